@@ -1,0 +1,20 @@
+"""Classifier evaluation as a native part of polars. Importing this adds the `.clf` namespace."""
+
+import polars as pl
+
+from polars_clfeval import metric
+from polars_clfeval._errors import DataError
+from polars_clfeval._expr import ClfExpr
+from polars_clfeval._namespace import Clf
+from polars_clfeval._report import Report
+from polars_clfeval._tally import tally
+
+__all__ = ["Clf", "DataError", "Report", "__version__", "metric", "tally"]
+__version__ = "0.1.0"
+
+pl.api.register_expr_namespace("clf")(ClfExpr)
+pl.api.register_dataframe_namespace("clf")(Clf)
+pl.api.register_lazyframe_namespace("clf")(Clf)
+# polars caches a namespace on its frame, and that cycle would keep large frames alive.
+for _frame in (pl.DataFrame, pl.LazyFrame):
+    setattr(_frame, "clf", property(Clf))  # noqa: B010

@@ -1,0 +1,166 @@
+"""The first engine: true and false positives and negatives, per segment and class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_clfeval._arrays import Array, Runs, compact, group_sum
+from polars_clfeval._observations import Observations
+
+
+class Counts(NamedTuple):
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @property
+    def positives(self) -> Array:
+        return np.asarray(self.tp + self.fn)
+
+    @property
+    def negatives(self) -> Array:
+        return np.asarray(self.fp + self.tn)
+
+    @property
+    def called(self) -> Array:
+        return np.asarray(self.tp + self.fp)
+
+    @property
+    def not_called(self) -> Array:
+        return np.asarray(self.fn + self.tn)
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.positives + self.negatives)
+
+    def mirrored(self) -> "Counts":
+        """The same table as the other class sees it."""
+        return Counts(self.tn, self.fn, self.fp, self.tp)
+
+    def each(self, change: Callable[[Array], Array]) -> "Counts":
+        return Counts(*map(change, self))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Combinations of segment and class, in that order, and each row's true and predicted one."""
+
+    segments: Runs
+    truth: Array
+    pred: Array
+
+
+def cell_of_rows(obs: Observations, label: int) -> Array:
+    """Which of tp, fp, fn and tn, from 0 to 3, each row adds to."""
+    is_true, is_called = _true_and_called(obs, label)
+    return np.asarray((~is_called).view(np.int8) * np.int8(2) + ~is_true)
+
+
+def class_counts(obs: Observations, classes: Array) -> Counts:
+    """One-vs-rest counts with the axes (segment, class)."""
+
+    def count() -> Counts:
+        if len(classes) == 1 or obs.called:
+            each = [_count_one_class(obs, label) for label in classes.tolist()]
+            return Counts(*(np.stack(cells, axis=-1) for cells in zip(*each, strict=True)))
+        if obs.n_classes == 2:
+            first = _count_one_class(obs, 0)
+            both = zip(first, first.mirrored(), strict=True)
+            return Counts(*(np.stack(cells, axis=-1)[..., classes] for cells in both))
+        shape = (obs.n_segments, obs.n_classes)
+        counts = _count_pairs(obs, _every_pair(obs))
+        return counts.each(lambda cells: cells.reshape(*cells.shape[:-1], *shape)[..., classes])
+
+    return obs.sums.get_or(("class counts", classes.tobytes()), count)
+
+
+def pairs_in_use(obs: Observations) -> Pairs:
+    """Only the pairs that occur, since an average needs no table of all segments by all classes."""
+
+    def find() -> Pairs:
+        every, span = _every_pair(obs), obs.n_segments * obs.n_classes
+        if obs.called or span <= len(obs):
+            return every
+        used, position = compact(np.concatenate([every.truth, every.pred]), span)
+        return Pairs(every.segments.among(used), position[: len(obs)], position[len(obs) :])
+
+    return obs.layouts.get_or("pairs", find)
+
+
+def pair_counts(obs: Observations) -> Counts:
+    """One-vs-rest counts along `pairs_in_use`."""
+
+    def count() -> Counts:
+        if not obs.called:
+            return _count_pairs(obs, pairs_in_use(obs))
+        counts = class_counts(obs, np.arange(obs.n_classes))
+        return counts.each(lambda cells: cells.reshape(*cells.shape[:-2], -1))
+
+    return obs.sums.get_or("pair counts", count)
+
+
+def class_support(obs: Observations) -> Array:
+    """The mass of each true class, with the axes (segment, class)."""
+
+    def count() -> Array:
+        pairs = obs.within_segment(obs.truth, obs.n_classes)
+        support = group_sum(pairs, obs.n_segments * obs.n_classes, obs.mass)
+        return support.reshape(*support.shape[:-1], obs.n_segments, obs.n_classes)
+
+    return obs.sums.get_or("support", count)
+
+
+def classes_present(obs: Observations) -> Array:
+    """How many classes each segment's truth holds."""
+    pairs = obs.within_segment(obs.truth, obs.n_classes)
+    used, _ = compact(pairs, obs.n_segments * obs.n_classes)
+    return np.bincount(used // max(obs.n_classes, 1), minlength=obs.n_segments)
+
+
+def _true_and_called(obs: Observations, label: int) -> tuple[Array, Array]:
+    if obs.pred is not None:
+        return obs.truth == label, obs.pred == label
+    return obs.truth == label, obs.called.get(label, np.zeros(len(obs), bool))
+
+
+def _count_one_class(obs: Observations, label: int) -> Counts:
+    if obs.segment is None and obs.mass is None:
+        # Counting Booleans is ten times as fast as a histogram.
+        is_true, is_called = _true_and_called(obs, label)
+        positives, called = np.count_nonzero(is_true), np.count_nonzero(is_called)
+        tp = np.count_nonzero(np.logical_and(is_true, is_called, out=is_true))
+        table = [tp, called - tp, positives - tp, len(obs) - positives - called + tp]
+        return Counts(*np.array(table, np.float64)[:, None])
+    cells = obs.within_segment(cell_of_rows(obs, label), 4)
+    sums = group_sum(cells, 4 * obs.n_segments, obs.mass)
+    return Counts(*(sums[..., cell::4] for cell in range(4)))
+
+
+def _every_pair(obs: Observations) -> Pairs:
+    truth = obs.within_segment(obs.truth, obs.n_classes)
+    pred = truth if obs.pred is None else obs.within_segment(obs.pred, obs.n_classes)
+    return Pairs(Runs(np.arange(obs.n_segments + 1) * obs.n_classes), truth, pred)
+
+
+def _count_pairs(obs: Observations, pairs: Pairs) -> Counts:
+    segments, wrong = pairs.segments, pairs.truth != pairs.pred
+    n_pairs = int(segments.offsets[-1])
+
+    def right_and_wrong(pair: Array, mass: Array | None) -> tuple[Array, Array]:
+        sums = group_sum(np.multiply(pair, 2, dtype=np.int64) + wrong, 2 * n_pairs, mass)
+        return sums[..., 0::2], sums[..., 1::2]
+
+    def count(mass: Array | None) -> Counts:
+        tp, fn = right_and_wrong(pairs.truth, mass)
+        _, fp = right_and_wrong(pairs.pred, mass)
+        return Counts(tp, fp, fn, segments.spread(segments.sum(tp + fn)) - (tp + fn) - fp)
+
+    counts = count(obs.mass)
+    if obs.mass is None:
+        return counts
+    # Subtracting weights leaves a residue, of either sign, where no row is a true negative.
+    has_rows = count((obs.mass > 0).astype(np.float64)).tn > 0
+    return counts._replace(tn=np.where(has_rows, np.maximum(counts.tn, 0.0), 0.0))

@@ -1,0 +1,54 @@
+"""The package's one exception, and the phrases that its messages share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+
+class DataError(ValueError):
+    """An argument, a dtype or a value cannot be evaluated as it stands."""
+
+    __module__ = "polars_clfeval"
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values."""
+    values = list(values)
+    shown = ", ".join(map(repr, values[:most]))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """Offer the nearest known name, or else the choices."""
+    by_spelling = {str(value).casefold(): value for value in known}
+    if nearest := get_close_matches(str(name).casefold(), by_spelling, n=1):
+        return f"Did you mean {by_spelling[nearest[0]]!r}?"
+    return f"The choices are {listing(by_spelling.values(), 24)}." if by_spelling else ""
+
+
+def rows(n: int) -> str:
+    return "1 row" if n == 1 else f"{n:,} rows"
+
+
+def check_choice(argument: str, value: Any, choices: Sequence[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise DataError(f"`{argument}` must be one of {listing(choices)}, not {value!r}.")
+
+
+def check_whole(argument: str, value: Any, least: int, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise DataError(f"`{argument}` must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise DataError(f"`{argument}` can be at most {most:,}, not {value!r}.")
+
+
+def check_number(argument: str, value: Any, within: str = "(-inf, inf)") -> None:
+    """Require a number in an interval written as usual, such as "(0, 1]"."""
+    low, high = map(float, within[1:-1].split(","))
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        ends = [low] * within.startswith("[") + [high] * within.endswith("]")
+        if low < number < high or number in ends:
+            return
+    raise DataError(f"`{argument}` must be a number in {within}, not {value!r}.")

@@ -1,0 +1,128 @@
+"""The column that `split` adds."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays import Array, Runs
+from polars_clfeval._errors import DataError, check_number, check_whole, rows
+from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
+from polars_clfeval._inputs.encoding import encode_rows
+
+PARTS = ("train", "validation", "test")
+
+
+def split(
+    frame: Frame, fractions: Any, stratify: Any, cluster: Any, order_by: Any, seed: int, name: str
+) -> Frame:
+    source, shares = Source(frame), _shares(fractions)
+    check_whole("seed", seed, 0)
+    if not isinstance(name, str) or name in source.schema:
+        raise DataError(f"`name` must be a new column's name, and {name!r} is not. Pass another.")
+    if COUNT_COLUMN in source.schema:
+        raise DataError(
+            f"This frame is a tally (it has {COUNT_COLUMN!r}), and `split` needs single rows. "
+            "Split first, then tally with the new column in `by`."
+        )
+    strata = source.keys(stratify, "stratify")
+    clusters, times = source.keys(cluster, "cluster"), source.keys(order_by, "order_by")
+    names = PARTS if len(shares) == 3 else PARTS[::2]
+    dtype = pl.Enum(names)
+
+    def assign(inputs: pl.Series) -> pl.Series:
+        data = inputs.struct.unnest()
+        part = _assign(
+            shares, seed, len(data), *(_codes(data, c) for c in (strata, clusters, times))
+        )
+        for empty in np.flatnonzero(np.bincount(part, minlength=len(names)) == 0)[:1]:
+            raise DataError(
+                f"With {rows(len(data))}{' in these clusters' * bool(clusters)} there are too few "
+                f"for the part {names[empty]!r}. Use more data or other `fractions`."
+            )
+        return pl.Series(names, dtype=dtype).gather(part)
+
+    inputs = [column.expr.alias(column.slot) for column in (*strata, *clusters, *times)]
+    part = pl.struct(pl.int_range(pl.len()), *inputs).map_batches(assign, return_dtype=dtype)
+    return frame.with_columns(part.alias(name))
+
+
+def _shares(fractions: Any) -> Array:
+    given = list(fractions) if isinstance(fractions, Iterable) else []
+    if len(given) not in (2, 3):
+        raise DataError(
+            f"`fractions` must be like (0.8, 0.2) or (0.6, 0.2, 0.2), not {fractions!r}."
+        )
+    for fraction in given:
+        check_number("fractions", fraction, "(0, 1)")
+    if abs(sum(given) - 1) > 1e-6:
+        raise DataError(f"`fractions` must add up to 1, but {fractions!r} make {sum(given):g}.")
+    return np.array(given, float) / sum(given)
+
+
+def _codes(data: pl.DataFrame, columns: list[Column]) -> Array | None:
+    for column in columns:
+        values = data[column.slot]
+        missing = (values.fill_nan(None) if values.dtype.is_float() else values).null_count()
+        if missing and column.argument != "stratify":
+            raise DataError(f"{column} is null or NaN in {rows(missing)}. Fill or drop them first.")
+    return encode_rows([data[column.slot] for column in columns])[1] if columns else None
+
+
+def _assign(
+    shares: Array,
+    seed: int,
+    n: int,
+    stratum: Array | None,
+    cluster: Array | None,
+    time: Array | None,
+) -> Array:
+    """Line up each stratum's units, which are clusters or else rows, and cut the line."""
+    unit = np.arange(n) if cluster is None else cluster
+    stratum = np.zeros(n, int) if stratum is None else stratum
+    sizes = np.bincount(unit)
+
+    def greatest(per_row: Array) -> Array:
+        per_unit = np.zeros(len(sizes), int)
+        np.maximum.at(per_unit, unit, per_row)
+        return per_unit
+
+    # From common to rare, so that a cluster of several strata counts for its rarest.
+    rarity = np.argsort(-np.bincount(stratum), kind="stable").argsort()
+    stratum = greatest(rarity[stratum])
+    # NumPy keeps the raw stream of a bit generator the same in every version.
+    place = np.random.PCG64(seed).random_raw(len(sizes)) if time is None else greatest(time)
+    order = np.lexsort((place, stratum))
+    part, owed, given = np.empty(len(sizes), np.int8), np.zeros(len(shares)), np.zeros(len(shares))
+    lines = [order[run] for run in Runs.of_lengths(np.bincount(stratum)).slices()]
+    for line in filter(len, reversed(lines)):
+        due = shares * sizes[line].sum()
+        if cluster is None:
+            taken = _whole_rows(due, owed)
+        else:
+            must_have = (given == 0) & (line is lines[0])
+            taken = _whole_clusters(np.maximum(due + owed, 0), sizes[line], must_have)
+        part[line] = np.repeat(np.arange(len(shares)), taken)
+        received = np.bincount(part[line], sizes[line], len(shares))
+        owed, given = owed + due - received, given + received
+    return part[unit]
+
+
+def _whole_rows(due: Array, owed: Array) -> Array:
+    """Round each part up or down, favouring those that earlier strata left short."""
+    taken = np.floor(due + 1e-9)
+    claim = np.where(due - taken > 1e-9, owed + due - taken, -np.inf)
+    taken[np.argsort(-claim.round(9), kind="stable")[: round(due.sum() - taken.sum())]] += 1
+    return taken.astype(int)
+
+
+def _whole_clusters(due: Array, sizes: Array, must_have: Array) -> Array:
+    """Cut between the clusters nearest to each part's due, leaving one for each that must have."""
+    cuts = (np.cumsum(sizes) - sizes / 2).searchsorted(np.cumsum(due) / due.sum() * sizes.sum())
+    taken = np.diff(cuts, prepend=0)
+    for lacking in np.flatnonzero(must_have & (taken == 0)):
+        richest = np.argmax(taken - must_have)
+        if taken[richest] > must_have[richest]:
+            taken[[richest, lacking]] += [-1, 1]
+    return taken

@@ -1,0 +1,47 @@
+"""The table of `calibration_curve`: the prevalence of each bin, with its bounds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from polars_clfeval import _plan
+from polars_clfeval._curves import curve_classes, segment_of
+from polars_clfeval._inference.estimates import Certainty, estimate
+from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.count_formulas import PREVALENCE
+from polars_clfeval._ranking.bins import Strategy, bin_scores, check_bins
+from polars_clfeval._results import Part, floats, label_field, size_fields, sizes
+
+
+def calibration_curve(request: Request, bins: int, strategy: Strategy, level: float) -> Frame:
+    check_bins(bins, strategy)
+    certainty = Certainty(level)
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for model, obs in enumerate(sample.models):
+            for label in curve_classes(obs) if len(obs) else []:
+                found = bin_scores(obs, label, bins, strategy)
+                binned, segment = (
+                    obs.grouped(found.of_rows, len(found.low)),
+                    segment_of(found.segments),
+                )
+                observed = estimate(
+                    PREVALENCE, binned, Scope("binary", np.array([label])), certainty
+                )
+                columns = sizes(sample, segment) | {
+                    "label": obs.classes[label : label + 1],
+                    "bin_low": found.low,
+                    "bin_high": found.high,
+                    "n": binned.unweighted().total(),
+                    "predicted": binned.total(obs.scores[label]) / binned.total(),
+                    "observed": observed.value,
+                    **observed.columns(),
+                }
+                yield Part(model, segment, columns)
+
+    columns = label_field(request) + floats("bin_low", "bin_high") + size_fields(request)
+    columns += floats("predicted", "observed", "low", "high")
+    return _plan.evaluate(request.using({"probabilities": ["calibration_curve"]}), columns, compute)

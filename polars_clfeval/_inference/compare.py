@@ -1,0 +1,145 @@
+"""The table of `compare`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval import _plan
+from polars_clfeval._arrays import Array
+from polars_clfeval._errors import DataError, check_number, suggestion
+from polars_clfeval._evaluation import Evaluation, grid
+from polars_clfeval._inference.bounds import holm
+from polars_clfeval._inference.differences import Difference, paired, unpaired
+from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inference.intervals import by_metric
+from polars_clfeval._inference.variance import Term
+from polars_clfeval._inputs.columns import Column, Frame, check_key
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._results import Part, fields, floats, size_fields, sizes
+
+
+def compare(
+    evaluation: Evaluation, certainty: Certainty, baseline: Any, across: Any, margin: float
+) -> Frame:
+    request = evaluation.request
+    check_number("margin", margin, "[0, inf)")
+    for metric in evaluation.metrics:
+        metric.direction()
+    groups = [] if across is None else [check_key(request.source.one(across, "across"))]
+    reference = 0 if groups else _baseline_model(evaluation, baseline)
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        if groups:
+            parts = list(_across_groups(evaluation, certainty, sample, groups[0], baseline))
+        else:
+            parts = list(_between_models(evaluation, certainty, sample, reference))
+        for part, adjusted in zip(parts, _adjusted(parts), strict=True):
+            verdict = _verdict(evaluation, part, margin, 1 - certainty.level)
+            judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}
+            yield Part(part.model, part.segment, judged)
+
+    columns = [(group.name, group.dtype) for group in groups] + evaluation.label_fields
+    columns += fields(groups[0].dtype if groups else pl.String, "baseline")
+    columns += fields(pl.String, "metric") + size_fields(request)
+    columns += floats("value", "baseline_value", "difference", "se", "low", "high")
+    columns += floats("p_value", "p_adjusted") + fields(pl.String, "verdict", "ci_method")
+    streams = request.has_plain_counts
+    return _plan.evaluate(request, columns, compute, streams=streams, also_by=groups)
+
+
+def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
+    names = [model.name for model in evaluation.request.models]
+    if len(names) < 2:
+        raise DataError(
+            "`compare` needs two or more models, as in score=['old', 'new'], or a column of "
+            "groups in `across=`."
+        )
+    if baseline is not None and baseline not in names:
+        raise DataError(
+            f"`baseline` is {baseline!r}, which is no model. {suggestion(baseline, names)}"
+        )
+    return 0 if baseline is None else names.index(baseline)
+
+
+def _between_models(
+    evaluation: Evaluation, certainty: Certainty, sample: Sample, reference: int
+) -> Iterator[Part]:
+    terms = [Term(obs, evaluation.scope(obs)) for obs in sample.models]
+    if len({term.scope.width for term in terms}) > 1:
+        raise DataError("The models score different classes. Pass `positive=` to compare on one.")
+    name = evaluation.request.models[reference].name
+    for model, term in enumerate(terms):
+        segment, labels = grid(*term, each=len(evaluation.metrics))
+        if model != reference and len(segment):
+            found = [paired(m, term, terms[reference], certainty) for m in evaluation.metrics]
+            columns = {**labels, "baseline": name, **sizes(sample, segment)}
+            yield Part(model, segment, columns | _columns(evaluation, found))
+
+
+def _across_groups(
+    evaluation: Evaluation, certainty: Certainty, sample: Sample, across: Column, baseline: Any
+) -> Iterator[Part]:
+    group, (outer, first_of_outer) = sample.keys[-1], sample.outer(len(evaluation.request.by))
+    levels = group.unique().sort()
+    if len(levels) < 2 and baseline is None:
+        return
+    position = 0
+    if baseline is not None:
+        if baseline not in levels.to_list():
+            if levels.is_empty():
+                return
+            raise DataError(
+                f"`baseline` is {baseline!r}, which is no group of {across.name!r}. "
+                + suggestion(baseline, levels)
+            )
+        position = levels.to_list().index(baseline)
+    reference = levels[position : position + 1]
+    is_reference = group.eq_missing(reference).to_numpy()
+    # A segment without the baseline's group is compared with one more segment, which has no rows.
+    reference_of = np.full(len(first_of_outer), len(group))
+    reference_of[outer[is_reference]] = np.flatnonzero(is_reference)
+    others = np.flatnonzero(~is_reference)
+    pairs = np.array([others, reference_of[outer[others]]])
+    for model, obs in enumerate(sample.models):
+        obs, scope = obs.with_empty_segment(), evaluation.scope(obs)
+        segment, labels = grid(obs, scope, each=len(evaluation.metrics), segments=others)
+        if len(segment):
+            found = [unpaired(m, obs, scope, pairs, certainty)[0] for m in evaluation.metrics]
+            columns = {**labels, "baseline": reference, **sizes(sample, segment)}
+            columns |= _columns(evaluation, found) | {across.name: group[segment]}
+            yield Part(model, first_of_outer[outer[segment]], columns)
+
+
+def _columns(evaluation: Evaluation, found: list[Difference]) -> dict[str, Array]:
+    each = [
+        {"value": d.value, "baseline_value": d.baseline, "difference": d.value - d.baseline}
+        | {"se": d.se, "low": d.low, "high": d.high, "p_value": d.p_value, "ci_method": d.method}
+        for d in found
+    ]
+    return by_metric(evaluation, each)
+
+
+def _adjusted(parts: list[Part]) -> list[Array]:
+    """All of a segment's tests are one family."""
+    if not parts:
+        return []
+    family = np.concatenate([part.segment for part in parts])
+    p_values = np.concatenate([part.columns["p_value"].ravel() for part in parts])
+    adjusted, order = np.empty(len(family)), np.argsort(family, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(family[order])) + 1):
+        adjusted[members] = holm(p_values[members])
+    return np.split(adjusted, len(parts))
+
+
+def _verdict(evaluation: Evaluation, part: Part, margin: float, alpha: float) -> Array:
+    direction = np.array([metric.direction() for metric in evaluation.metrics])
+    gains = direction * part.columns["low"], direction * part.columns["high"]
+    least, most = np.minimum(*gains), np.maximum(*gains)
+    differs = part.columns["p_value"] < alpha
+    return np.select(
+        [differs & (least > 0), differs & (most < -margin), (least > -margin) & (margin > 0)],
+        ["better", "worse", "non_inferior"],
+        "inconclusive",
+    )

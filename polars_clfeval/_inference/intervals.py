@@ -1,0 +1,38 @@
+"""The table of `intervals`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval import _plan
+from polars_clfeval._arrays import Array
+from polars_clfeval._evaluation import Evaluation, grid
+from polars_clfeval._inference.estimates import Certainty, estimate
+from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._results import Part, fields, floats, size_fields, sizes
+
+
+def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
+    request, metrics = evaluation.request, evaluation.metrics
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for model, obs in enumerate(sample.models):
+            scope = evaluation.scope(obs)
+            segment, labels = grid(obs, scope, each=len(metrics))
+            if len(segment):
+                found = [estimate(metric, obs, scope, certainty) for metric in metrics]
+                columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
+                yield Part(model, segment, labels | sizes(sample, segment) | columns)
+
+    columns = evaluation.label_fields + fields(pl.String, "metric") + size_fields(request)
+    columns += floats("value", "se", "low", "high") + fields(pl.String, "ci_method")
+    return _plan.evaluate(request, columns, compute, streams=request.has_plain_counts)
+
+
+def by_metric(evaluation: Evaluation, each: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """Interleave each metric's columns, and name the metric in every row."""
+    columns = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
+    names = np.array([metric.name for metric in evaluation.metrics])
+    return {"metric": np.broadcast_to(names, columns["value"].shape), **columns}

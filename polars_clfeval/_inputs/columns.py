@@ -1,0 +1,130 @@
+"""Names, expressions and selectors, resolved against a frame's schema."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, TypeAlias
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_clfeval._errors import DataError, suggestion
+
+Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+IntoColumn: TypeAlias = str | pl.Expr
+IntoColumns: TypeAlias = IntoColumn | Sequence[IntoColumn]
+
+COUNT_COLUMN = "clf_count"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One input. It travels under `slot`, so that users' names are never parsed or collide."""
+
+    name: str
+    argument: str
+    dtype: pl.DataType
+    expr: pl.Expr
+    slot: str
+    # Whether the frame holds this very column under `name`.
+    is_stored: bool = False
+
+    def __str__(self) -> str:
+        return f"Column {self.name!r} (`{self.argument}`)"
+
+
+class Source:
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.schema = frame.collect_schema()
+        self._position = {name: position for position, name in enumerate(self.schema)}
+        self._slots = count()
+
+    def derive(self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
+        return Column(name, argument, dtype, expr, f"slot {next(self._slots)}")
+
+    def one(self, given: Any, argument: str) -> Column:
+        columns = self._resolve(given, argument)
+        if len(columns) != 1:
+            raise DataError(f"`{argument}` must be one column, but {given} gives {len(columns)}.")
+        return columns[0]
+
+    def optional(self, given: Any, argument: str) -> Column | None:
+        return None if given is None else self.one(given, argument)
+
+    def many(self, given: Any, argument: str) -> list[Column]:
+        if given is None:
+            return []
+        each = given if isinstance(given, list | tuple) else [given]
+        return [column for one in each for column in self._resolve(one, argument)]
+
+    def keys(self, given: Any, argument: str) -> list[Column]:
+        """Columns whose values name groups of rows."""
+        return [check_key(column) for column in self.many(given, argument)]
+
+    def _stored(self, name: str, argument: str) -> Column:
+        if name not in self.schema:
+            raise DataError(f"`{argument}`: the frame has no column {name!r}. {self._hint(name)}")
+        # By position, since polars reads names such as "*" and "^a$" as patterns.
+        expr, slot = pl.nth(self._position[name]), f"slot {next(self._slots)}"
+        return Column(name, argument, self.schema[name], expr, slot, is_stored=True)
+
+    def _hint(self, name: str) -> str:
+        for separator in ";\t|":
+            if any(separator in known and name in known for known in self.schema):
+                return f"If it came from a CSV file, read that with separator={separator!r}."
+        return suggestion(name, self.schema)
+
+    def _resolve(self, given: Any, argument: str) -> list[Column]:
+        if isinstance(given, str):
+            return [self._stored(given, argument)]
+        if not isinstance(given, pl.Expr):
+            raise DataError(
+                f"`{argument}` takes a column's name or an expression, not {type(given).__name__}. "
+                "Values that are not in the frame can be added with `with_columns`."
+            )
+        try:
+            schema = self.frame.lazy().select(given).collect_schema()
+        except pl.exceptions.PolarsError as error:
+            if isinstance(error, pl.exceptions.ColumnNotFoundError):
+                for name in given.meta.root_names():
+                    self._stored(name, argument)
+            cause = str(error).splitlines()[0]
+            raise DataError(f"`{argument}`: {given} cannot be computed: {cause}") from None
+        if given.meta.is_column_selection():
+            if not schema:
+                raise DataError(f"`{argument}`: {given} matches no column.")
+            return [self._stored(name, argument) for name in schema]
+        if len(schema) == 1:
+            return [self.derive(name, argument, dtype, given) for name, dtype in schema.items()]
+        return [
+            self.derive(name, argument, dtype, pl.struct(given).struct[position])
+            for position, (name, dtype) in enumerate(schema.items())
+        ]
+
+
+def is_several(given: Any) -> bool:
+    """Whether an argument is written as several columns, even if it comes to one."""
+    if isinstance(given, pl.Expr):
+        return cs.is_selector(given) or given.meta.has_multiple_outputs()
+    return isinstance(given, list | tuple)
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def check_key(column: Column) -> Column:
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise DataError(f"{column} is {column.dtype}, but groups need plain values.")
+    return column
+
+
+def select(frame: pl.LazyFrame, columns: Iterable[Column]) -> pl.LazyFrame:
+    return frame.select(column.expr.alias(column.slot) for column in columns)
+
+
+def read(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+    if all(column.is_stored for column in columns):  # A tenth of the cost of a query.
+        return pl.DataFrame([frame.get_column(c.name).alias(c.slot) for c in columns])
+    return frame.select(column.expr.alias(column.slot) for column in columns)

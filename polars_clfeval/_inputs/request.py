@@ -1,0 +1,235 @@
+"""The arguments that all methods share, checked against the schema."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import polars as pl
+
+from polars_clfeval._errors import DataError, check_choice, listing, suggestion
+from polars_clfeval._inputs.columns import (
+    COUNT_COLUMN,
+    Column,
+    Frame,
+    IntoColumn,
+    IntoColumns,
+    Source,
+    check_key,
+    is_several,
+)
+from polars_clfeval._inputs.labels import (
+    as_labels,
+    check_label_dtype,
+    check_pred_dtype,
+    listed_labels,
+)
+from polars_clfeval._inputs.numbers import check_number_dtype
+from polars_clfeval._inputs.scores import Scores, parse_scores
+from polars_clfeval._inputs.thresholds import Threshold, parse_threshold, threshold_columns
+
+Label: TypeAlias = bool | int | float | str
+IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
+
+
+class Shared(TypedDict, total=False):
+    """The keywords that every evaluating method takes; see `Clf`."""
+
+    by: IntoColumns | None
+    positive: Label | None
+    labels: Iterable[Label] | None
+    score_labels: Iterable[Label] | None
+    weight: IntoColumn | None
+    count: IntoColumn | None
+    missing: Literal["raise", "drop"]
+
+
+_FROM_ELSEWHERE = {"pos_label": "positive", "group_by": "by", "y_pred": "pred", "y_score": "score"}
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    pred: Column | None
+    scores: Scores | None
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    by: list[Column]
+    truth: Column
+    models: list[Model]
+    # Whether results have the key `model`.
+    names_models: bool
+    threshold: Threshold | None
+    positive: Any
+    labels: list[Any] | None
+    weight: Column | None
+    count: Column | None
+    cluster: Column | None
+    drops_missing: bool
+    # What `using` found that the call needs.
+    predicts: bool = False
+    ranks: bool = False
+    probabilities_for: str | None = None
+
+    @property
+    def has_pred(self) -> bool:
+        return self.models[0].pred is not None
+
+    @property
+    def scores(self) -> list[Scores]:
+        return [model.scores for model in self.models if model.scores is not None]
+
+    @property
+    def count_dtype(self) -> pl.DataType:
+        return pl.Int64() if self.weight is None else pl.Float64()
+
+    @property
+    def has_plain_counts(self) -> bool:
+        """Whether counts tell the uncertainty too. Merged rows lose their separate weights."""
+        return not self.ranks and self.weight is None
+
+    @property
+    def required(self) -> list[Column]:
+        """The columns in which a missing value makes a row unusable."""
+        preds = [model.pred for model in self.models]
+        scores = [column for scores in self.scores for column in scores.columns]
+        columns = [self.truth, *preds, *scores, self.weight, self.count, self.cluster]
+        return [column for column in columns if column is not None]
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(dict.fromkeys([*self.by, *self.required, *threshold_columns(self.threshold)]))
+
+    def using(self, needs: Mapping[str, Collection[str]]) -> "Request":
+        """Keep only the inputs that are needed; `needs` names who needs each kind."""
+        for kind in needs.keys() - {"predictions"}:
+            if not self.scores or (
+                kind == "class scores" and any(s.is_single for s in self.scores)
+            ):
+                raise DataError(f"{listing(needs[kind])} needs {kind}, given in `score=`.")
+        predicts, ranks = "predictions" in needs, bool(needs.keys() - {"predictions"})
+        models = [
+            Model(m.name, m.pred if predicts else None, m.scores if ranks or not m.pred else None)
+            for m in self.models
+        ]
+        return replace(
+            self,
+            models=models,
+            threshold=self.threshold if predicts else None,
+            predicts=predicts,
+            ranks=ranks,
+            probabilities_for=listing(needs.get("probabilities", [])) or None,
+        )
+
+
+def parse(
+    frame: Frame,
+    shared: Shared,
+    truth: Any,
+    pred: Any = None,
+    score: Any = None,
+    threshold: Any = None,
+    cluster: Any = None,
+) -> Request:
+    for name in shared.keys() - Shared.__annotations__.keys():
+        known = [*Shared.__annotations__, "metrics", "metric", "threshold", "thresholds", "score"]
+        hint = suggestion(_FROM_ELSEWHERE.get(name, name), set(known) - {name})
+        raise TypeError(
+            f"Unexpected argument {name!r}. {hint if hint.endswith('?') else ''}".strip()
+        )
+    check_choice("missing", shared.get("missing", "raise"), ("raise", "drop"))
+    source = Source(frame)
+    by = source.keys(shared.get("by"), "by")
+    truth = check_label_dtype(source.one(truth, "truth"))
+    if pred is None and score is None:
+        pred, score = _default_columns(source, has_threshold=threshold is not None)
+    if threshold is not None and (pred is not None or score is None):
+        raise DataError(
+            "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
+        )
+    models = _parse_models(pred, score, shared.get("score_labels"), source, truth)
+    positive, labels = _parse_classes(shared, truth, models)
+
+    def amounts(given: Any, argument: str) -> Column | None:
+        return None if given is None else check_number_dtype(source.one(given, argument), frame)
+
+    count = shared.get("count")
+    if count is None and COUNT_COLUMN in source.schema:
+        count = COUNT_COLUMN
+        if isinstance(cluster, str) and cluster not in source.schema:
+            raise DataError(
+                f"`cluster`: this tally did not keep {cluster!r}. Tally the rows again with that "
+                "column in `by`, or evaluate the rows themselves."
+            )
+    return Request(
+        source,
+        by,
+        truth,
+        models,
+        names_models=is_several(pred) or is_several(score),
+        threshold=None if threshold is None else parse_threshold(threshold, source, by),
+        positive=positive,
+        labels=labels,
+        weight=amounts(shared.get("weight"), "weight"),
+        count=amounts(count, "count"),
+        cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
+        drops_missing=shared.get("missing") == "drop",
+    )
+
+
+def _default_columns(source: Source, has_threshold: bool) -> tuple[str | None, str | None]:
+    pred = "y_pred" if "y_pred" in source.schema and not has_threshold else None
+    score = "y_score" if "y_score" in source.schema else None
+    if pred is None and score is None:
+        raise DataError(
+            "Name the predictions with `pred=` (labels) or `score=` (numbers); the defaults "
+            f"'y_pred' and 'y_score' are not among the columns {listing(source.schema)}."
+        )
+    return pred, score
+
+
+def _parse_models(
+    pred: Any, score: Any, score_labels: Any, source: Source, truth: Column
+) -> list[Model]:
+    preds = [check_pred_dtype(column, truth) for column in source.many(pred, "pred")]
+    scores = [] if score is None else parse_scores(score, score_labels, source, truth)
+    if (pred is not None and not preds) or (score is not None and not scores):
+        raise DataError("The list of models is empty. Name at least one column.")
+    if preds and scores and len(preds) != len(scores):
+        raise DataError(
+            f"`pred` and `score` pair by position, but have {len(preds)} and {len(scores)} models."
+        )
+    models = [Model((p or s).name, p, s) for p, s in zip_longest(preds, scores)]
+    if is_several(pred) or is_several(score):
+        for name, times in Counter(model.name for model in models).items():
+            if times > 1 or (name in ("literal", "") and name not in source.schema):
+                problem = f"two are named {name!r}" if times > 1 else "an expression has none"
+                raise DataError(f"Each model needs its own name, but {problem}. Use .alias().")
+    return models
+
+
+def _parse_classes(
+    shared: Shared, truth: Column, models: list[Model]
+) -> tuple[Any, list[Any] | None]:
+    positive, labels = shared.get("positive"), None
+    if shared.get("labels") is not None:
+        labels = listed_labels(shared["labels"], truth, "labels")
+    elif isinstance(truth.dtype, pl.Enum):
+        labels = truth.dtype.categories.to_list()
+    if positive is not None:
+        [positive] = as_labels([positive], truth, "`positive` is")
+    if labels is not None:
+        named = [("positive", positive)] * (positive is not None)
+        named += [("score", label) for m in models if m.scores for label in m.scores.labels or []]
+        known = set(labels)
+        for argument, label in named:
+            if label not in known:
+                raise DataError(
+                    f"`{argument}` names {label!r}, which is not in `labels`. "
+                    + suggestion(label, labels)
+                )
+    return positive, labels

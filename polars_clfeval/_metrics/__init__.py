@@ -1,0 +1,1 @@
+"""Each metric's formula, range and direction."""

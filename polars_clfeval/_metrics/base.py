@@ -1,0 +1,128 @@
+"""What every metric has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+
+from polars_clfeval._arrays import Array
+from polars_clfeval._counts import class_support
+from polars_clfeval._errors import DataError
+from polars_clfeval._observations import Observations
+
+Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
+Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What to report: the given classes one-vs-rest, or an average over all classes."""
+
+    average: Average
+    classes: Array
+    zero_division: float | None = None
+
+    @property
+    def is_averaged(self) -> bool:
+        return self.average not in (None, "binary")
+
+    @property
+    def width(self) -> int:
+        return 1 if self.is_averaged else len(self.classes)
+
+    def undefined_as_null(self) -> "Scope":
+        return self if self.is_averaged else replace(self, zero_division=None)
+
+    def columns(self) -> Iterator["Scope"]:
+        """A scope for each value that a segment gets."""
+        if self.is_averaged:
+            yield self
+        else:
+            yield from (replace(self, classes=one) for one in self.classes[:, None])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Metric(ABC):
+    """A metric, as the functions of `polars_clfeval.metric` return it."""
+
+    name: str
+    greater_is_better: bool | None = True
+    range: tuple[float, float] = (0.0, 1.0)
+    needs: Needs = "predictions"
+    # Whether the value depends on the order of the scores alone.
+    is_ranking: ClassVar[bool] = False
+
+    def __repr__(self) -> str:
+        return f"<metric {self.name}>"
+
+    def alias(self, name: str) -> Self:
+        """Return this metric under another column name."""
+        if not isinstance(name, str):
+            raise DataError(f"A metric's alias must be text, not {name!r}.")
+        return replace(self, name=name)
+
+    def direction(self) -> int:
+        """1 where more is better and -1 where less is."""
+        if self.greater_is_better is None:
+            raise DataError(
+                f"The metric {self.name!r} has no direction, so nothing is better or worse by it. "
+                "Wrap its name or expression: metric.custom(..., greater_is_better=True or False)."
+            )
+        return 1 if self.greater_is_better else -1
+
+    def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
+        """The range, where the rows and the scope narrow it."""
+        return self.range
+
+    @abstractmethod
+    def values(self, obs: Observations, scope: Scope) -> Array:
+        """The values with the axes (segment, scope's column); NaN where undefined."""
+
+    @property
+    def has_influence(self) -> bool:
+        return False
+
+    def influence(self, obs: Observations, scope: Scope) -> Array:
+        """The derivative of a segment's one value by each row's mass."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassScoreMetric(Metric):
+    """A metric of one class's score against the rest, averaged class by class."""
+
+    needs: Needs = "scores"
+
+    @abstractmethod
+    def of_class(self, obs: Observations, label: int) -> Array: ...
+
+    def values(self, obs: Observations, scope: Scope) -> Array:
+        if not scope.is_averaged:
+            return self.of_classes(obs, scope.classes.tolist())
+        if len(obs.scores) == 1:
+            return self.of_classes(obs, list(obs.scores))
+        if scope.average == "micro":
+            return self.of_classes(obs.pooled(), [1])
+        shares = class_shares(obs, scope)
+        each = self.of_classes(obs, list(range(obs.n_classes)))
+        return np.asarray(np.where(shares == 0, 0.0, shares * each).sum(axis=-1, keepdims=True))
+
+    def of_classes(self, obs: Observations, labels: list[int]) -> Array:
+        batch = () if obs.mass is None else obs.mass.shape[:-1]
+        values = np.full((*batch, obs.n_segments, len(labels)), np.nan)
+        for column, label in enumerate(labels):
+            if label in obs.scores:
+                values[..., column] = self.of_class(obs, label)
+        return values
+
+
+def class_weights(support: Array, average: Average) -> Array:
+    """How much each class counts in an average. Those absent from the truth do not."""
+    return support if average == "weighted" else np.sign(support)
+
+
+def class_shares(obs: Observations, scope: Scope) -> Array:
+    weights = class_weights(class_support(obs), scope.average)
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

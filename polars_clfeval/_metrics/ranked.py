@@ -1,0 +1,217 @@
+"""Metrics of the order of the scores, each a sum or a maximum over the steps of the sweep."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from polars_clfeval._arrays import Array
+from polars_clfeval._counts import class_support
+from polars_clfeval._metrics.base import ClassScoreMetric, Scope, class_shares
+from polars_clfeval._observations import Observations
+from polars_clfeval._ranking.sweep import Steps, Sweep, ranking, steps
+
+# A rate that equals a limit on paper may miss it by this much once weights are summed.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RankMetric(ClassScoreMetric):
+    formula: Callable[[Steps], Array]
+    # The derivative by the mass of a positive and of a negative row at each point of the sweep.
+    slopes: Callable[[Sweep, Array], tuple[Array, Array]] | None = None
+    # Segments of at most this many rows are resampled even though there are slopes.
+    resampled_rows: int = 0
+    is_ranking: ClassVar[bool] = True
+
+    def of_class(self, obs: Observations, label: int) -> Array:
+        return self.of_steps(steps(obs, label))
+
+    def of_steps(self, found: Steps) -> Array:
+        return self.formula(found).clip(*self.range)
+
+    @property
+    def has_influence(self) -> bool:
+        return self.slopes is not None
+
+    def influence(self, obs: Observations, scope: Scope) -> Array:
+        if not scope.is_averaged:
+            return self._class_influence(obs, int(scope.classes[0]))
+        if len(obs.scores) == 1:
+            return self._class_influence(obs, *obs.scores)
+        if scope.average == "micro":
+            copies = self._class_influence(obs.pooled(), 1).reshape(len(obs.scores), len(obs))
+            return np.asarray(copies.sum(axis=0))
+        shares, influence = class_shares(obs, scope), np.zeros(len(obs))
+        for label in obs.scores:
+            share = obs.per_row(shares[:, label])
+            influence += np.where(share > 0, share * self._class_influence(obs, label), 0.0)
+        if scope.average == "weighted":  # A row also shifts the average towards its own class.
+            lead = self.of_classes(obs, list(range(obs.n_classes))) - self.values(obs, scope)
+            lead /= obs.total()[:, None]
+            influence += lead.ravel()[obs.within_segment(obs.truth, obs.n_classes)]
+        return influence
+
+    def _class_influence(self, obs: Observations, label: int) -> Array:
+        if self.slopes is None or label not in obs.scores:
+            return np.full(len(obs), np.nan)
+        ranked = ranking(obs, label)
+        points = ranked.sweep(obs.mass)
+        obs.sums.get_or(("steps", label), points.steps)
+        return ranked.to_rows(*self.slopes(points, self.of_class(obs, label)))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HandTill(RankMetric):
+    """Hand and Till (2001): the mean AUC over all ordered pairs of classes.
+
+    A class's mean AUC against each other class is its AUC against the rest once all classes
+    weigh the same, so this takes a sort per class and not one per pair.
+    """
+
+    def of_class(self, obs: Observations, label: int) -> Array:
+        def balance() -> Observations:
+            support = class_support(obs)
+            pairs = obs.within_segment(obs.truth, obs.n_classes)
+            of_rows = support.reshape(*support.shape[:-2], -1)[..., pairs]
+            return obs.with_mass(obs.weigh(1 / of_rows))
+
+        return super().of_class(obs.sums.get_or("balanced", balance), label)
+
+    def values(self, obs: Observations, scope: Scope) -> Array:
+        if not scope.is_averaged or len(obs.scores) == 1:
+            return super().values(obs, scope)
+        if scope.average != "weighted":
+            return super().values(obs, replace(scope, average="macro"))
+        # A pair weighs as its two classes together, as in scikit-learn.
+        shares = class_shares(obs, scope)
+        against_rest = ROC_AUC.of_classes(obs, list(range(obs.n_classes)))
+        as_rival = np.where(shares == 0, 0.0, (1 - shares) * against_rest).sum(-1, keepdims=True)
+        rivals = np.count_nonzero(shares, axis=-1, keepdims=True) - 1
+        return np.asarray((super().values(obs, scope) + as_rival / rivals) / 2)
+
+
+def _per_pair(s: Steps, negatives: Array) -> Array:
+    """Average over all pairs of a positive and a negative, given each step's share of them."""
+    return np.asarray(s.segments.sum(s.gained * negatives) / (s.positives * s.negatives))
+
+
+def _roc_auc(s: Steps) -> Array:
+    return _per_pair(s, s.segments.spread(s.negatives) - (s.fp + s.fp_above) / 2)
+
+
+def _midway(counts: Array) -> Array:
+    """The count above each point, plus half of the tie at it."""
+    midway = np.zeros(len(counts))
+    np.add(counts[1:], counts[:-1], out=midway[1:])
+    return np.multiply(midway, 0.5, out=midway)
+
+
+def _roc_auc_slopes(points: Sweep, auc: Array) -> tuple[Array, Array]:
+    """DeLong, DeLong and Clarke-Pearson (1988): each row's placement less the AUC."""
+    spread, pairs = points.segments.spread, points.positives * points.negatives.astype(np.float64)
+    for_positives, for_negatives = _midway(points.fp), _midway(points.tp)
+    for_positives *= spread(-1 / pairs)
+    for_positives += spread((1 - auc) / points.positives)
+    for_negatives *= spread(1 / pairs)
+    for_negatives -= spread(auc / points.negatives)
+    return for_positives, for_negatives
+
+
+def _precision(tp: Array, fp: Array) -> Array:
+    """Precision for use as a factor: 0 and not NaN where nothing is called."""
+    return np.asarray(tp / np.maximum(tp + fp, np.finfo(np.float64).tiny))
+
+
+def _average_precision(s: Steps) -> Array:
+    return np.asarray(s.segments.sum(s.gained * _precision(s.tp, s.fp)) / s.positives)
+
+
+def _average_precision_slopes(points: Sweep, value: Array) -> tuple[Array, Array]:
+    """A row moves the precision at every step from its own on; a positive also adds a step."""
+    segments, precision = points.segments, _precision(points.tp, points.fp)
+    rises = np.diff(points.tp, prepend=0) / (points.tp + points.fp)
+    rises[segments.first] = 0.0
+
+    def from_here_on(terms: Array) -> Array:
+        return np.asarray(
+            segments.spread(segments.sum(terms)) - segments.running_sum(terms) + terms
+        )
+
+    for_positives = precision - segments.spread(value) + from_here_on(rises * (1 - precision))
+    positives = segments.spread(points.positives)
+    return for_positives / positives, -from_here_on(rises * precision) / positives
+
+
+def _ks(s: Steps) -> Array:
+    positives, negatives = s.segments.spread(s.positives), s.segments.spread(s.negatives)
+    lead = s.tp / positives - s.fp / negatives
+    lag = s.fp_above / negatives - s.tp_above / positives
+    # The lead peaks at a step and the lag just before one, which is before its tie.
+    return np.where(s.positives * s.negatives > 0, s.segments.max(np.maximum(lead, lag)), np.nan)
+
+
+def partial_auc(name: str, max_fpr: float, standardize: bool) -> RankMetric:
+    diagonal = max_fpr**2 / 2
+
+    def mcclish(area: Array | float) -> Array:
+        return np.asarray((1 + (area - diagonal) / (max_fpr - diagonal)) / 2)
+
+    def formula(s: Steps) -> Array:
+        limit = max_fpr * s.segments.spread(s.negatives)
+        before, after = np.maximum(limit - s.fp_above, 0), np.maximum(limit - s.fp, 0)
+        inside = np.where(after > 0, 1.0, np.fmin(before / (s.fp - s.fp_above), 1.0))
+        area = _per_pair(s, inside * (before + after) / 2)
+        return mcclish(area) if standardize else area
+
+    limits = (float(mcclish(0.0)), 1.0) if standardize else (0.0, max_fpr)
+    return RankMetric(name=name, formula=formula, range=limits)
+
+
+def recall_at_fpr(name: str, fpr: float) -> RankMetric:
+    def formula(s: Steps) -> Array:
+        allowed = s.fp <= s.segments.spread(s.negatives) * fpr * (1 + ROUNDING)
+        return np.where(s.negatives > 0, s.segments.max(s.tp * allowed) / s.positives, np.nan)
+
+    return RankMetric(name=name, formula=formula)
+
+
+def recall_at_precision(name: str, precision: float) -> RankMetric:
+    def formula(s: Steps) -> Array:
+        allowed = _precision(s.tp, s.fp) >= precision * (1 - ROUNDING)
+        return np.asarray(s.segments.max(s.tp * allowed) / s.positives)
+
+    return RankMetric(name=name, formula=formula)
+
+
+def precision_at(name: str, k: int) -> RankMetric:
+    def formula(s: Steps) -> Array:
+        above = s.tp_above + s.fp_above
+        inside = np.nan_to_num((k - above) / (s.tp + s.fp - above)).clip(0, 1)
+        enough = s.positives + s.negatives >= k * (1 - ROUNDING)
+        return np.where(enough, s.segments.sum(s.gained * inside) / k, np.nan)
+
+    return RankMetric(name=name, formula=formula)
+
+
+ROC_AUC = RankMetric(name="roc_auc", formula=_roc_auc, slopes=_roc_auc_slopes)
+AVERAGE_PRECISION = RankMetric(
+    name="average_precision",
+    formula=_average_precision,
+    slopes=_average_precision_slopes,
+    # Linearisation runs narrow in small samples; in large ones it agrees, at a sliver of the cost.
+    resampled_rows=20_000,
+)
+RANK_METRICS = (
+    ROC_AUC,
+    AVERAGE_PRECISION,
+    HandTill(name="roc_auc_ovo", formula=_roc_auc),
+    RankMetric(name="ks", formula=_ks),
+    RankMetric(
+        name="roc_auc_tie_bound",
+        formula=lambda s: _per_pair(s, (s.fp - s.fp_above) / 2),
+        greater_is_better=False,
+        range=(0.0, 0.5),
+    ),
+)

@@ -1,0 +1,159 @@
+"""The normal form: one model's checked rows, as arrays free of names and dtypes."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays import Array, Runs, group_sum
+
+Value = TypeVar("Value")
+
+
+class Memo(dict[Hashable, Any]):
+    def get_or(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if key not in self:
+            self[key] = make()
+        return cast(Value, self[key])
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Classes are positions in `classes`. An array that is None stands for its neutral value."""
+
+    classes: pl.Series
+    positive: int | None
+    truth: Array
+    pred: Array | None = None
+    # In place of `pred` where each class has a threshold, so a row may be called several or none.
+    called: dict[int, Array] = field(default_factory=dict)
+    scores: dict[int, Array] = field(default_factory=dict)
+    n_segments: int = 1
+    segment: Array | None = None
+    weight: Array | None = None
+    count: Array | None = None
+    # What a row adds to a total: weight times count. Under the bootstrap, a row of it per resample.
+    mass: Array | None = None
+    cluster: Array | None = None
+    # Work that holds for any mass, such as a sort, and work that holds for this one.
+    layouts: Memo = field(default_factory=Memo)
+    sums: Memo = field(default_factory=Memo)
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and equally weighted, as textbook formulas assume."""
+        return self.weight is None and self.cluster is None
+
+    def changed(self, **changes: Any) -> "Observations":
+        return replace(self, **changes, layouts=Memo(), sums=Memo())
+
+    def with_mass(self, mass: Array | None) -> "Observations":
+        return self if mass is self.mass else replace(self, mass=mass, sums=Memo())
+
+    def unweighted(self) -> "Observations":
+        """These rows, with totals that count them."""
+        if self.weight is None:
+            return self
+        return self.sums.get_or("unweighted", lambda: self.with_mass(self.count))
+
+    def squared(self) -> "Observations":
+        """These rows, with totals of their squared weights."""
+        if self.weight is None:
+            return self
+        return self.sums.get_or("squared", lambda: self.with_mass(self.weigh(self.weight)))
+
+    def take(self, rows: Array) -> "Observations":
+        changes: dict[str, Any] = {
+            name: values[..., rows]
+            for name in ("truth", "pred", "segment", "weight", "count", "mass", "cluster")
+            if (values := getattr(self, name)) is not None
+        }
+        return self.changed(
+            called={label: called[rows] for label, called in self.called.items()},
+            scores={label: score[rows] for label, score in self.scores.items()},
+            **changes,
+        )
+
+    def grouped(self, segment: Array | None, n_segments: int = 1) -> "Observations":
+        return self.changed(segment=None if n_segments == 1 else segment, n_segments=n_segments)
+
+    def with_empty_segment(self) -> "Observations":
+        segment = np.zeros(len(self), np.int8) if self.segment is None else self.segment
+        return self.grouped(segment, self.n_segments + 1)
+
+    def segment_rows(self) -> list[Array]:
+        """The row numbers of each segment."""
+        if self.segment is None:
+            return [np.arange(len(self))] * self.n_segments
+        order = np.argsort(self.segment, kind="stable")
+        runs = Runs.of_lengths(np.bincount(self.segment, minlength=self.n_segments))
+        return [order[run] for run in runs.slices()]
+
+    def within_segment(self, codes: Array, n_codes: int) -> Array:
+        """Number each combination of segment and code."""
+        if self.segment is None:
+            return codes
+        combined = np.multiply(self.segment, n_codes, dtype=np.int64)
+        combined += codes
+        return combined
+
+    def per_row(self, per_segment: Array) -> Array:
+        return per_segment if self.segment is None else per_segment[..., self.segment]
+
+    def weigh(self, values: Array | None) -> Array | None:
+        if values is None or self.mass is None:
+            return self.mass if values is None else values
+        # A resample gives some rows no mass, and their loss may be infinite.
+        return np.where(self.mass > 0, values, 0.0) * self.mass
+
+    def total(self, values: Array | None = None) -> Array:
+        """Sum `values`, or 1, times the mass in each segment."""
+        weighed = self.weigh(values)
+        if self.segment is not None:
+            return group_sum(self.segment, self.n_segments, weighed)
+        if weighed is None:
+            return np.full(self.n_segments, float(len(self)))
+        return np.asarray(weighed.sum(axis=-1, keepdims=True, dtype=np.float64))
+
+    def pooled(self) -> "Observations":
+        """One two-class problem, with a row for each row and scored class."""
+
+        def pool() -> Observations:
+            copies = np.tile(np.arange(len(self)), len(self.scores))
+            bare = self.changed(pred=None, called={}, scores={}, mass=None)
+            return bare.take(copies).changed(
+                classes=pl.Series([False, True]),
+                positive=1,
+                truth=np.concatenate([self.truth == label for label in self.scores]).view(np.int8),
+                scores={1: np.concatenate(list(self.scores.values()))},
+            )
+
+        mass = None if self.mass is None else np.tile(self.mass, len(self.scores))
+        return self.sums.get_or(
+            "pooled", lambda: self.layouts.get_or("pooled", pool).with_mass(mass)
+        )
+
+    def against_rest(self, positive: int) -> "Observations":
+        """Merge the other classes into one, whose label is null."""
+        if self.n_classes == 2:
+            return self
+
+        def merged(codes: Array) -> Array:
+            return np.asarray(codes != positive).view(np.int8)
+
+        return self.changed(
+            classes=self.classes[positive : positive + 1].extend_constant(None, 1),
+            positive=0,
+            truth=merged(self.truth),
+            pred=None if self.pred is None else merged(self.pred),
+            scores={0: self.scores[positive]} if positive in self.scores else {},
+        )

@@ -1,0 +1,106 @@
+"""Metrics that take parameters. Each serves wherever a metric's name does, and has `.alias()`.
+
+>>> import polars as pl
+>>> from polars_clfeval import metric
+>>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+>>> df.clf.metrics("y", score="p", metrics=[metric.fbeta(2), metric.recall_at(fpr=0.1)]).columns
+['average', 'n', 'f2', 'recall_at_fpr_0.1', 'classes_skipped']
+"""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
+from polars_clfeval._metrics import count_formulas, ranked, scored
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.registry import one_metric
+from polars_clfeval._ranking.bins import Strategy, check_bins
+
+__all__ = [
+    "Metric",
+    "custom",
+    "ece",
+    "fbeta",
+    "partial_auc",
+    "precision_at",
+    "recall_at",
+    "top_k_accuracy",
+    "weighted_kappa",
+]
+
+
+def fbeta(beta: float) -> Metric:
+    """The F-score in which recall counts `beta` times as much as precision. Column: `f2`."""
+    check_number("beta", beta, "(0, inf)")
+    return count_formulas.f_score(f"f{_written(beta)}", float(beta))
+
+
+def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Metric:
+    """Cohen's kappa for ordered classes. Column: `quadratic_kappa` or `linear_kappa`.
+
+    Numbers are as far apart as their values; other classes are one step apart in `labels` order.
+    """
+    check_choice("weights", weights, ("linear", "quadratic"))
+    power = 1 if weights == "linear" else 2
+    return count_formulas.WeightedKappa(name=f"{weights}_kappa", power=power)
+
+
+def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:
+    """The area under the ROC curve up to `max_fpr`. Column: `partial_auc_0.1`.
+
+    Standardised (McClish, 1989), chance is 0.5 and the best is 1; worse than chance is not clamped.
+    """
+    check_number("max_fpr", max_fpr, "(0, 1]")
+    return ranked.partial_auc(f"partial_auc_{_written(max_fpr)}", float(max_fpr), standardize)
+
+
+def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Metric:
+    """The best recall of any threshold with at most `fpr`, or at least `precision`; else 0.
+
+    Column: `recall_at_fpr_0.01` or `recall_at_precision_0.9`.
+    """
+    if fpr is not None and precision is None:
+        check_number("fpr", fpr, "[0, 1]")
+        return ranked.recall_at_fpr(f"recall_at_fpr_{_written(fpr)}", fpr)
+    if precision is not None and fpr is None:
+        check_number("precision", precision, "(0, 1]")
+        return ranked.recall_at_precision(f"recall_at_precision_{_written(precision)}", precision)
+    raise DataError("`recall_at` takes exactly one of `fpr` and `precision`.")
+
+
+def precision_at(k: int) -> Metric:
+    """The share of positives in the `k` top rows; null with fewer. Column: `precision_at_100`."""
+    check_whole("k", k, 1)
+    return ranked.precision_at(f"precision_at_{k}", k)
+
+
+def top_k_accuracy(k: int) -> Metric:
+    """How often the true class is among the `k` highest class scores. Column: `top_3_accuracy`."""
+    check_whole("k", k, 1)
+    return scored.top_k_accuracy(f"top_{k}_accuracy", k)
+
+
+def ece(bins: int = 10, strategy: Strategy = "uniform") -> Metric:
+    """The mean gap between predicted and observed rates over bins of the score. Column: `ece`."""
+    check_bins(bins, strategy)
+    return scored.CalibrationError(name="ece", bins=bins, strategy=strategy)
+
+
+def custom(expr: pl.Expr | str, greater_is_better: bool = False) -> Metric:
+    """Give a direction to an expression over `tp, fp, fn, tn`, or to a metric's name.
+
+    >>> custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"), greater_is_better=False)
+    <metric cost>
+    >>> custom("selection_rate", greater_is_better=True)
+    <metric selection_rate>
+    """
+    if not isinstance(greater_is_better, bool):
+        raise DataError(f"`greater_is_better` must be True or False, not {greater_is_better!r}.")
+    return replace(one_metric(expr), greater_is_better=greater_is_better)
+
+
+def _written(number: float) -> str:
+    return np.format_float_positional(float(number), trim="-")
