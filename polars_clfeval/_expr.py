@@ -77,8 +77,10 @@ class ClfExpr:
         reader = Reader(chosen, names, cut, positive, missing)
         if isinstance(chosen, CountMetric):
             rows = pl.struct(inputs)
-            cells = [_each(rows, partial(reader.cell, i)).sum() for i in range(4)]
-            totals = pl.struct(**dict(zip(Counts._fields, cells, strict=True)))
+            cells = enumerate(Counts._fields)
+            totals = pl.struct(
+                _each(rows, partial(reader.cell, i)).sum().alias(c) for i, c in cells
+            )
             return _each(totals, partial(_of_counts, chosen)).alias(chosen.name)
         groups = pl.struct(column.implode() for column in inputs)
         return _each(groups, reader.of_groups).alias(chosen.name)

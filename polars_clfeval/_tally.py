@@ -70,8 +70,8 @@ def tally(
         keys.append(key.alias(slots[name]))
     count = nw.col(slots[COUNT_COLUMN]).sum() if COUNT_COLUMN in known else nw.len()
     kept = [slots[name] for name in names]
-    counted = rows.with_columns(keys).group_by(kept).agg(count.cast(nw.Int64).alias("n"))
-    table = _bring_back(counted.select(*kept, "n"), rows, max_rows)
+    counted = rows.with_columns(keys).group_by(kept).agg(count.alias("n"))
+    table = _bring_back(counted.select(*kept, nw.col("n").cast(nw.Int64)), rows, max_rows)
     for name in names:
         values = table[slots[name]]
         if values.dtype.is_float():  # Engines differ on NaN beside null, and on the two zeros.

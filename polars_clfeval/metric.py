@@ -45,7 +45,7 @@ def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Met
     """
     check_choice("weights", weights, ("linear", "quadratic"))
     power = 1 if weights == "linear" else 2
-    return count_formulas.WeightedKappa(name=f"{weights}_kappa", power=power)
+    return count_formulas.weighted_kappa(f"{weights}_kappa", power)
 
 
 def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:

@@ -148,7 +148,7 @@ class Holdout:
             is_best, _ = found.best(held_out)
             test = np.full((3, *is_best.shape), np.nan)
             is_test = (data[self.part.slot] == "test").to_numpy()
-            for model in np.flatnonzero(is_best.any(axis=0)):
+            for model in np.flatnonzero(is_best.any(axis=0)).tolist():
                 rows = is_test & is_best[found.entry_of_rows, model]
                 if rows.any():
                     entries, numbers = self._test(data.filter(rows), found, rows, model)

@@ -58,7 +58,7 @@ def _shares(fractions: Any) -> Array:
         check_number("fractions", fraction, "(0, 1)")
     if abs(sum(given) - 1) > 1e-6:
         raise DataError(f"`fractions` must add up to 1, but {fractions!r} make {sum(given):g}.")
-    return np.array(given, float) / sum(given)
+    return np.asarray(np.array(given, float) / sum(given))
 
 
 def _codes(data: pl.DataFrame, columns: list[Column]) -> Array | None:
@@ -114,7 +114,7 @@ def _whole_rows(due: Array, owed: Array) -> Array:
     taken = np.floor(due + 1e-9)
     claim = np.where(due - taken > 1e-9, owed + due - taken, -np.inf)
     taken[np.argsort(-claim.round(9), kind="stable")[: round(due.sum() - taken.sum())]] += 1
-    return taken.astype(int)
+    return np.asarray(taken, int)
 
 
 def _whole_clusters(due: Array, sizes: Array, must_have: Array) -> Array:

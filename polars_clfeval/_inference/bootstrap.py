@@ -39,7 +39,7 @@ def resampled_variance(metric: Metric, terms: Sequence[Term], resamples: int, se
         shift = statistic(draws * (sizes.sum() / draws.sum(axis=1, keepdims=True))) - centre
         is_defined = np.isfinite(shift)
         shift = np.where(is_defined, shift, 0.0)
-        return np.array([is_defined, shift, shift**2]).sum(axis=1)
+        return np.asarray(np.sum([is_defined, shift, shift**2], axis=1))
 
     batch_size = max(1, BATCH_CELLS // max(len(samples[0]), terms[0].obs.n_classes, 1))
     sums = np.zeros((3, centre.shape[-1]))
@@ -75,7 +75,7 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     order = np.lexsort(keys)
     is_new = np.logical_or.reduce([changes(key[order]) for key in keys])
     counts = None if first.count is None else first.count[order]
-    count = group_sum(np.cumsum(is_new) - 1, np.count_nonzero(is_new), counts)
+    count = group_sum(np.cumsum(is_new) - 1, int(is_new.sum()), counts)
     return [obs.take(order[is_new]).changed(count=count) for obs in samples]
 
 

@@ -104,7 +104,7 @@ def _wald(
 
 
 def _mcnemar(model: Term, baseline: Term, certainty: Certainty) -> Difference:
-    """The exact test on the rows where one model alone is right; bounds by Agresti and Min (2005)."""
+    """An exact test on rows where one model alone is right. Bounds: Agresti and Min (2005)."""
     obs, tallies = model.obs, []
     for ours, theirs in zip(model.scope.columns(), baseline.scope.columns(), strict=True):
         right, also_right = _is_right(obs, ours), _is_right(baseline.obs, theirs)

@@ -126,9 +126,8 @@ def rests_on_one_row(metric: Metric, obs: Observations, scope: Scope) -> Array:
     plain = obs.unweighted()
     sizes = _sizes(metric, plain, scope)
     if scope.is_averaged and not (metric.is_ranking and scope.average != "micro"):
-        return np.asarray(plain.total() <= 1)[:, None] | (
-            (scope.average == "macro") & (sizes == 1).any(axis=-1)
-        )
+        has_single = (sizes == 1).any(axis=-1) & (scope.average == "macro")
+        return np.asarray(has_single | (plain.total() <= 1)[:, None])
     is_single = (sizes == 1).any(axis=-1)
     if _trials(metric, plain, scope) is None:
         return np.asarray(is_single)

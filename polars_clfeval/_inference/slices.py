@@ -194,7 +194,7 @@ def _check_size(features: Sequence[Feature], max_depth: int) -> None:
     if slices > MAX_SLICES:
         raise DataError(
             f"The search would cover {slices:,.0f} slices, over the limit of {MAX_SLICES:,}, "
-            f"chiefly because {features[sizes.argmax()].name!r} has {sizes.max():,.0f} values. "
+            f"chiefly because {features[int(sizes.argmax())].name!r} has {sizes.max():,.0f} values. "
             "Leave it out, merge its rare values, or lower `max_depth`."
         )
 

@@ -1,5 +1,6 @@
 """Checks of the columns that hold numbers, and of missing values in any."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,7 +56,7 @@ def _may_be_missing(values: pl.Series) -> bool:
         return bool(values.null_count())
     if values.dtype.is_nested():
         return _may_be_missing(values.reshape((-1,)))
-    return values.dtype.is_float() and bool(np.isnan(values.sum()))
+    return values.dtype.is_float() and math.isnan(values.sum())
 
 
 def missing_rows(

@@ -27,7 +27,7 @@ def read_predictions(
         return LabelColumn.read(data[column.slot], column, request.truth)
 
     truth = labels_in(request.truth)
-    preds = [model.pred and labels_in(model.pred) for model in request.models]
+    preds = [labels_in(model.pred) if model.pred else None for model in request.models]
     scores = [m.scores.read(data, request.truth) if m.scores else {} for m in request.models]
     scored = [label for each in scores for label in each if label is not None]
     columns = [truth, *filter(None, preds)]
@@ -41,7 +41,7 @@ def read_predictions(
     thresholds = read_thresholds(threshold, data, request.truth)
     models = []
     for model, pred, labelled in zip(request.models, preds, scores, strict=True):
-        obs = common.changed(pred=pred and pred.positions(position))
+        obs = common.changed(pred=pred.positions(position) if pred else None)
         if model.scores and not model.scores.is_single:
             wanted = truth.labels + (
                 [classes[positive]] if positive is not None and labelled else []

@@ -38,7 +38,8 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
         data = data.filter(pl.col(request.count.slot).cast(pl.Float64).ne_missing(0.0))
     incomplete = missing_rows(data, request.required, _multiplicity(data), request.drops_missing)
     count = _count(data, request.count)
-    keys, segment, n_segments = [], None, 1
+    keys: list[pl.Series] = []
+    segment, n_segments = None, 1
     if request.by:
         keys, segment = encode_rows([data[column.slot] for column in request.by])
         n_segments = len(keys[0])
@@ -59,7 +60,7 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
                     len(used),
                 )
 
-    weight = request.weight and as_amounts(data[request.weight.slot], request.weight)
+    weight = as_amounts(data[request.weight.slot], request.weight) if request.weight else None
     mass = count if weight is None else weight if count is None else weight * count
     shared = {
         "n_segments": n_segments,
@@ -67,7 +68,7 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
         "weight": weight,
         "count": count,
         "mass": data[MASS].to_numpy() if MASS in data.columns else mass,
-        "cluster": request.cluster and encode(data[request.cluster.slot])[1],
+        "cluster": encode(data[request.cluster.slot])[1] if request.cluster else None,
     }
     models = [obs.changed(**shared) for obs in read_predictions(data, request, _multiplicity(data))]
     n = models[0].unweighted().total()

@@ -94,10 +94,6 @@ class WeightedKappa(CountMetric):
     """Cohen (1968): one minus the mean distance of prediction from truth over that by chance."""
 
     power: int
-    # Between two classes every error has the same distance.
-    formula: Formula = of_two_classes(_kappa)
-    overall: Callable[[OverClasses], Array] | None = _kappa
-    range: tuple[float, float] = (-1.0, 1.0)
 
     def values(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
@@ -139,6 +135,13 @@ class WeightedKappa(CountMetric):
         order = np.argsort(position)
         below, moment = (v[..., order].cumsum(-1)[..., order.argsort()] for v in (mass, mass * x))
         return np.asarray(x * (2 * below - total) - 2 * moment)
+
+
+def weighted_kappa(name: str, power: int) -> WeightedKappa:
+    # Between two classes every error has the same distance, which is the plain kappa.
+    return WeightedKappa(
+        name=name, power=power, formula=of_two_classes(_kappa), overall=_kappa, range=(-1.0, 1.0)
+    )
 
 
 def _positions(classes: pl.Series) -> Array:

@@ -46,7 +46,8 @@ def _uniform(obs: Observations, label: int, bins: int) -> Bins:
 def _quantile(obs: Observations, label: int, bins: int) -> Bins:
     """Cut where NumPy's quantiles would, with a segment's lightest row counting as one."""
     ranked = ranking(obs, label)
-    points = ranked.sweep(obs.mass)
+    # From the rows' own amounts, so that resamples keep the sample's bins.
+    points = ranked.sweep(obs.with_mass(obs.count).weigh(obs.weight))
     spread, unit = points.segments.spread, np.ones(obs.n_segments)
     if obs.weight is not None:
         weights = ranked.in_slots(obs.weight)

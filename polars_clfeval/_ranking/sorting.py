@@ -50,7 +50,7 @@ def sorted_by_class(
 
 
 def _separate(score: Array, is_positive: Array) -> tuple[Array, Array]:
-    """Copy out each class in blocks; at full length, NumPy's row numbers would double the memory."""
+    """Copy each class out in blocks; at full length NumPy's row numbers would double the memory."""
     if len(score) < THREADED_ROWS:
         return score[is_positive], score[~is_positive]
     parts = blocks(len(score))

@@ -37,7 +37,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class Sweep:
-    """For each segment, a point where nothing is called positive and then one per distinct score."""
+    """For each segment, a point where nothing is called positive, then one per distinct score."""
 
     segments: Runs
     threshold: Array
@@ -138,7 +138,9 @@ class Ranking:
         last = self.segments.last
         return Sweep(
             self.segments if self.ends is None else self.segments.among(self.ends),
-            *map(self.at_points, (self.score, tp, fp)),
+            threshold=self.at_points(self.score),
+            tp=self.at_points(tp),
+            fp=self.at_points(fp),
             positives=tp[..., last],
             negatives=fp[..., last],
         )

@@ -1,0 +1,111 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from support import assert_same, close, predictions
+
+from polars_clfeval import DataError
+
+DF = predictions(900)
+
+
+def test_mcnemar_is_the_exact_binomial_test():
+    df = predictions(80, classes=3)
+    right, also_right = df["other"] == df["y"], df["pred"] == df["y"]
+    wins, losses = (right & ~also_right).sum(), (also_right & ~right).sum()
+    found = df.clf.compare("y", ["pred", "other"], metrics="accuracy").row(0, named=True)
+    assert (found["model"], found["baseline"], found["ci_method"]) == ("other", "pred", "mcnemar")
+    assert found["difference"] == close((wins - losses) / 80)
+    assert found["p_value"] == close(stats.binomtest(wins, wins + losses).pvalue)
+
+
+def test_a_mean_metric_is_compared_by_its_paired_differences():
+    gaps = ((DF["q"] - DF["y"]) ** 2 - (DF["p"] - DF["y"]) ** 2).to_numpy()
+    found = DF.clf.compare("y", score=["p", "q"], metrics="brier").row(0, named=True)
+    assert (found["difference"], found["se"]) == close((gaps.mean(), stats.sem(gaps)))
+    assert found["verdict"] == "worse"
+
+
+def test_holm_within_each_segment():
+    df = predictions(200).with_columns(r=(pl.col("p") + pl.col("q")) / 2)
+    found = df.clf.compare("y", score=["p", "q", "r"], by="g", metrics=["roc_auc", "f1"])
+    for _, family in found.sort("p_value").group_by("g"):
+        steps = [min(1, p * (4 - rank)) for rank, p in enumerate(family["p_value"])]
+        assert family["p_adjusted"].to_list() == close([max(steps[: i + 1]) for i in range(4)])
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "margin", "verdict"),
+    [
+        (60, 10, 0, "better"),
+        (10, 60, 0, "worse"),
+        (10, 60, 0.05, "inconclusive"),
+        (10, 60, 0.1, "non_inferior"),
+        (30, 30, 0, "inconclusive"),
+        (0, 0, 0, "inconclusive"),
+        (0, 0, 0.02, "non_inferior"),
+    ],
+)
+def test_verdicts_know_the_direction(wins, losses, margin, verdict):
+    counts = [wins, losses, 900 - wins - losses, 100]
+    df = pl.DataFrame({"y": [1] * 4, "old": [0, 1, 1, 0], "new": [1, 0, 1, 0], "n": counts})
+    names = ["accuracy", "recall", "fnr"]
+    found = df.clf.compare("y", ["old", "new"], metrics=names, count="n", margin=margin)
+    assert found["verdict"].to_list() == [verdict] * 3
+
+
+def test_an_undefined_comparison_is_inconclusive():
+    found = DF.filter(y=1).clf.compare("y", score=["p", "q"], metrics="roc_auc", margin=0.1)
+    assert found["difference", "p_value", "verdict"].row(0) == (None, None, "inconclusive")
+
+
+def test_groups_are_independent_samples(call):
+    found = call(DF, "compare", "y", score="p", across="g", baseline="north", metrics="roc_auc")
+    east, north, _ = DF.clf.intervals("y", score="p", by="g", metrics="roc_auc").to_dicts()
+    assert found["g", "baseline"].rows() == [("east", "north"), ("west", "north")]
+    gap, se = east["value"] - north["value"], np.hypot(east["se"], north["se"])
+    expected = (east["n"], gap, se, 2 * stats.norm.sf(abs(gap) / se))
+    assert found["n", "difference", "se", "p_value"].row(0) == close(expected)
+
+
+def test_shares_across_groups_follow_newcombe_and_the_chi_square_test():
+    df = pl.DataFrame({"y": [1] * 4, "pred": [1, 0] * 2, "g": list("aabb"), "n": [48, 32, 56, 14]})
+    found = df.clf.compare("y", "pred", across="g", count="n", metrics="recall").row(0, named=True)
+    a, b = (stats.binomtest(*s).proportion_ci(method="wilson") for s in [(48, 80), (56, 70)])
+    expected = 0.2 - np.hypot(0.8 - b.low, a.high - 0.6), 0.2 + np.hypot(b.high - 0.8, 0.6 - a.low)
+    assert (found["low"], found["high"]) == close(expected)
+    table = [[48, 32], [56, 14]]
+    assert found["p_value"] == close(stats.chi2_contingency(table, correction=False).pvalue)
+
+
+@pytest.mark.parametrize("more", [{}, {"bootstrap": 100}])
+def test_groups_that_share_clusters_are_paired_by_them(more):
+    wide = DF.with_row_index()
+    long = wide.unpivot(["p", "q"], index=["index", "y"], value_name="score")
+    on = {"metrics": "roc_auc", "cluster": "index", **more}
+    across = long.clf.compare("y", score="score", across="variable", **on)
+    paired = wide.clf.compare("y", score=["p", "q"], **on)
+    assert_same(across["difference", "se", "p_value"], paired["difference", "se", "p_value"])
+
+
+def test_a_segment_without_the_baseline_group_gets_nulls(call):
+    df = DF.filter((pl.col("c") > 1) | (pl.col("g") != "east"))
+    found = call(df, "compare", "y", ["pred", "other"], across="g", by="c", metrics="f1")
+    assert found.columns[:4] == ["c", "model", "g", "baseline"]
+    assert found["g"].to_list() == ["north", "west"] * 6
+    assert found["difference"].is_null().to_list() == [True] * 4 + [False] * 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"score": "p"}, "two or more models"),
+        ({"score": ["p", "q"], "baseline": "P"}, "Did you mean 'p'"),
+        ({"score": "p", "across": "g", "baseline": "East"}, "Did you mean 'east'"),
+        ({"score": ["p", "q"], "metrics": pl.col("fp")}, "no direction.*greater_is_better"),
+        ({"score": ["p", "q"], "margin": -1}, "margin"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(DataError, match=message):
+        DF.clf.compare("y", **arguments)

@@ -1,0 +1,164 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+from support import assert_same, close, predictions
+
+from polars_clfeval import DataError
+
+PARTS = ["train", "validation", "test"]
+DF = predictions(1500).clf.split()
+
+
+@given(
+    st.lists(st.integers(1, 30), min_size=1, max_size=40).filter(lambda sizes: sum(sizes) >= 30),
+    st.sampled_from(
+        [(0.6, 0.2, 0.2), (0.8, 0.1, 0.1), (0.5, 0.35, 0.15), (1 / 3,) * 3, (0.7, 0.3)]
+    ),
+)
+def test_sizes_are_exact_to_one_row_overall_and_in_each_stratum(sizes, fractions):
+    df = pl.DataFrame({"g": np.repeat(range(len(sizes)), sizes)}).clf.split(fractions, stratify="g")
+    for rows in [df, *df.partition_by("g")]:
+        for part, fraction in zip(df["split"].dtype.categories, fractions, strict=True):
+            assert abs((rows["split"] == part).sum() - fraction * len(rows)) < 1
+
+
+def test_a_seed_fixes_the_split_for_good(call):
+    df = pl.DataFrame({"x": range(50)})
+    rank = np.random.PCG64(7).random_raw(50).argsort().argsort()
+    expected = np.select([rank < 30, rank < 40], PARTS[:2], "test").tolist()
+    found = call(df, "split", seed=7)
+    assert found["split"].to_list() == expected
+    assert found["split"].dtype == pl.Enum(PARTS)
+    assert found.drop("split").equals(df)
+
+
+def test_later_steps_do_not_reach_into_a_lazy_split():
+    df = predictions(300_000)
+    lazy = df.lazy().clf.split(stratify="y").filter(g="east").head(1000)
+    assert_same(
+        lazy.collect(engine="streaming"), df.clf.split(stratify="y").filter(g="east")[:1000]
+    )
+
+
+@pytest.mark.parametrize("more", [{}, {"stratify": "y"}, {"stratify": "user"}, {"order_by": "p"}])
+def test_a_cluster_never_straddles_parts(more, call):
+    found = call(predictions(3000), "split", cluster="user", **more)
+    assert found["user", "split"].n_unique() == found["user"].n_unique()
+    shares = [(found["split"] == part).mean() for part in PARTS]
+    assert shares == pytest.approx([0.6, 0.2, 0.2], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_giant_cluster_leaves_no_part_empty(seed):
+    df = pl.DataFrame({"user": [0] * 100 + [1, 2, 3]}).clf.split(cluster="user", seed=seed)
+    assert df["split"].n_unique() == 3
+
+
+def test_the_latest_rows_are_the_test_rows():
+    found = predictions(100).clf.split((0.8, 0.2), order_by="p", name="part").sort("p")
+    assert found["part"].to_list() == ["train"] * 80 + ["test"] * 20
+
+
+@pytest.mark.parametrize(
+    ("frame", "arguments", "message"),
+    [
+        (predictions(), {"fractions": (0.6, 0.2, 0.1)}, "add up to 1"),
+        (predictions(), {"fractions": (80, 10, 10)}, r"\(0, 1\)"),
+        (predictions(), {"fractions": 0.8}, r"like \(0.8, 0.2\)"),
+        (predictions(), {"name": "g"}, "new column"),
+        (predictions(2), {}, "2 rows.*too few"),
+        (predictions(), {"cluster": "y"}, "clusters.*too few"),
+        (predictions().shift(), {"order_by": "p"}, "'p'.*null or NaN in 1 row"),
+        (predictions().rename({"c": "clf_count"}), {}, "tally"),
+    ],
+)
+def test_split_refusals(frame, arguments, message, call):
+    with pytest.raises(DataError, match=message):
+        call(frame, "split", **arguments)
+
+
+def candidates(**right_of_1000):
+    """Rows on which each candidate has the given training and validation accuracy."""
+    return pl.DataFrame(
+        [
+            {"k": k, "split": part, "y": 1, "pred": pred, "n": n if pred else 1000 - n}
+            for k, rights in right_of_1000.items()
+            for part, n in zip(PARTS, rights, strict=False)
+            for pred in (0, 1)
+        ]
+    )
+
+
+def test_verdicts(call):
+    df = candidates(a=(990, 800), b=(870, 860, 500), c=(700, 700), d=(885, 860))
+    found = call(df, "diagnose_fit", "y", "pred", candidate="k", count="n")
+    assert found.columns[:4] == ["k", "metric", "train", "held_out"]
+    assert found["verdict"].to_list() == ["overfit", "ok", "underfit", "ok"]
+    assert found["best"].to_list() == [False, True, False, False]
+    assert found["gap"].to_list() == close([0.19, 0.01, 0, 0.025])
+    turned = call(df, "diagnose_fit", "y", "pred", candidate="k", count="n", metric="fnr")
+    assert_same(turned["gap", "low", "high", "verdict"], found["gap", "low", "high", "verdict"])
+    winner = call(df, "select_model", "y", "pred", candidate="k", count="n")
+    assert winner["k", "train", "held_out", "test"].rows() == close([("b", 0.87, 0.86, 0.5)])
+
+
+@pytest.mark.parametrize(("target", "verdict"), [(None, None), (0.9, "underfit"), (0.7, "ok")])
+def test_a_lone_candidate_needs_a_target(target, verdict):
+    found = candidates(a=(700, 700)).clf.diagnose_fit("y", "pred", count="n", target=target)
+    assert found["verdict"].item() == verdict
+
+
+def test_each_segment_picks_its_winner_which_alone_needs_test_scores(call):
+    east = pl.col("g") == "east"
+    df = DF.with_columns(
+        p=pl.when(east).then("q").otherwise("p"), q=pl.when(east).then("p").otherwise("q")
+    ).with_columns(p=pl.when(~east | (pl.col("split") != "test")).then("p"))
+    found = call(df, "select_model", "y", score=["p", "q"], by="g")
+    assert found["model"].to_list() == ["q", "p", "p"]
+    for row in found.to_dicts():
+        for part, column in zip(PARTS, ["train", "held_out", "test"], strict=True):
+            rows = df.filter(g=row["g"], split=part)
+            assert row[column] == close(roc_auc_score(rows["y"], rows[row["model"]]))
+    bounds = DF.filter(split="test").clf.intervals("y", score="p", by="g", metrics="roc_auc")
+    assert_same(found["low", "high"], bounds["low", "high"])
+
+
+def test_test_rows_sway_no_choice(call):
+    def altered(**changes):
+        is_test = pl.col("split") == "test"
+        return DF.with_columns(
+            **{name: pl.when(is_test).then(new).otherwise(name) for name, new in changes.items()}
+        )
+
+    on = {"pred": ["other", "pred"], "metric": "f1"}
+    expected, chosen = call(DF, "diagnose_fit", "y", **on), call(DF, "select_model", "y", **on)
+    for df in (
+        altered(other="y", pred=1 - pl.col("y")),
+        altered(y=pl.col("c")),
+        altered(other=None),
+    ):
+        assert_same(call(df, "diagnose_fit", "y", **on), expected)
+        assert_same(call(df, "select_model", "y", **on)[:, :4], chosen[:, :4])
+
+
+def test_parts_may_be_spelt_loosely():
+    loose = DF.with_columns(pl.col("split").cast(pl.String).str.to_titlecase() + " ")
+    assert_same(loose.clf.diagnose_fit("y", "pred"), DF.clf.diagnose_fit("y", "pred"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "method", "arguments", "message"),
+    [
+        (DF, "select_model", {"held_out": "test"}, "overrated"),
+        (DF, "diagnose_fit", {"metric": "prevalence"}, "no direction"),
+        (DF, "diagnose_fit", {"split": "g"}, "'east'.*none of"),
+        (DF, "diagnose_fit", {"split": "c"}, "must name the parts"),
+        (DF.filter(pl.col("split") != "validation"), "diagnose_fit", {}, "held_out="),
+    ],
+)
+def test_fit_refusals(frame, method, arguments, message, call):
+    with pytest.raises(DataError, match=message):
+        call(frame, method, "y", "pred", **arguments)

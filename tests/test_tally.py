@@ -1,0 +1,152 @@
+import importlib.util
+import os
+import shutil
+import sys
+from collections import Counter
+from fractions import Fraction
+from math import floor
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+from support import BINARY_METRICS, CLASS_SCORES, assert_same, close, predictions, require
+
+from polars_clfeval import DataError, tally
+
+INF, NAN = float("inf"), float("nan")
+ODD_SCORES = [None, NAN, INF, -INF, 0.0, -0.0, 0.29, 0.57, 0.7, -0.7, 0.1 + 0.2, 1000.0, 999.99]
+ODD_SCORES += [0.001, np.nextafter(0.001, 0).item(), -0.123456, 1e-30, 1.2345e-30, 3e38, -1e-40]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    is_there = shutil.which("java") and importlib.util.find_spec("pyspark")
+    require(is_there, "Java and the `spark` extra", "CLFEVAL_REQUIRE_SPARK")
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    session = (
+        SparkSession.builder.master("local-cluster[2,1,1024]")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.sql.shuffle.partitions", "2")
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(
+    params=["eager", "lazy", "pandas", "duckdb", pytest.param("spark", marks=pytest.mark.spark)]
+)
+def in_engine(request, tmp_path):
+    def load(df):
+        df.write_parquet(path := str(tmp_path / "rows.parquet"))
+        if request.param == "spark":
+            return request.getfixturevalue("spark").read.parquet(path)
+        if request.param == "duckdb":
+            return duckdb.connect().read_parquet(path)
+        return {"eager": df, "lazy": pl.scan_parquet(path), "pandas": df.to_pandas()}[request.param]
+
+    return load
+
+
+def rounded_down(score, digits, width):
+    """The greatest number of that many digits which, in the score's width, is not above it."""
+    if score is None or score == 0 or np.isinf(score):
+        return score
+    exact = Fraction(score)
+    step = Fraction(10) ** (int(f"{score:.60e}".split("e")[1]) - digits + 1)
+    steps = (floor(exact / step) + 1, floor(exact / step))
+    return next(g for n in steps if (g := float(width(float(n * step)))) <= score)
+
+
+@pytest.mark.parametrize("digits", [None, 1, 4])
+@pytest.mark.parametrize("width", [np.float64, np.float32])
+def test_every_engine_gives_the_tally_worked_by_hand(in_engine, digits, width):
+    rng = np.random.default_rng(0)
+    scores = ODD_SCORES * 3 + (rng.normal(size=200) * 10.0 ** rng.integers(-9, 9, 200)).tolist()
+    df = pl.DataFrame(
+        {
+            'a "b".c': pl.Series(rng.choice(["x", "X ", ""], len(scores))).replace("", None),
+            "the truth": rng.integers(2, size=len(scores)),
+            "`p.1`'s": pl.Series(scores, dtype=pl.Float32 if width is np.float32 else pl.Float64),
+        }
+    )
+    by, truth, score = df.columns
+    found = tally(in_engine(df), truth, score=score, by=by, digits=digits)
+    rows = df.fill_nan(None).rows()
+    expected = Counter((g, y, rounded_down(p, digits, width) if digits else p) for g, y, p in rows)
+    assert found.schema == {**df.schema, "clf_count": pl.Int64}
+    assert len(found) == len(expected)
+    assert {row[:3]: row[3] for row in found.rows()} == expected
+
+
+def test_an_oversize_tally_is_refused_and_an_empty_one_is_not(in_engine):
+    df = predictions(100)
+    with pytest.raises(DataError, match="over 99 rows.*digits"):
+        tally(in_engine(df), "y", score="p", max_rows=99)
+    assert len(tally(in_engine(df), "y", score="p", max_rows=100)) == 100
+    assert tally(in_engine(df.clear()), "y", score="p").is_empty()
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [
+        ("confusion", {"pred": "pred"}),
+        ("metrics", {"score": "p", "metrics": BINARY_METRICS}),
+        ("roc", {"score": ["p", "q"]}),
+        ("calibration_curve", {"score": "p"}),
+        ("intervals", {"score": "p", "metrics": BINARY_METRICS}),
+        ("intervals", {"score": "p", "cluster": "c"}),
+        ("compare", {"score": ["p", "q"]}),
+        ("pick_threshold", {"score": "p", "maximize": "f1"}),
+    ],
+)
+def test_merged_tallies_give_what_the_rows_give(method, arguments, weight):
+    df = predictions(900, digits=1)
+    on = {"score": ["p", "q"], "by": ["g", "c"], "weight": weight}
+    merged = pl.concat(tally(day, "y", "pred", **on) for day in df.iter_slices(400))
+    expected = getattr(df.clf, method)("y", by="g", weight=weight, **arguments)
+    for counted in (merged, tally(merged, "y", "pred", **on)):
+        found = getattr(counted.clf, method)("y", by="g", weight=weight, **arguments)
+        assert_same(found, expected, 1e-7)
+
+
+@given(
+    st.lists(st.tuples(st.booleans(), st.floats(-3, 3, allow_subnormal=False)), min_size=2),
+    st.integers(1, 3),
+)
+def test_rounding_keeps_grid_counts_and_the_auc_within_its_bound(rows, digits):
+    df = pl.DataFrame([*rows, (True, 0.3), (False, 0.35)], ["y", "p"], orient="row")
+    counted, grid = tally(df, "y", score="p", digits=digits), [-2, -0.7, 0, 0.003, 0.3, 1]
+    exact, found = (each.clf.sweep("y", "p", thresholds=grid) for each in (df, counted))
+    assert_same(found, exact)
+    names = ["roc_auc", "roc_auc_tie_bound"]
+    auc, bound = counted.clf.metrics("y", score="p", metrics=names).select(names).row(0)
+    assert abs(auc - roc_auc_score(df["y"], df["p"])) <= bound + 1e-12
+
+
+def test_class_scores_and_default_columns():
+    df = predictions(classes=3, digits=1)
+    counted = tally(df, "y", score=CLASS_SCORES)
+    assert_same(counted.clf.roc("y", CLASS_SCORES), df.clf.roc("y", CLASS_SCORES))
+    bare = tally(df.rename({"y": "y_true", "pred": "y_pred"}))
+    assert_same(bare.clf.confusion(), df.clf.confusion("y", "pred"))
+
+
+def test_what_needs_the_rows_says_so():
+    with pytest.raises(DataError, match="did not keep 'user'"):
+        tally(predictions(), "y", "pred").clf.intervals("y", "pred", cluster="user")
+
+
+def test_a_stored_tally_still_opens():
+    stored = pl.scan_parquet(Path(__file__).with_name("stored_tally_v1.parquet"))
+    found = stored.clf.metrics("y", score="p", by="region").collect()
+    assert found["region", "n", "roc_auc"].rows() == close([("north", 8, 0.75), ("south", 5, 1.0)])
