@@ -16,7 +16,7 @@ from polars_clfeval._arrays import Array
 from polars_clfeval._counts import Counts, cell_of_rows, class_support
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._evaluation import Evaluation
-from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, Source, read
+from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, Source, flattened, read
 from polars_clfeval._inputs.labels import (
     LabelColumn,
     as_labels,
@@ -107,7 +107,7 @@ class Reader:
         lengths = groups["truth"].list.len().fill_null(0).to_numpy()
         values = np.full(len(groups), np.nan)
         if lengths.any():
-            rows = pl.DataFrame([column.reshape((-1,)) for column in groups.filter(lengths > 0)])
+            rows = pl.DataFrame([flattened(column) for column in groups.filter(lengths > 0)])
             group = pl.Series("group", np.repeat(np.arange(len(groups), dtype=np.int32), lengths))
             sample = self._sample(rows.with_columns(group), by="group")
             [obs] = sample.models

@@ -13,7 +13,7 @@ from polars_clfeval._holdout import fit, split
 from polars_clfeval._inference import calibration, compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.columns import Frame, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Shared, parse
+from polars_clfeval._inputs.request import IntoScores, Shared, parse
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
@@ -447,3 +447,60 @@ class Clf(Generic[FrameT]):
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         return self._alike(fit.Holdout.of(evaluation, candidate, split, held_out, level).select())
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        color: str | Sequence[str] | None = None,
+        facet: str | Sequence[str] | None = None,
+        margin: float = 0.0,
+    ) -> "Chart":
+        """An Altair chart of any result, whose kind and series are read from its columns.
+
+        `kind="det"` draws a ROC result as a DET curve, and `kind="lift"` a gain curve as lift.
+        `margin` draws that of `compare`. A lazy result is collected.
+
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.roc("y", "p").clf.plot().title.text
+        'ROC curve'
+        """
+        from polars_clfeval._charts import plot
+
+        return plot(self._frame.lazy().collect(), kind, color, facet, margin)
+
+    def report(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        title: str = "Classifier report",
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        features: IntoColumns | None = None,
+        level: float = 0.95,
+        cluster: IntoColumn | None = None,
+        **shared: Unpack[Shared],
+    ) -> Report:
+        """One offline page: intervals, a threshold explorer, calibration, classes and segments.
+
+        The first metric ranks the models, and the slices of `features` if those are given.
+        A lazy frame is read now, once for each part.
+
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> "<h1>Churn</h1>" in df.clf.report("y", score="p", title="Churn").to_html()
+        True
+        """
+        from polars_clfeval._report.page import build
+
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        arguments: dict[str, Any] = {
+            "truth": truth,
+            "pred": pred,
+            "score": score,
+            "threshold": threshold,
+        }
+        arguments |= {"metrics": metrics, "average": average, "level": level, "cluster": cluster}
+        return build(request, {**shared, **arguments}, title, features, Clf)

@@ -1,10 +1,12 @@
 import os
+import shutil
 
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
+from support import require
 
-import polars_clfeval  # noqa: F401
+import polars_clfeval
 
 settings.register_profile(
     "quick",
@@ -32,3 +34,36 @@ def call(request):
         return collected
 
     return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    require(shutil.which("chromium"), "chromium on PATH", "CLFEVAL_REQUIRE_BROWSER")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def open_page(browser, tmp_path):
+    """Show a chart or a report with the network off. Any error or request fails the test."""
+    context, faults = browser.new_context(offline=True), []
+    context.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    context.on("weberror", lambda event: faults.append(event.error))
+    context.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
+
+    def show(item, width=1200):
+        path = tmp_path / "page.html"
+        svg = {"inline": True, "embed_options": {"renderer": "svg"}}
+        item.save(path, **({} if isinstance(item, polars_clfeval.Report) else svg))
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        page.wait_for_function("!document.querySelector('.vega-embed:not(:has(svg.marks))')")
+        assert page.evaluate("window.injected") is None
+        return page
+
+    yield show
+    context.close()
+    assert not faults

@@ -90,3 +90,7 @@ def small_frames(draw, classes=2, least=1):
 def repeated(frame):
     """Each row as many times as its count says."""
     return frame[np.repeat(np.arange(len(frame)), frame["c"].to_numpy())]
+
+
+HOSTILE = "</script><script>injected=1</script>"
+AWKWARD_NAME = 'a.b[0] "\\' + HOSTILE

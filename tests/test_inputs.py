@@ -65,6 +65,14 @@ def test_every_form_of_class_scores(call):
 
 
 @pytest.mark.parametrize("pack", [pl.concat_arr, pl.concat_list])
+def test_packed_scores_of_a_sliced_frame(pack, call):
+    df = predictions(classes=3).with_columns(packed=pack("p0", "p1", "p2"))
+    df = pl.concat([df[300:], df[50:150]], rechunk=False)
+    for rows in (df, df[10:60]):
+        assert_same(call(rows, "roc", "y", "packed"), call(rows, "roc", "y", CLASS_SCORES))
+
+
+@pytest.mark.parametrize("pack", [pl.concat_arr, pl.concat_list])
 def test_the_first_class_score_wins_a_tie(pack, call):
     df = pl.DataFrame({"y": [0, 1, 2], "a": [0.1] * 3, "b": [0.4] * 3, "c": [0.4] * 3})
     assert call(df, "confusion", "y", score=pack("a", "b", "c"))["fp"].to_list() == [0, 2, 0]

@@ -20,7 +20,7 @@ from polars_clfeval import DataError, tally
 
 INF, NAN = float("inf"), float("nan")
 ODD_SCORES = [None, NAN, INF, -INF, 0.0, -0.0, 0.29, 0.57, 0.7, -0.7, 0.1 + 0.2, 1000.0, 999.99]
-ODD_SCORES += [0.001, np.nextafter(0.001, 0).item(), -0.123456, 1e-30, 1.2345e-30, 3e38, -1e-40]
+ODD_SCORES += [0.001, np.nextafter(0.001, 0).item(), -0.123456, 1e-30, 1.2345e-30, 2.5e38, -1e-40]
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,7 @@ def _ranges(values: pl.Series, count: Array | None) -> tuple[list[str], Array]:
         marks = np.unique(marks)
     # A cut may move a tenth of the way to its neighbours to become a round number.
     room = np.minimum(np.diff(marks)[:-1], np.diff(marks)[1:]) / 10
-    cuts = marks[1:-1] if is_time else np.array(list(map(_rounded, marks[1:-1], room)))
+    cuts = marks[1:-1] if is_time else np.array(list(map(rounded_within, marks[1:-1], room)))
     shown: Any = pl.Series(cuts).cast(pl.Int64).cast(values.dtype) if is_time else cuts.tolist()
     texts = [_written(cut) for cut in shown]
     between = [f"in [{low}, {high})" for low, high in pairwise(texts)]
@@ -64,7 +64,8 @@ def _ranges(values: pl.Series, count: Array | None) -> tuple[list[str], Array]:
     )
 
 
-def _rounded(number: float, room: float) -> float:
+def rounded_within(number: float, room: float) -> float:
+    """The number of fewest digits that is at most `room` away."""
     candidates = (0.0, *(float(f"{number:.{digits}g}") for digits in range(1, 18)))
     return next(each for each in candidates if abs(each - number) <= room)
 

@@ -91,6 +91,8 @@ class Source:
                     self._stored(name, argument)
             cause = str(error).splitlines()[0]
             raise DataError(f"`{argument}`: {given} cannot be computed: {cause}") from None
+        if pl.Unknown in map(type, schema.dtypes()):  # Older polars leaves some for the values.
+            schema = pl.DataFrame(schema=self.schema).select(given).schema
         if given.meta.is_column_selection():
             if not schema:
                 raise DataError(f"`{argument}`: {given} matches no column.")
@@ -112,6 +114,15 @@ def is_several(given: Any) -> bool:
 
 def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def flattened(values: pl.Series) -> pl.Series:
+    """The elements of a List or Array without nulls. `explode` warns on some polars versions."""
+    if isinstance(values.dtype, pl.List):
+        # polars 1.35 reshapes all that lies behind a sliced List, so that one needs a copy.
+        flat, size = values.reshape((-1,)), values.list.len().cast(pl.Int64).sum()
+        return flat if len(flat) == size else values.gather(range(len(values))).reshape((-1,))
+    return values.reshape((-1,))
 
 
 def check_key(column: Column) -> Column:

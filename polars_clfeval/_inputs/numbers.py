@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, Frame, is_text
+from polars_clfeval._inputs.columns import Column, Frame, flattened, is_text
 
 EXACT_INTEGERS = 2**53
 
@@ -55,7 +55,7 @@ def _may_be_missing(values: pl.Series) -> bool:
     if values.null_count() or values.is_empty():
         return bool(values.null_count())
     if values.dtype.is_nested():
-        return _may_be_missing(values.reshape((-1,)))
+        return _may_be_missing(flattened(values))
     return values.dtype.is_float() and math.isnan(values.sum())
 
 

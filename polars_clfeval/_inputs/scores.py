@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, Source, is_several
+from polars_clfeval._inputs.columns import Column, Source, flattened, is_several
 from polars_clfeval._inputs.labels import as_labels, listed_labels
 from polars_clfeval._inputs.numbers import as_floats, check_number_dtype
 
@@ -47,7 +47,7 @@ class Scores:
                     f"{column} has lists of lengths {lengths}; each class needs a score."
                 )
             labels = _positions(column, lengths[0], labels, truth)
-        table = as_floats(values.reshape((-1,)), column).reshape(len(values), -1)
+        table = as_floats(flattened(values), column).reshape(len(values), -1)
         return {label: (column, table[:, i]) for i, label in enumerate(labels or [])}
 
 

@@ -1,1 +1,37 @@
-class Report: ...
+"""The report: one offline page, built from the public result frames."""
+
+from dataclasses import dataclass, field
+from html import escape
+from os import PathLike
+from pathlib import Path
+from uuid import uuid4
+
+
+@dataclass(frozen=True)
+class Report:
+    """A self-contained HTML page of aggregates, as `df.clf.report(...)` returns it."""
+
+    title: str
+    _html: str = field(repr=False)
+
+    def to_html(self) -> str:
+        """The whole page."""
+        return self._html
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page. A file already there is replaced only once the new one is whole."""
+        target = Path(path).resolve()
+        draft = target.with_name(f".{uuid4().hex}.html")
+        try:
+            draft.write_text(self._html, encoding="utf-8")
+            draft.replace(target)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, str(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe sandbox="allow-scripts" srcdoc="{escape(self._html)}" '
+            f'title="{escape(self.title)}" style="width:100%;height:900px;border:0"></iframe>'
+        )

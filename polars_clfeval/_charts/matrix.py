@@ -1,0 +1,75 @@
+"""The confusion matrix as a heat map."""
+
+from dataclasses import replace
+
+import altair as alt
+import polars as pl
+
+from polars_clfeval._charts import style
+from polars_clfeval._charts.result import Result, texts_of
+
+MAX_CLASSES, MAX_CELLS = 40, 5_000
+
+
+def heat_map(result: Result) -> style.Chart:
+    result, keys = result.varying(["truth", "pred"])
+    frame = result.frame
+    classes = pl.concat([frame["truth"], frame["pred"]]).unique(maintain_order=True)
+    # Before any class is left out, so that the shades stay true.
+    of_truth = pl.col("count") / pl.col("count").sum().over("panel", "truth")
+    cells = frame.select(
+        "truth", "pred", pl.col("count").cast(pl.Float64), panel=result.order(keys)
+    )
+    is_normalised = "share" in frame.columns
+    cells = cells.with_columns(share=frame["share"] if is_normalised else of_truth.fill_nan(None))
+    if len(classes) > MAX_CLASSES:
+        sizes = cells.group_by("truth", maintain_order=True).agg(pl.col("count").sum())
+        largest = sizes.sort("count", descending=True, maintain_order=True)["truth"][:MAX_CLASSES]
+        result = result.noted(f"The {len(largest)} largest of {len(classes):,} classes")
+        classes = classes.filter(classes.is_in(largest.implode(), nulls_equal=True))
+    most_panels = max(MAX_CELLS // max(len(classes), 1) ** 2, 1)
+    cells = cells.hstack(result.named(facet=keys)).filter(pl.col("panel") < most_panels)
+    result = replace(result.limited(keys, most_panels, "matrices"), frame=frame)
+    names = pl.DataFrame({"class": classes, "name": pl.Series(texts_of(classes), dtype=pl.String)})
+    names = names.with_row_index("order")
+    # A sparse matrix lacks cells, and with them perhaps a whole row or column.
+    grid = cells.select("facet", "facet_order").unique(maintain_order=True)
+    for side, field in (("truth", "y"), ("pred", "x")):
+        named = names.rename({"class": side, "name": field, "order": f"{field}_order"})
+        grid = grid.join(named, how="cross")
+    on = ["facet", "facet_order", "truth", "pred"]
+    rows = grid.join(cells, on=on, how="left", nulls_equal=True).drop("truth", "pred", "panel")
+    rows = rows.with_columns(pl.col("count").fill_null(0), pl.col("share").fill_null(0).round(4))
+
+    step = max(min(64, 300 // max(len(classes), 1)), 34 if len(classes) <= 20 else 24)
+    look = {"labelLimit": 200, "ticks": False, "domain": False, "labelPadding": 5}
+    is_crowded = max(map(len, names["name"]), default=0) * 6.5 > step
+    base = alt.Chart().encode(
+        alt.X(
+            "x:N",
+            sort=style.in_order("x"),
+            axis=style.axis("Predicted", labelAngle=-40 * is_crowded, **look),
+        ),
+        alt.Y("y:N", sort=style.in_order("y"), axis=style.axis("True", **look)),
+        tooltip=[
+            alt.Tooltip("y:N", title="true"),
+            alt.Tooltip("x:N", title="predicted"),
+            style.number("count", spec=",.10~r"),
+            style.number("share", spec=".1%"),
+        ],
+    )
+    legend = alt.Legend(title="Share" if is_normalised else "Share of true class", format="%")
+    shade = alt.Color(
+        "share:Q",
+        scale=alt.Scale(range=["#f5f9fc", style.PALETTE[0], "#003a5c"], domain=[0, 0.8, 1]),
+        legend=legend,
+    )
+    short = (
+        "format(datum.count, datum.count >= 1e4 ? '.3~s' : datum.count >= 100 ? ',.0f' : '.3~r')"
+    )
+    counts = base.transform_calculate(text=short).mark_text(fontSize=12 if step > 34 else 9)
+    ink = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value(style.INK))
+    layers = [base.mark_rect(stroke="white").encode(shade), counts.encode(text="text:N", color=ink)]
+    side = step * max(len(classes), 1)
+    columns = max(900 // (side + 20), 1)
+    return style.finish(layers, rows, "Confusion matrix", result.notes, (side, side), columns)
