@@ -177,7 +177,7 @@ def test_hover_legend_and_zoom(open_page):
     page.mouse.move(*middle)
     cells = page.wait_for_selector("#vg-tooltip-element.visible").inner_text().split()
     assert " ".join(cells).endswith("threshold 0.6 fpr 0.5 tpr 0.5 tp 1 fp 1 fn 1 tn 1")
-    page.get_by_text("a (AUC 0.750)").click(force=True)
+    page.locator("svg.marks").get_by_text("a (AUC 0.750)").click(force=True)
     page.wait_for_selector(".mark-line path[opacity='0.08']", state="attached")
     assert [line.get_attribute("opacity") for line in lines.all()] == ["1", "0.08"]
     before = lines.first.get_attribute("d")

@@ -89,7 +89,7 @@ def test_every_engine_gives_the_tally_worked_by_hand(in_engine, digits, width):
 
 def test_an_oversize_tally_is_refused_and_an_empty_one_is_not(in_engine):
     df = predictions(100)
-    with pytest.raises(DataError, match="over 99 rows.*digits"):
+    with pytest.raises(DataError, match=r"over 99 rows.*digits"):
         tally(in_engine(df), "y", score="p", max_rows=99)
     assert len(tally(in_engine(df), "y", score="p", max_rows=100)) == 100
     assert tally(in_engine(df.clear()), "y", score="p").is_empty()

@@ -9,7 +9,7 @@ import polars as pl
 from polars_clfeval._charts import dots
 from polars_clfeval._charts.lines import COUNTS, Lines, each_series
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import GUIDE, Chart, axis, number
+from polars_clfeval._charts.style import GUIDE, Chart, axis, guide_line, guide_rule, number, words
 
 UNIT, TICKS = (0.0, 1.0), {"tickCount": 5}
 DET_RATES = [0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95]
@@ -19,7 +19,9 @@ def roc(result: Result) -> Chart:
     lines = _of_rates(
         result, "ROC curve", ("fpr", "False positive rate"), ("tpr", "True positive rate")
     )
-    return replace(lines, guides=[_diagonal()], area=_area(result, "roc_auc", "AUC")).draw(result)
+    return replace(
+        lines, guides=[guide_line(UNIT, UNIT)], area=_area(result, "roc_auc", "AUC")
+    ).draw(result)
 
 
 def det(result: Result) -> Chart:
@@ -39,7 +41,7 @@ def det(result: Result) -> Chart:
         _y("False negative rate", domain, values=ticks, labelExpr=label),
         points,
         _tooltips(result, number("fpr"), number("fnr")),
-        guides=[_segment(domain, (-domain[0], -domain[1]))],
+        guides=[guide_line(domain, (-domain[0], -domain[1]))],
         area=_area(result, "roc_auc", "AUC"),
         areas_at_left=True,
     ).draw(result)
@@ -77,14 +79,16 @@ def _first_precision(result: Result) -> pl.Series:
 
 def gain(result: Result) -> Chart:
     x, y = ("selection_rate", "Share of rows selected"), ("gain", "Share of positives found")
-    return replace(_of_rates(result, "Gain curve", x, y), guides=[_diagonal()]).draw(result)
+    return replace(_of_rates(result, "Gain curve", x, y), guides=[guide_line(UNIT, UNIT)]).draw(
+        result
+    )
 
 
 def lift(result: Result) -> Chart:
     lines = _of_rates(
         result, "Lift curve", ("selection_rate", "Share of rows selected"), ("lift", "")
     )
-    return replace(lines, y=_y("Lift over chance"), guides=[_level(1)]).draw(result)
+    return replace(lines, y=_y("Lift over chance"), guides=[guide_rule("y", "y", 1)]).draw(result)
 
 
 def decision(result: Result) -> Chart:
@@ -98,7 +102,7 @@ def decision(result: Result) -> Chart:
         _y("Net benefit", (-top / 5, top * 1.05)),
         points,
         _tooltips(result, number("y", "net_benefit"), number("treat_all")),
-        guides=[_level(0, strokeDash=[1, 0])],
+        guides=[guide_rule("y", "y", 0, strokeDash=[1, 0])],
         own_guides=[everyone.encode(x="x:Q", y="treat_all:Q", detail="series:N")],
     ).draw(result.noted("Dashed: treat all. Level at zero: treat none"))
 
@@ -113,7 +117,7 @@ def calibration(result: Result) -> Chart:
         _y("Observed rate", UNIT),
         points,
         [*tooltips, number("n", spec=",")],
-        guides=[_diagonal()],
+        guides=[guide_line(UNIT, UNIT)],
         shows_points=True,
     ).draw(result, within="predicted")
 
@@ -154,7 +158,7 @@ def _points(result: Result) -> pl.DataFrame:
 
 def _tooltips(result: Result, *own: alt.Tooltip) -> list[alt.Tooltip]:
     counts = [number(name, spec=",") for name in COUNTS if name in result.frame.columns]
-    return [alt.Tooltip("threshold:N"), *own, *counts]
+    return [words("threshold"), *own, *counts]
 
 
 def _area(result: Result, column: str, name: str) -> tuple[str, str] | None:
@@ -175,20 +179,3 @@ def _x(title: str, domain: tuple[float, float] | None = None, **more: Any) -> al
 
 def _y(title: str, domain: tuple[float, float] | None = None, **more: Any) -> alt.Y:
     return alt.Y("y:Q", scale=_scale(domain, zero=True), axis=axis(title, **(more or TICKS)))
-
-
-def _once() -> alt.Chart:
-    return alt.Chart().transform_aggregate(n="count()")
-
-
-def _segment(x: tuple[float, float], y: tuple[float, float]) -> alt.Chart:
-    ends = _once().transform_calculate(x=str(list(x)), y=str(list(y))).transform_flatten(["x", "y"])
-    return ends.mark_line(**GUIDE).encode(x="x:Q", y="y:Q")
-
-
-def _diagonal() -> alt.Chart:
-    return _segment(UNIT, UNIT)
-
-
-def _level(y: float, **look: Any) -> alt.Chart:
-    return _once().transform_calculate(y=str(y)).mark_rule(**(GUIDE | look)).encode(y="y:Q")

@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_clfeval._charts import style
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import GUIDE, INK, Chart
+from polars_clfeval._charts.style import INK, Chart
 
 MAX_ROWS, MAX_PANELS, MAX_COLOURS = 100, 12, 12
 WIDTH = 230
@@ -31,11 +31,11 @@ def differences(result: Result) -> Chart:
     if "verdict" in result.frame.columns:
         values = values.with_columns(remark=result["verdict"].str.replace("_", "-"))
     baseline = ", ".join(map(str, result["baseline"].unique(maintain_order=True).head(3)))
-    guides = [_rule("0", strokeDash=[1, 0], color=INK)]
+    guides = [_zero()]
     if result.margin:
-        guides += [_rule(str(sign * result.margin)) for sign in (-1, 1)]
+        guides += [style.guide_rule("x", "value", sign * result.margin) for sign in (-1, 1)]
         result = result.noted(f"Dashed: the margin of {result.margin:g}")
-    return _forest(result, values, f"Difference from {baseline}", guides=guides)
+    return _forest(result, values, f"Difference from {baseline or 'the baseline'}", guides=guides)
 
 
 def slices(result: Result) -> Chart:
@@ -45,7 +45,7 @@ def slices(result: Result) -> Chart:
         )
     )
     result = replace(result, keys=[*result.keys, "slice"], spare=[], color=result.color or [])
-    guides = [_rule("0", strokeDash=[1, 0], color=INK)]
+    guides = [_zero()]
     title = "Slices: difference from the rest" if len(values) else "No slice is surely worse"
     return _forest(result, values, title, panel=None, keep=("slice",), guides=guides)
 
@@ -82,9 +82,8 @@ def _values(result: Result, column: str) -> pl.DataFrame:
     return pl.DataFrame([result.numbers(column).alias("value"), *others])
 
 
-def _rule(x: str, **look: Any) -> alt.Chart:
-    once = alt.Chart().transform_aggregate(n="count()").transform_calculate(value=x)
-    return once.mark_rule(**(GUIDE | look)).encode(x="value:Q")
+def _zero() -> Any:
+    return style.guide_rule("x", "value", 0, strokeDash=[1, 0], color=INK)
 
 
 def _forest(
@@ -135,11 +134,7 @@ def _forest(
         yOffset=alt.YOffset("color:N", sort=style.in_order("color")),
         opacity=alt.when(isolated).then(alt.value(1)).otherwise(alt.value(0.1)),
         tooltip=[
-            *(
-                alt.Tooltip(f"{f}:N", title=t)
-                for f, t, k in (("row", "row", row), ("color", "series", color))
-                if k
-            ),
+            *style.series_tooltips(row="row", color=color and "series"),
             *(
                 style.number(n, spec="," if n in ("n", "support") else ".4~r")
                 for n in ("value", *measures)

@@ -64,11 +64,7 @@ class Lines:
         line = base.mark_line(clip=True, strokeWidth=2, interpolate=self.interpolate).encode(
             order="step:Q", detail="series:N", opacity=faded
         )
-        names = [
-            alt.Tooltip(f"{f}:N", title=t)
-            for f, t, k in (("color", "series", color), ("facet", "panel", facet))
-            if k
-        ]
+        names = style.series_tooltips(color=color and "series", facet=facet and "panel")
         dots = base.mark_circle(clip=True, size=45).encode(
             opacity=alt.when(hovered)
             .then(alt.value(1))
@@ -126,9 +122,11 @@ class Lines:
             *map(_compact, self.points.columns), step=pl.int_range(pl.len())
         )
         rows = rows.join(lists, on="series", how="left", maintain_order="left")
-        return rows.with_columns(pl.col("step").fill_null([0])), shown
+        return rows.with_columns(
+            pl.col("step").fill_null([0]), pl.col(self.points.columns).fill_null([])
+        ), shown
 
-    def _areas(self, colour: alt.Color, faded: Any, n_colours: int) -> alt.Chart:
+    def _areas(self, colour: alt.Color, faded: Any, n_colours: int) -> Any:
         """One legend serves all panels, so each panel prints its own areas."""
         return (
             each_series()
@@ -165,4 +163,4 @@ def _outline(x: Array, y: Array, budget: int) -> Array:
     starts = np.flatnonzero(changes((way * (budget // 3) / 2).astype(int)))
     stretches = [slice(*ends) for ends in zip(starts, [*starts[1:], len(x)], strict=True)]
     ends = [[s.stop - 1, s.start + y[s].argmin(), s.start + y[s].argmax()] for s in stretches]
-    return np.union1d(starts, ends)
+    return np.union1d(starts, np.array(ends))

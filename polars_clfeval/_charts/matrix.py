@@ -70,6 +70,6 @@ def heat_map(result: Result) -> style.Chart:
     counts = base.transform_calculate(text=short).mark_text(fontSize=12 if step > 34 else 9)
     ink = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value(style.INK))
     layers = [base.mark_rect(stroke="white").encode(shade), counts.encode(text="text:N", color=ink)]
-    side = step * max(len(classes), 1)
-    columns = max(900 // (side + 20), 1)
-    return style.finish(layers, rows, "Confusion matrix", result.notes, (side, side), columns)
+    width = step * max(len(classes), 1)
+    columns = max(900 // (width + 20), 1)
+    return style.finish(layers, rows, "Confusion matrix", result.notes, (width, width), columns)

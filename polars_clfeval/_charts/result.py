@@ -83,7 +83,7 @@ class Result:
         free = [key for key in keys if key not in (self.facet or [])]
         color = self.color
         if color is None:
-            options = [[key] for key in ("model", "label") if key in free]
+            options: list[list[str]] = [[key] for key in ("model", "label") if key in free]
             options += [[key for key in free if key not in ("model", "label")]] * colour_segments
             color = next((o for o in options if self.distinct(o) <= len(PALETTE)), [])
             color = free if self.facet is not None and colour_segments else color

@@ -12,6 +12,12 @@ Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#C9B800"]
 INK, GREY = "#24292f", "#8c959f"
 GUIDE: dict[str, Any] = {"color": GREY, "strokeDash": [4, 4], "strokeWidth": 1, "clip": True}
+AXIS: dict[str, Any] = {
+    "gridColor": "#eef0f2",
+    "domainColor": GREY,
+    "tickColor": GREY,
+    "labelFontSize": 11,
+}
 
 
 def inline(rows: pl.DataFrame) -> alt.InlineData:
@@ -42,6 +48,16 @@ def number(field: str, title: str | None = None, spec: str = ".4~r") -> alt.Tool
     return alt.Tooltip(field, type="quantitative", title=title or field, format=spec)
 
 
+def words(field: str, title: str | None = None) -> alt.Tooltip:
+    # Without a format ("c" is text), Vega-Lite 6.4 shows the nearest point's as undefined.
+    return alt.Tooltip(field, type="nominal", title=title or field, format="c")
+
+
+def series_tooltips(**titles: Any) -> list[alt.Tooltip]:
+    """The text fields that are in use, each under its title."""
+    return [words(field, title) for field, title in titles.items() if title]
+
+
 def colours(title: str, n: int, legend: Any = "right") -> alt.Color:
     """The colour of the field `color`, with a legend on that side or none."""
     scale = alt.Scale(range=PALETTE) if n <= len(PALETTE) else alt.Scale(scheme="viridis")
@@ -58,6 +74,18 @@ def colours(title: str, n: int, legend: Any = "right") -> alt.Color:
         scale=scale,
         legend=key if legend else None,
     )
+
+
+def guide_rule(channel: str, field: str, at: float, **look: Any) -> Any:
+    once = alt.Chart().transform_aggregate(n="count()").transform_calculate(field, str(at))
+    position: dict[str, Any] = {channel: f"{field}:Q"}
+    return once.mark_rule(**(GUIDE | look)).encode(**position)
+
+
+def guide_line(x: tuple[float, float], y: tuple[float, float]) -> Any:
+    once = alt.Chart().transform_aggregate(n="count()")
+    ends = once.transform_calculate(x=str(list(x)), y=str(list(y))).transform_flatten(["x", "y"])
+    return ends.mark_line(**GUIDE).encode(x="x:Q", y="y:Q")
 
 
 def finish(
@@ -88,17 +116,17 @@ def finish(
         )
         panels = alt.Facet("facet_lines:N", sort=in_order("facet"), header=header)
         chart = chart.facet(panels, data=inline(rows), columns=columns, spacing=18)
-        chart = chart.resolve_scale(**dict.fromkeys(independent, "independent"))
+        resolved: dict[str, Any] = dict.fromkeys(independent, "independent")
+        chart = chart.resolve_scale(**resolved)
     else:
         chart = chart.properties(data=inline(rows))
     # Here and not in the layers, where Vega-Lite would let one panel's rows into another.
     if lists := [name for name, dtype in rows.schema.items() if dtype == pl.List]:
-        chart = chart.transform_flatten(lists)
+        chart = chart.transform_flatten([*lists])
     subtitle = [as_title(note) for note in notes] or alt.Undefined
     heading = alt.Title(as_title(title), subtitle=subtitle, anchor="start", offset=10, limit=700)
     return chart.properties(title=heading)
 
 
 def axis(title: str | None, **more: Any) -> alt.Axis:
-    look = {"gridColor": "#eef0f2", "domainColor": GREY, "tickColor": GREY, "labelFontSize": 11}
-    return alt.Axis(title=title and as_title(title), titleFontWeight="normal", **(look | more))
+    return alt.Axis(title=title and as_title(title), titleFontWeight="normal", **(AXIS | more))

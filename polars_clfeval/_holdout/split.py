@@ -106,7 +106,7 @@ def _assign(
         part[line] = np.repeat(np.arange(len(shares)), taken)
         received = np.bincount(part[line], sizes[line], len(shares))
         owed, given = owed + due - received, given + received
-    return part[unit]
+    return np.asarray(part[unit])
 
 
 def _whole_rows(due: Array, owed: Array) -> Array:
@@ -114,7 +114,7 @@ def _whole_rows(due: Array, owed: Array) -> Array:
     taken = np.floor(due + 1e-9)
     claim = np.where(due - taken > 1e-9, owed + due - taken, -np.inf)
     taken[np.argsort(-claim.round(9), kind="stable")[: round(due.sum() - taken.sum())]] += 1
-    return np.asarray(taken, int)
+    return np.asarray(taken, np.int64)
 
 
 def _whole_clusters(due: Array, sizes: Array, must_have: Array) -> Array:

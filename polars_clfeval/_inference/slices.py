@@ -192,9 +192,10 @@ def _check_size(features: Sequence[Feature], max_depth: int) -> None:
     sizes = np.array([len(feature.conditions) for feature in features], float)
     slices = sum(sizes[list(chosen)].prod() for chosen in _combinations(len(sizes), max_depth))
     if slices > MAX_SLICES:
+        largest = features[int(sizes.argmax())]
         raise DataError(
             f"The search would cover {slices:,.0f} slices, over the limit of {MAX_SLICES:,}, "
-            f"chiefly because {features[int(sizes.argmax())].name!r} has {sizes.max():,.0f} values. "
+            f"chiefly because {largest.name!r} has {len(largest.conditions):,} values. "
             "Leave it out, merge its rare values, or lower `max_depth`."
         )
 

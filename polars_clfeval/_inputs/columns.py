@@ -121,7 +121,11 @@ def flattened(values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.List):
         # polars 1.35 reshapes all that lies behind a sliced List, so that one needs a copy.
         flat, size = values.reshape((-1,)), values.list.len().cast(pl.Int64).sum()
-        return flat if len(flat) == size else values.gather(range(len(values))).reshape((-1,))
+        return (
+            flat
+            if len(flat) == size
+            else values.gather(pl.int_range(len(values), eager=True)).reshape((-1,))
+        )
     return values.reshape((-1,))
 
 

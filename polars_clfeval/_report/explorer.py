@@ -131,7 +131,7 @@ def _readable(ascending: Array) -> list[float]:
     return [rounded_within(*pair) for pair in zip(ascending.tolist(), rooms, strict=True)]
 
 
-def _charts(edges: Array) -> Iterator[tuple[str, alt.LayerChart]]:
+def _charts(edges: Array) -> Iterator[tuple[str, style.Chart]]:
     """The script fills the data sets `curve`, `point` and `bins`."""
     curve, point = (alt.Chart(alt.NamedData(name)) for name in ("curve", "point"))
     unit, blue, orange = alt.Scale(domain=[0, 1]), *style.PALETTE[:2]

@@ -75,7 +75,9 @@ def build(
         explorer=explored,
         after=list(filter(None, after)),
         small=sections.SMALL_SEGMENT,
-        vega=vl_convert.javascript_bundle(vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2])),
+        vega=vl_convert.javascript_bundle(
+            None, vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2])
+        ),
     )
     return Report(str(title), html)
 
@@ -89,7 +91,7 @@ def _predicts(request: Request, scored: Scored | None) -> bool:
 
 def _average(subject: Subject) -> str:
     """The average that "auto" comes to, from a metric that needs no sort."""
-    always = {} if _predicts(subject.request, None) else {"threshold": 0.0}
+    always: dict[str, Any] = {} if _predicts(subject.request, None) else {"threshold": 0.0}
     return str(subject.call("metrics", metrics="prevalence", **always)["average"][0])
 
 
