@@ -56,13 +56,23 @@ def in_blocks(work: Callable[[slice], Array], rows: int, dtype: Any = np.float64
 def gather(values: Array, rows: Array) -> Array:
     if values.ndim > 1 or len(rows) < THREADED_ROWS:
         return values.take(rows, axis=-1)
-    return in_blocks(lambda block: values[rows[block]], len(rows), values.dtype)
+    result = np.empty(len(rows), values.dtype)
+    # Of NumPy's modes only "raise" would write to a buffer first.
+    in_threads(
+        lambda b: values.take(rows[b], out=result[b], mode="wrap"), blocks(len(rows)), len(rows)
+    )
+    return result
 
 
 def group_sum(groups: Array, n_groups: int, values: Array | None = None) -> Array:
     """Sum `values`, or count the rows, of each group."""
     if values is None or values.ndim == 1:
-        return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
+
+        def of_block(block: slice) -> Array:
+            return np.bincount(groups[block], None if values is None else values[block], n_groups)
+
+        parts = blocks(len(groups), max(4 * BLOCK_ROWS, 16 * n_groups))
+        return sum(in_threads(of_block, parts, len(groups)), np.zeros(n_groups))
     batch = len(values)
     cells = groups + n_groups * np.arange(batch)[:, None]
     return group_sum(cells.ravel(), batch * n_groups, values.ravel()).reshape(batch, n_groups)
@@ -72,8 +82,7 @@ def compact(codes: Array, span: int) -> tuple[Array, Array]:
     """Return the codes in use, ascending, and each row's position among them."""
     if span > 4 * len(codes) + 1024:
         return np.unique(codes, return_inverse=True)
-    used = np.zeros(span, bool)
-    used[codes] = True
+    used = group_sum(codes, span) > 0
     return np.flatnonzero(used), codes if used.all() else (np.cumsum(used) - 1)[codes]
 
 
@@ -135,13 +144,12 @@ class Runs:
         return result
 
     def running_sum(self, values: Array) -> Array:
-        """Accumulate within each run."""
+        """Accumulate within each run. Floats are overwritten."""
         if values.dtype.kind == "f":
             # Subtracting the earlier runs' total would round a light run away after a heavy one.
-            result = np.empty_like(values)
             for run in self.slices():
-                np.add.accumulate(values[..., run], axis=-1, out=result[..., run])
-            return result
+                np.add.accumulate(values[..., run], axis=-1, out=values[..., run])
+            return values
         result = values.astype(np.int64)
         if len(self) > 1:
             result[self.first[1:]] -= np.add.reduceat(result, self.first)[:-1]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
+from polars_clfeval._arrays import BLOCK_ROWS, Array
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
@@ -80,8 +80,9 @@ def assemble(
         columns = {**part.columns}
         if request.names_models:
             columns["model"] = request.models[part.model].name
-        n = len(part.segment)
-        frames.append(pl.DataFrame([_series(name, columns[name], dtype, n) for name, dtype in own]))
+        frames.append(
+            _frame([_series(name, columns[name], dtype) for name, dtype in own], len(part.segment))
+        )
     frame = frames[0] if len(frames) == 1 else pl.concat(frames)
     if not keys:
         return frame
@@ -90,17 +91,25 @@ def assemble(
         order = np.argsort(segment, kind="stable")
         frame, segment = frame[order], segment[order]
     leading = [key.gather(segment).alias(name) for key, name in zip(keys, names, strict=False)]
-    return pl.DataFrame([*leading, *frame.get_columns()])
+    return pl.DataFrame(leading).hstack(frame)
 
 
-def _series(name: str, values: Any, dtype: pl.DataType, n: int) -> pl.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
-        values = pl.Series(name, values.ravel()).replace("", None)
-    elif isinstance(values, np.ndarray):
-        values = pl.Series(name, values.ravel(), nan_to_null=True)
-    elif not isinstance(values, pl.Series):
-        values = pl.Series(name, [values], dtype)
-    series: pl.Series = (
-        values.alias(name) if values.dtype == dtype else values.cast(dtype).alias(name)
-    )
-    return series if len(series) == n else series.new_from_index(0, n)
+def _frame(columns: list[pl.Series], n: int) -> pl.DataFrame:
+    """polars stores a column of one repeated value once, if it does the repeating itself."""
+    if n < BLOCK_ROWS:  # Where the query would cost more than it saves.
+        return pl.DataFrame([c if len(c) == n else c.new_from_index(0, n) for c in columns])
+    whole = pl.DataFrame([column for column in columns if len(column) == n])
+    repeated = (pl.lit(c).first() for c in columns if len(c) != n)
+    return whole.with_columns(repeated)[[column.name for column in columns]]
+
+
+def _series(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
+    if isinstance(values, pl.Series):
+        series = values
+    elif not isinstance(values, np.ndarray):
+        series = pl.Series([values], dtype=dtype)
+    elif values.dtype.kind == "U":
+        series = pl.Series(values.ravel()).replace("", None)
+    else:
+        series = pl.Series(values.ravel(), nan_to_null=True)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)

@@ -66,6 +66,15 @@ def test_clusters_of_one_row_are_no_clusters(average):
     assert_same(alone["value", "se"], clustered["value", "se"], 1e-7)
 
 
+@pytest.mark.parametrize("digits", [None, 1])
+def test_variance_from_the_steps_equals_that_from_the_rows(digits):
+    df = predictions(70_000, digits=digits).with_columns(one=1)
+    on = {"score": "p", "by": "g"}
+    of_steps, of_rows = df.clf.intervals("y", **on), df.clf.intervals("y", weight="one", **on)
+    assert "bootstrap" not in of_steps["ci_method"]
+    assert_same(of_steps.drop("ci_method"), of_rows.drop("ci_method"))
+
+
 @pytest.mark.parametrize("more", [{}, {"weight": "w"}, {"cluster": "user"}])
 def test_the_bootstrap_agrees_with_the_closed_forms(more):
     df = predictions(25_000, digits=2).with_columns(pl.col("user") % 400)

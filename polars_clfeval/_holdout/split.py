@@ -125,4 +125,4 @@ def _whole_clusters(due: Array, sizes: Array, must_have: Array) -> Array:
         richest = np.argmax(taken - must_have)
         if taken[richest] > must_have[richest]:
             taken[[richest, lacking]] += [-1, 1]
-    return taken
+    return np.asarray(taken)

@@ -19,6 +19,7 @@ from polars_clfeval._observations import Observations
 
 DEFAULT_RESAMPLES = 1000
 MAX_RESAMPLES = 1_000_000
+RESAMPLED_SCORES, RESAMPLED_POSITIVES = 20_000, 200
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def standard_error(
     obs, scope = terms[0]
     resampled = np.ones(obs.n_segments, bool)
     if certainty.resamples is None and metric.has_influence:
-        most = metric.resampled_rows if isinstance(metric, RankMetric) else -1
-        resampled = obs.unweighted().total() <= most
+        resampled = _is_too_small(metric, terms)
     variance = np.full((obs.n_segments, scope.width), np.nan)
     if not resampled.all():
         variance = linearised_variance(metric, terms)
@@ -98,6 +98,18 @@ def standard_error(
     closed = "delong" if is_auc and obs.is_plain else "linearisation"
     method = np.where(resampled, "bootstrap", closed)[:, None].repeat(scope.width, axis=1)
     return np.sqrt(variance), method
+
+
+def _is_too_small(metric: Metric, terms: Sequence[Term]) -> Array:
+    """The segments to resample, for a metric whose linearisation needs many positives."""
+    (obs, scope), plain = terms[0], terms[0].obs.unweighted()
+    if not (isinstance(metric, RankMetric) and metric.needs_many_positives):
+        return np.zeros(obs.n_segments, bool)
+    is_small = plain.total() * len(obs.scores) <= RESAMPLED_SCORES
+    if obs.is_plain and len(terms) == len(obs.scores) == 1 and not scope.is_averaged:
+        # Here the negatives between two positives merge, so any number of them is cheap.
+        is_small |= _sides(plain, scope)[:, 0, 0] <= RESAMPLED_POSITIVES
+    return np.asarray(is_small)
 
 
 def freedom(samples: Sequence[Observations]) -> Array:

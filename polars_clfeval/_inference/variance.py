@@ -9,7 +9,9 @@ from polars_clfeval._arrays import Array, compact, group_sum
 from polars_clfeval._counts import Counts, class_counts
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
+from polars_clfeval._metrics.ranked import RankMetric
 from polars_clfeval._observations import Observations
+from polars_clfeval._ranking.sweep import steps
 
 
 class Term(NamedTuple):
@@ -25,10 +27,12 @@ class Term(NamedTuple):
 def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
     """The variance with the axes (segment, scope's column)."""
     obs, scope = terms[0]
-    is_one_table = isinstance(metric, CountMetric) and len(terms) == 1 and not scope.is_averaged
-    if isinstance(metric, CountMetric) and is_one_table and obs.cluster is None:
-        counts, squares = (class_counts(each, scope.classes) for each in (obs, obs.squared()))
-        return of_cells(metric, counts, squares, obs.unweighted().total()[:, None])
+    if len(terms) == 1 and not scope.is_averaged and obs.cluster is None:
+        if isinstance(metric, CountMetric):
+            counts, squares = (class_counts(each, scope.classes) for each in (obs, obs.squared()))
+            return of_cells(metric, counts, squares, obs.unweighted().total()[:, None])
+        if isinstance(metric, RankMetric) and obs.weight is None:
+            return np.stack([_of_steps(metric, obs, c) for c in scope.classes.tolist()], axis=-1)
     variances = []
     for scopes in zip(*(term.scope.columns() for term in terms), strict=True):
         influences = [metric.influence(t.obs, s) for t, s in zip(terms, scopes, strict=True)]
@@ -44,7 +48,25 @@ def of_cells(metric: CountMetric, counts: Counts, squares: Counts, rows: Array) 
     """The rows of a cell share their influence, so four sums of squared weights suffice."""
     slopes = np.array(gradient(metric.formula, counts))
     scatter = (slopes**2 * squares).sum(axis=0) - (slopes * counts).sum(axis=0) ** 2 / rows
-    return np.asarray(np.maximum(scatter, 0) * rows / (rows - 1))
+    return _unbiased(np.maximum(scatter, 0), rows)
+
+
+def _of_steps(metric: RankMetric, obs: Observations, label: int) -> Array:
+    """A class's rows share their influence from one step to the next, so none need be ranked."""
+    variance = np.zeros(obs.n_segments)
+    if metric.slopes is None or label not in obs.scores:
+        return variance + np.nan
+    points = steps(obs, label).outline()
+    slopes, segments = metric.slopes(points, metric.of_class(obs, label)), points.segments
+    for slope, counts in zip(slopes, (points.tp, points.fp), strict=True):
+        tied, rows = np.diff(counts, prepend=0), counts[segments.last]
+        scatter = segments.sum(np.where(tied > 0, tied * slope**2, 0.0))
+        variance += _unbiased(scatter, rows)
+    return variance
+
+
+def _unbiased(scatter: Array, rows: Array) -> Array:
+    return np.where(rows == 1, np.nan, scatter * rows / (rows - 1))
 
 
 def count_clusters(samples: Sequence[Observations]) -> Array:
@@ -71,8 +93,7 @@ def _of_rows(obs: Observations, influence: Array, stratum: Array, n_strata: int)
     cells, span = obs.within_segment(stratum, n_strata), obs.n_segments * n_strata
     rows = group_sum(cells, span, obs.count)
     scatter = group_sum(cells, span, plain.weigh(np.square(influence, out=influence)))
-    corrected = np.where(rows == 1, np.nan, scatter * rows / (rows - 1))
-    return np.asarray(corrected.reshape(-1, n_strata).sum(axis=-1))
+    return np.asarray(_unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
 
 
 def _clusters(samples: Sequence[Observations]) -> tuple[Array, Array]:
@@ -94,4 +115,4 @@ def _of_clusters(samples: Sequence[Observations], influences: Sequence[Array]) -
     totals = group_sum(of_rows, len(segment), np.concatenate(weighed))
     clusters = group_sum(segment, n_segments)
     totals -= (group_sum(segment, n_segments, totals) / clusters)[segment]
-    return np.asarray(group_sum(segment, n_segments, totals**2) * clusters / (clusters - 1))
+    return _unbiased(group_sum(segment, n_segments, totals**2), clusters)

@@ -39,8 +39,10 @@ class CountMetric(Metric):
 
     def along(self, counts: Counts) -> Array:
         """The value at each point of a sweep."""
+        # Products of whole counts could overflow, and a share has none.
+        dtype = np.float64 if self.trials is None else None
         return in_blocks(
-            lambda block: self.formula(counts.each(lambda cells: cells[block].astype(np.float64))),
+            lambda block: self.formula(counts.each(lambda cells: np.asarray(cells[block], dtype))),
             len(counts.tp),
         )
 

@@ -21,8 +21,8 @@ class RankMetric(ClassScoreMetric):
     formula: Callable[[Steps], Array]
     # The derivative by the mass of a positive and of a negative row at each point of the sweep.
     slopes: Callable[[Sweep, Array], tuple[Array, Array]] | None = None
-    # Segments of at most this many rows are resampled even though there are slopes.
-    resampled_rows: int = 0
+    # Whether bounds from the slopes run narrow in small samples.
+    needs_many_positives: bool = False
     is_ranking: ClassVar[bool] = True
 
     def of_class(self, obs: Observations, label: int) -> Array:
@@ -131,13 +131,12 @@ def _average_precision(s: Steps) -> Array:
 def _average_precision_slopes(points: Sweep, value: Array) -> tuple[Array, Array]:
     """A row moves the precision at every step from its own on; a positive also adds a step."""
     segments, precision = points.segments, _precision(points.tp, points.fp)
-    rises = np.diff(points.tp, prepend=0) / (points.tp + points.fp)
-    rises[segments.first] = 0.0
+    called = points.tp + points.fp
+    rises = np.where(called > 0, np.diff(points.tp, prepend=0) / called, 0.0)
 
     def from_here_on(terms: Array) -> Array:
-        return np.asarray(
-            segments.spread(segments.sum(terms)) - segments.running_sum(terms) + terms
-        )
+        so_far = segments.running_sum(terms.copy())
+        return np.asarray(segments.spread(so_far[segments.last]) - so_far + terms)
 
     for_positives = precision - segments.spread(value) + from_here_on(rises * (1 - precision))
     positives = segments.spread(points.positives)
@@ -200,8 +199,7 @@ AVERAGE_PRECISION = RankMetric(
     name="average_precision",
     formula=_average_precision,
     slopes=_average_precision_slopes,
-    # Linearisation runs narrow in small samples; in large ones it agrees, at a sliver of the cost.
-    resampled_rows=20_000,
+    needs_many_positives=True,
 )
 RANK_METRICS = (
     ROC_AUC,

@@ -16,7 +16,7 @@ LOOPED_SEGMENT_ROWS = 1000
 
 @dataclass(frozen=True)
 class Steps:
-    """The points where recall rises, in no set order. Ranking metrics need no others.
+    """The points where recall rises. Ranking metrics need no others.
 
     `tp` and `fp` count the rows at or above a score, and `tp_above` and `fp_above` leave out
     those tied with it. `positives` and `negatives` hold a value per segment.
@@ -34,6 +34,17 @@ class Steps:
     def gained(self) -> Array:
         return np.asarray(self.tp - self.tp_above)
 
+    def outline(self) -> "Sweep":
+        """A sweep without thresholds, in which the negatives between two steps are one tie."""
+        segments = Runs.of_lengths(2 * self.segments.lengths + 2)
+        before = 2 * np.arange(len(self.tp)) + self.segments.spread(
+            2 * np.arange(len(segments)) + 1
+        )
+        tp, fp = np.zeros((2, segments.offsets[-1]))
+        tp[before], tp[before + 1], tp[segments.last] = self.tp_above, self.tp, self.positives
+        fp[before], fp[before + 1], fp[segments.last] = self.fp_above, self.fp, self.negatives
+        return Sweep(segments, np.empty(0), tp, fp, self.positives, self.negatives)
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -47,8 +58,8 @@ class Sweep:
     negatives: Array
 
     def counts(self) -> Counts:
-        spread = self.segments.spread
-        fn, tn = spread(self.positives) - self.tp, spread(self.negatives) - self.fp
+        sides = [(self.positives, self.tp), (self.negatives, self.fp)]
+        fn, tn = in_threads(lambda s: self.segments.spread(s[0]) - s[1], sides, len(self.tp))
         return Counts(self.tp, self.fp, fn, tn)
 
     def at(self, points: Array) -> "Sweep":
@@ -75,7 +86,7 @@ class Sweep:
         before = np.flatnonzero(rises.any(axis=0) if rises.ndim > 1 else rises)
         points = before + 1
         counts = [
-            values.take(where, axis=-1).astype(np.float64, copy=False)
+            gather(values, where).astype(np.float64, copy=False)
             for where in (points, before)
             for values in (self.tp, self.fp)
         ]
@@ -96,19 +107,16 @@ class Ranking:
     @cached_property
     def ends(self) -> Array | None:
         """The last slot of each tie, or None where every slot is one."""
-        opens = np.append(changes(self.score), True)
-        opens[self.segments.first] = opens[self.segments.first + 1] = True
-        return None if opens.all() else np.flatnonzero(opens[1:])
+        closes = np.ones(len(self.score), bool)
+        np.not_equal(self.score[1:], self.score[:-1], out=closes[:-1])
+        closes[self.segments.first] = closes[self.segments.last] = True
+        return None if closes.all() else np.flatnonzero(closes)
 
     def at_points(self, per_slot: Array) -> Array:
         return per_slot if self.ends is None else gather(per_slot, self.ends)
 
     def in_slots(self, per_row: Array) -> Array:
-        if not per_row.shape[-1]:
-            return np.zeros((*per_row.shape[:-1], len(self.score)), per_row.dtype)
-        per_slot = gather(per_row, self.order)
-        per_slot[..., self.segments.first] = 0
-        return per_slot
+        return _in_slots(per_row, self.order, self.segments)
 
     def to_rows(self, for_positives: Array, for_negatives: Array) -> Array:
         """Give each row the value that its class has at its point of the sweep."""
@@ -126,15 +134,14 @@ class Ranking:
         return per_row[:-1]  # The opening slots have the row number -1.
 
     def sweep(self, mass: Array | None) -> Sweep:
-        if mass is None:
-            is_negative = ~self.is_positive
-            is_negative[self.segments.first] = False
-            sides = [self.is_positive, is_negative]
-        else:
-            mass = self.in_slots(mass)
-            of_positives = mass * self.is_positive
-            sides = [of_positives, np.subtract(mass, of_positives, out=mass)]
-        tp, fp = in_threads(self.segments.running_sum, sides, sides[0].size)
+        is_negative = ~self.is_positive
+        is_negative[self.segments.first] = False
+        mass = None if mass is None else self.in_slots(mass)
+        tp, fp = in_threads(
+            lambda side: self.segments.running_sum(side if mass is None else mass * side),
+            [self.is_positive, is_negative],
+            len(self.score),
+        )
         last = self.segments.last
         return Sweep(
             self.segments if self.ends is None else self.segments.among(self.ends),
@@ -150,15 +157,9 @@ def ranking(obs: Observations, label: int) -> Ranking:
     """Rank the rows themselves, once for any number of weightings."""
 
     def rank() -> Ranking:
-        order, score = descending_order(obs.scores[label], obs.segment)
-        sizes = obs.with_mass(None).total().astype(np.int64)
-        starts = Runs.of_lengths(sizes).first
-        return Ranking(
-            Runs.of_lengths(sizes + 1),
-            np.insert(score, starts, np.inf),
-            np.insert(gather(obs.truth == label, order), starts, False),
-            np.insert(order, starts, -1),
-        )
+        order, score = descending_order(obs.scores[label], obs.segment, obs.n_segments)
+        segments = Runs.of_lengths(obs.with_mass(None).total().astype(np.int64) + 1)
+        return Ranking(segments, score, _in_slots(obs.truth == label, order, segments), order)
 
     return obs.layouts.get_or(("ranking", label), rank)
 
@@ -197,6 +198,14 @@ def steps(obs: Observations, label: int) -> Steps:
     return obs.sums.get_or(("steps", label), find)
 
 
+def _in_slots(per_row: Array, order: Array, segments: Runs) -> Array:
+    if not per_row.shape[-1]:
+        return np.zeros((*per_row.shape[:-1], len(order)), per_row.dtype)
+    per_slot = gather(per_row, order)
+    per_slot[..., segments.first] = 0
+    return per_slot
+
+
 def _can_sort_scores_alone(obs: Observations, label: int) -> bool:
     few_segments = obs.segment is None or len(obs) >= LOOPED_SEGMENT_ROWS * obs.n_segments > 0
     return obs.mass is None and few_segments and ("ranking", label) not in obs.layouts
@@ -230,4 +239,4 @@ def _steps_between(positives: Array, negatives: Array) -> Array:
     if len(negatives):
         tied = negatives.take(below, mode="clip") == scores
         counts[3, tied] = len(negatives) - negatives.searchsorted(scores[tied], "right")
-    return counts
+    return counts[:, ::-1]

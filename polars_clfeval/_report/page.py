@@ -1,6 +1,7 @@
 """Which parts a report has, and their assembly into the page."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import altair as alt
@@ -75,9 +76,7 @@ def build(
         explorer=explored,
         after=list(filter(None, after)),
         small=sections.SMALL_SEGMENT,
-        vega=vl_convert.javascript_bundle(
-            None, vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2])
-        ),
+        vega=_vega(),
     )
     return Report(str(title), html)
 
@@ -87,6 +86,12 @@ def _predicts(request: Request, scored: Scored | None) -> bool:
     if request.has_pred or request.threshold is not None:
         return True
     return not any(s.is_single for s in request.scores) or bool(scored and scored.are_probabilities)
+
+
+@cache
+def _vega() -> str:
+    version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)
 
 
 def _average(subject: Subject) -> str:

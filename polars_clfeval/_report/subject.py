@@ -55,15 +55,16 @@ class Subject:
         shown = largest.sort(slots, nulls_last=True).with_row_index(SEGMENT)
         numbers = shown.select(*slots, SEGMENT).lazy()
         numbered = frame.lazy().with_columns(keys)
-        numbered = numbered.join(
-            numbers, slots, "left", nulls_equal=True, maintain_order="left"
-        ).drop(slots)
+        numbered = numbered.join(numbers, slots, "left", nulls_equal=True, maintain_order="left")
+        if isinstance(frame, pl.DataFrame):  # The other columns need no copy.
+            frame = frame.with_columns(numbered.select(SEGMENT).collect().to_series().rechunk())
+        else:
+            frame = numbered.drop(slots)
         parts = zip(*(texts_of(shown[slot], unique=False) for slot in slots), strict=True)
         names = pl.Series([" · ".join(each) for each in parts], dtype=pl.String)
         segments = shown.select(
             SEGMENT, "classes", name=pl.Series(texts_of(names), dtype=pl.String)
         )
-        frame = numbered.collect() if isinstance(frame, pl.DataFrame) else numbered
         return cls(request, namespace(frame), arguments, segments, len(found))
 
     @property
