@@ -90,7 +90,7 @@ def coverage(df, prevalence, on):
     macro = df.clf.intervals("y", metrics="f1", average="macro", **on)
     bounded = pl.concat([binary, macro.with_columns(metric=pl.lit("macro"))]).drop_nulls("low")
     for (name,), runs in bounded.group_by("metric", maintain_order=True):
-        yield rate(((runs["low"] <= truth[name]) & (truth[name] <= runs["high"])).to_numpy())
+        yield rate(((runs["low"] <= truth[name]) & (runs["high"] >= truth[name])).to_numpy())
 
 
 def false_alarms(df, prevalence, on):

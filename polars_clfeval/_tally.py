@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 MAX_ROWS = 5_000_000
+BATCH_ROWS = 5_000_000
 Names = str | Sequence[str]
 
 
@@ -68,10 +69,14 @@ def tally(
             )
         key = _coarse(key, dtype, digits or 0) if name in rounded else key
         keys.append(key.alias(slots[name]))
-    count = nw.col(slots[COUNT_COLUMN]).sum() if COUNT_COLUMN in known else nw.len()
     kept = [slots[name] for name in names]
-    counted = rows.with_columns(keys).group_by(kept).agg(count.alias("n"))
-    table = _bring_back(counted.select(*kept, nw.col("n").cast(nw.Int64)), rows, max_rows)
+    count = nw.col(slots[COUNT_COLUMN]) if COUNT_COLUMN in known else nw.lit(1)
+    rows = rows.with_columns(*keys, n=count.cast(nw.Int64)).select(*kept, "n")
+    table = (
+        _counted_in_batches(rows, max_rows)
+        if rows.implementation.is_polars()
+        else _counted(rows, max_rows)
+    )
     for name in names:
         values = table[slots[name]]
         if values.dtype.is_float():  # Engines differ on NaN beside null, and on the two zeros.
@@ -140,17 +145,28 @@ def _rounded_down(scores: pl.Series, digits: int) -> pl.Series:
     return scores.replace(distinct, rounded)
 
 
-def _bring_back(counted: Any, rows: Any, max_rows: int) -> pl.DataFrame:
-    """One query gives the whole tally, or nothing if it is too large."""
+def _counted(rows: Any, max_rows: int) -> pl.DataFrame:
+    """Sum `n` over the other columns. One query gives all the sums, or none if they are too many."""
     import narwhals as nw
 
-    sized = counted.head(max_rows + 1).with_columns(size=nw.len())
+    counted = rows.group_by(rows.collect_schema().names()[:-1]).agg(nw.col("n").sum())
+    sized = counted.head(max_rows + 1).with_columns(nw.col("n").cast(nw.Int64), size=nw.len())
     table: pl.DataFrame = (
         sized.filter(nw.col("size") <= max_rows).drop("size").collect().to_polars()
     )
-    if table.is_empty() and len(rows.select(rows.columns[0]).head(1).collect()):
+    if table.is_empty() and len(rows.select("n").head(1).collect()):
         raise DataError(
             f"The tally would have over {max_rows:,} rows. Pass `digits=4` or fewer to round the "
             "scores, keep fewer columns in `by`, or raise `max_rows`."
         )
+    return table
+
+
+def _counted_in_batches(rows: Any, max_rows: int) -> pl.DataFrame:
+    """With many groups, polars would hold nearly every row until the end of one query."""
+    import narwhals as nw
+
+    table = pl.DataFrame(schema=rows.to_native().collect_schema())
+    for batch in rows.to_native().collect_batches(chunk_size=BATCH_ROWS, maintain_order=False):
+        table = _counted(nw.from_native(pl.concat([table, batch]).lazy()), max_rows)
     return table

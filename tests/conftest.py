@@ -20,6 +20,12 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile(os.environ.get("CLFEVAL_HYPOTHESIS", "quick"))
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in getattr(item, "fixturenames", ()):
+            item.add_marker("browser")
+
+
 @pytest.fixture(params=["eager", "in-memory", "streaming"])
 def call(request):
     """Call a method of the namespace eagerly, or lazily on one engine."""

@@ -27,12 +27,18 @@ def test_sizes_are_exact_to_one_row_overall_and_in_each_stratum(sizes, fractions
 
 def test_a_seed_fixes_the_split_for_good(call):
     df = pl.DataFrame({"x": range(50)})
-    rank = np.random.PCG64(7).random_raw(50).argsort().argsort()
+    stream = np.random.PCG64(np.random.SeedSequence(7, spawn_key=[20_250_101]))
+    rank = stream.random_raw(50).argsort().argsort()
     expected = np.select([rank < 30, rank < 40], PARTS[:2], "test").tolist()
     found = call(df, "split", seed=7)
     assert found["split"].to_list() == expected
     assert found["split"].dtype == pl.Enum(PARTS)
     assert found.drop("split").equals(df)
+
+
+def test_a_split_is_unrelated_to_data_drawn_with_the_same_seed():
+    df = pl.DataFrame({"x": np.random.default_rng(0).random(5000)}).clf.split(seed=0)
+    assert df.group_by("split").mean()["x"].to_list() == pytest.approx([0.5] * 3, abs=0.04)
 
 
 def test_later_steps_do_not_reach_into_a_lazy_split():

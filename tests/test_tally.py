@@ -133,6 +133,15 @@ def test_rounding_keeps_grid_counts_and_the_auc_within_its_bound(rows, digits):
     assert abs(auc - roc_auc_score(df["y"], df["p"])) <= bound + 1e-12
 
 
+def test_batches_add_up_and_a_refusal_stops_the_scan(monkeypatch):
+    monkeypatch.setattr("polars_clfeval._tally.BATCH_ROWS", 1000)
+    df = predictions(300_000)
+    expected = df.group_by("y", "pred").len("clf_count").sort("y", "pred")
+    assert tally(df.lazy(), "y", "pred").rows() == expected.rows()
+    with pytest.raises(DataError, match="digits"):
+        tally(df.lazy(), "y", score="p", max_rows=1500)
+
+
 def test_class_scores_and_default_columns():
     df = predictions(classes=3, digits=1)
     counted = tally(df, "y", score=CLASS_SCORES)

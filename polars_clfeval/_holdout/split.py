@@ -12,6 +12,8 @@ from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
 from polars_clfeval._inputs.encoding import encode_rows
 
 PARTS = ("train", "validation", "test")
+# With the bare seed, the split would repeat any column that was drawn from `default_rng(seed)`.
+OWN_STREAM = 20_250_101
 
 
 def split(
@@ -92,7 +94,8 @@ def _assign(
     rarity = np.argsort(-np.bincount(stratum), kind="stable").argsort()
     stratum = greatest(rarity[stratum])
     # NumPy keeps the raw stream of a bit generator the same in every version.
-    place = np.random.PCG64(seed).random_raw(len(sizes)) if time is None else greatest(time)
+    stream = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=[OWN_STREAM]))
+    place = stream.random_raw(len(sizes)) if time is None else greatest(time)
     order = np.lexsort((place, stratum))
     part, owed, given = np.empty(len(sizes), np.int8), np.zeros(len(shares)), np.zeros(len(shares))
     lines = [order[run] for run in Runs.of_lengths(np.bincount(stratum)).slices()]

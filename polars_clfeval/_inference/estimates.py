@@ -129,7 +129,9 @@ def effective_rows(metric: Metric, obs: Observations, scope: Scope) -> Array:
     effective = sizes if obs.weight is None else sizes**2 / squares
     others = np.maximum(np.count_nonzero(sizes, axis=-1) - 1, 1)
     rows = np.where(sizes > 0, effective, np.inf).min(axis=-1, initial=np.inf) * others
-    rows = np.where(np.isinf(rows), np.nan, rows)
+    # Without the class itself, no number of other rows says anything about it.
+    is_absent = np.isinf(rows) if scope.is_averaged else sizes[..., 0] == 0
+    rows = np.where(is_absent, np.nan, rows)
     return rows if obs.cluster is None else np.minimum(rows, count_clusters([obs])[:, None])
 
 

@@ -100,7 +100,7 @@ class Search:
             measured = self._measure(self.obs.grouped(of_rows, len(used)))
             conditions = np.transpose(np.unravel_index(used, shape)).tolist()
             for codes, glance in zip(conditions, measured, strict=True):
-                if glance.n >= self.min_size and not np.isnan(glance.merit):
+                if glance.n >= self.min_size and not np.isnan(glance.merit + glance.effective_rows):
                     yield tuple(zip(chosen, codes, strict=True)), glance
 
     def _holds(self, conditions: Slice) -> Array:
@@ -113,7 +113,7 @@ class Search:
         obs = self.obs.grouped((~self._holds(inner)).view(np.int8), 2)
         obs = obs.take(self._holds(outer)) if outer else obs
         gap, each = unpaired(self.metric, obs, self.scope, np.array([[0], [1]]), self.certainty)
-        if not self.metric.direction() * (gap.value - gap.baseline).item() < 0:
+        if not (gap.high < 0 if self.metric.direction() > 0 else gap.low > 0):
             return gap, 1.0
         low, high = self.metric.limits(obs, self.scope)
         value, se, rows = each.value[:, 0], each.se[:, 0], each.rows[:, 0]

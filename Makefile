@@ -1,0 +1,43 @@
+PYTHON ?= python3
+OLDEST_POLARS = 1.35.2
+PYTEST = -m pytest -q -n auto
+
+.PHONY: demo test test-spark test-oldest lint bench bench-memory simulate
+
+demo: .venv-examples/ready
+	.venv-examples/bin/python examples/quickstart.py
+
+test: .venv-test/ready
+	.venv-test/bin/python $(PYTEST) -m "not spark"
+
+test-spark: .venv-test/ready
+	.venv-test/bin/pip install -q -e ".[spark]"
+	.venv-test/bin/python -m pytest -q -m spark
+
+test-oldest: .venv-oldest/ready
+	.venv-oldest/bin/python $(PYTEST) -m "not spark and not browser and not slow"
+
+lint: .venv-lint/ready
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/speed.py
+
+bench-memory: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/memory.py
+
+simulate: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/simulate.py
+
+# An environment per extra of the same name.
+.venv-%/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e ".[$*]"
+	touch $@
+
+.venv-oldest/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e ".[test]" "polars==$(OLDEST_POLARS)"
+	touch $@

@@ -1,0 +1,84 @@
+"""Each example runs as a user would run it, and shows what it is meant to show."""
+
+import re
+import runpy
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+from support import close
+
+ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda name: runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+def test_quickstart(run):
+    assert set(run("quickstart")["df"]["stroke"]) == {"thin", "thick"}
+    pages = {path.stem: path.read_text(encoding="utf-8") for path in Path("output").iterdir()}
+    assert pages.keys() == {"confusion", "roc", "precision_recall", "report"}
+    assert not any(re.search(r"<script[^>]* src=", page) for page in pages.values())
+
+
+def test_textbook_pr_curve(run):
+    found = run("textbook_pr_curve")
+    assert found["areas"]["roc_auc", "average_precision"].row(0) == close(
+        (0.68, 0.7357475805927818)
+    )
+    assert found["at_half"]["tp", "fp", "fn", "tn"].row(0) == (6, 4, 4, 6)
+
+
+def test_textbook_roc(run):
+    found = run("textbook_roc")
+    assert (len(found["exact"]), len(found["on_grid"])) == (101, 100)
+    assert found["both"]["roc_auc"].unique().item() == pytest.approx(0.99956044, abs=5e-9)
+
+
+def test_choose_k(run):
+    found = run("choose_k")
+    assert (found["fit"]["verdict"][0], found["fit"]["verdict"][-1]) == ("overfit", "underfit")
+    rows = found["candidates"].filter(split="test", k=found["chosen"]["k"].item())
+    assert found["chosen"]["test"].item() == close((rows["digit"] == rows["pred"]).mean())
+
+
+def test_early_stopping(run):
+    found = run("early_stopping")
+    assert 1 < found["chosen"]["epoch"].item() < 120
+    assert found["fit"]["verdict"][-1] == "overfit"
+
+
+def test_release_gate(run):
+    assert run("release_gate")["blocking"] == ["tablet"]
+
+
+def test_fraud_thresholds(run):
+    found = run("fraud_thresholds")
+    assert (found["judged"].filter(metric="fpr")["low"] < 0.01).to_list() == [True] * 3
+    assert len(found["weekly"]) == 12
+
+
+def test_daily_tallies(run):
+    found = run("daily_tallies")
+    rows = pl.concat(found["predictions_of"](day) for day in range(1, 31)).filter(region="north")
+    north = found["summary"].row(0, named=True)
+    assert north["n"] == len(rows)
+    error = abs(north["roc_auc"] - roc_auc_score(rows["clicked"], rows["p"]))
+    assert error <= north["roc_auc_tie_bound"] < 0.001
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_the_manual_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(encoding="utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, names)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
