@@ -67,7 +67,8 @@ def main():
     (seconds, extra), (more_seconds, more_extra) = (apart(eager_auc, n) for n in (10**7, 10**8))
     inputs = 10**7 * 9 / 2**20
     print(
-        f"| eager AUC, 10 million rows: extra peak memory | {extra / inputs:.1f} × its two columns | 2 × |"
+        "| eager AUC, 10 million rows: extra peak memory |",
+        f"{extra / inputs:.1f} × its two columns | 2 × |",
     )
     growth = f"{more_seconds / seconds:.1f} × the time, {more_extra / extra:.1f} × the memory"
     print(f"| the same on ten times the rows | {growth} | 13 ×, 11 × |", flush=True)

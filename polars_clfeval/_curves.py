@@ -78,7 +78,8 @@ def _thinned(points: Sweep, most: int) -> Sweep:
     start, end = travelled[segments.first], travelled[segments.last]
     travelled -= segments.spread(start)
     travelled *= segments.spread((most - 1) / np.maximum(end - start, np.finfo(float).eps))
-    keep = changes(np.minimum(travelled.astype(np.int64), most - 2))
+    # The margin keeps a point that lies on a mark from depending on the order of a sum.
+    keep = changes(np.minimum((travelled + 1e-9).astype(np.int64), most - 2))
     keep |= segments.spread(segments.lengths <= most)
     keep[segments.first] = keep[segments.last] = True
     return points.at(np.flatnonzero(keep))

@@ -14,9 +14,17 @@ import polars as pl
 
 from polars_clfeval._arrays import Array
 from polars_clfeval._counts import Counts, cell_of_rows, class_support
-from polars_clfeval._errors import DataError, check_choice, check_number, listing
+from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._evaluation import Evaluation
-from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, Source, flattened, read
+from polars_clfeval._inputs.columns import (
+    COUNT_COLUMN,
+    Column,
+    IntoColumn,
+    Source,
+    flattened,
+    is_several,
+    read,
+)
 from polars_clfeval._inputs.labels import (
     LabelColumn,
     as_labels,
@@ -72,17 +80,18 @@ class ClfExpr:
             for role, column in columns.items()
         }
         # As a pattern, this column is read where the frame has it and is nothing elsewhere.
-        inputs = [pl.col(f"^{COUNT_COLUMN}$"), *(c.alias(role) for role, c in columns.items())]
+        rows = pl.struct(
+            pl.col(f"^{COUNT_COLUMN}$"), *(c.alias(role) for role, c in columns.items())
+        )
         cut = None if "threshold" in columns or "score" not in columns else threshold
         reader = Reader(chosen, names, cut, positive, missing)
         if isinstance(chosen, CountMetric):
-            rows = pl.struct(inputs)
             cells = enumerate(Counts._fields)
             totals = pl.struct(
                 _each(rows, partial(reader.cell, i)).sum().alias(c) for i, c in cells
             )
             return _each(totals, partial(_of_counts, chosen)).alias(chosen.name)
-        groups = pl.struct(column.implode() for column in inputs)
+        groups = pl.struct(rows.implode().alias("rows"))
         return _each(groups, reader.of_groups).alias(chosen.name)
 
 
@@ -104,10 +113,10 @@ class Reader:
         return added
 
     def of_groups(self, groups: pl.DataFrame) -> Array:
-        lengths = groups["truth"].list.len().fill_null(0).to_numpy()
+        lengths = groups["rows"].list.len().fill_null(0).to_numpy()
         values = np.full(len(groups), np.nan)
         if lengths.any():
-            rows = pl.DataFrame([flattened(column) for column in groups.filter(lengths > 0)])
+            rows = flattened(groups["rows"].filter(lengths > 0)).struct.unnest()
             group = pl.Series("group", np.repeat(np.arange(len(groups), dtype=np.int32), lengths))
             sample = self._sample(rows.with_columns(group), by="group")
             [obs] = sample.models
@@ -119,6 +128,10 @@ class Reader:
 
     def _sample(self, rows: pl.DataFrame, by: str | None = None, kept: Any = ()) -> Sample:
         named = {role: pl.col(role).alias(name) for role, name in self.names.items()}
+        if "score" in named and rows["score"].dtype.is_nested():
+            raise DataError(
+                "In an expression, `score` is the positive class's own column, not class scores."
+            )
         rows = rows.with_columns(self._is_positive(rows, named))
         shared = Shared(by=by, weight=named.get("weight"), count=named.get("count"))
         shared |= Shared(labels=[False, True], missing=self.missing)
@@ -142,21 +155,23 @@ class Reader:
             values = rows[column.argument]
             values = values.fill_nan(None) if values.dtype.is_float() else values
             found = LabelColumn.read(values.drop_nulls(), column, truth)
-            if self.positive is not None:
-                [positive] = as_labels([self.positive], truth, "`positive` is")
-            elif (coding := two_class_coding(found.labels, truth.dtype)) or not found.labels:
-                positive = coding and coding[1]
-            else:
-                raise DataError(
-                    f"{column} has the labels {listing(found.labels)}. Pass `positive=`."
-                )
-            code = found.labels.index(positive) if positive in found.labels else -1
-            flag = pl.Series(values.name, found.codes == code)
+            of_labels = np.array(
+                [self._matches(label, column, truth) for label in found.labels], bool
+            )
+            flag = pl.Series(values.name, of_labels[found.codes])
             if values.null_count():
                 gaps = flag.clear(len(values))
                 flag = gaps.scatter(values.is_not_null().arg_true(), flag) if len(flag) else gaps
             flags.append(flag)
         return flags
+
+    def _matches(self, label: Any, column: Column, truth: Column) -> bool:
+        """Each label is judged alone, since which others share its batch is up to polars."""
+        if self.positive is not None:
+            return [label] == as_labels([self.positive], truth, "`positive` is")
+        if (coding := two_class_coding([label], truth.dtype)) is None:
+            raise DataError(f"{column} has the label {label!r}. Pass `positive=`.")
+        return bool(label == coding[1])
 
 
 def _predictions(metric: Metric, pred: Any, score: Any, threshold: Any) -> dict[str, Any]:
@@ -183,8 +198,8 @@ def _predictions(metric: Metric, pred: Any, score: Any, threshold: Any) -> dict[
 
 
 def _expression(role: str, given: Any) -> pl.Expr:
-    if not isinstance(given, str | pl.Expr):
-        raise DataError(f"In an expression, `{role}` is one column; got {type(given).__name__}.")
+    if not isinstance(given, str | pl.Expr) or is_several(given):
+        raise DataError(f"In an expression, `{role}` is one column, not {given}.")
     return pl.col(given) if isinstance(given, str) else given
 
 

@@ -487,7 +487,7 @@ class Clf(Generic[FrameT]):
         """One offline page: intervals, a threshold explorer, calibration, classes and segments.
 
         The first metric ranks the models, and the slices of `features` if those are given.
-        A lazy frame is read now, once for each part.
+        A lazy frame's columns are read now.
 
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
         >>> "<h1>Churn</h1>" in df.clf.report("y", score="p", title="Churn").to_html()
@@ -496,11 +496,7 @@ class Clf(Generic[FrameT]):
         from polars_clfeval._report.page import build
 
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        arguments: dict[str, Any] = {
-            "truth": truth,
-            "pred": pred,
-            "score": score,
-            "threshold": threshold,
-        }
-        arguments |= {"metrics": metrics, "average": average, "level": level, "cluster": cluster}
-        return build(request, {**shared, **arguments}, title, features, Clf)
+        options = {"metrics": metrics, "average": average, "level": level}
+        return build(
+            request, options | {"score_labels": shared.get("score_labels")}, title, features, Clf
+        )

@@ -44,12 +44,17 @@ def run(
     *,
     streams: bool = False,
     also_read: Sequence[Column] = (),
+    apart: pl.Expr | None = None,
 ) -> Frame:
+    """Hand the columns to `finish`. Expressions are computed within each value of `apart`."""
+
     def finish_quietly(data: pl.DataFrame) -> pl.DataFrame:
         with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
             return finish(data)
 
     frame, columns = request.source.frame, [*request.columns, *also_read]
+    if apart is not None:
+        columns = [c if c.is_stored else replace(c, expr=c.expr.over(apart)) for c in columns]
     if isinstance(frame, pl.DataFrame):
         return finish_quietly(read(frame, columns))
     rows = select(frame, columns)

@@ -77,9 +77,7 @@ def assemble(
     own = list(schema.items())[len(keys) :]
     frames = []
     for part in parts:
-        columns = {**part.columns}
-        if request.names_models:
-            columns["model"] = request.models[part.model].name
+        columns = {"model": request.models[part.model].name, **part.columns}
         frames.append(
             _frame([_series(name, columns[name], dtype) for name, dtype in own], len(part.segment))
         )

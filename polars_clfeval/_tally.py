@@ -43,6 +43,7 @@ def tally(
     check_whole("max_rows", max_rows, 1)
     if digits is not None:
         check_whole("digits", digits, 1, 15)
+        digits = int(digits)
     source = nw.from_native(frame, pass_through=True)
     if not isinstance(source, nw.DataFrame | nw.LazyFrame):
         kind = type(frame).__name__
@@ -63,24 +64,27 @@ def tally(
     keys = []
     for name in names:
         key, dtype = nw.col(slots[name]), schema[slots[name]]
-        if name in rounded and not dtype.is_numeric():
-            raise DataError(
-                f"`digits` rounds numbers, but {name!r} is {dtype}. Pass plain columns."
-            )
+        if name in rounded and (not dtype.is_numeric() or str(dtype) == "Float16"):
+            raise DataError(f"`digits` cannot round {name!r}, which is {dtype}. Leave it out.")
         key = _coarse(key, dtype, digits or 0) if name in rounded else key
         keys.append(key.alias(slots[name]))
     kept = [slots[name] for name in names]
     count = nw.col(slots[COUNT_COLUMN]) if COUNT_COLUMN in known else nw.lit(1)
-    rows = rows.with_columns(*keys, n=count.cast(nw.Int64)).select(*kept, "n")
+    if COUNT_COLUMN in known and not schema[slots[COUNT_COLUMN]].is_integer():
+        raise DataError(f"{COUNT_COLUMN!r} counts rows, so it must hold integers.")
+    rows = rows.with_columns(*keys, n=count.cast(nw.Int64))
+    rows = rows.select(*kept, (nw.col("n") >= 0).alias("is_valid"), "n")
     table = (
         _counted_in_batches(rows, max_rows)
         if rows.implementation.is_polars()
         else _counted(rows, max_rows)
     )
+    if not table["is_valid"].all(ignore_nulls=False):
+        raise DataError(f"{COUNT_COLUMN!r} counts rows, so it can be neither negative nor null.")
     for name in names:
         values = table[slots[name]]
         if values.dtype.is_float():  # Engines differ on NaN beside null, and on the two zeros.
-            values = values.fill_nan(None) + 0.0
+            values = (values if name in roles["by"] else values.fill_nan(None)) + 0.0
         if name in rounded:
             values = values.cast(pl.Float32) if schema[values.name] == nw.Float32 else values
             values = _rounded_down(values, digits or 0)
@@ -146,7 +150,7 @@ def _rounded_down(scores: pl.Series, digits: int) -> pl.Series:
 
 
 def _counted(rows: Any, max_rows: int) -> pl.DataFrame:
-    """Sum `n` over the other columns. One query gives all the sums, or none if they are too many."""
+    """Sum `n` over the other columns. One query gives all the sums, or none if too many."""
     import narwhals as nw
 
     counted = rows.group_by(rows.collect_schema().names()[:-1]).agg(nw.col("n").sum())

@@ -88,6 +88,45 @@ def test_users_text_stays_text_in_the_browser(title, open_page):
         assert "injected=1" in drawn.replace("\u2060", "")
 
 
+@each_result
+def test_charts_join_each_other_and_plain_ones(title):
+    plain = alt.Chart(DF["p", "q"]).mark_point().encode(x="p", y="q").properties(title="Plain")
+    ours, roc = result_of(title).clf.plot(), DF.clf.roc("y", "q").clf.plot()
+    for joined in (ours | roc | plain, plain & ours & result_of(title, by=None).clf.plot()):
+        assert title.strip() in words(joined)
+        assert "Plain" in words(joined)
+
+
+def test_curves_can_be_layered():
+    first, second = (DF.clf.roc("y", name).clf.plot() for name in "pq")
+    assert len(solid_lines(first + second)) == 2
+
+
+@pytest.mark.parametrize("method", ["roc", "sweep", "calibration_curve", "metrics", "intervals"])
+@pytest.mark.parametrize("name", ["verdict", "baseline", "best", "x", "color"])
+def test_a_key_may_have_any_name_and_place(method, name):
+    result = getattr(DF.rename({"g": name}).clf, method)("y", score="p", by=name)
+    for each in (result, result.select(pl.exclude(name), name).with_row_index()):
+        drawn = words(each.clf.plot())
+        assert "north" in drawn
+        assert "index" not in drawn
+
+
+def test_added_numbers_tell_series_apart_and_dropped_columns_are_not_missed():
+    each = [
+        DF.clf.metrics("y", score="p", threshold=t).with_columns(threshold=t) for t in (0.3, 0.6)
+    ]
+    assert "threshold = 0.6" in words(pl.concat(each).clf.plot())
+    assert "north" in words(DF.clf.metrics("y", score="p", by="g")["g", "roc_auc"].clf.plot())
+    [line] = solid_lines(DF.clf.roc("y", "p")["fpr", "tpr"].sample(300, seed=0).clf.plot())
+    assert [point["x"] for point in line] == sorted(point["x"] for point in line)
+
+
+def test_long_names_keep_the_part_that_differs():
+    long = pl.format("Enterprise customers in the region {} with an annual support contract", "g")
+    assert "north" in words(DF.clf.metrics("y", "pred", by=long.alias("g")).clf.plot())
+
+
 def test_each_panel_holds_its_own_curves_with_their_areas():
     chart = DF.clf.roc("y", ["p", "q"], by="g").clf.plot()
     assert len(solid_lines(chart)) == 6
@@ -124,9 +163,11 @@ def test_labels_that_read_alike_stay_apart():
 
 def test_the_heat_map_prints_every_count():
     df = pl.DataFrame({"y": list("aaabbc"), "pred": list("aabbba")})
-    [cells] = marks(df.clf.confusion_matrix("y", "pred", dense=False).clf.plot(), "text")
+    [cells] = marks(df.clf.confusion_matrix("y", "pred").clf.plot(), "text")
     in_reading_order = sorted(cells, key=lambda cell: (cell["y"], cell["x"]))
     assert "".join(cell["text"] for cell in in_reading_order) == "210020100"
+    errors = df.clf.confusion_matrix("y", "pred").filter(pl.col("truth") != pl.col("pred"))
+    assert len(marks(errors.clf.plot(), "text")[0]) == 6
 
 
 @pytest.mark.parametrize("method", ["roc", "pr_curve"])
@@ -158,7 +199,7 @@ def test_png_export(kind, tmp_path):
 @pytest.mark.parametrize(
     ("frame", "arguments", "message"),
     [
-        (DF, {}, "result of a `.clf` method"),
+        (DF.select("y", "p"), {}, "result of a `.clf` method"),
         (DF.clf.pr_curve("y", "p"), {"kind": "det"}, "needs the columns 'fpr', 'tpr'"),
         (DF.clf.roc("y", "p", by="g"), {"color": "G"}, "Did you mean 'g'"),
     ],

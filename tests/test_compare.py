@@ -109,3 +109,9 @@ def test_a_segment_without_the_baseline_group_gets_nulls(call):
 def test_refusals(arguments, message):
     with pytest.raises(DataError, match=message):
         DF.clf.compare("y", **arguments)
+
+
+def test_the_null_group_is_not_the_default_baseline():
+    df = DF.with_columns(pl.col("g").replace("west", None))
+    found = df.clf.compare("y", "pred", across="g", metrics="f1")
+    assert found["g", "baseline"].rows() == [("north", "east"), (None, "east")]

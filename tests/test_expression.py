@@ -89,3 +89,10 @@ def test_no_rows_give_null():
 def test_a_tally_is_read_as_its_rows():
     df = predictions(digits=1)
     assert tally(df, "y", score="p").select(AUC, F1).row(0) == expected(df)
+
+
+def test_literals_broadcast_and_class_scores_are_refused():
+    weighted = pl.col("y").clf.metric("roc_auc", score="p", weight=pl.lit(2))
+    assert_same(DF.group_by("g").agg(weighted).sort("g"), DF.group_by("g").agg(AUC).sort("g"))
+    with pytest.raises(DataError, match="not class scores"):
+        DF.select(pl.col("y").clf.metric("roc_auc", score=pl.concat_arr("p0", "p1"), positive=0))

@@ -168,3 +168,23 @@ def test_parts_may_be_spelt_loosely():
 def test_fit_refusals(frame, method, arguments, message, call):
     with pytest.raises(DataError, match=message):
         call(frame, method, "y", "pred", **arguments)
+
+
+def test_test_rows_do_not_reach_a_choice_through_an_expression(call):
+    df = pl.DataFrame({"y": [0, 0, 1, 1] * 2, "a": [1, 2, 3, 4, 9, 9, 9, 9], "b": [1, 3, 2, 4] * 2})
+    df = df.with_columns(split=pl.Series(["validation"] * 4 + ["test"] * 4))
+    above_median = [(pl.col(name) > pl.col(name).median()).alias(name) for name in "ba"]
+    found = call(df, "select_model", "y", above_median, weight=pl.lit(2))
+    assert found["model", "held_out"].row(0) == ("a", 1)
+
+
+def test_an_infinite_gap_is_overfit():
+    df = DF.with_columns(p=pl.when(split="train").then("y").otherwise(1.0 - pl.col("y")))
+    assert df.clf.diagnose_fit("y", score="p", metric="log_loss")["verdict"].item() == "overfit"
+
+
+def test_a_segment_without_a_defined_value_has_no_winner(call):
+    df = DF.filter((pl.col("g") != "north") | (pl.col("y") == 0)).with_columns(k=1)
+    df = df.with_columns(pl.when(pl.col("user") > 0).then("split"))
+    found = call(df, "select_model", "y", score=["p", "q"], by="g", candidate="k", missing="drop")
+    assert found["model", "k"].rows() == [("p", 1), (None, None), ("p", 1)]

@@ -230,3 +230,36 @@ def test_importing_loads_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"altair", "scipy", "jinja2", "narwhals"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("method", ["metrics", "confusion", "roc", "intervals"])
+@pytest.mark.parametrize("label", ["spam", 2])
+def test_a_frame_of_the_positive_class_alone(method, label, call):
+    df = pl.DataFrame({"y": [label] * 2, "p": [0.2, 0.9]})
+    as_ones = call(df.with_columns(y=1), method, "y", score="p", positive=1)
+    found = call(df, method, "y", score="p", positive=label)
+    assert_same(found.drop("label", strict=False), as_ones.drop("label", strict=False))
+    assert call(df.clear(), method, "y", score="p", positive=label).schema == found.schema
+
+
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float64), pl.Array(pl.Float32, 3)])
+@pytest.mark.parametrize("more", [{"average": "micro"}, {"labels": [0, 1, 2]}, {"positive": 2}])
+def test_class_scores_without_rows(dtype, more, call):
+    df = pl.DataFrame(schema={"y": pl.Int64, "p": dtype})
+    names = ["log_loss", "roc_auc", "f1", metric.top_k_accuracy(2)]
+    assert call(df, "metrics", "y", score="p", metrics=names, **more).row(0)[1:6] == (
+        0,
+        *[None] * 4,
+    )
+
+
+def test_two_class_scores_are_as_good_as_one():
+    both = pl.concat_arr(1 - pl.col("p"), "p").alias("both")
+    found = DF.clf.metrics("y", score=["p", both], metrics="brier", average="macro")
+    assert found["brier"].to_list() == close([((DF["p"] - DF["y"]) ** 2).mean()] * 2)
+
+
+def test_a_threshold_frame_is_matched_on_keys_anywhere_and_on_nan():
+    df = DF.with_columns(g=pl.Series([0.5] * 3 + [float("nan")] * 3))
+    picked = df.clf.pick_threshold("y", "p", maximize="f1", by="g").select("threshold", "tp", "g")
+    assert df.clf.confusion("y", score="p", by="g", threshold=picked)["f1"].to_list() == [1, 1]

@@ -59,7 +59,9 @@ def test_the_explorer_shows_what_confusion_gives(weight, open_page):
         rows = df if segment == "All rows" else df.filter(g=segment)
         on = {"score": model, "positive": label, "weight": weight}
         [expected] = rows.clf.confusion("y", threshold=shown(page, "threshold"), **on).to_dicts()
-        assert [shown(page, name) for name in COUNTS] == close([expected[name] for name in COUNTS])
+        assert [shown(page, name) for name in COUNTS] == close(
+            [expected[name] for name in COUNTS], 1e-6
+        )
         for name in ("precision", "recall", "f1", "accuracy"):
             assert shown(page, name) == pytest.approx(expected[name], abs=6e-4)
         marker = page.locator("#chart-roc .mark-symbol.role-mark path").get_attribute("transform")
@@ -69,6 +71,29 @@ def test_the_explorer_shows_what_confusion_gives(weight, open_page):
         )
         seen.add(page.locator("#chart-scores .mark-rule.role-mark line").get_attribute("transform"))
     assert len(seen) == 3
+
+
+def test_every_part_counts_the_same_rows(open_page):
+    df = DF.with_columns(pl.when(pl.col("c") > 1).then("pred"))
+    page = open_page(df.clf.report("y", "pred", score="p", missing="drop"))
+    assert sum(shown(page, name) for name in COUNTS) == df["pred"].count()
+    assert (
+        f"{df['pred'].null_count()} more had missing values" in page.locator("header").inner_text()
+    )
+
+
+def test_selectors_and_expressions_mean_what_they_do_elsewhere():
+    df, by = DF.select("y", "p", "q", "c", model="g"), (pl.col("c") // 2).alias("c")
+    picked = df.clf.pick_threshold("y", ["p", "q"], maximize="f1", by=by)
+    on = {"by": by, "threshold": picked}
+    selected = df.clf.report("y", score=pl.exclude("y", "c", "model"), **on)
+    assert selected.to_html() == df.clf.report("y", score=["p", "q"], **on).to_html()
+    assert "slices" in parts(df.clf.report("y", score="p", features="model"))
+
+
+def test_the_explorer_opens_among_the_scores(open_page):
+    page = open_page(DF.clf.report("y", score=pl.col("p") / 50))
+    assert 0.3 < shown(page, "selection_rate") < 0.7
 
 
 def test_hostile_text_stays_text(open_page):

@@ -107,3 +107,9 @@ def test_an_oversize_search_names_the_feature():
     df = customers(60_000).with_columns(id=pl.int_range(60_000).cast(pl.String))
     with pytest.raises(DataError, match="'id' has 60,000 values"):
         df.clf.find_slices("y", score="p", features=["os", "id"])
+
+
+def test_an_infinite_metric_is_refused_and_not_taken_for_health():
+    df = customers(1000).with_columns(pl.col("p").round())
+    with pytest.raises(DataError, match=r"infinite.*Clip"):
+        df.clf.find_slices("y", score="p", features="os", metric="log_loss")

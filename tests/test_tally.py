@@ -159,3 +159,17 @@ def test_a_stored_tally_still_opens():
     stored = pl.scan_parquet(Path(__file__).with_name("stored_tally_v1.parquet"))
     found = stored.clf.metrics("y", score="p", by="region").collect()
     assert found["region", "n", "roc_auc"].rows() == close([("north", 8, 0.75), ("south", 5, 1.0)])
+
+
+def test_the_counts_are_neither_a_weight_nor_a_model():
+    counted = tally(predictions(digits=1), "y", score=["p", "q"])
+    assert counted.clf.metrics("y", score=pl.exclude("y"))["model"].to_list() == ["p", "q"]
+    with pytest.raises(DataError, match="already read as `count`"):
+        counted.clf.metrics("y", score="p", weight="clf_count")
+
+
+@pytest.mark.parametrize("count", [-1, None, 2.5])
+def test_bad_counts_are_refused(count):
+    df = pl.DataFrame({"y": [1, 1], "pred": [1, 1], "clf_count": [count, 3]})
+    with pytest.raises(DataError, match="counts rows"):
+        tally(df, "y", "pred")

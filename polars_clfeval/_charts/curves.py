@@ -44,7 +44,7 @@ def det(result: Result) -> Chart:
         guides=[guide_line(domain, (-domain[0], -domain[1]))],
         area=_area(result, "roc_auc", "AUC"),
         areas_at_left=True,
-    ).draw(result)
+    ).draw(result.noted("Rates of 0 and 1 lie off these scales"))
 
 
 def precision_recall(result: Result) -> Chart:
@@ -110,22 +110,26 @@ def decision(result: Result) -> Chart:
 def calibration(result: Result) -> Chart:
     points = pl.DataFrame([result.numbers(name) for name in ("n", "low", "high")])
     points = points.with_columns(x=result.numbers("predicted"), y=result.numbers("observed"))
+    # The bins of a rare class would be one blot in a corner of the unit square.
+    top = points.select(pl.max_horizontal("x", "y", "high").max()).item() or 1
+    domain = UNIT if top > 0.5 else (0, top * 1.1)
     tooltips = [number("x", "predicted"), number("y", "observed"), number("low"), number("high")]
     return Lines(
         "Calibration",
-        _x("Mean predicted probability", UNIT),
-        _y("Observed rate", UNIT),
+        _x("Mean predicted probability", domain),
+        _y("Observed rate", domain),
         points,
         [*tooltips, number("n", spec=",")],
         guides=[guide_line(UNIT, UNIT)],
         shows_points=True,
-    ).draw(result, within="predicted")
+    ).draw(result)
 
 
 def sweep(result: Result) -> Chart:
     names = result.metric_names()
+    result = result.without(names)
     if result.distinct(result.varying(["threshold"])[1]) == len(result.frame):
-        return dots.operating_points(result)
+        return dots.operating_points(result, names)
     key = "metric" if "metric" not in result.frame.columns else "metric "
     frame = pl.concat(result.frame.with_columns(pl.lit(name).alias(key)) for name in names)
     values = pl.concat(result.numbers(name) for name in names)

@@ -18,8 +18,8 @@ def metrics(result: Result) -> Chart:
     return _of_columns(result, result.metric_names(), "Metrics")
 
 
-def operating_points(result: Result) -> Chart:
-    return _of_columns(result, ["threshold", *result.metric_names()], "Operating points")
+def operating_points(result: Result, names: list[str]) -> Chart:
+    return _of_columns(result, ["threshold", *names], "Operating points")
 
 
 def intervals(result: Result) -> Chart:
@@ -74,7 +74,7 @@ def _lengthened(result: Result, names: list[str], key: str) -> tuple[Result, pl.
     """A row per row and named column, with the name under `key`."""
     frame = pl.concat(result.frame.with_columns(pl.lit(name).alias(key)) for name in names)
     values = pl.concat(_values(result, name) for name in names)
-    return replace(result, frame=frame, keys=[*result.keys, key]), values
+    return replace(result.without(names), frame=frame, keys=[*result.keys, key]), values
 
 
 def _values(result: Result, column: str) -> pl.DataFrame:
@@ -125,9 +125,11 @@ def _forest(
         axis=style.axis(None, labelLimit=320, grid=True, ticks=False, domain=False, labelPadding=6),
     )
     x = alt.X(
-        "value:Q", scale=alt.Scale(zero=False, padding=8), axis=style.axis(x_title, tickCount=4)
+        "value:Q",
+        scale=alt.Scale(zero=False, padding=8),
+        axis=style.axis(x_title, tickCount=4, format=",.4~r"),
     )
-    isolated = alt.selection_point(fields=["color"], bind="legend")
+    isolated = style.legend_click(rows, title)
     measures = [name for name in ("low", "high", "n", "support") if rows[name].is_not_null().any()]
     base = alt.Chart().encode(
         y,
@@ -143,9 +145,9 @@ def _forest(
     )
     colour = style.colours(" · ".join(color), n_colours, legend="top" if color else None)
     layers = [
-        *(guides or []),
-        base.mark_rule(strokeWidth=2).encode(colour, x="low:Q", x2="high:Q"),
         base.mark_circle(size=60).encode(x, colour).add_params(isolated),
+        base.mark_rule(strokeWidth=2).encode(colour, x="low:Q", x2="high:Q"),
+        *(guides or []),
         base.mark_text(align="left", x=WIDTH + 6, fontSize=10, color=INK).encode(text="caption:N"),
     ]
     height = max(rows["row"].n_unique(), 1) * (8 + 13 * n_colours)

@@ -4,14 +4,18 @@ import altair as alt
 
 from polars_clfeval._charts import style
 from polars_clfeval._charts.result import Result
+from polars_clfeval._errors import DataError
 
+TITLE = "Training against held-out rows"
 MAX_PANELS = 30
 # Candidates that span this ratio, and crowd at the low end, get a logarithmic axis.
 LOG_RATIO = 30
 
 
 def candidates(result: Result) -> style.Chart:
-    candidate = result.keys[-1:]
+    if result.color is not None:
+        raise DataError("Here colour tells training from held-out rows. Pass `facet=` instead.")
+    candidate = _candidate(result)
     result, keys = result.varying([], keep=tuple(candidate))
     facet = [key for key in keys if key not in candidate]
     result = result.limited(facet, MAX_PANELS, "panels")
@@ -34,7 +38,7 @@ def candidates(result: Result) -> style.Chart:
     y = alt.Y(
         "value:Q", scale=alt.Scale(zero=False, nice=False, padding=28), axis=style.axis(metric)
     )
-    isolated = alt.selection_point(fields=["color"], bind="legend")
+    isolated = style.legend_click(rows, TITLE)
     both = (
         alt.Chart()
         .transform_fold(["train", "held_out"], ["color", "value"])
@@ -51,12 +55,23 @@ def candidates(result: Result) -> style.Chart:
     best = alt.Chart().transform_filter("datum.best").transform_calculate(value="datum.held_out")
     best = best.transform_calculate(text="'best: ' + datum.name").encode(x, y)
     layers = [
-        *([both.mark_line(strokeWidth=2)] if is_number else []),
         both.mark_circle(size=50 if rows["name"].n_unique() < 40 else 14)
         .encode(tooltip=tooltip)
         .add_params(isolated),
+        *([both.mark_line(strokeWidth=2)] if is_number else []),
         best.mark_point(size=220, color=style.INK, strokeWidth=1.5, opacity=1),
         best.mark_text(dy=20, color=style.INK, fontWeight="bold").encode(text="text:N"),
     ]
     size = (460, 280) if result.distinct(facet) <= 1 else (280, 190)
-    return style.finish(layers, rows, "Training against held-out rows", result.notes, size)
+    return style.finish(layers, rows, TITLE, result.notes, size)
+
+
+def _candidate(result: Result) -> list[str]:
+    """The last key among whose values there is never more than one best."""
+    keys = [key for key in result.keys if key not in (result.facet or [])]
+    for key in reversed(keys):
+        groups = result.order([other for other in result.keys if other != key])
+        winners = groups[result["best"].to_numpy()]
+        if len(winners) == len({*winners}):
+            return [key]
+    return keys[-1:]

@@ -36,12 +36,10 @@ class Lines:
     shows_points: bool = False
     independent: str = ""
 
-    def draw(
-        self, result: Result, within: str = "threshold", color: list[str] | None = None
-    ) -> style.Chart:
-        result, keys = result.varying([within] * (within in result.frame.columns))
-        chosen, _ = result.channels(keys, colour_segments=True)
-        color = chosen if color is None or result.color is not None else color
+    def draw(self, result: Result, color: list[str] | None = None) -> style.Chart:
+        result, keys = result.varying(["threshold"] * ("threshold" in result.frame.columns))
+        if color is None or result.color is not None:
+            color, _ = result.channels(keys, colour_segments=True)
         facet = [key for key in dict.fromkeys([*(result.facet or []), *keys]) if key not in color]
         rows, result = self._series(result, keys, color, facet)
         n_panels, n_colours = rows["facet"].n_unique(), rows["color"].n_unique()
@@ -51,38 +49,22 @@ class Lines:
             )
         has_legend = color or (n_panels == 1 and self.area)
         colour = style.colours(" · ".join(color), n_colours, "right" if has_legend else None)
-        isolated = alt.selection_point(fields=["color"], bind="legend")
+        isolated = style.legend_click(rows, self.title)
         faded = alt.when(isolated).then(alt.value(1)).otherwise(alt.value(0.08))
-        hovered = alt.selection_point(
-            fields=["series", "step"],
-            on="pointermove",
-            clear="pointerout",
-            nearest=True,
-            empty=False,
-        )
         base = alt.Chart().encode(self.x, self.y, colour)
-        line = base.mark_line(clip=True, strokeWidth=2, interpolate=self.interpolate).encode(
-            order="step:Q", detail="series:N", opacity=faded
-        )
         names = style.series_tooltips(color=color and "series", facet=facet and "panel")
-        dots = base.mark_circle(clip=True, size=45).encode(
-            opacity=alt.when(hovered)
-            .then(alt.value(1))
-            .otherwise(alt.value(int(self.shows_points))),
-            tooltip=[*names, *self.tooltips],
-        )
+        line = base.mark_line(clip=True, strokeWidth=2, interpolate=self.interpolate)
         layers = [
+            self._dots(base.encode(tooltip=[*names, *self.tooltips]), isolated),
             *(
-                guide.encode(colour, opacity=faded) if n_colours > 1 else guide
-                for guide in self.own_guides
+                own.encode(colour, opacity=faded) if n_colours > 1 else own
+                for own in self.own_guides
             ),
             *self.guides,
-            line.add_params(isolated, alt.selection_interval(bind="scales")),
-            dots.transform_filter(isolated).add_params(hovered),
+            line.encode(order="step:Q", detail="series:N", opacity=faded),
         ]
         if self.shows_points:
-            bars = base.mark_rule(clip=True).encode(y="low:Q", y2="high:Q", opacity=faded)
-            layers.insert(-1, bars)
+            layers.append(base.mark_rule(clip=True).encode(y="low:Q", y2="high:Q", opacity=faded))
         if self.area is not None and n_panels > 1:
             layers.append(self._areas(colour, faded, n_colours))
         side = 380 if n_panels == 1 else 260 if n_panels <= 6 else 170
@@ -90,6 +72,21 @@ class Lines:
         return style.finish(
             layers, rows, self.title, result.notes, (side, side), columns, self.independent
         )
+
+    def _dots(self, base: alt.Chart, isolated: alt.Parameter) -> Any:
+        """The layer that answers the pointer: it marks the nearest point and zooms."""
+        hovered = alt.selection_point(
+            f"{isolated.name}_hover",
+            fields=["series", "step"],
+            on="pointermove",
+            clear="pointerout",
+            nearest=True,
+            empty=False,
+        )
+        zoomed = alt.selection_interval(f"{isolated.name}_zoom", bind="scales")
+        shown = alt.when(hovered).then(alt.value(1)).otherwise(alt.value(int(self.shows_points)))
+        dots = base.mark_circle(clip=True, size=45).encode(opacity=shown)
+        return dots.transform_filter(isolated).add_params(isolated, hovered, zoomed)
 
     def _series(
         self, result: Result, keys: list[str], color: list[str], facet: list[str]
@@ -109,10 +106,10 @@ class Lines:
                 area=pl.Series([f"{name} {a}" for a in areas], dtype=pl.String)
             )
         drawn = points.filter(pl.col("x").is_finite() & pl.col("y").is_finite())
-        if "threshold" in drawn.columns:
+        if "threshold" in result.frame.columns:
             drawn = drawn.sort("series", "threshold", descending=[False, True])
         else:
-            drawn = drawn.sort("series", "x")
+            drawn = drawn.sort("series", "x", "y")
         budget = min(POINTS_PER_SERIES, POINTS_IN_ALL // max(len(rows), 1))
         runs = Runs.of_lengths(np.bincount(drawn["series"].to_numpy().astype(int)))
         x, y = drawn["x"].to_numpy(), drawn["y"].to_numpy()
@@ -132,8 +129,10 @@ class Lines:
             each_series()
             .mark_text(
                 align="left" if self.areas_at_left else "right",
-                x=6 if self.areas_at_left else alt.expr("child_width - 6"),
-                y=alt.expr(f"child_height - 13 * ({n_colours} - datum.color_order) + 3"),
+                x=0 if self.areas_at_left else "width",
+                y="height",
+                dx=6 if self.areas_at_left else -6,
+                dy=alt.expr(f"3 - 13 * ({n_colours} - datum.color_order)"),
                 fontWeight="bold",
             )
             .encode(colour, text="area:N", opacity=faded)

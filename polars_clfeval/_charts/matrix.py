@@ -6,7 +6,8 @@ import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import style
-from polars_clfeval._charts.result import Result, texts_of
+from polars_clfeval._charts.names import REST, numbered, shortened, text_of
+from polars_clfeval._charts.result import Result
 
 MAX_CLASSES, MAX_CELLS = 40, 5_000
 
@@ -30,16 +31,17 @@ def heat_map(result: Result) -> style.Chart:
     most_panels = max(MAX_CELLS // max(len(classes), 1) ** 2, 1)
     cells = cells.hstack(result.named(facet=keys)).filter(pl.col("panel") < most_panels)
     result = replace(result.limited(keys, most_panels, "matrices"), frame=frame)
-    names = pl.DataFrame({"class": classes, "name": pl.Series(texts_of(classes), dtype=pl.String)})
+    texts = numbered(shortened([text_of(label, REST) for label in classes]))
+    names = pl.DataFrame({"class": classes, "name": pl.Series(texts, dtype=pl.String)})
     names = names.with_row_index("order")
-    # A sparse matrix lacks cells, and with them perhaps a whole row or column.
+    # A cell that a sparse or filtered matrix lacks is drawn blank.
     grid = cells.select("facet", "facet_order").unique(maintain_order=True)
     for side, field in (("truth", "y"), ("pred", "x")):
         named = names.rename({"class": side, "name": field, "order": f"{field}_order"})
         grid = grid.join(named, how="cross")
     on = ["facet", "facet_order", "truth", "pred"]
     rows = grid.join(cells, on=on, how="left", nulls_equal=True).drop("truth", "pred", "panel")
-    rows = rows.with_columns(pl.col("count").fill_null(0), pl.col("share").fill_null(0).round(4))
+    rows = rows.with_columns(pl.col("share").fill_null(0).round(4))
 
     step = max(min(64, 300 // max(len(classes), 1)), 34 if len(classes) <= 20 else 24)
     look = {"labelLimit": 200, "ticks": False, "domain": False, "labelPadding": 5}
@@ -58,7 +60,7 @@ def heat_map(result: Result) -> style.Chart:
             style.number("share", spec=".1%"),
         ],
     )
-    legend = alt.Legend(title="Share" if is_normalised else "Share of true class", format="%")
+    legend = alt.Legend(title="Share" if is_normalised else "Share of its row", format="%")
     shade = alt.Color(
         "share:Q",
         scale=alt.Scale(range=["#f5f9fc", style.PALETTE[0], "#003a5c"], domain=[0, 0.8, 1]),
@@ -67,7 +69,11 @@ def heat_map(result: Result) -> style.Chart:
     short = (
         "format(datum.count, datum.count >= 1e4 ? '.3~s' : datum.count >= 100 ? ',.0f' : '.3~r')"
     )
-    counts = base.transform_calculate(text=short).mark_text(fontSize=12 if step > 34 else 9)
+    counts = (
+        base.transform_filter("isValid(datum.count)")
+        .transform_calculate(text=short)
+        .mark_text(fontSize=12 if step > 34 else 9)
+    )
     ink = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value(style.INK))
     layers = [base.mark_rect(stroke="white").encode(shade), counts.encode(text="text:N", color=ink)]
     width = step * max(len(classes), 1)

@@ -1,6 +1,5 @@
 """A result frame as a chart sees it: which columns are keys, and where each key goes."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,15 +7,11 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays import Array
+from polars_clfeval._charts.names import key_names, shortened, text_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Source
 from polars_clfeval._inputs.encoding import encode_rows
-
-# The columns of results that are neither keys nor drawn as metrics.
-BOOKKEEPING = {"threshold", "tp", "fp", "fn", "tn", "n", "n_dropped", "support", "classes_skipped"}
-BOOKKEEPING |= {"average", "bin_low", "bin_high", "ci_method", "verdict", "baseline", "best"}
-LONGEST_NAME = 44
 
 
 @dataclass(frozen=True)
@@ -32,13 +27,20 @@ class Result:
 
     @classmethod
     def of(
-        cls, frame: pl.DataFrame, own: list[str], color: Any, facet: Any, margin: float
+        cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margin: float
     ) -> "Result":
-        source, reserved = Source(frame), (BOOKKEEPING | {*own}) - {"label"}
-        start = min(frame.columns.index(name) for name in reserved & {*frame.columns})
-        plain = [n for n, t in source.schema.items() if n not in reserved and not t.is_nested()]
-        keys = [n for n in plain if n in (*frame.columns[:start], "model", "label")]
-        spare = [n for n in plain if n not in keys and not source.schema[n].is_float()]
+        """Keys are the columns before the first of the kind's `own`, or else of a metric."""
+        source, names = Source(frame), frame.columns
+        floats = [name for name, dtype in source.schema.items() if dtype.is_float()]
+        start = min((names.index(name) for name in own & {*names} or floats), default=0)
+        others = [n for n, dtype in source.schema.items() if n not in own and not dtype.is_nested()]
+        if "index" in others and frame["index"].dtype == pl.get_index_type():  # `with_row_index`
+            others = [
+                name for name in others if name != "index" or not frame[name].is_unique().all()
+            ]
+        keys = [name for name in others if name in (*names[:start], "model", "label")]
+        # Whatever else a user adds lands after the last column, and may be a key too.
+        spare = [name for name in others if name not in keys]
         chosen = [
             None if given is None else [column.name for column in source.keys(given, argument)]
             for argument, given in (("color", color), ("facet", facet))
@@ -55,8 +57,14 @@ class Result:
         return self[name].cast(pl.Float64)
 
     def metric_names(self) -> list[str]:
-        taken = {*BOOKKEEPING, *self.keys}
-        names = [n for n, t in self.frame.schema.items() if t == pl.Float64 and n not in taken]
+        end = (
+            self.frame.columns.index("classes_skipped")
+            if "classes_skipped" in self.frame.columns
+            else None
+        )
+        names = [
+            n for n in self.frame.columns[:end] if n in self.spare and self[n].dtype == pl.Float64
+        ]
         if not names:
             raise DataError("The frame has no column of a metric to draw.")
         return names
@@ -71,12 +79,24 @@ class Result:
             if name in keep or self.distinct([name]) > 1:
                 found.append(name)
             elif len(self.frame):
-                notes.append(f"{name} = {_shortened(_text(self[name][0]))}")
-        for name in (spare for spare in self.spare if spare not in found):
+                notes.append(f"{name} = {shortened([text_of(self[name][0])])[0]}")
+        for name in sorted({*self.spare} - {*found}, key=self._unlikely_key):
             known = self.distinct(found + within)
-            if known < len(self.frame) and self.distinct([*found, *within, name]) > known:
+            is_likely = within or not self[name].dtype.is_float()
+            if (
+                is_likely
+                and known < len(self.frame)
+                and self.distinct([*found, *within, name]) > known
+            ):
                 found.append(name)
         return self.noted(", ".join(notes)), found
+
+    def _unlikely_key(self, name: str) -> tuple[bool, int]:
+        return self[name].dtype.is_float(), self.frame.columns.index(name)
+
+    def without(self, names: list[str]) -> "Result":
+        """These columns are drawn, so none is a key."""
+        return replace(self, spare=[name for name in self.spare if name not in names])
 
     def channels(self, keys: list[str], colour_segments: bool) -> tuple[list[str], list[str]]:
         """The keys for colour, and those that neither it nor a given `facet` takes."""
@@ -111,44 +131,12 @@ class Result:
         for name, keys in fields.items():
             order = self.order(keys)
             first = np.sort(self._first_rows(keys)[0]) if keys else [0]
-            parts = [self._texts(key, first) for key in keys]
-            texts = _unique([" · ".join(each) for each in zip(*parts, strict=True)] or [""])
+            texts = key_names([self[key][first] for key in keys]) or [""]
             columns += [pl.Series(name, texts)[order], pl.Series(f"{name}_order", order)]
         return pl.DataFrame(columns)
-
-    def _texts(self, key: str, rows: Any) -> list[str]:
-        """A bare number or Boolean says little without its column's name."""
-        prefix = (
-            f"{key} = " if self[key].dtype.is_numeric() or self[key].dtype == pl.Boolean else ""
-        )
-        return [_shortened(prefix + _text(value)) for value in self[key][rows]]
 
     def _first_rows(self, keys: list[str]) -> tuple[Array, Array]:
         levels, codes = encode_rows([self[key] for key in keys])
         first = np.zeros(len(levels[0]), np.int64)
         first[codes[::-1]] = np.arange(len(codes))[::-1]
         return first, codes
-
-
-def texts_of(values: pl.Series, unique: bool = True) -> list[str]:
-    texts = [_shortened(_text(value)) for value in values]
-    return _unique(texts) if unique else texts
-
-
-def _text(value: Any) -> str:
-    return "(null)" if value is None else str(value) or "(empty)"
-
-
-def _shortened(text: str) -> str:
-    half = LONGEST_NAME // 2
-    return text if len(text) <= LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
-
-
-def _unique(texts: list[str]) -> list[str]:
-    """Number the repeats, since a chart merges whatever reads the same."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for text in texts:
-        seen[text] += 1
-        unique.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
-    return unique

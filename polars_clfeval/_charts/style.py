@@ -2,6 +2,7 @@
 
 from textwrap import wrap
 from typing import Any, TypeAlias
+from zlib import crc32
 
 import altair as alt
 import polars as pl
@@ -76,6 +77,12 @@ def colours(title: str, n: int, legend: Any = "right") -> alt.Color:
     )
 
 
+def legend_click(rows: pl.DataFrame, title: str) -> alt.Parameter:
+    """Named after what is drawn, so that charts side by side keep their own selections."""
+    name = f"series_{crc32((title + rows.write_json()).encode())}"
+    return alt.selection_point(name, fields=["color"], bind="legend")
+
+
 def guide_rule(channel: str, field: str, at: float, **look: Any) -> Any:
     once = alt.Chart().transform_aggregate(n="count()").transform_calculate(field, str(at))
     position: dict[str, Any] = {channel: f"{field}:Q"}
@@ -97,7 +104,10 @@ def finish(
     columns: int = 3,
     independent: str = "",
 ) -> Chart:
-    """Stack the layers over `rows`, in a panel per `facet`. A row of lists stands for many rows."""
+    """Stack the layers over `rows`, in a panel per `facet`. A row of lists stands for many rows.
+
+    Only the first layer may have parameters, or Altair cannot join the chart to others.
+    """
     chart: Chart = alt.layer(*layers).properties(width=size[0], height=size[1])
     if rows["facet"].n_unique() > 1:
         lines = {

@@ -16,7 +16,7 @@ from polars_clfeval._inference.differences import unpaired
 from polars_clfeval._inference.estimates import Certainty, estimate
 from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
 from polars_clfeval._inputs.encoding import encode, encode_rows
-from polars_clfeval._inputs.sample import Sample, read_sample
+from polars_clfeval._inputs.sample import Sample, read_sample, without_uncounted
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._observations import Observations
@@ -115,7 +115,7 @@ class Holdout:
             verdict = np.select(
                 [
                     aim - sign * train > slack,
-                    (more - less > slack) & (low > 0),
+                    (more - less > slack) & ((low > 0) | np.isinf(more - less)),
                     ~np.isnan(aim + more - less),
                 ],
                 ["underfit", "overfit", "ok"],
@@ -153,8 +153,12 @@ class Holdout:
                 if rows.any():
                     entries, numbers = self._test(data.filter(rows), found, rows, model)
                     test[:, entries, model] = numbers
+            # A segment where no value is defined gets a row that names no candidate.
+            is_blank = np.zeros_like(is_best)
+            is_blank[found.segments.first, 0] = found.segments.sum(is_best.any(axis=1) * 1) == 0
             columns = dict(zip(("test", "low", "high"), test, strict=True))
-            return {"train": train, "held_out": held_out, **columns}, is_best
+            columns |= {"train": np.where(is_blank, np.nan, train), "held_out": held_out}
+            return columns | {"is_blank": is_blank}, is_best | is_blank
 
         columns = floats("train", "held_out", "test", "low", "high")
         return self._run(columns, compute, required=[self.held_out])
@@ -220,6 +224,9 @@ class Holdout:
         schema = declare(request, own + fields(pl.String, "metric") + columns)
 
         def finish(data: pl.DataFrame) -> pl.DataFrame:
+            data = without_uncounted(data, request)
+            if request.drops_missing:
+                data = data.drop_nulls(self.part.slot)
             if data.is_empty():
                 return pl.DataFrame(schema=schema)
             found = self._candidates(data, required)
@@ -228,10 +235,19 @@ class Holdout:
             parts = []
             for model in range(len(request.models)):
                 entries = np.flatnonzero(shown[:, model])
-                named = zip(own, found.keys[len(request.by) :], strict=True)
-                part = {name: key[entries] for (name, _), key in named} | {"metric": metric.name}
+                is_blank = values.get("is_blank", ~shown)[entries, model]
+                named = pl.Series(np.where(is_blank, np.nan, entries), nan_to_null=True).cast(
+                    pl.Int64
+                )
+                keys = zip(own, found.keys[len(request.by) :], strict=True)
+                part: dict[str, Any] = {name: key.gather(named) for (name, _), key in keys}
+                part = {"model": np.where(is_blank, "", request.models[model].name)} | part
+                part |= {"metric": metric.name}
                 part |= {name: column[entries, model] for name, column in values.items()}
                 parts.append(Part(model, first[entries], part))
             return assemble(request, found.keys[: len(request.by)], parts, schema)
 
-        return _plan.run(request, schema, finish, also_read=[*self.candidate, self.part])
+        # An expression such as a median must not see test rows on behalf of the others.
+        is_test = self.part.expr.eq_missing("test") if self.held_out != "test" else None
+        also_read = [*self.candidate, self.part]
+        return _plan.run(request, schema, finish, also_read=also_read, apart=is_test)

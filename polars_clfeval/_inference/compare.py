@@ -24,6 +24,8 @@ def compare(
     evaluation: Evaluation, certainty: Certainty, baseline: Any, across: Any, margin: float
 ) -> Frame:
     request = evaluation.request
+    if isinstance(baseline, pl.Expr):
+        raise DataError("`baseline` is a model's name or a group's value, not an expression.")
     check_number("margin", margin, "[0, inf)")
     for metric in evaluation.metrics:
         metric.direction()
@@ -82,7 +84,7 @@ def _across_groups(
     evaluation: Evaluation, certainty: Certainty, sample: Sample, across: Column, baseline: Any
 ) -> Iterator[Part]:
     group, (outer, first_of_outer) = sample.keys[-1], sample.outer(len(evaluation.request.by))
-    levels = group.unique().sort()
+    levels = group.unique().sort(nulls_last=True)
     if len(levels) < 2 and baseline is None:
         return
     position = 0

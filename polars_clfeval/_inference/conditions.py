@@ -31,18 +31,25 @@ class Feature:
             conditions, codes = _ranges(values, count)
         else:
             levels, codes = encode(values)
+            if levels.dtype == pl.Float32:  # As written, not as widened.
+                levels = levels.cast(pl.String).cast(pl.Float64)
             conditions = ["is null" if v is None else f"= {_written(v)}" for v in levels]
         used, codes = compact(codes, len(conditions))
         return cls(name, [conditions[i] for i in used], codes.astype(np.min_scalar_type(len(used))))
 
 
+def _numbers(values: pl.Series) -> pl.Series:
+    return (values.to_physical() if values.dtype.is_temporal() else values).cast(pl.Float64)
+
+
 def _has_many(values: pl.Series) -> bool:
-    return any(part.drop_nulls().n_unique() > FEW_VALUES for part in (values.head(1000), values))
+    parts = map(_numbers, (values.head(1000), values))
+    return any(part.filter(part.is_finite()).n_unique() > FEW_VALUES for part in parts)
 
 
 def _ranges(values: pl.Series, count: Array | None) -> tuple[list[str], Array]:
     is_time = values.dtype.is_temporal()
-    numbers = (values.to_physical() if is_time else values).cast(pl.Float64).to_numpy()
+    numbers = _numbers(values).to_numpy()
     finite = np.isfinite(numbers)
     weights = None if count is None else count[finite]
     marks = np.quantile(numbers[finite], [0, *QUANTILES, 1], method="inverted_cdf", weights=weights)

@@ -57,6 +57,11 @@ class Search:
         if not searched:
             return []
         whole = estimate(self.metric, self.obs, self.scope, self.certainty)
+        if np.isinf(whole.value).any():
+            raise DataError(
+                f"{self.metric.name!r} is infinite, so slices cannot be compared by it. Clip "
+                "scores of 0 and 1, as in pl.col('p').clip(1e-6, 1 - 1e-6), or use 'brier'."
+            )
         spread = float(whole.se[0, 0] * np.sqrt(whole.rows[0, 0]))
         bar = SCREEN_LENIENCE * bounds.critical(1 - alpha / 2 / searched) * spread
 

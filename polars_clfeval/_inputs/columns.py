@@ -96,7 +96,9 @@ class Source:
         if given.meta.is_column_selection():
             if not schema:
                 raise DataError(f"`{argument}`: {given} matches no column.")
-            return [self._stored(name, argument) for name in schema]
+            # On a tally, a selector picks what it would pick among the rows' own columns.
+            names = [name for name in schema if name != COUNT_COLUMN] or schema.names()
+            return [self._stored(name, argument) for name in names]
         if len(schema) == 1:
             return [self.derive(name, argument, dtype, given) for name, dtype in schema.items()]
         return [
@@ -142,4 +144,7 @@ def select(frame: pl.LazyFrame, columns: Iterable[Column]) -> pl.LazyFrame:
 def read(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
     if all(column.is_stored for column in columns):  # A tenth of the cost of a query.
         return pl.DataFrame([frame.get_column(c.name).alias(c.slot) for c in columns])
-    return frame.select(column.expr.alias(column.slot) for column in columns)
+    try:
+        return frame.select(column.expr.alias(column.slot) for column in columns)
+    except pl.exceptions.ShapeError as error:
+        raise DataError(f"Each expression must give one value per row: {error}") from None

@@ -89,7 +89,8 @@ def as_floats(values: pl.Series, column: Column) -> Array:
                     f"{column} has the integer {extreme}, beyond 2^53, where Float64 cannot tell "
                     "neighbours apart. Subtract an offset or rank the column first."
                 )
-    return (values if values.dtype.is_float() else values.cast(pl.Float64)).to_numpy()
+    floats = (values if values.dtype.is_float() else values.cast(pl.Float64)).to_numpy()
+    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.
 
 
 def as_amounts(values: pl.Series, column: Column) -> Array:

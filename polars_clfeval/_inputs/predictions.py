@@ -1,5 +1,6 @@
 """The reading of labels and scores: what is true, and what each model says."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,13 @@ import polars as pl
 from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.labels import LabelColumn, find_classes, label_series, two_class_coding
+from polars_clfeval._inputs.labels import (
+    LabelColumn,
+    as_labels,
+    find_classes,
+    label_series,
+    two_class_coding,
+)
 from polars_clfeval._inputs.numbers import check_probabilities
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores, highest, refuse_unscored
@@ -28,7 +35,7 @@ def read_predictions(
 
     truth = labels_in(request.truth)
     preds = [labels_in(model.pred) if model.pred else None for model in request.models]
-    scores = [m.scores.read(data, request.truth) if m.scores else {} for m in request.models]
+    scores = [_read_scores(m.scores, data, request) if m.scores else {} for m in request.models]
     scored = [label for each in scores for label in each if label is not None]
     columns = [truth, *filter(None, preds)]
     classes = find_classes(columns, scored, request.labels, request.positive, multiplicity)
@@ -51,10 +58,21 @@ def read_predictions(
             for label in (label for label in labelled if label not in position):
                 raise DataError(f"`score` has the class {label!r}, which is not in `labels`.")
         if model.scores:
-            by_position = {position.get(label, -1): pair for label, pair in labelled.items()}
+            by_position = {
+                -1 if label is None else position[label]: pair for label, pair in labelled.items()
+            }
             obs = _with_scores(obs, model.scores, by_position, request, thresholds)
         models.append(obs)
     return models
+
+
+def _read_scores(scores: Scores, data: pl.DataFrame, request: Request) -> LabelledScores:
+    if data.is_empty() and scores.is_packed and scores.labels is None:  # No row tells its length.
+        positions = [0, 1] if request.positive in (None, 0) else [0, request.positive]
+        scores = replace(
+            scores, labels=request.labels or as_labels(positions, request.truth, "`score` has")
+        )
+    return scores.read(data, request.truth)
 
 
 def _with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int | None]:

@@ -160,6 +160,8 @@ def parse(
     count = shared.get("count")
     if count is None and COUNT_COLUMN in source.schema:
         count = COUNT_COLUMN
+        if isinstance(weight := shared.get("weight"), str) and weight == COUNT_COLUMN:
+            raise DataError(f"{weight!r} is already read as `count`. Leave it out of `weight`.")
         if isinstance(cluster, str) and cluster not in source.schema:
             raise DataError(
                 f"`cluster`: this tally did not keep {cluster!r}. Tally the rows again with that "

@@ -34,8 +34,7 @@ class Sample:
 
 def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False) -> Sample:
     """`keep_emptied` keeps the segments of which every row was dropped."""
-    if request.count:  # A row counted zero times is not there, so nothing about it matters.
-        data = data.filter(pl.col(request.count.slot).cast(pl.Float64).ne_missing(0.0))
+    data = without_uncounted(data, request)
     incomplete = missing_rows(data, request.required, _multiplicity(data), request.drops_missing)
     count = _count(data, request.count)
     keys: list[pl.Series] = []
@@ -76,6 +75,13 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
         # These rows count in `n` and name classes, but leave no trace in any total or curve.
         data, models = data.filter(weight > 0), [obs.take(weight > 0) for obs in models]
     return Sample(keys, n, n_dropped, models, data)
+
+
+def without_uncounted(data: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """A row counted zero times is not there, so nothing about it matters."""
+    if request.count is None:
+        return data
+    return data.filter(pl.col(request.count.slot).cast(pl.Float64).ne_missing(0.0))
 
 
 def _multiplicity(data: pl.DataFrame) -> Array | None:

@@ -31,17 +31,17 @@ class ThresholdTable:
     def lookup(self, data: pl.DataFrame, truth: Column) -> Lookup:
         table, slots = self.rows.collect(), [key.slot for key in self.keys]
         distinct, of_rows = encode_rows([data[slot] for slot in slots]) if slots else ([], None)
-        wanted = list(zip(*(key.to_list() for key in distinct), strict=True)) if slots else [()]
+        wanted = list(map(_comparable, zip(*distinct, strict=True))) if slots else [()]
         known: dict[tuple[Any, ...], float | None] = {}
         for *key, threshold in table.iter_rows():
             if self.has_label:
                 key[-1] = as_label(key[-1], truth.dtype)
-            if tuple(key) in known:
+            if _comparable(key) in known:
                 raise DataError(
                     f"The `threshold` frame has several rows{self._where(key)}. Filter it to one, "
                     "or pass the column that tells them apart in `by`."
                 )
-            known[tuple(key)] = threshold
+            known[_comparable(key)] = threshold
 
         def find(model: str, label: Any) -> Array:
             rest = (model,) * self.has_model + (label,) * self.has_label
@@ -69,6 +69,11 @@ class ThresholdTable:
         return f" for {pairs}" if pairs else ""
 
 
+def _comparable(key: Sequence[Any]) -> tuple[Any, ...]:
+    """A NaN equals only the very same object."""
+    return tuple(value if value == value else np.nan for value in key)
+
+
 Threshold: TypeAlias = float | Column | ThresholdTable
 
 
@@ -86,9 +91,10 @@ def _parse_table(table: Source, source: Source, by: list[Column]) -> ThresholdTa
     if "threshold" not in names:
         hint = suggestion("threshold", names)
         raise DataError(f"A frame passed as `threshold` needs a column named 'threshold'. {hint}")
-    if "tp" in names:  # In a result, counts and metrics follow the threshold and keys precede it.
-        names = names[: names.index("threshold")]
     segments = {column.name: column for column in by}
+    if "tp" in names:  # In a result, what follows the threshold is a metric unless named as a key.
+        end = names.index("threshold")
+        names = names[:end] + [n for n in names[end:] if n in (*segments, "model", "label")]
     own = [name for name in ("model", "label") if name in names and name not in segments]
     keys = [
         segments.get(name) or source.keys(name, "threshold")[0]

@@ -24,16 +24,16 @@ class MeanMetric(Metric):
             values = obs.layouts.get_or(self.of_all_classes, lambda: self.of_all_classes(obs))
             own = obs.truth == scope.classes[0] if scope.average is None else None
             return (values, None) if own is None else (values * own, own)
-        if scope.is_averaged and len(obs.scores) > 1:
+        if _takes_all_classes(obs, scope):
             return self.of_all_classes(obs), None
-        label = next(iter(obs.scores)) if scope.is_averaged else int(scope.classes[0])
+        label = (obs.positive or 0) if scope.is_averaged else int(scope.classes[0])
         if label not in obs.scores:
             return np.full(len(obs), np.nan), None
         return self.of_one_class(obs.truth == label, obs.scores[label].astype(np.float64)), None
 
     def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
         # One class's share of a sum over the classes is at most half of it.
-        is_one_class = self.of_one_class and not (scope.is_averaged and len(obs.scores) > 1)
+        is_one_class = self.of_one_class and not _takes_all_classes(obs, scope)
         return (self.range[0], self.range[1] / 2) if is_one_class else self.range
 
     def values(self, obs: Observations, scope: Scope) -> Array:
@@ -64,6 +64,11 @@ class CalibrationError(ClassScoreMetric):
         errors = obs.weigh((obs.truth == label) - obs.scores[label].astype(np.float64))
         gaps = np.abs(group_sum(bins.of_rows, len(bins.low), errors))
         return np.asarray(bins.segments.sum(gaps) / obs.total())
+
+
+def _takes_all_classes(obs: Observations, scope: Scope) -> bool:
+    """Of two classes, the positive one's score says it all, however it was given."""
+    return scope.is_averaged and (obs.positive is None or obs.n_classes > 2)
 
 
 def _score_of_truth(obs: Observations) -> Array:

@@ -31,7 +31,7 @@ def check_bins(bins: int, strategy: str) -> None:
 
 def bin_scores(obs: Observations, label: int, bins: int, strategy: Strategy) -> Bins:
     cut = _uniform if strategy == "uniform" else _quantile
-    return obs.layouts.get_or(("bins", label, bins, strategy), lambda: cut(obs, label, bins))
+    return obs.layouts.get_or(("bins", label, bins, strategy), lambda: cut(obs, label, int(bins)))
 
 
 def _uniform(obs: Observations, label: int, bins: int) -> Bins:

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_clfeval._arrays import Array
 from polars_clfeval._charts import style
-from polars_clfeval._charts.result import texts_of
+from polars_clfeval._charts.names import text_of
 from polars_clfeval._inference.conditions import rounded_within
 from polars_clfeval._report.subject import SEGMENT, Subject
 
@@ -69,11 +69,13 @@ def explorer(subject: Subject, scored: Scored) -> dict[str, Any] | None:
     size = np.clip(
         MAX_POINTS // (per_segment * (len(segments) + 1)), FEWEST_THRESHOLDS, MOST_THRESHOLDS
     )
-    edges = (
-        np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS if scored.are_probabilities else _even(seen)
-    )
-    given = subject.request.threshold
-    start = given if isinstance(given, float) and np.isfinite(given) else edges[len(edges) // 2]
+    # The rough curves' thresholds are spread over both classes, so their middle parts the two.
+    middle = seen[len(seen) // 2]
+    fills_unit = scored.are_probabilities and seen[len(seen) // 20] >= 0.5
+    edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS if fills_unit else _even(seen)
+    start = 0.5 if fills_unit else rounded_within(middle, (edges[1] - edges[0]) / 10)
+    if isinstance(given := subject.request.threshold, float) and np.isfinite(given):
+        start = given
     spread = seen[np.linspace(0, len(seen) - 1, max(size - len(edges), 2)).astype(int)]
     grid = np.unique([-np.inf, *edges, start, *_readable(np.unique(spread)), np.inf])
 
@@ -96,7 +98,7 @@ def explorer(subject: Subject, scored: Scored) -> dict[str, Any] | None:
         "choices": {
             "segment": ["All rows", *(segments["name"] if len(segments) else [])],
             "model": subject.models,
-            "class": texts_of(scored.labels),
+            "class": list(map(text_of, scored.labels)),
         },
         "thresholds": [str(threshold).removesuffix(".0") for threshold in grid.tolist()],
         "start": int(grid.searchsorted(start)),

@@ -2,16 +2,22 @@ const draw = (figure, spec) => vegaEmbed(figure, spec, { actions: false, rendere
 const element = (id) => document.getElementById(id);
 
 for (const script of document.querySelectorAll("figure > script")) {
-  draw(script.parentElement, JSON.parse(script.textContent));
+  const figure = script.parentElement;
+  draw(figure, JSON.parse(script.textContent)).then(() => {
+    // A chart shrinks to fit a phone only while it stays legible, and then scrolls.
+    const svg = figure.querySelector("svg");
+    svg.style.minWidth = `${0.7 * svg.getAttribute("width")}px`;
+  });
 }
 
 // Every number comes from the page's data; this only looks it up.
 async function explore(data) {
   const COUNTS = ["tp", "fp", "fn", "tn"];
+  const SEVEN_DIGITS = { maximumSignificantDigits: 7 }, WHOLE = { maximumFractionDigits: 0 };
   const cuts = data.thresholds.map(Number);
   const views = {};
   for (const [name, spec] of Object.entries(data.charts)) {
-    spec.datasets = { bins: [{ share: 0 }], curve: [], point: [] };
+    spec.datasets = { bins: [{ low: 0, high: 0, share: 0 }], curve: [], point: [] };
     views[name] = (await draw(element(`chart-${name}`), spec)).view;
   }
 
@@ -36,7 +42,7 @@ async function explore(data) {
       const value = curve[cell.id]?.[step];
       cell.textContent =
         value == null ? "undefined"
-        : COUNTS.includes(cell.id) ? value.toLocaleString("en-US", { maximumSignificantDigits: 12 })
+        : COUNTS.includes(cell.id) ? value.toLocaleString("en-US", value < 1e6 ? SEVEN_DIGITS : WHOLE)
         : value.toFixed(3);
     }
     const { fpr = [], recall = [], precision = [] } = curve;

@@ -41,19 +41,15 @@ def build(
             "Shortlist them with `metrics` or `compare` first."
         )
     check_choice("average", arguments["average"], ("auto", "binary", "macro", "micro", "weighted"))
-    request.source.keys(features, "features")  # Before the slow parts.
     evaluation = Evaluation.of(request, arguments["metrics"], arguments["average"])
-    arguments |= {"metrics": evaluation.metrics}
-    if arguments["pred"] is None and arguments["score"] is None:
-        arguments["pred"] = "y_pred" if request.has_pred else None
-        arguments["score"] = "y_score" if request.scores else None
-    subject = Subject.of(request, arguments, namespace)
+    options = arguments | {"metrics": evaluation.metrics}
+    subject = Subject.of(request, request.source.keys(features, "features"), options, namespace)
     bounded = subject.call("intervals")
-    size = bounded.row(0, named=True)
+    n = bounded["n"][0]
     before: list[sections.Section | None] = [sections.headline(subject, bounded)]
     after: list[sections.Section | None] = []
     explored = None
-    if size["n"]:
+    if n:
         scored = Scored.of(subject) if request.scores else None
         before.append(sections.winner(subject, evaluation, bounded))
         explored = explorer(subject, scored) if scored else None
@@ -64,11 +60,12 @@ def build(
         if request.by:
             after.append(sections.segments(subject))
         if features is not None:
-            after.append(sections.slices(subject, evaluation, features))
+            after.append(sections.slices(subject, evaluation))
     html = _TEMPLATES.get_template("page.html").render(
         title=title,
         request=request,
-        size=size,
+        n=n,
+        n_dropped=subject.n_dropped,
         level=f"{100 * arguments['level']:g}%",
         cut=_cut(request),
         average=_average(subject),

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_clfeval._charts import plot
-from polars_clfeval._charts.result import texts_of
+from polars_clfeval._charts.names import REST, text_of
 from polars_clfeval._charts.style import printed
 from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._report.explorer import Scored
@@ -70,10 +70,11 @@ def winner(subject: Subject, evaluation: Evaluation, bounded: pl.DataFrame) -> S
         return None
     leader = ranked.sort("value", descending=first.direction() > 0, maintain_order=True)["model"][0]
     compared = subject.call("compare", baseline=leader, metrics=metrics)
-    is_behind = (pl.col("verdict") == "worse") & (
-        pl.col("p_adjusted") < 1 - subject.arguments["level"]
+    is_sure = pl.col("p_adjusted") < 1 - subject.arguments["level"]
+    compared = compared.with_columns(
+        pl.when(is_sure).then("verdict").otherwise(pl.lit("inconclusive"))
     )
-    close = compared.filter(pl.col("metric") == first.name, ~is_behind.fill_null(False))["model"]
+    close = compared.filter(pl.col("metric") == first.name, pl.col("verdict") != "worse")["model"]
     finding = f"{leader} has the best {first.name}, " + (
         f"but its lead over {', '.join(close)} could be chance."
         if len(close)
@@ -116,17 +117,17 @@ def classes(subject: Subject) -> Section:
     rows: list[list[Cell]] = [
         [
             row["model"],
-            label,
+            text_of(row["label"]),
             *(_count(row[c]) for c in ("support", "fn", "fp")),
             *(printed(row[r]) for r in rates),
         ]
-        for label, row in zip(texts_of(table["label"], unique=False), table.to_dicts(), strict=True)
+        for row in table.to_dicts()
     ]
     header = ["Model", "Class", "True cases", "Missed", "False alarms", *rates]
     tables, charts = [_by_model(subject, Table(header, rows, n_keys=2))], []
     # With a threshold on each class's score, a row has no one predicted class.
     if n_classes == 1 or subject.request.threshold is None:
-        cells = subject.call("confusion_matrix", dense=False)
+        cells = subject.call("confusion_matrix", dense=n_classes <= HEAT_MAP_CLASSES)
         tables.append(_commonest(subject, cells))
         if n_classes <= HEAT_MAP_CLASSES and cells["truth"].n_unique() > 2:
             each = cells.partition_by("model", include_key=len(subject.models) > 1)
@@ -135,18 +136,12 @@ def classes(subject: Subject) -> Section:
 
 
 def _commonest(subject: Subject, cells: pl.DataFrame) -> Table:
-    errors = cells.filter(pl.col("truth").ne_missing(pl.col("pred")))
+    errors = cells.filter(pl.col("truth").ne_missing(pl.col("pred")), pl.col("count") > 0)
     errors = errors.sort("count", descending=True, maintain_order=True)
     errors = errors.group_by("model", maintain_order=True).head(MAX_CONFUSIONS)
-    truths, preds = (
-        ["(any other)" if label is None else str(label) for label in errors[side]]
-        for side in ("truth", "pred")
-    )
     rows: list[list[Cell]] = [
-        [model, truth, pred, _count(count)]
-        for model, truth, pred, count in zip(
-            errors["model"], truths, preds, errors["count"], strict=True
-        )
+        [model, text_of(truth, REST), text_of(pred, REST), _count(count)]
+        for model, truth, pred, count in errors.select("model", "truth", "pred", "count").rows()
     ]
     header = ["Model", "True class", "Taken for", "Cases"]
     return _by_model(subject, Table(header, rows, n_keys=3, caption="The commonest confusions"))
@@ -159,7 +154,7 @@ def segments(subject: Subject) -> Section:
     rows: list[list[Cell]] = []
     for own in bounded.partition_by(SEGMENT, "model"):
         first = own.row(0, named=True)
-        marks = ["one class"] * (first["classes"] == 1) + ["small"] * (first["n"] < SMALL_SEGMENT)
+        marks = ["one class"] * first["has_one_class"] + ["small"] * (first["n"] < SMALL_SEGMENT)
         name = (first["name"], ", ".join(marks))
         rows.append([first["model"], name, _count(first["n"]), *map(_bounded, own.to_dicts())])
     header = ["Model", subject.segmented_by, "Rows", *bounded["metric"].unique(maintain_order=True)]
@@ -176,11 +171,11 @@ def segments(subject: Subject) -> Section:
     )
 
 
-def slices(subject: Subject, evaluation: Evaluation, features: Any) -> Section | None:
+def slices(subject: Subject, evaluation: Evaluation) -> Section | None:
     metric = next((m for m in evaluation.metrics if m.greater_is_better is not None), None)
     if metric is None:
         return None
-    found = subject.call("find_slices", features=features, metric=metric, top=MAX_SLICES)
+    found = subject.call("find_slices", metric=metric, top=MAX_SLICES)
     if found.is_empty():
         return Section(
             "slices", finding=f"No slice has a surely worse {metric.name} than the rest."

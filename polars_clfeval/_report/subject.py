@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.result import texts_of
-from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._arrays import Array, group_sum
+from polars_clfeval._charts.names import key_names
+from polars_clfeval._inputs.columns import Column, Frame, select
+from polars_clfeval._inputs.encoding import encode_rows
+from polars_clfeval._inputs.numbers import missing_rows
 from polars_clfeval._inputs.request import Request, Shared
+from polars_clfeval._inputs.sample import without_uncounted
+from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._inputs.thresholds import ThresholdTable
 
 SEGMENT = "clf_segment"
 MAX_SEGMENTS = 30
@@ -17,55 +24,45 @@ MAX_SEGMENTS = 30
 
 @dataclass(frozen=True)
 class Subject:
-    """The segments shown have numbers, in the frame's column `SEGMENT`; the others have null."""
+    """The rows are read once and the incomplete ones dropped, so that every part sees the same."""
 
     request: Request
-    # The `.clf` namespace of the frame, and the caller's arguments.
+    # The `.clf` namespace of those rows, and the caller's arguments restated for them.
     clf: Any
     arguments: dict[str, Any]
-    # A row per segment shown: its number, its `name`, and how many `classes` it has.
+    n_dropped: int
+    # A row per segment shown: its number in the rows' column `SEGMENT`, its `name`, and whether
+    # it `has_one_class`. The rows of other segments have null there.
     segments: pl.DataFrame
     n_segments: int
 
     @classmethod
     def of(
-        cls, request: Request, arguments: dict[str, Any], namespace: Callable[[Frame], Any]
+        cls,
+        request: Request,
+        features: list[Column],
+        options: dict[str, Any],
+        namespace: Callable[[Frame], Any],
     ) -> "Subject":
-        frame, slots = request.source.frame, [column.slot for column in request.by]
-        if not slots:
-            return cls(request, namespace(frame), arguments, pl.DataFrame(), 0)
-        keys = [column.expr.alias(column.slot) for column in request.by]
-        truth = request.truth.expr
-        side = truth if request.positive is None else truth == pl.lit(request.positive)
-        size = pl.len() if request.count is None else request.count.expr.sum()
-        query = (
-            frame.lazy()
-            .group_by(*keys, side.alias("side"))
-            .agg(size=size)
-            .filter(pl.col("size") > 0)
+        rows = (
+            select(request.source.frame.lazy(), [*request.columns, *features]).collect().rechunk()
         )
-        found = (
-            query.group_by(slots)
-            .agg(pl.col("size").sum(), classes=pl.col("side").count())
-            .collect()
-        )
-        largest = found.sort("size", *slots, descending=[True] + [False] * len(slots))[
-            :MAX_SEGMENTS
-        ]
-        shown = largest.sort(slots, nulls_last=True).with_row_index(SEGMENT)
-        numbers = shown.select(*slots, SEGMENT).lazy()
-        numbered = frame.lazy().with_columns(keys)
-        numbered = numbered.join(numbers, slots, "left", nulls_equal=True, maintain_order="left")
-        if isinstance(frame, pl.DataFrame):  # The other columns need no copy.
-            frame = frame.with_columns(numbered.select(SEGMENT).collect().to_series().rechunk())
-        else:
-            frame = numbered.drop(slots)
-        parts = zip(*(texts_of(shown[slot], unique=False) for slot in slots), strict=True)
-        names = pl.Series([" · ".join(each) for each in parts], dtype=pl.String)
-        segments = shown.select(
-            SEGMENT, "classes", name=pl.Series(texts_of(names), dtype=pl.String)
-        )
-        return cls(request, namespace(frame), arguments, segments, len(found))
+        rows, n_dropped = without_uncounted(rows, request), 0
+        sizes = np.ones(len(rows))
+        if request.count:
+            sizes = np.nan_to_num(rows[request.count.slot].cast(pl.Float64).to_numpy(), nan=1)
+        incomplete = missing_rows(rows, request.required, sizes, request.drops_missing)
+        if incomplete is not None:
+            n_dropped, rows, sizes = (
+                int(sizes[incomplete].sum()),
+                rows.filter(~incomplete),
+                sizes[~incomplete],
+            )
+        segments, n_segments = pl.DataFrame(), 0
+        if request.by:
+            rows, segments, n_segments = _with_segments(rows, request, sizes)
+        arguments = _restated(request) | {"features": list(map(_named, features))} | options
+        return cls(request, namespace(rows), arguments, n_dropped, segments, n_segments)
 
     @property
     def models(self) -> list[str]:
@@ -76,19 +73,58 @@ class Subject:
         return " · ".join(column.name for column in self.request.by)
 
     def call(self, method: str, per_segment: bool = False, **more: Any) -> pl.DataFrame:
-        """A method's result, given those of the caller's arguments that it takes.
-
-        It always has the key `model`, with the model's name.
-        """
+        """A method's result, given those of the arguments that it takes, with the key `model`."""
         function = getattr(self.clf, method)
         takes = {*signature(function).parameters, *Shared.__annotations__}
-        given = {k: v for k, v in self.arguments.items() if k in takes and v is not None}
-        result: pl.DataFrame = (
-            function(**given | more | {"by": SEGMENT if per_segment else None}).lazy().collect()
-        )
+        given = {name: value for name, value in self.arguments.items() if name in takes}
+        result: pl.DataFrame = function(**given | more, by=SEGMENT if per_segment else None)
         if not self.request.names_models:
-            result = result.select(pl.lit(self.models[0]).alias("model"), pl.all())
-        elif "pred" not in takes:  # With both lists, the models are named after `pred`.
-            of_score = dict(zip((s.name for s in self.request.scores), self.models, strict=True))
-            result = result.with_columns(pl.col("model").replace(of_score))
+            result = result.select(pl.lit(self.models[0]).alias("model"), pl.exclude("model"))
         return result.drop_nulls(SEGMENT) if per_segment else result
+
+
+def _with_segments(
+    rows: pl.DataFrame, request: Request, sizes: Array
+) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    keys, codes = encode_rows([rows[column.slot].alias(column.name) for column in request.by])
+    totals = group_sum(codes, len(keys[0]), sizes)
+    shown = np.sort(np.argsort(-totals, kind="stable")[:MAX_SEGMENTS])
+    numbers = pl.Series(SEGMENT, dtype=pl.Int8).clear(len(totals))
+    rows = rows.with_columns(numbers.scatter(shown, np.arange(len(shown))).gather(codes))
+    truth = pl.col(request.truth.slot)
+    side = truth if request.positive is None else truth == pl.lit(request.positive)
+    sides = rows.lazy().select(SEGMENT, side=side).unique().drop_nulls(SEGMENT).collect()
+    segments = pl.DataFrame({SEGMENT: range(len(shown))}, {SEGMENT: pl.Int8}).with_columns(
+        name=pl.Series(key_names([key[shown] for key in keys], shorten=False), dtype=pl.String),
+        has_one_class=np.bincount(sides[SEGMENT].to_numpy(), minlength=len(shown)) == 1,
+    )
+    return rows, segments, len(totals)
+
+
+def _named(column: Column, name: str | None = None) -> pl.Expr:
+    """Under the caller's name for it, which results and messages show."""
+    return pl.col(column.slot).alias(column.name if name is None else name)
+
+
+def _restated(request: Request) -> dict[str, Any]:
+    def score_of(scores: Scores, name: str) -> pl.Expr:
+        if scores.is_single or scores.is_packed:
+            return _named(scores.columns[0], name)
+        return pl.struct(map(_named, scores.columns, map(str, scores.labels or []))).alias(name)
+
+    models, threshold = request.models, request.threshold
+    lists = {
+        "pred": [_named(model.pred) for model in models if model.pred],
+        "score": [score_of(model.scores, model.name) for model in models if model.scores],
+    }
+    columns = {"truth": request.truth, "weight": request.weight, "count": request.count}
+    columns |= {"cluster": request.cluster}
+    restated: dict[str, Any] = {role: _named(column) for role, column in columns.items() if column}
+    restated |= {
+        role: each if request.names_models else each[0] for role, each in lists.items() if each
+    }
+    if isinstance(threshold, ThresholdTable):
+        restated["threshold"] = threshold.rows.collect()
+    else:
+        restated["threshold"] = _named(threshold) if isinstance(threshold, Column) else threshold
+    return restated | {"positive": request.positive, "labels": request.labels}
