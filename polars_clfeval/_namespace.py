@@ -10,6 +10,7 @@ from polars_clfeval._curves import DECISION_THRESHOLDS, Points
 from polars_clfeval._errors import DataError
 from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._holdout import fit, split
+from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference import calibration, compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.columns import Frame, IntoColumn, IntoColumns
@@ -415,11 +416,11 @@ class Clf(Generic[FrameT]):
         >>> df.clf.diagnose_fit("y", "pred").select("train", "held_out", "verdict").row(0)
         (1.0, 0.7, 'overfit')
         """
-        frame = fit.without_other_parts(self._frame, split, held_out)
+        frame = without_other_parts(self._frame, split, held_out)
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
-        holdout = fit.Holdout.of(evaluation, candidate, split, held_out, level)
-        return self._alike(holdout.diagnose(target, tolerance))
+        holdout = Holdout.of(evaluation, candidate, split, held_out)
+        return self._alike(fit.diagnose(holdout, Certainty(level), target, tolerance))
 
     def select_model(
         self,
@@ -446,7 +447,8 @@ class Clf(Generic[FrameT]):
         """
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
-        return self._alike(fit.Holdout.of(evaluation, candidate, split, held_out, level).select())
+        holdout = Holdout.of(evaluation, candidate, split, held_out)
+        return self._alike(fit.select(holdout, Certainty(level)))
 
     def plot(
         self,

@@ -39,11 +39,9 @@ def differences(result: Result) -> Chart:
 
 
 def slices(result: Result) -> Chart:
-    values = _values(result, "difference").with_columns(
-        remark=pl.format(
-            "({} against {})", *(result.numbers(n).round(3) for n in ("value", "rest"))
-        )
-    )
+    pairs = zip(result["value"], result["rest"], strict=True)
+    remarks = [f"({style.printed(value)} against {style.printed(rest)})" for value, rest in pairs]
+    values = _values(result, "difference").with_columns(remark=pl.Series(remarks, dtype=pl.String))
     result = replace(result, keys=[*result.keys, "slice"], spare=[], color=result.color or [])
     guides = [_zero()]
     title = "Slices: difference from the rest" if len(values) else "No slice is surely worse"

@@ -45,7 +45,7 @@ class Lines:
         n_panels, n_colours = rows["facet"].n_unique(), rows["color"].n_unique()
         if self.area is not None and n_panels == 1:
             rows = rows.with_columns(
-                color=pl.format("{} ({})", "color", "area") if color else "area"
+                color=pl.col("color") + " (" + pl.col("area") + ")" if color else "area"
             )
         has_legend = color or (n_panels == 1 and self.area)
         colour = style.colours(" · ".join(color), n_colours, "right" if has_legend else None)

@@ -1,0 +1,153 @@
+"""The reading of candidates' training and held-out rows, for the tables that judge them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval import _plan
+from polars_clfeval._arrays import Array, Runs
+from polars_clfeval._errors import DataError, listing
+from polars_clfeval._evaluation import Evaluation
+from polars_clfeval._holdout.split import PARTS
+from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
+from polars_clfeval._inputs.encoding import encode, encode_rows
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.sample import Sample, read_sample, without_uncounted
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.ranked import ROUNDING
+from polars_clfeval._observations import Observations
+from polars_clfeval._results import Fields, Part, assemble, declare, fields
+
+
+def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
+    """Test rows go before anything is computed from the frame, so they can sway nothing."""
+    others = [name for name in PARTS[1:] if name != _held_out(held_out)]
+    return frame.filter(~_part_of(frame, split).is_in(others).fill_null(False))
+
+
+def _part_of(frame: Frame, split: Any) -> pl.Expr:
+    """The name of each row's part, as `split` would spell it."""
+    column = Source(frame).one(split, "split")
+    if not is_text(column.dtype):
+        raise DataError(f"{column} is {column.dtype}, but must name the parts: {listing(PARTS)}.")
+    return column.expr.cast(pl.String).str.strip_chars().str.to_lowercase().alias(column.name)
+
+
+def _held_out(name: Any) -> str:
+    if not isinstance(name, str) or name.strip().lower() == "train":
+        raise DataError(f"`held_out` must name a part other than 'train', not {name!r}.")
+    return name.strip().lower()
+
+
+def read_segments(data: pl.DataFrame, segment: Array, request: Request) -> Sample:
+    """A sample whose one key is the number given for each row."""
+    key = request.source.derive("segment", "by", pl.Int64(), pl.lit(None))
+    data = data.with_columns(pl.Series(key.slot, segment, pl.Int64))
+    return read_sample(data, replace(request, by=[key]))
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The arguments of `diagnose_fit` and `select_model`."""
+
+    evaluation: Evaluation
+    candidate: list[Column]
+    part: Column
+    held_out: str
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, candidate: Any, split: Any, held_out: Any) -> "Holdout":
+        source = evaluation.request.source
+        part = source.one(_part_of(source.frame, split), "split")
+        return cls(evaluation, source.keys(candidate, "candidate"), part, _held_out(held_out))
+
+    def table(
+        self, columns: Fields, compute: Callable[["Candidates"], Iterable[Part]], needs: list[str]
+    ) -> Frame:
+        """A result with the keys, `metric` and `columns`. `needs` are the parts that must occur."""
+        request = self.evaluation.request
+        own = [(column.name, column.dtype) for column in self.candidate]
+        schema = declare(request, own + fields(pl.String, "metric") + columns)
+
+        def finish(data: pl.DataFrame) -> pl.DataFrame:
+            data = without_uncounted(data, request)
+            data = data.drop_nulls(self.part.slot) if request.drops_missing else data
+            if data.is_empty():
+                return pl.DataFrame(schema=schema)
+            self._check_parts(data, needs)
+            found = Candidates.read(data, self)
+            return assemble(request, found.keys[: len(request.by)], compute(found), schema)
+
+        # An expression such as a median must not see test rows on behalf of the others.
+        is_test = None if self.held_out == "test" else self.part.expr.eq_missing("test")
+        also_read = [*self.candidate, self.part]
+        return _plan.run(request, schema, finish, also_read=also_read, apart=is_test)
+
+    def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
+        names = encode(data[self.part.slot])[0].to_list()
+        for name in (name for name in names if name not in (*PARTS, self.held_out)):
+            raise DataError(
+                f"{self.part} has {name!r}, which is none of {listing(PARTS)}. Rename it, filter "
+                "those rows out, or pass it as `held_out=`."
+            )
+        for name in (name for name in needs if name not in names):
+            hint = "" if name == "train" else " Pass the part to judge on as `held_out=`."
+            raise DataError(f"{self.part} has no rows of {name!r}.{hint}")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """An entry is a segment with one value of `candidate`. Values have the axes (entry, model)."""
+
+    holdout: Holdout
+    data: pl.DataFrame
+    entry_of_rows: Array
+    # A Series per column of `by` and then of `candidate`, with a value per entry.
+    keys: list[pl.Series]
+    segments: Runs
+    sample: Sample
+    # The sample's segment of each entry's training rows, and that of its held-out rows.
+    pairs: Array
+
+    @classmethod
+    def read(cls, data: pl.DataFrame, holdout: Holdout) -> "Candidates":
+        request, part = holdout.evaluation.request, data[holdout.part.slot]
+        columns = [data[column.slot] for column in (*request.by, *holdout.candidate)]
+        keys, entry = encode_rows(columns) if columns else ([], np.zeros(len(data), int))
+        of_by = keys[: len(request.by)]
+        segment = encode_rows(of_by)[1] if of_by else np.zeros(entry.max() + 1, int)
+        sides = 2 * entry.astype(int) + (part == holdout.held_out).to_numpy()
+        used = part.is_in(["train", holdout.held_out]).to_numpy()
+        sample = read_segments(data.filter(used), sides[used], request)
+        pairs = np.full(2 * len(segment), len(sample.n))
+        pairs[sample.keys[0].to_numpy()] = np.arange(len(sample.n))
+        segments = Runs.of_lengths(np.bincount(segment))
+        return cls(holdout, data, entry, keys, segments, sample, pairs.reshape(-1, 2).T)
+
+    def terms(self) -> list[tuple[Observations, Scope]]:
+        """Each model's rows, and one more segment, empty, for the entries that lack a part."""
+        scope = self.holdout.evaluation.scope
+        return [(obs.with_empty_segment(), scope(obs)) for obs in self.sample.models]
+
+    def best(self, merit: Array) -> tuple[Array, Array]:
+        """Mark each segment's first candidate of greatest merit, and give each entry that merit."""
+        is_best, top = np.zeros(merit.shape, bool), np.full((len(merit), 1), np.nan)
+        for run in self.segments.slices():
+            top[run] = np.fmax.reduce(merit[run], axis=None, initial=np.nan)
+            ties = np.isclose(merit[run], top[run], rtol=ROUNDING, atol=0)
+            for model, entry in np.argwhere(ties.T)[:1]:
+                is_best[run.start + entry, model] = True
+        return is_best, top
+
+    def part(self, model: int, entries: Array, columns: Mapping[str, Any]) -> Part:
+        """Result rows, which take their keys from `entries` unless `columns` has them."""
+        names = [column.name for column in self.holdout.candidate]
+        own_keys = self.keys[len(self.keys) - len(names) :]
+        keys = {name: key[entries] for name, key in zip(names, own_keys, strict=True)}
+        first = np.repeat(self.segments.first, self.segments.lengths)[entries]
+        return Part(
+            model, first, {**keys, "metric": self.holdout.evaluation.metrics[0].name, **columns}
+        )
