@@ -160,6 +160,7 @@ REFUSALS = {
     "NA in labels": (csv("y,p\n1,0.5\nNA,0.1\n"), SCORED, "'NA'.*missing value"),
     "empty row": (csv("y,p\n1,0.5\n,\n"), SCORED, "'y'.*1 row.*missing='drop'"),
     "spellings": (csv("y,p\nYes,0.5\nyes ,0.1\nno,0.1\n"), SCORED, "'Yes'.*'yes '.*case"),
+    "two encodings": (csv("y,p\ncaf\u00e9,1\ncafe\u0301,0\n"), SCORED, "differ only by"),
     "no positive": (WORDS, SCORED, "positive="),
     "absent positive": (WORDS, SCORED | {"positive": "Yes"}, "Did you mean 'yes'"),
     "scores as labels": (DF, {"pred": "p"}, "fractional.*`score=`"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -175,13 +176,18 @@ def _check_spellings(
                 f"The label {described(label)} looks like a missing value. Make it null (a CSV "
                 "reader's `null_values` does) and pass missing='drop', or list it in `labels=`."
             )
-        other = first_spelling.setdefault(label.strip().casefold(), label)
+        other = first_spelling.setdefault(loosely(label), label)
         if other != label and not any({label, other} <= levels for levels in declared):
             raise DataError(
                 f"The labels {described(other)} and {described(label)} differ only by case or "
                 "outer spaces. Clean them with .str.strip_chars().str.to_lowercase(), or list "
                 "both in `labels=` if they are different classes."
             )
+
+
+def loosely(label: Any) -> str:
+    """What two spellings of one label have in common."""
+    return normalize("NFC", str(label)).strip().casefold()
 
 
 def two_class_coding(classes: Sequence[Any], dtype: pl.DataType) -> tuple[Any, Any] | None:

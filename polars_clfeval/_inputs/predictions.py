@@ -14,6 +14,7 @@ from polars_clfeval._inputs.labels import (
     as_labels,
     find_classes,
     label_series,
+    loosely,
     two_class_coding,
 )
 from polars_clfeval._inputs.numbers import check_probabilities
@@ -92,7 +93,7 @@ def _with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int
             )
         return classes, None
     if positive not in classes:
-        if len(classes) > 1 or any(_loosely(positive) == _loosely(label) for label in classes):
+        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
             raise DataError(
                 f"`positive` is {positive!r}, which is not among the labels of "
                 f"{request.truth.name!r}. {suggestion(positive, classes)}"
@@ -105,10 +106,6 @@ def _with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int
         coding = two_class_coding(classes, dtype)
         classes = list(coding) if coding else [*classes, None]
     return classes, classes.index(positive)
-
-
-def _loosely(label: Any) -> str:
-    return str(label).strip().casefold()
 
 
 def _with_scores(
