@@ -265,9 +265,9 @@ def _():
     df = rows(100_000)
 
     def by_rapidstats(sampling):
-        low, _, high = rapidstats.Bootstrap(1000, sampling_method=sampling, seed=0).roc_auc(
-            df["y"], df["p"]
-        )
+        # In chunks it is faster, and its threads do not overflow their stacks.
+        resampler = rapidstats.Bootstrap(1000, sampling_method=sampling, seed=0, chunksize=50)
+        low, _, high = resampler.roc_auc(df["y"], df["p"])
         return high - low
 
     def width():
