@@ -117,6 +117,12 @@ def test_it_fits_a_phone(open_page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+def test_the_headline_of_two_models_is_whole_on_a_phone(open_page):
+    df = DF.with_columns(q=pl.col("p").round(1))
+    page = open_page(df.clf.report("y", score=["p", "q"]), width=375)
+    assert page.locator("#headline .scroll").evaluate("t => t.scrollWidth - t.clientWidth") == 0
+
+
 def test_small_and_one_class_segments_are_marked(open_page):
     df = DF.with_columns(
         n=pl.when((pl.col("user") < 5) & (pl.col("y") == 1)).then(None).otherwise("g")
