@@ -3,11 +3,11 @@
 import polars as pl
 
 from polars_clfeval import metric
+from polars_clfeval._api.expression import ClfExpr
+from polars_clfeval._api.frame import Clf
 from polars_clfeval._errors import DataError
-from polars_clfeval._expr import ClfExpr
-from polars_clfeval._namespace import Clf
+from polars_clfeval._interop.tally import tally
 from polars_clfeval._report import Report
-from polars_clfeval._tally import tally
 
 __all__ = ["Clf", "DataError", "Report", "__version__", "metric", "tally"]
 __version__ = "0.1.0"

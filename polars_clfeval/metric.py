@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
+from polars_clfeval._kernels.bins import Strategy, check_bins
 from polars_clfeval._metrics import count_formulas, ranked, scored
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import one_metric
-from polars_clfeval._ranking.bins import Strategy, check_bins
 
 __all__ = [
     "Metric",

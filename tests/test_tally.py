@@ -134,7 +134,7 @@ def test_rounding_keeps_grid_counts_and_the_auc_within_its_bound(rows, digits):
 
 
 def test_batches_add_up_and_a_refusal_stops_the_scan(monkeypatch):
-    monkeypatch.setattr("polars_clfeval._tally.BATCH_ROWS", 1000)
+    monkeypatch.setattr("polars_clfeval._interop.tally.BATCH_ROWS", 1000)
     df = predictions(300_000)
     expected = df.group_by("y", "pred").len("clf_count").sort("y", "pred")
     assert tally(df.lazy(), "y", "pred").rows() == expected.rows()

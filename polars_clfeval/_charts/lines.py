@@ -7,9 +7,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, Runs, changes
 from polars_clfeval._charts import style
 from polars_clfeval._charts.result import Result
+from polars_clfeval._kernels.arrays import Array, Runs, changes
 
 MAX_SERIES = 120
 # At some 60 bytes each, these keep an offline page under 2 MB.

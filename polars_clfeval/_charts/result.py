@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._charts.names import key_names, shortened, text_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Source
-from polars_clfeval._inputs.encoding import encode_rows
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.encoding import encode_rows
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array, Runs
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._holdout.split import PARTS
 from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
-from polars_clfeval._inputs.encoding import encode, encode_rows
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample, read_sample, without_uncounted
+from polars_clfeval._kernels.arrays import Array, Runs
+from polars_clfeval._kernels.encoding import encode, encode_rows
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._observations import Observations
-from polars_clfeval._results import Fields, Part, assemble, declare, fields
+from polars_clfeval._results.assembly import Fields, Part, assemble, declare, fields
 
 
 def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
@@ -84,7 +84,7 @@ class Holdout:
         # An expression such as a median must not see test rows on behalf of the others.
         is_test = None if self.held_out == "test" else self.part.expr.eq_missing("test")
         also_read = [*self.candidate, self.part]
-        return _plan.run(request, schema, finish, also_read=also_read, apart=is_test)
+        return plan.run(request, schema, finish, also_read=also_read, apart=is_test)
 
     def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
         names = encode(data[self.part.slot])[0].to_list()

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._holdout.candidates import Candidates, Holdout, read_segments
 from polars_clfeval._inference.differences import unpaired
 from polars_clfeval._inference.estimates import Certainty, estimate
 from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._results import Part, fields, floats
+from polars_clfeval._results.assembly import Part, fields, floats
 
 
 def diagnose(

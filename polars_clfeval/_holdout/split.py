@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, Runs
 from polars_clfeval._errors import DataError, check_number, check_whole, rows
 from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
-from polars_clfeval._inputs.encoding import encode_rows
+from polars_clfeval._kernels.arrays import Array, Runs
+from polars_clfeval._kernels.encoding import encode_rows
 
 PARTS = ("train", "validation", "test")
 # With the bare seed, the split would repeat any column that was drawn from `default_rng(seed)`.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, blocks, changes, group_sum, in_threads
 from polars_clfeval._inference.variance import Term
+from polars_clfeval._kernels.arrays import Array, blocks, changes, group_sum, in_threads
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric
-from polars_clfeval._observations import Observations
 
 # Resamples are drawn in batches of about this many multiplicities.
 BATCH_CELLS = 1 << 17

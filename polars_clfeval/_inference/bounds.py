@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
+from polars_clfeval._kernels.arrays import Array
 
 Limits = tuple[float, float]
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from polars_clfeval import _plan
-from polars_clfeval._curves import curve_classes, segment_of
+from polars_clfeval._engine import plan
 from polars_clfeval._inference.estimates import Certainty, estimate
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.bins import Strategy, bin_scores, check_bins
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.count_formulas import PREVALENCE
-from polars_clfeval._ranking.bins import Strategy, bin_scores, check_bins
-from polars_clfeval._results import Part, floats, label_field, size_fields, sizes
+from polars_clfeval._results.assembly import Part, floats, label_field, size_fields, sizes
+from polars_clfeval._results.curves import curve_classes, segment_of
 
 
 def calibration_curve(request: Request, bins: int, strategy: Strategy, level: float) -> Frame:
@@ -44,4 +44,4 @@ def calibration_curve(request: Request, bins: int, strategy: Strategy, level: fl
 
     columns = label_field(request) + floats("bin_low", "bin_high") + size_fields(request)
     columns += floats("predicted", "observed", "low", "high")
-    return _plan.evaluate(request.using({"probabilities": ["calibration_curve"]}), columns, compute)
+    return plan.evaluate(request.using({"probabilities": ["calibration_curve"]}), columns, compute)

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_number, suggestion
-from polars_clfeval._evaluation import Evaluation, grid
 from polars_clfeval._inference.bounds import holm
 from polars_clfeval._inference.differences import Difference, paired, unpaired
 from polars_clfeval._inference.estimates import Certainty
@@ -17,7 +15,9 @@ from polars_clfeval._inference.intervals import by_metric
 from polars_clfeval._inference.variance import Term
 from polars_clfeval._inputs.columns import Column, Frame, check_key
 from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._results import Part, fields, floats, size_fields, sizes
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._metrics.evaluation import Evaluation, grid
+from polars_clfeval._results.assembly import Part, fields, floats, size_fields, sizes
 
 
 def compare(
@@ -48,7 +48,7 @@ def compare(
     columns += floats("value", "baseline_value", "difference", "se", "low", "high")
     columns += floats("p_value", "p_adjusted") + fields(pl.String, "verdict", "ci_method")
     streams = request.has_plain_counts
-    return _plan.evaluate(request, columns, compute, streams=streams, also_by=groups)
+    return plan.evaluate(request, columns, compute, streams=streams, also_by=groups)
 
 
 def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:

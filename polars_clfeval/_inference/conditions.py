@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, compact
-from polars_clfeval._inputs.encoding import encode
+from polars_clfeval._kernels.arrays import Array, compact
+from polars_clfeval._kernels.encoding import encode
 
 QUANTILES = np.array([0.2, 0.4, 0.6, 0.8])
 # A numeric feature with at most this many values is taken as categories.

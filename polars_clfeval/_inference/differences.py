@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import cell_of_rows
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.estimates import (
     Certainty,
@@ -18,10 +16,12 @@ from polars_clfeval._inference.estimates import (
     standard_error,
 )
 from polars_clfeval._inference.variance import Term
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import cell_of_rows
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.count_formulas import ACCURACY
 from polars_clfeval._metrics.counted import CountMetric
-from polars_clfeval._observations import Observations
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import class_counts, class_support
 from polars_clfeval._errors import check_number, check_whole
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.bootstrap import resampled_variance
 from polars_clfeval._inference.variance import Term, count_clusters, linearised_variance
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import class_counts, class_support
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import ROC_AUC, RankMetric
 from polars_clfeval._metrics.scored import MeanMetric
-from polars_clfeval._observations import Observations
 
 DEFAULT_RESAMPLES = 1000
 MAX_RESAMPLES = 1_000_000

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array
-from polars_clfeval._evaluation import Evaluation, grid
+from polars_clfeval._engine import plan
 from polars_clfeval._inference.estimates import Certainty, estimate
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._results import Part, fields, floats, size_fields, sizes
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._metrics.evaluation import Evaluation, grid
+from polars_clfeval._results.assembly import Part, fields, floats, size_fields, sizes
 
 
 def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
@@ -28,7 +28,7 @@ def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
 
     columns = evaluation.label_fields + fields(pl.String, "metric") + size_fields(request)
     columns += floats("value", "se", "low", "high") + fields(pl.String, "ci_method")
-    return _plan.evaluate(request, columns, compute, streams=request.has_plain_counts)
+    return plan.evaluate(request, columns, compute, streams=request.has_plain_counts)
 
 
 def by_metric(evaluation: Evaluation, each: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array, compact
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_whole
-from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.conditions import Feature
 from polars_clfeval._inference.differences import Difference, unpaired
 from polars_clfeval._inference.estimates import Certainty, effective_rows, estimate, freedom
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import Array, compact
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
-from polars_clfeval._observations import Observations
-from polars_clfeval._results import Part, fields, floats, size_fields, sizes
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._results.assembly import Part, fields, floats, size_fields, sizes
 
 MAX_COMBINATIONS = 2_000
 MAX_SLICES = 100_000
@@ -185,7 +185,7 @@ def find_slices(
     result = fields(pl.String, "slice") + size_fields(request)
     result += floats("value", "rest", "difference", "low", "high", "p_adjusted")
     result += fields(pl.String, *(column.name for column in columns))
-    return _plan.evaluate(request, result, compute, also_read=columns)
+    return plan.evaluate(request, result, compute, also_read=columns)
 
 
 def _combinations(n_features: int, max_depth: int) -> Iterator[tuple[int, ...]]:

@@ -7,14 +7,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, in_blocks
-from polars_clfeval._counts import Counts
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.estimates import freedom
 from polars_clfeval._inference.variance import of_cells
+from polars_clfeval._kernels.arrays import Array, in_blocks
+from polars_clfeval._kernels.counts import Counts
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import Sweep, ranking, sweep
 from polars_clfeval._metrics.counted import CountMetric, gradient
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import Sweep, ranking, sweep
 
 
 @dataclass(frozen=True)

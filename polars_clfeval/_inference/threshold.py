@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array
-from polars_clfeval._curves import curve_classes
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._inference.sweep_bounds import SweepBounds
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import sweep
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import sweep
-from polars_clfeval._results import Part, count_fields, floats, label_field
+from polars_clfeval._results.assembly import Part, count_fields, floats, label_field
+from polars_clfeval._results.curves import curve_classes
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def pick_threshold(
                 yield Part(model, np.arange(obs.n_segments), columns)
 
     columns = label_field(request) + floats("threshold") + count_fields(request) + floats(*metrics)
-    return _plan.evaluate(request.using({"scores": ["pick_threshold"]}), columns, compute)
+    return plan.evaluate(request.using({"scores": ["pick_threshold"]}), columns, compute)
 
 
 def _objective(maximize: Any, minimize: Any) -> Goal:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, compact, group_sum
-from polars_clfeval._counts import Counts, class_counts
+from polars_clfeval._kernels.arrays import Array, compact, group_sum
+from polars_clfeval._kernels.counts import Counts, class_counts
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import steps
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
 from polars_clfeval._metrics.ranked import RankMetric
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import steps
 
 
 class Term(NamedTuple):

@@ -8,10 +8,10 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, listing, rows, suggestion
 from polars_clfeval._inputs.columns import Column, is_text
-from polars_clfeval._inputs.encoding import encode
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.encoding import encode
 
 # How files spell a missing value. Taken for a class, these would quietly count as negatives.
 MISSING_SPELLINGS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, rows
 from polars_clfeval._inputs.columns import Column, Frame, flattened, is_text
+from polars_clfeval._kernels.arrays import Array
 
 EXACT_INTEGERS = 2**53
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.labels import (
@@ -21,7 +20,8 @@ from polars_clfeval._inputs.numbers import check_probabilities
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores, highest, refuse_unscored
 from polars_clfeval._inputs.thresholds import Lookup, reaches, read_thresholds
-from polars_clfeval._observations import Observations
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.observations import Observations
 
 LabelledScores = dict[Any, tuple[Column, Array]]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, changes, compact, group_sum
+from polars_clfeval._engine.cells import COUNT, MASS, ROWS
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.collapse import COUNT, MASS, ROWS
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.encoding import encode, encode_rows
 from polars_clfeval._inputs.numbers import EXACT_INTEGERS, as_amounts, missing_rows
 from polars_clfeval._inputs.predictions import read_predictions
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._observations import Observations
+from polars_clfeval._kernels.arrays import Array, changes, compact, group_sum
+from polars_clfeval._kernels.encoding import encode, encode_rows
+from polars_clfeval._kernels.observations import Observations
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Column, Source, flattened, is_several
 from polars_clfeval._inputs.labels import as_labels, listed_labels
 from polars_clfeval._inputs.numbers import as_floats, check_number_dtype
+from polars_clfeval._kernels.arrays import Array
 
 _NAME_THE_POSITIONS = "Name the class at each position with `score_labels=`."
 

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, check_number, suggestion
 from polars_clfeval._inputs.columns import Column, Frame, IntoColumn, Source, is_text
-from polars_clfeval._inputs.encoding import encode_rows
 from polars_clfeval._inputs.labels import as_label
 from polars_clfeval._inputs.numbers import check_number_dtype
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.encoding import encode_rows
 
 IntoThreshold: TypeAlias = float | IntoColumn | Frame
 # From a model's name and a class's label to the threshold of all rows, or of each.

@@ -7,10 +7,10 @@ from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import class_support
 from polars_clfeval._errors import DataError
-from polars_clfeval._observations import Observations
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import class_support
+from polars_clfeval._kernels.observations import Observations
 
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
 Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores"]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import Counts, class_counts
 from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import Counts, class_counts
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.counted import TRIAL, CountMetric, Formula, OverClasses
-from polars_clfeval._observations import Observations
 
 
 def share(name: str, hits: Formula, trials: Formula, **traits: Any) -> CountMetric:

@@ -6,10 +6,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, in_blocks
-from polars_clfeval._counts import Counts, cell_of_rows, class_counts, pair_counts, pairs_in_use
+from polars_clfeval._kernels.arrays import Array, in_blocks
+from polars_clfeval._kernels.counts import (
+    Counts,
+    cell_of_rows,
+    class_counts,
+    pair_counts,
+    pairs_in_use,
+)
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope, class_weights
-from polars_clfeval._observations import Observations
 
 Formula: TypeAlias = Callable[[Counts], Array]
 # Sums a formula over the classes. A metric of all classes at once is written in terms of one.

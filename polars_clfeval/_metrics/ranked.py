@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import class_support
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import class_support
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import Steps, Sweep, ranking, steps
 from polars_clfeval._metrics.base import ClassScoreMetric, Scope, class_shares
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import Steps, Sweep, ranking, steps
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
 ROUNDING = 1e-12

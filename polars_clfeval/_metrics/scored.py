@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, group_sum
 from polars_clfeval._errors import DataError
+from polars_clfeval._kernels.arrays import Array, group_sum
+from polars_clfeval._kernels.bins import Strategy, bin_scores
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import ClassScoreMetric, Metric, Needs, Scope
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.bins import Strategy, bin_scores
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -8,10 +8,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._charts import style
 from polars_clfeval._charts.names import text_of
 from polars_clfeval._inference.conditions import rounded_within
+from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._report.subject import SEGMENT, Subject
 
 MAX_CLASSES = 12

@@ -9,9 +9,9 @@ import jinja2
 import vl_convert
 
 from polars_clfeval._errors import DataError, check_choice
-from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report import Report, sections
 from polars_clfeval._report.explorer import Scored, explorer
 from polars_clfeval._report.subject import Subject

@@ -8,7 +8,7 @@ import polars as pl
 from polars_clfeval._charts import plot
 from polars_clfeval._charts.names import REST, text_of
 from polars_clfeval._charts.style import printed
-from polars_clfeval._evaluation import Evaluation
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report.explorer import Scored
 from polars_clfeval._report.subject import SEGMENT, Subject
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, group_sum
 from polars_clfeval._charts.names import key_names
 from polars_clfeval._inputs.columns import Column, Frame, select
-from polars_clfeval._inputs.encoding import encode_rows
 from polars_clfeval._inputs.numbers import missing_rows
 from polars_clfeval._inputs.request import Request, Shared
 from polars_clfeval._inputs.sample import without_uncounted
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._kernels.arrays import Array, group_sum
+from polars_clfeval._kernels.encoding import encode_rows
 
 SEGMENT = "clf_segment"
 MAX_SEGMENTS = 30

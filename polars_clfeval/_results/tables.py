@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import compact, group_sum
-from polars_clfeval._counts import class_counts, class_support, classes_present
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_choice
-from polars_clfeval._evaluation import Evaluation, grid
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import compact, group_sum
+from polars_clfeval._kernels.counts import class_counts, class_support, classes_present
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
-from polars_clfeval._observations import Observations
-from polars_clfeval._results import Part, count_fields, fields, floats, size_fields, sizes
+from polars_clfeval._metrics.evaluation import Evaluation, grid
+from polars_clfeval._results.assembly import Part, count_fields, fields, floats, size_fields, sizes
 
 MAX_DENSE_CELLS = 10_000_000
 
@@ -35,7 +35,7 @@ def confusion(request: Request) -> Frame:
 
     columns = evaluation.label_fields + count_fields(request)
     columns += fields(request.count_dtype, "support") + _metric_fields(evaluation)
-    return _plan.evaluate(evaluation.request, columns, compute, streams=True)
+    return plan.evaluate(evaluation.request, columns, compute, streams=True)
 
 
 def metrics(evaluation: Evaluation) -> Frame:
@@ -64,7 +64,7 @@ def metrics(evaluation: Evaluation) -> Frame:
     else:
         columns = fields(pl.String, "average") + size_fields(request)
         columns += _metric_fields(evaluation) + fields(pl.Int64, "classes_skipped")
-    return _plan.evaluate(request, columns, compute, streams=not request.ranks)
+    return plan.evaluate(request, columns, compute, streams=not request.ranks)
 
 
 def _metric_fields(evaluation: Evaluation) -> list[tuple[str, pl.DataType]]:
@@ -87,7 +87,7 @@ def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Fr
                 yield _cells(obs, model, normalize, dense, tables=len(sample.models))
 
     columns = fields(request.truth.dtype, "truth", "pred") + fields(request.count_dtype, "count")
-    return _plan.evaluate(
+    return plan.evaluate(
         request, columns + floats("share") * bool(normalize), compute, streams=True
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, blocks, compact, in_threads
+from polars_clfeval._kernels.arrays import Array, blocks, compact, in_threads
 
 # Up to this many distinct strings, comparing with each is faster than hashing every row.
 COMPARED_STRINGS = 3

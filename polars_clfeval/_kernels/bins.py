@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, Runs, changes, compact, in_blocks
 from polars_clfeval._errors import check_choice, check_whole
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import ranking
+from polars_clfeval._kernels.arrays import Array, Runs, changes, compact, in_blocks
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import ranking
 
 Strategy: TypeAlias = Literal["quantile", "uniform"]
 MAX_BINS = 100_000

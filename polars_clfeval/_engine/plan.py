@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_clfeval._inputs.collapse import can_collapse, collapse
+from polars_clfeval._engine.cells import can_collapse, collapse
 from polars_clfeval._inputs.columns import Column, Frame, read, select
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample, read_sample
-from polars_clfeval._results import Fields, Part, assemble, declare
+from polars_clfeval._results.assembly import Fields, Part, assemble, declare
 
 
 def evaluate(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import (
+from polars_clfeval._kernels.arrays import (
     BLOCK_ROWS,
     THREADED_ROWS,
     Array,

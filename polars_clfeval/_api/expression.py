@@ -12,10 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array
-from polars_clfeval._counts import Counts, cell_of_rows, class_support
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._inputs.columns import (
     COUNT_COLUMN,
     Column,
@@ -34,8 +31,11 @@ from polars_clfeval._inputs.labels import (
 )
 from polars_clfeval._inputs.request import Label, Shared, parse
 from polars_clfeval._inputs.sample import Sample, read_sample
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import Counts, cell_of_rows, class_support
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
 
 POSITIVE = Scope("binary", np.array([1]))

@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, cast
 
 import polars as pl
 
-from polars_clfeval import _curves, _tables
-from polars_clfeval._curves import DECISION_THRESHOLDS, Points
 from polars_clfeval._errors import DataError
-from polars_clfeval._evaluation import Evaluation
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference import calibration, compare, intervals, slices, threshold
@@ -16,10 +13,13 @@ from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.columns import Frame, IntoColumn, IntoColumns
 from polars_clfeval._inputs.request import IntoScores, Shared, parse
 from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._kernels.bins import Strategy
 from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
-from polars_clfeval._ranking.bins import Strategy
 from polars_clfeval._report import Report
+from polars_clfeval._results import curves, tables
+from polars_clfeval._results.curves import DECISION_THRESHOLDS, Points
 
 if TYPE_CHECKING:
     from polars_clfeval._charts import Chart
@@ -78,7 +78,7 @@ class Clf(Generic[FrameT]):
         [('cat', 1, 0, 1, 1, 0.5), ('dog', 1, 1, 0, 1, 1.0)]
         """
         return self._alike(
-            _tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
+            tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
         )
 
     def confusion_matrix(
@@ -99,7 +99,7 @@ class Clf(Generic[FrameT]):
         [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
         """
         request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(_tables.confusion_matrix(request, normalize, dense))
+        return self._alike(tables.confusion_matrix(request, normalize, dense))
 
     def metrics(
         self,
@@ -123,7 +123,7 @@ class Clf(Generic[FrameT]):
         [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
         """
         request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(_tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
+        return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
 
     def roc(
         self,
@@ -144,7 +144,7 @@ class Clf(Generic[FrameT]):
         [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
         """
         request = parse(self._frame, shared, truth, score=score)
-        return self._alike(_curves.roc(request, Points.of(thresholds, max_points), average))
+        return self._alike(curves.roc(request, Points.of(thresholds, max_points), average))
 
     def pr_curve(
         self,
@@ -163,7 +163,7 @@ class Clf(Generic[FrameT]):
         [(inf, 0.0, None), (0.9, 0.5, 1.0)]
         """
         request = parse(self._frame, shared, truth, score=score)
-        return self._alike(_curves.pr_curve(request, Points.of(thresholds, max_points), average))
+        return self._alike(curves.pr_curve(request, Points.of(thresholds, max_points), average))
 
     def sweep(
         self,
@@ -182,9 +182,7 @@ class Clf(Generic[FrameT]):
         [0.5, 1.0]
         """
         request = parse(self._frame, shared, truth, score=score)
-        return self._alike(
-            _curves.metric_sweep(request, Points.of(thresholds, max_points), metrics)
-        )
+        return self._alike(curves.metric_sweep(request, Points.of(thresholds, max_points), metrics))
 
     def gain_curve(
         self,
@@ -202,7 +200,7 @@ class Clf(Generic[FrameT]):
         (0.25, 0.5, 2.0)
         """
         request = parse(self._frame, shared, truth, score=score)
-        return self._alike(_curves.gain_curve(request, Points.of(thresholds, max_points)))
+        return self._alike(curves.gain_curve(request, Points.of(thresholds, max_points)))
 
     def decision_curve(
         self,
@@ -221,7 +219,7 @@ class Clf(Generic[FrameT]):
         """
         request = parse(self._frame, shared, truth, score=score)
         cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
-        return self._alike(_curves.decision_curve(request, Points.of(cuts, max_points, "[0, 1)")))
+        return self._alike(curves.decision_curve(request, Points.of(cuts, max_points, "[0, 1)")))
 
     def calibration_curve(
         self,

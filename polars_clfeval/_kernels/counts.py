@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, Runs, compact, group_sum
-from polars_clfeval._observations import Observations
+from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum
+from polars_clfeval._kernels.observations import Observations
 
 
 class Counts(NamedTuple):

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval import _plan
-from polars_clfeval._arrays import Array, Runs, changes
-from polars_clfeval._counts import Counts
+from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
-from polars_clfeval._evaluation import named
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import Array, Runs, changes
+from polars_clfeval._kernels.counts import Counts
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.ranking import Sweep, sweep
 from polars_clfeval._metrics.count_formulas import (
     FPR,
     PRECISION,
@@ -22,11 +23,10 @@ from polars_clfeval._metrics.count_formulas import (
     SELECTION_RATE,
 )
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.evaluation import named
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sweep import Sweep, sweep
-from polars_clfeval._results import Fields, Part, count_fields, floats, label_field
+from polars_clfeval._results.assembly import Fields, Part, count_fields, floats, label_field
 
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
 
@@ -122,7 +122,7 @@ def _curve(
 
     keys = [] if average else label_field(request)
     areas = floats(area.name) if area else []
-    return _plan.evaluate(request, keys + floats("threshold") + columns + areas, compute)
+    return plan.evaluate(request, keys + floats("threshold") + columns + areas, compute)
 
 
 def _of_metrics(metrics: list[CountMetric]) -> Callable[[Sweep, Counts], dict[str, Array]]:

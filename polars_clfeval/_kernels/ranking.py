@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._arrays import Array, Runs, blocks, changes, gather, in_threads
-from polars_clfeval._counts import Counts
-from polars_clfeval._observations import Observations
-from polars_clfeval._ranking.sorting import descending_order, sorted_by_class
+from polars_clfeval._kernels.arrays import Array, Runs, blocks, changes, gather, in_threads
+from polars_clfeval._kernels.counts import Counts
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.sorting import descending_order, sorted_by_class
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.
 LOOPED_SEGMENT_ROWS = 1000

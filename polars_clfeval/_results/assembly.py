@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import BLOCK_ROWS, Array
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array
 
 Fields: TypeAlias = list[tuple[str, pl.DataType]]
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._arrays import Array
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope
 from polars_clfeval._metrics.registry import several_metrics
-from polars_clfeval._observations import Observations
-from polars_clfeval._results import Fields, label_field
+from polars_clfeval._results.assembly import Fields, label_field
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays import Array, Runs, group_sum
+from polars_clfeval._kernels.arrays import Array, Runs, group_sum
 
 Value = TypeVar("Value")
 

@@ -1,0 +1,1 @@
+"""Public signatures and their docstrings, a file per topic."""

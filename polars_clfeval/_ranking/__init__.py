@@ -1,1 +1,0 @@
-"""The second engine: counts per threshold."""

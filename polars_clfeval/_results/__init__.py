@@ -1,0 +1,1 @@
+"""Result frames: their columns, the tables of point estimates, and the curves."""
