@@ -9,7 +9,7 @@ from polars_clfeval._errors import DataError
 from polars_clfeval._interop.tally import tally
 from polars_clfeval._report import Report
 
-__all__ = ["Clf", "DataError", "Report", "__version__", "metric", "tally"]
+__all__ = ["Clf", "ClfExpr", "DataError", "Report", "__version__", "metric", "tally"]
 __version__ = "0.1.0"
 
 pl.api.register_expr_namespace("clf")(ClfExpr)

@@ -10,50 +10,46 @@ from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._metrics.registry import REGISTRY
+from polars_clfeval._results import schemas
+from polars_clfeval._results.schemas import Layout
 
 __all__ = ["Chart", "plot"]
 
 
 class Kind(NamedTuple):
     draw: Callable[[Result], Chart]
+    layout: Layout
+    # The columns without which it cannot be drawn.
     needs: str
-    # The result's other columns, but for its keys and any metrics.
-    others: str
 
 
-_CURVE, _SIZES = "threshold tp fp fn tn", "n n_dropped"
-_TESTS = "value baseline_value se p_value p_adjusted verdict ci_method"
 _KINDS = {
-    "roc": Kind(curves.roc, "fpr tpr", f"{_CURVE} roc_auc"),
-    "det": Kind(curves.det, "fpr tpr", f"{_CURVE} roc_auc"),
-    "pr": Kind(
-        curves.precision_recall, "threshold recall precision", f"{_CURVE} average_precision"
-    ),
-    "gain": Kind(curves.gain, "selection_rate gain", f"{_CURVE} lift"),
-    "lift": Kind(curves.lift, "selection_rate lift", f"{_CURVE} gain"),
-    "decision": Kind(curves.decision, "threshold net_benefit treat_all", ""),
-    "calibration": Kind(
-        curves.calibration, "predicted observed", f"bin_low bin_high {_SIZES} low high"
-    ),
-    "confusion_matrix": Kind(matrix.heat_map, "truth pred count", "share"),
-    "slices": Kind(dots.slices, "slice value rest difference", f"{_SIZES} low high p_adjusted"),
-    "compare": Kind(dots.differences, "baseline metric difference", f"{_SIZES} low high {_TESTS}"),
-    "intervals": Kind(dots.intervals, "metric value", f"{_SIZES} se low high ci_method"),
-    "fit": Kind(fit.candidates, "metric train held_out best", "gap low high verdict"),
-    "selection": Kind(dots.selection, "metric train held_out test", "low high"),
-    "confusion": Kind(dots.metrics, "tp support", "fp fn tn"),
-    "sweep": Kind(curves.sweep, "threshold", _CURVE),
-    "metrics": Kind(dots.metrics, "", f"average {_SIZES} support classes_skipped tp fp fn tn"),
+    "roc": Kind(curves.roc, schemas.ROC, "fpr tpr"),
+    "det": Kind(curves.det, schemas.ROC, "fpr tpr"),
+    "pr": Kind(curves.precision_recall, schemas.PR, "threshold recall precision"),
+    "gain": Kind(curves.gain, schemas.GAIN, "selection_rate gain"),
+    "lift": Kind(curves.lift, schemas.GAIN, "selection_rate lift"),
+    "decision": Kind(curves.decision, schemas.DECISION, "threshold net_benefit treat_all"),
+    "calibration": Kind(curves.calibration, schemas.CALIBRATION, "predicted observed"),
+    "confusion_matrix": Kind(matrix.heat_map, schemas.NORMALISED_MATRIX, "truth pred count"),
+    "slices": Kind(dots.slices, schemas.SLICES, "slice value rest difference"),
+    "compare": Kind(dots.differences, schemas.COMPARE, "baseline metric difference"),
+    "intervals": Kind(dots.intervals, schemas.INTERVALS, "metric value"),
+    "fit": Kind(fit.candidates, schemas.FIT, "metric train held_out best"),
+    "selection": Kind(dots.selection, schemas.SELECTION, "metric train held_out test"),
+    "confusion": Kind(dots.metrics, schemas.CONFUSION, "tp support"),
+    "sweep": Kind(curves.sweep, schemas.SWEEP, "threshold"),
+    "metrics": Kind(dots.metrics, schemas.AVERAGES + schemas.CONFUSION, ""),
 }
 
 
 def plot(frame: pl.DataFrame, kind: str | None, color: Any, facet: Any, margin: float) -> Chart:
     check_choice("kind", kind, [*_KINDS, None])
     check_number("margin", margin, "[0, inf)")
-    draw, needs, others = _KINDS[kind or _kind_of({*frame.columns})]
+    draw, layout, needs = _KINDS[kind or _kind_of({*frame.columns})]
     if lacking := [name for name in needs.split() if name not in frame.columns]:
         raise DataError(f"kind={kind!r} needs the columns {listing(lacking)}.")
-    return draw(Result.of(frame, {*needs.split(), *others.split()}, color, facet, margin))
+    return draw(Result.of(frame, schemas.names_in(layout), color, facet, margin))
 
 
 def _kind_of(columns: set[str]) -> str:

@@ -1,70 +1,118 @@
-"""The fork between eager and lazy: select the columns natively, then finish in one step."""
+"""The fork between eager and lazy, and the step in which Python finishes what polars selected."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine.cells import can_collapse, collapse
-from polars_clfeval._inputs.columns import Column, Frame, read, select
+from polars_clfeval._engine.cells import cells, few_cells
+from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame, read, select
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import without_uncounted
 from polars_clfeval._inputs.sample import Sample, read_sample
-from polars_clfeval._results.assembly import Fields, Part, assemble, declare
+from polars_clfeval._results.assembly import Part, assemble
+from polars_clfeval._results.schemas import Fields, declare
+
+Compute = Callable[[Sample], Iterable[Part]]
+# Below this many rows, the streaming engine takes longer to start than to run.
+STREAMED_ROWS = 100_000
+
+
+def selected(request: Request, columns: Sequence[Column]) -> Frame:
+    """The columns under their slots."""
+    frame = request.source.frame
+    return read(frame, columns) if isinstance(frame, pl.DataFrame) else select(frame, columns)
+
+
+def counted_rows(request: Request) -> pl.LazyFrame:
+    return without_uncounted(selected(request, request.columns).lazy(), request)
+
+
+def finished(
+    frame: Frame, schema: pl.Schema, finish: Callable[[pl.DataFrame], pl.DataFrame]
+) -> Frame:
+    """Hand the whole frame to `finish`, now or at `collect()`."""
+
+    def quietly(data: pl.DataFrame) -> pl.DataFrame:
+        with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
+            return finish(data)
+
+    if isinstance(frame, pl.DataFrame):
+        return quietly(frame)
+    return frame.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
 
 
 def evaluate(
     request: Request,
     columns: Fields,
-    compute: Callable[[Sample], Iterable[Part]],
+    compute: Compute,
     *,
     streams: bool = False,
     also_by: Sequence[Column] = (),
     also_read: Sequence[Column] = (),
 ) -> Frame:
-    """A result with the request's keys and `columns`.
+    """A result with the request's keys and `columns`, from the rows as arrays.
 
-    `streams` says that only counts are needed, so a lazy frame's rows need not be held.
+    `streams` says that cells will do, so a lazy frame's rows need not be held.
     `also_by` splits the sample's segments further, for `compute` to bring together again.
     """
-    schema = declare(request, columns)
     finer = replace(request, by=[*request.by, *also_by])
+    if streams and isinstance(request.source.frame, pl.LazyFrame):
+        data: Frame = cells(counted_rows(finer), finer)
+    else:
+        data = selected(request, [*finer.columns, *also_read])
+    return _computed(data, finer, declare(request, columns), compute, len(request.by))
 
-    def finish(data: pl.DataFrame) -> pl.DataFrame:
-        sample = read_sample(data, finer, keep_emptied="n_dropped" in schema)
-        return assemble(request, sample.keys[: len(request.by)], compute(sample), schema)
 
-    return run(finer, schema, finish, streams=streams, also_read=also_read)
+def merged(rows: pl.LazyFrame, request: Request) -> Frame:
+    """The cells of the rows, at once if the caller's frame is eager."""
+    if isinstance(source := request.source.frame, pl.LazyFrame):
+        return cells(rows, request)
+    if len(source) >= STREAMED_ROWS and (few := few_cells(rows, request)) is not None:
+        return few
+    return _collected(cells(rows, request), source)
 
 
-def run(
-    request: Request,
-    schema: pl.Schema,
-    finish: Callable[[pl.DataFrame], pl.DataFrame],
-    *,
-    streams: bool = False,
-    also_read: Sequence[Column] = (),
-    apart: pl.Expr | None = None,
+def summarise(
+    request: Request, columns: Fields, compute: Compute, data: Frame | None = None
+) -> pl.LazyFrame:
+    """Like `evaluate` for a plan to go on from, so the keys stay under their slots.
+
+    Without `data`, it reads the rows if the request ranks them, and else their cells.
+    """
+    if data is None:
+        data = (
+            selected(request, request.columns)
+            if request.ranks
+            else merged(counted_rows(request), request)
+        )
+    in_slots = replace(request, by=[replace(key, name=key.slot) for key in request.by])
+    return _computed(data, request, declare(in_slots, columns), compute, len(request.by)).lazy()
+
+
+def present(
+    plan: pl.LazyFrame, request: Request, columns: Fields, values: Mapping[str, pl.Expr]
 ) -> Frame:
-    """Hand the columns to `finish`. Expressions are computed within each value of `apart`."""
-
-    def finish_quietly(data: pl.DataFrame) -> pl.DataFrame:
-        with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
-            return finish(data)
-
-    frame, columns = request.source.frame, [*request.columns, *also_read]
-    if apart is not None:
-        columns = [c if c.is_stored else replace(c, expr=c.expr.over(apart)) for c in columns]
-    if isinstance(frame, pl.DataFrame):
-        return finish_quietly(read(frame, columns))
-    rows = select(frame, columns)
-    if streams and can_collapse(request):
-        rows = collapse(rows, request)
-    # A later filter or projection must not reach the rows: it would change the numbers.
-    return rows.map_batches(
-        finish_quietly,
-        schema=schema,
-        predicate_pushdown=False,
-        projection_pushdown=False,
-        slice_pushdown=False,
+    """A plan's last step. A column is its entry in `values`, or else the plan's of that name."""
+    values = {**values, **{key.name: key.value for key in request.by}}
+    result = plan.select(
+        (values[name] if name in values else pl.col(name)).cast(dtype).alias(name)
+        for name, dtype in declare(request, columns).items()
     )
+    source = request.source.frame
+    return result if isinstance(source, pl.LazyFrame) else _collected(result, source)
+
+
+def _computed(
+    data: Frame, request: Request, schema: pl.Schema, compute: Compute, n_keys: int
+) -> Frame:
+    def finish(data: pl.DataFrame) -> pl.DataFrame:
+        sample = read_sample(data, request, keep_emptied="n_dropped" in schema)
+        return assemble(request, sample.keys[:n_keys], compute(sample), schema)
+
+    return finished(data, schema, finish)
+
+
+def _collected(plan: pl.LazyFrame, source: pl.DataFrame) -> pl.DataFrame:
+    return plan.collect(engine="streaming" if len(source) >= STREAMED_ROWS else "in-memory")

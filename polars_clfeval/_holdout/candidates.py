@@ -12,14 +12,16 @@ from polars_clfeval._errors import DataError, listing
 from polars_clfeval._holdout.split import PARTS
 from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample, read_sample, without_uncounted
+from polars_clfeval._inputs.rows import without_uncounted
+from polars_clfeval._inputs.sample import Sample, read_sample
 from polars_clfeval._kernels.arrays import Array, Runs
 from polars_clfeval._kernels.encoding import encode, encode_rows
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._results.assembly import Fields, Part, assemble, declare, fields
+from polars_clfeval._results.assembly import Part, assemble
+from polars_clfeval._results.schemas import Layout, declare, fields_of
 
 
 def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
@@ -65,12 +67,12 @@ class Holdout:
         return cls(evaluation, source.keys(candidate, "candidate"), part, _held_out(held_out))
 
     def table(
-        self, columns: Fields, compute: Callable[["Candidates"], Iterable[Part]], needs: list[str]
+        self, layout: Layout, compute: Callable[["Candidates"], Iterable[Part]], needs: list[str]
     ) -> Frame:
-        """A result with the keys, `metric` and `columns`. `needs` are the parts that must occur."""
+        """A result with the keys and `layout`. `needs` are the parts that must occur."""
         request = self.evaluation.request
         own = [(column.name, column.dtype) for column in self.candidate]
-        schema = declare(request, own + fields(pl.String, "metric") + columns)
+        schema = declare(request, own + fields_of(request, layout))
 
         def finish(data: pl.DataFrame) -> pl.DataFrame:
             data = without_uncounted(data, request)
@@ -81,10 +83,11 @@ class Holdout:
             found = Candidates.read(data, self)
             return assemble(request, found.keys[: len(request.by)], compute(found), schema)
 
-        # An expression such as a median must not see test rows on behalf of the others.
-        is_test = None if self.held_out == "test" else self.part.expr.eq_missing("test")
-        also_read = [*self.candidate, self.part]
-        return plan.run(request, schema, finish, also_read=also_read, apart=is_test)
+        columns = [*request.columns, *self.candidate, self.part]
+        if self.held_out != "test":  # An expression such as a median must not see the test rows.
+            is_test = self.part.expr.eq_missing("test")
+            columns = [c if c.is_stored else replace(c, expr=c.expr.over(is_test)) for c in columns]
+        return plan.finished(plan.selected(request, columns), schema, finish)
 
     def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
         names = encode(data[self.part.slot])[0].to_list()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._holdout.candidates import Candidates, Holdout, read_segments
@@ -13,7 +12,8 @@ from polars_clfeval._inference.estimates import Certainty, estimate
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._results.assembly import Part, fields, floats
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part
 
 
 def diagnose(
@@ -42,14 +42,13 @@ def diagnose(
             ["underfit", "overfit", "ok"],
             "",
         )
-        values = train, held_out, gap, low, high, is_best, verdict
+        values = {"train": train, "held_out": held_out, "gap": gap, "low": low, "high": high}
+        values |= {"best": is_best, "verdict": verdict}
         for model in range(len(gaps)):
-            own = {name: each[:, model] for (name, _), each in zip(columns, values, strict=True)}
+            own = {name: each[:, model] for name, each in values.items()}
             yield found.part(model, np.arange(len(gap)), own)
 
-    columns = floats("train", "held_out", "gap", "low", "high")
-    columns += fields(pl.Boolean, "best") + fields(pl.String, "verdict")
-    return holdout.table(columns, compute, needs=["train", holdout.held_out])
+    return holdout.table(schemas.FIT, compute, needs=["train", holdout.held_out])
 
 
 def select(holdout: Holdout, certainty: Certainty) -> Frame:
@@ -58,7 +57,7 @@ def select(holdout: Holdout, certainty: Certainty) -> Frame:
             "`held_out` cannot be 'test': a model chosen on its test rows is overrated. "
             "Split three ways and choose on 'validation'."
         )
-    [metric], names = holdout.evaluation.metrics, ["train", "held_out", "test", "low", "high"]
+    [metric], names = holdout.evaluation.metrics, schemas.SELECTION[1:]
 
     def compute(found: Candidates) -> Iterator[Part]:
         values = np.hstack([metric.values(*term) for term in found.terms()])[found.pairs]
@@ -71,7 +70,7 @@ def select(holdout: Holdout, certainty: Certainty) -> Frame:
         nulls = dict.fromkeys(["model", *(column.name for column in holdout.candidate), *names])
         yield found.part(0, first[np.isnan(top[first, 0])], nulls)
 
-    return holdout.table(floats(*names), compute, needs=[holdout.held_out])
+    return holdout.table(schemas.SELECTION, compute, needs=[holdout.held_out])
 
 
 def _test(found: Candidates, model: int, has_won: Array, certainty: Certainty) -> Array:

@@ -12,8 +12,9 @@ from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.bins import Strategy, bin_scores, check_bins
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.count_formulas import PREVALENCE
-from polars_clfeval._results.assembly import Part, floats, label_field, size_fields, sizes
-from polars_clfeval._results.curves import curve_classes, segment_of
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.schemas import fields_of, label_field
 
 
 def calibration_curve(request: Request, bins: int, strategy: Strategy, level: float) -> Frame:
@@ -22,11 +23,11 @@ def calibration_curve(request: Request, bins: int, strategy: Strategy, level: fl
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, obs in enumerate(sample.models):
-            for label in curve_classes(obs) if len(obs) else []:
+            for label in obs.curve_classes() if len(obs) else []:
                 found = bin_scores(obs, label, bins, strategy)
                 binned, segment = (
                     obs.grouped(found.of_rows, len(found.low)),
-                    segment_of(found.segments),
+                    found.segments.numbers(),
                 )
                 observed = estimate(
                     PREVALENCE, binned, Scope("binary", np.array([label])), certainty
@@ -42,6 +43,5 @@ def calibration_curve(request: Request, bins: int, strategy: Strategy, level: fl
                 }
                 yield Part(model, segment, columns)
 
-    columns = label_field(request) + floats("bin_low", "bin_high") + size_fields(request)
-    columns += floats("predicted", "observed", "low", "high")
+    columns = label_field(request) + fields_of(request, schemas.CALIBRATION)
     return plan.evaluate(request.using({"probabilities": ["calibration_curve"]}), columns, compute)

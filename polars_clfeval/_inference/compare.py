@@ -17,7 +17,9 @@ from polars_clfeval._inputs.columns import Column, Frame, check_key
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results.assembly import Part, fields, floats, size_fields, sizes
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.schemas import fields_of
 
 
 def compare(
@@ -43,10 +45,8 @@ def compare(
             yield Part(part.model, part.segment, judged)
 
     columns = [(group.name, group.dtype) for group in groups] + evaluation.label_fields
-    columns += fields(groups[0].dtype if groups else pl.String, "baseline")
-    columns += fields(pl.String, "metric") + size_fields(request)
-    columns += floats("value", "baseline_value", "difference", "se", "low", "high")
-    columns += floats("p_value", "p_adjusted") + fields(pl.String, "verdict", "ci_method")
+    layout = dict(fields_of(request, schemas.COMPARE))
+    columns += (layout | {"baseline": groups[0].dtype} if groups else layout).items()
     streams = request.has_plain_counts
     return plan.evaluate(request, columns, compute, streams=streams, also_by=groups)
 

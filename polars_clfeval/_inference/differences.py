@@ -8,13 +8,11 @@ from polars_clfeval._inference import bounds
 from polars_clfeval._inference.estimates import (
     Certainty,
     Estimate,
-    effective_rows,
     estimate,
-    freedom,
     is_plain_share,
-    rests_on_one_row,
     standard_error,
 )
+from polars_clfeval._inference.sizes import effective_rows, freedom, rests_on_one_row
 from polars_clfeval._inference.variance import Term
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.counts import cell_of_rows

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import polars as pl
 
 from polars_clfeval._engine import plan
 from polars_clfeval._inference.estimates import Certainty, estimate
@@ -11,7 +10,9 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results.assembly import Part, fields, floats, size_fields, sizes
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.schemas import fields_of
 
 
 def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
@@ -26,8 +27,7 @@ def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
                 columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
                 yield Part(model, segment, labels | sizes(sample, segment) | columns)
 
-    columns = evaluation.label_fields + fields(pl.String, "metric") + size_fields(request)
-    columns += floats("value", "se", "low", "high") + fields(pl.String, "ci_method")
+    columns = evaluation.label_fields + fields_of(request, schemas.INTERVALS)
     return plan.evaluate(request, columns, compute, streams=request.has_plain_counts)
 
 

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from polars_clfeval._engine import plan
+from polars_clfeval._engine.sweep import CURVE, Sweep, sweeps
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._inference.sweep_bounds import SweepBounds
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import sweep
-from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._kernels.arrays import Numbers, where
+from polars_clfeval._kernels.ranking import ranking
+from polars_clfeval._metrics.counted import CountMetric, ready_for
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
-from polars_clfeval._results.assembly import Part, count_fields, floats, label_field
-from polars_clfeval._results.curves import curve_classes
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part
+from polars_clfeval._results.schemas import fields, fields_of, label_field
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Goal:
     metric: CountMetric
     sign: int
     limit: float = np.nan
+
+    def is_met(self, value: Numbers) -> Numbers:
+        return self.sign * value >= _lenient(np.float64(self.sign * self.limit))
 
 
 def pick_threshold(
@@ -45,15 +51,54 @@ def pick_threshold(
         if not metrics.setdefault(metric.name, metric).is_like(metric):
             raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
 
-    def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
-            for label in curve_classes(obs):
-                columns = _pick(obs, label, objective, constraints, confidence, metrics)
-                columns["label"] = obs.classes[label : label + 1]
-                yield Part(model, np.arange(obs.n_segments), columns)
+    request = request.using({"scores": ["pick_threshold"]})
+    if confidence is None:
+        meets = [goal.is_met(goal.metric.expression()) for goal in constraints]
+        found = sweeps(request)
+    else:
+        meets, found = [], [_surely_meeting(request, constraints, confidence)]
+    is_opening = pl.col("threshold").is_null()
+    merit = pl.when(~is_opening, *meets).then(objective.sign * objective.metric.expression())
+    keys = [*request.keys, "label"]
 
-    columns = label_field(request) + floats("threshold") + count_fields(request) + floats(*metrics)
-    return plan.evaluate(request.using({"scores": ["pick_threshold"]}), columns, compute)
+    def best(sweep: Sweep) -> pl.LazyFrame:
+        """The opening point keeps a curve that has no best. Of several, the highest follows it."""
+        points = ready_for(metrics.values(), sweep.points).with_columns(merit=merit)
+        is_best = pl.col("merit") >= _lenient(sweep.overall(pl.col("merit").max()))
+        curves = points.filter(is_opening | is_best).group_by(CURVE, maintain_order=True)
+        return curves.agg(
+            pl.col(keys).first(), pl.col("threshold", *schemas.COUNTS).slice(1, 1).first()
+        )
+
+    values = {name: pl.when(~is_opening).then(m.expression()) for name, m in metrics.items()}
+    columns = label_field(request) + fields_of(request, schemas.SWEEP, metrics)
+    return plan.present(pl.concat(map(best, found)), request, columns, values)
+
+
+def _surely_meeting(request: Request, constraints: list[Goal], confidence: float) -> Sweep:
+    """The points whose bounds meet the constraints. Bounds reweigh the rows, so need them."""
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        curves = [
+            (m, obs, label) for m, obs in enumerate(sample.models) for label in obs.curve_classes()
+        ]
+        for number, (model, obs, label) in enumerate(curves):
+            ranked = ranking(obs, label)
+            sure = SweepBounds(obs, ranked, confidence)
+            threshold, segments = (
+                ranked.at_points(ranked.score).astype(np.float64),
+                sure.points.segments,
+            )
+            threshold[segments.first] = np.nan
+            meets = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
+            kept = np.flatnonzero(meets | np.isnan(threshold))
+            segment = segments.among(kept).numbers()
+            columns = {"label": obs.classes[label : label + 1], "threshold": threshold[kept]}
+            columns |= sure.counts.each(itemgetter(kept))._asdict()
+            yield Part(model, segment, columns | {CURVE: segment * len(curves) + number})
+
+    columns = label_field(request) + fields(pl.Float64, CURVE, "threshold", *schemas.COUNTS)
+    return Sweep(plan.summarise(request, columns, compute))
 
 
 def _objective(maximize: Any, minimize: Any) -> Goal:
@@ -86,37 +131,6 @@ def _constraints(at_least: Any, at_most: Any) -> list[Goal]:
     return goals
 
 
-def _pick(
-    obs: Observations,
-    label: int,
-    objective: Goal,
-    constraints: list[Goal],
-    confidence: float | None,
-    metrics: dict[str, CountMetric],
-) -> dict[str, Any]:
-    points = sweep(obs, label)
-    segments, counts = points.segments, points.counts()
-    bound = None if confidence is None else SweepBounds.of(obs, label, points, confidence)
-    merit = objective.metric.along(counts)
-    merit *= objective.sign
-    merit[segments.first] = np.nan  # The opening point is no observed score.
-    for goal in constraints:
-        value = goal.metric.along(counts) if bound is None else bound(goal.metric, -goal.sign)
-        holds = np.greater_equal if goal.sign > 0 else np.less_equal
-        np.putmask(merit, ~holds(value, goal.limit - goal.sign * _slack(goal.limit)), np.nan)
-    best = segments.max(merit)
-    optima = np.flatnonzero(merit >= segments.spread(best - _slack(best)))
-    among = segments.among(optima)
-    # Thresholds descend, so a segment's first optimum is its highest.
-    found, chosen = among.lengths > 0, np.append(optima, 0)[among.first]
-    at = counts.each(lambda cells: np.where(found, cells[chosen], np.nan))
-    values = {name: np.where(found, m.of_counts(at), np.nan) for name, m in metrics.items()}
-    return {
-        "threshold": np.where(found, points.threshold[chosen], np.nan),
-        **at._asdict(),
-        **values,
-    }
-
-
-def _slack(value: Array | float) -> Array:
-    return np.where(np.isinf(value), 0.0, ROUNDING * np.abs(value)) + 1e-15
+def _lenient(value: Numbers) -> Numbers:
+    """A little less, so that a value which equals it on paper reaches it despite rounding."""
+    return value * where(value > 0, 1 - ROUNDING, 1 + ROUNDING) - 1e-15

@@ -1,9 +1,9 @@
 """Names, expressions and selectors, resolved against a frame's schema."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -11,10 +11,15 @@ import polars.selectors as cs
 from polars_clfeval._errors import DataError, suggestion
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
 IntoColumn: TypeAlias = str | pl.Expr
 IntoColumns: TypeAlias = IntoColumn | Sequence[IntoColumn]
 
 COUNT_COLUMN = "clf_count"
+# For a Python step in a plan: a later filter must change neither its numbers nor its checks.
+NO_PUSHDOWNS: dict[str, Any] = dict.fromkeys(
+    ["predicate_pushdown", "projection_pushdown", "slice_pushdown"], False
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +29,10 @@ class Column:
     name: str
     argument: str
     dtype: pl.DataType
+    # How to get it from the caller's frame, and how to read it from then on.
     expr: pl.Expr
     slot: str
+    value: pl.Expr
     # Whether the frame holds this very column under `name`.
     is_stored: bool = False
 
@@ -34,14 +41,18 @@ class Column:
 
 
 class Source:
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
+    """A frame's columns. In the expression form they are read from the Struct `packed`."""
+
+    def __init__(self, frame: Frame, packed: pl.Expr | None = None) -> None:
+        self.frame, self._packed = frame, packed
         self.schema = frame.collect_schema()
         self._position = {name: position for position, name in enumerate(self.schema)}
         self._slots = count()
 
     def derive(self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
-        return Column(name, argument, dtype, expr, f"slot {next(self._slots)}")
+        slot = f"slot {next(self._slots)}"
+        value = pl.col(slot) if self._packed is None else self._packed.struct.field(argument)
+        return Column(name, argument, dtype, expr, slot, value)
 
     def one(self, given: Any, argument: str) -> Column:
         columns = self._resolve(given, argument)
@@ -66,8 +77,8 @@ class Source:
         if name not in self.schema:
             raise DataError(f"`{argument}`: the frame has no column {name!r}. {self._hint(name)}")
         # By position, since polars reads names such as "*" and "^a$" as patterns.
-        expr, slot = pl.nth(self._position[name]), f"slot {next(self._slots)}"
-        return Column(name, argument, self.schema[name], expr, slot, is_stored=True)
+        column = self.derive(name, argument, self.schema[name], pl.nth(self._position[name]))
+        return replace(column, is_stored=True)
 
     def _hint(self, name: str) -> str:
         for separator in ";\t|":
@@ -116,6 +127,10 @@ def is_several(given: Any) -> bool:
 
 def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def as_list(column: Column) -> pl.Expr:
+    return column.value.arr.to_list() if isinstance(column.dtype, pl.Array) else column.value
 
 
 def flattened(values: pl.Series) -> pl.Series:

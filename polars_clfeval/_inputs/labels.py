@@ -1,20 +1,15 @@
-"""Which classes there are, which is positive, and which labels are too doubtful to accept."""
+"""Labels as values: their dtypes, their spellings, and the codings of two classes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, listing, rows, suggestion
+from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import Column, is_text
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.encoding import encode
 
-# How files spell a missing value. Taken for a class, these would quietly count as negatives.
-MISSING_SPELLINGS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})
 _NUMBER_OF_WORD = {"true": 1, "false": 0}
 
 
@@ -43,7 +38,7 @@ def as_label(value: Any, dtype: pl.DataType) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if is_text(dtype) or dtype == pl.Null:
         return str(value) if isinstance(value, str | int | float) else None
-    number = _whole_number(value)
+    number = whole_number(value)
     if number is None:
         return None
     if dtype == pl.Boolean:
@@ -51,7 +46,7 @@ def as_label(value: Any, dtype: pl.DataType) -> Any:
     return number
 
 
-def _whole_number(value: Any) -> int | None:
+def whole_number(value: Any) -> int | None:
     if isinstance(value, str):
         value = _NUMBER_OF_WORD.get(value.strip().lower(), value)
     try:
@@ -59,6 +54,15 @@ def _whole_number(value: Any) -> int | None:
         return int(number) if number == int(number) else None
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def as_number(labels: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """`whole_number` for a column: text that spells no number is null."""
+    if not is_text(dtype):
+        return labels.cast(pl.Int8) if dtype in (pl.Boolean, pl.Null) else labels
+    text = labels.cast(pl.String).str.strip_chars().str.to_lowercase()
+    digits = text.replace({word: str(number) for word, number in _NUMBER_OF_WORD.items()})
+    return digits.cast(pl.Float64, strict=False)
 
 
 def as_labels(values: Iterable[Any], truth: Column, origin: str, hint: str = "") -> list[Any]:
@@ -90,101 +94,6 @@ def listed_labels(values: Any, truth: Column, argument: str) -> list[Any]:
     return labels
 
 
-@dataclass(frozen=True)
-class LabelColumn:
-    """A checked column of labels: its distinct ones, and each row's position among them."""
-
-    column: Column
-    labels: list[Any]
-    codes: Array
-
-    @classmethod
-    def read(cls, values: pl.Series, column: Column, truth: Column) -> "LabelColumn":
-        if values.dtype.is_decimal():
-            values = values.cast(pl.Float64)
-        if values.dtype.is_float():
-            odd = values.filter((values != values.floor()) | values.is_infinite())
-            if len(odd):
-                hint = " If they are scores, pass them as `score=`." if column is not truth else ""
-                raise DataError(f"{column} has fractional values such as {odd[0]!r}.{hint}")
-        levels, codes = encode(values)
-        if column is truth and not values.dtype.is_float():
-            return cls(column, levels.to_list(), codes)
-        return cls(column, as_labels(levels, truth, f"{column} has"), codes)
-
-    def n_rows(self, label: Any, multiplicity: Array | None) -> str:
-        has_label = self.codes == self.labels.index(label)
-        return rows(int((has_label if multiplicity is None else multiplicity[has_label]).sum()))
-
-    def positions(self, position_of: dict[Any, int]) -> Array:
-        positions = [position_of[label] for label in self.labels]
-        if positions == list(range(len(positions))):
-            return self.codes
-        return np.array(positions, np.int8 if len(position_of) < 128 else np.int32)[self.codes]
-
-
-def find_classes(
-    columns: Sequence[LabelColumn],
-    scored: Sequence[Any],
-    listed: list[Any] | None,
-    positive: Any,
-    multiplicity: Array | None,
-) -> list[Any]:
-    """The classes in order. `columns` starts with the truth; `scored` have score columns."""
-    if listed is not None:
-        known = set(listed)
-        for column in columns:
-            for label in (label for label in column.labels if label not in known):
-                raise DataError(
-                    f"{column.column} has {label!r} in {column.n_rows(label, multiplicity)}, "
-                    f"which is not in `labels`. {suggestion(label, listed)}"
-                )
-        return listed
-    found_in = {label: column for column in reversed(columns) for label in column.labels}
-    classes = sorted({*found_in, *scored})
-    if is_text(columns[0].column.dtype):
-        _check_spellings(classes, found_in, {*scored, positive}, multiplicity)
-    elif any(column.column.dtype == pl.Boolean for column in columns):
-        for label in (label for label in found_in if label not in (0, 1)):
-            raise DataError(
-                f"{found_in[label].column} has {label!r}, which a Boolean label cannot match. "
-                "Compare that column with its positive class, or pass `labels=`."
-            )
-    return classes
-
-
-def _check_spellings(
-    classes: list[str],
-    found_in: dict[str, LabelColumn],
-    named: set[Any],
-    multiplicity: Array | None,
-) -> None:
-    def described(label: str) -> str:
-        if (column := found_in.get(label)) is None:
-            return f"{label!r} (a class of `score`)"
-        return f"{label!r} ({column.n_rows(label, multiplicity)} of {column.column.name!r})"
-
-    declared = [
-        set(dtype.categories)
-        for dtype in {column.column.dtype for column in found_in.values()}
-        if isinstance(dtype, pl.Enum)
-    ]
-    first_spelling: dict[str, str] = {}
-    for label in classes:
-        if label.strip() in MISSING_SPELLINGS and label not in named:
-            raise DataError(
-                f"The label {described(label)} looks like a missing value. Make it null (a CSV "
-                "reader's `null_values` does) and pass missing='drop', or list it in `labels=`."
-            )
-        other = first_spelling.setdefault(loosely(label), label)
-        if other != label and not any({label, other} <= levels for levels in declared):
-            raise DataError(
-                f"The labels {described(other)} and {described(label)} differ only by case or "
-                "outer spaces. Clean them with .str.strip_chars().str.to_lowercase(), or list "
-                "both in `labels=` if they are different classes."
-            )
-
-
 def loosely(label: Any) -> str:
     """What two spellings of one label have in common."""
     return normalize("NFC", str(label)).strip().casefold()
@@ -194,7 +103,10 @@ def two_class_coding(classes: Sequence[Any], dtype: pl.DataType) -> tuple[Any, A
     """The negative and the positive label, where the classes are Boolean, 0/1 or -1/1."""
     if len(classes) > 2 or (is_text(dtype) and not classes):
         return None
-    by_number = {_whole_number(label): label for label in classes}
+    numbers: Iterable[Any] = classes
+    if is_text(dtype):  # Read as the plans read them, so that the two cannot disagree.
+        numbers = pl.select(as_number(pl.lit(pl.Series(classes)), dtype)).to_series()
+    by_number = dict(zip(numbers, classes, strict=True))
     for negative in (0, -1):
         if len(by_number) == len(classes) and set(by_number) <= {negative, 1}:
             numbers = (negative, 1)

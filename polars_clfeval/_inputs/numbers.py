@@ -1,16 +1,9 @@
-"""Checks of the columns that hold numbers, and of missing values in any."""
+"""The dtypes of the columns that hold numbers."""
 
-import math
-from collections.abc import Sequence
-
-import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, Frame, flattened, is_text
-from polars_clfeval._kernels.arrays import Array
-
-EXACT_INTEGERS = 2**53
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.columns import Column, Frame, is_text
 
 _CAUSES_OF_TEXT = (
     (r"%", "a percent sign; strip it with .str.strip_chars(' %') and cast"),
@@ -42,70 +35,10 @@ def _why_text(column: Column, frame: Frame) -> str:
     return "Its text reads as numbers, so convert it with .str.strip_chars().cast(pl.Float64)."
 
 
-def is_missing(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if isinstance(dtype, pl.List | pl.Array):
-        inner = is_missing(pl.element(), dtype.inner)  # type: ignore[arg-type]
-        lists = values.arr.to_list() if isinstance(dtype, pl.Array) else values
-        return lists.list.eval(inner).list.any().fill_null(True)
-    return values.is_nan().fill_null(True) if dtype.is_float() else values.is_null()
+def element_dtype(dtype: pl.DataType) -> pl.DataType:
+    return dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype  # type: ignore[return-value]
 
 
-def _may_be_missing(values: pl.Series) -> bool:
-    """A quick test that is rarely true of complete data: a sum is NaN if any term is."""
-    if values.null_count() or values.is_empty():
-        return bool(values.null_count())
-    if values.dtype.is_nested():
-        return _may_be_missing(flattened(values))
-    return values.dtype.is_float() and math.isnan(values.sum())
-
-
-def missing_rows(
-    data: pl.DataFrame, columns: Sequence[Column], multiplicity: Array | None, drop: bool
-) -> Array | None:
-    """Mark the rows with a null or NaN, or refuse them unless `drop`."""
-    incomplete = None
-    for column in columns:
-        if not _may_be_missing(data[column.slot]):
-            continue
-        found = data.select(is_missing(pl.col(column.slot), column.dtype)).to_series().to_numpy()
-        if not found.any():
-            continue
-        if not drop:
-            n = int((found if multiplicity is None else multiplicity[found]).sum())
-            raise DataError(
-                f"{column} is null or NaN in {rows(n)}. Fill the gaps, or pass missing='drop' "
-                "to leave those rows out."
-            )
-        incomplete = found if incomplete is None else incomplete | found
-    return incomplete
-
-
-def as_floats(values: pl.Series, column: Column) -> Array:
+def float_width(dtype: pl.DataType) -> pl.DataType:
     """Floats keep their width, so that a threshold can be compared in it."""
-    if values.dtype.is_integer():
-        for extreme in (values.min(), values.max()):
-            if isinstance(extreme, int) and abs(extreme) > EXACT_INTEGERS:
-                raise DataError(
-                    f"{column} has the integer {extreme}, beyond 2^53, where Float64 cannot tell "
-                    "neighbours apart. Subtract an offset or rank the column first."
-                )
-    floats = (values if values.dtype.is_float() else values.cast(pl.Float64)).to_numpy()
-    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.
-
-
-def as_amounts(values: pl.Series, column: Column) -> Array:
-    """Weights or counts."""
-    amounts = values.cast(pl.Float64).to_numpy()
-    for extreme in (amounts.min(initial=0.0), amounts.max(initial=0.0)):
-        if not 0 <= extreme < np.inf:
-            raise DataError(f"{column} has {extreme}, but must be finite and not negative.")
-    if column.argument == "count" and not values.dtype.is_integer():
-        for fraction in amounts[amounts != np.floor(amounts)][:1]:
-            raise DataError(f"{column} has {fraction}, but counts rows. Did you mean `weight`?")
-    return amounts
-
-
-def check_probabilities(score: Array, column: Column, reason: str) -> None:
-    for extreme in (score.min(initial=0.5), score.max(initial=0.5)):
-        if not 0 <= extreme <= 1:
-            raise DataError(f"{column} has {extreme}, outside [0, 1], {reason}")
+    return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()

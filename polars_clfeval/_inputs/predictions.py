@@ -1,139 +1,111 @@
-"""The reading of labels and scores: what is true, and what each model says."""
+"""The reading of labels, scores and calls: what is true, and what each model says."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, listing, suggestion
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.labels import (
-    LabelColumn,
-    as_labels,
-    find_classes,
-    label_series,
-    loosely,
-    two_class_coding,
-)
-from polars_clfeval._inputs.numbers import check_probabilities
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.calls import refuse_uncut
+from polars_clfeval._inputs.classes import LabelColumn, find_classes, with_positive
+from polars_clfeval._inputs.columns import flattened
+from polars_clfeval._inputs.labels import as_labels, label_series
+from polars_clfeval._inputs.numbers import float_width
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.scores import Scores, highest, refuse_unscored
-from polars_clfeval._inputs.thresholds import Lookup, reaches, read_thresholds
+from polars_clfeval._inputs.rows import ROWS
+from polars_clfeval._inputs.scores import Scores, refuse_unscored
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
 
-LabelledScores = dict[Any, tuple[Column, Array]]
 
-
-def read_predictions(
-    data: pl.DataFrame, request: Request, multiplicity: Array | None
-) -> list[Observations]:
+def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]:
     """Each model's observations, as yet without segments or weights."""
-
-    def labels_in(column: Column) -> LabelColumn:
-        return LabelColumn.read(data[column.slot], column, request.truth)
-
-    truth = labels_in(request.truth)
-    preds = [labels_in(model.pred) if model.pred else None for model in request.models]
-    scores = [_read_scores(m.scores, data, request) if m.scores else {} for m in request.models]
-    scored = [label for each in scores for label in each if label is not None]
-    columns = [truth, *filter(None, preds)]
-    classes = find_classes(columns, scored, request.labels, request.positive, multiplicity)
-    classes, positive = _with_positive(classes, request)
+    columns = [LabelColumn.read(data, column, request.truth) for column in request.label_columns]
+    truth, *preds = columns
+    scored = [_scored_labels(scores, data, request) for scores in request.scores]
+    found = find_classes(columns, [label for each in scored for label in each], request)
+    classes, positive = with_positive(found, request)
     position = {label: i for i, label in enumerate(classes)}
-    common = Observations(
-        label_series(classes, request.truth.dtype), positive, truth.positions(position)
-    )
-    threshold = 0.5 if request.threshold is None else request.threshold
-    thresholds = read_thresholds(threshold, data, request.truth)
-    models = []
-    for model, pred, labelled in zip(request.models, preds, scores, strict=True):
-        obs = common.changed(pred=pred.positions(position) if pred else None)
-        if model.scores and not model.scores.is_single:
-            wanted = truth.labels + (
-                [classes[positive]] if positive is not None and labelled else []
-            )
-            for label in (label for label in wanted if label not in labelled):
-                raise refuse_unscored(model.scores, label)
-            for label in (label for label in labelled if label not in position):
-                raise DataError(f"`score` has the class {label!r}, which is not in `labels`.")
-        if model.scores:
-            by_position = {
-                -1 if label is None else position[label]: pair for label, pair in labelled.items()
-            }
-            obs = _with_scores(obs, model.scores, by_position, request, thresholds)
-        models.append(obs)
+    labels = label_series(classes, request.truth.dtype)
+    common = Observations(labels, positive, truth.positions(position))
+
+    models = [common.changed(pred=pred.positions(position)) for pred in preds]
+    models = models or [common] * len(request.models)
+    for model, (scores, own) in enumerate(zip(request.scores, scored, strict=True)):
+        if not scores.is_single:
+            needed = truth.labels + ([] if positive is None else [_positive(classes, positive)])
+            _check_scored(scores, own, needed, position)
+        positions = [positive] if scores.is_single else [position[label] for label in own]
+        models[model] = _with_scores(models[model].changed(scored=positions), data, request, model)
     return models
 
 
-def _read_scores(scores: Scores, data: pl.DataFrame, request: Request) -> LabelledScores:
-    if data.is_empty() and scores.is_packed and scores.labels is None:  # No row tells its length.
-        positions = [0, 1] if request.positive in (None, 0) else [0, request.positive]
-        scores = replace(
-            scores, labels=request.labels or as_labels(positions, request.truth, "`score` has")
-        )
-    return scores.read(data, request.truth)
+def _positive(classes: list[Any], positive: int) -> Any:
+    """An inferred positive class that the data lacks lies past the last."""
+    return classes[positive] if positive < len(classes) else 1
 
 
-def _with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int | None]:
-    """Find the positive class, and add it or its opposite where the data lacks them."""
-    dtype, positive = request.truth.dtype, request.positive
-    coding = two_class_coding(classes, dtype)
-    has_single_score = any(scores.is_single for scores in request.scores)
-    if positive is None and coding is not None:
-        positive = coding[1]
-    if positive is None:
-        if has_single_score and not classes:
-            return [None, None], 0
-        if has_single_score:
-            raise DataError(
-                f"A single score needs a positive class, and {request.truth.name!r} has the labels "
-                f"{listing(classes)}. Pass `positive=`, or a score per class: {{label: column}}."
-            )
-        return classes, None
-    if positive not in classes:
-        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
-            raise DataError(
-                f"`positive` is {positive!r}, which is not among the labels of "
-                f"{request.truth.name!r}. {suggestion(positive, classes)}"
-            )
-        # Left out of the list of classes, it is still the one that "binary" reports.
-        if request.positive is None and not has_single_score:
-            return classes, len(classes)
-        classes = sorted([*classes, positive])
-    if len(classes) == 1 and (has_single_score or request.threshold is not None):
-        coding = two_class_coding(classes, dtype)
-        classes = list(coding) if coding else [*classes, None]
-    return classes, classes.index(positive)
+def _scored_labels(scores: Scores, data: pl.DataFrame, request: Request) -> list[Any]:
+    """The class of each class score."""
+    column = scores.columns[0]
+    if not isinstance(column.dtype, pl.List):
+        return scores.labels or []
+    if lengths := data[f"{column.slot} length"].unique().sort().to_list():
+        return scores.labels_of_lists(lengths, request.truth)
+    positions = [0, 1] if request.positive in (None, 0) else [0, request.positive]
+    return scores.labels or request.labels or as_labels(positions, request.truth, "`score` has")
+
+
+def _check_scored(scores: Scores, own: list[Any], needed: list[Any], classes: Any) -> None:
+    has_score = set(own)
+    for label in (label for label in needed if label not in has_score):
+        raise refuse_unscored(scores, label)
+    for label in (label for label in own if label not in classes):
+        raise DataError(f"`score` has the class {label!r}, which is not in `labels`.")
 
 
 def _with_scores(
-    obs: Observations, scores: Scores, labelled: LabelledScores, request: Request, lookup: Lookup
+    obs: Observations, data: pl.DataFrame, request: Request, model: int
 ) -> Observations:
-    positive, is_cut = obs.positive, request.threshold is not None
-    is_one_score = positive is not None and (scores.is_single or is_cut) and bool(labelled)
-    if positive is not None and is_one_score:
-        labelled = {positive: labelled[-1 if scores.is_single else positive]}
-    if request.probabilities_for:
-        for column, values in labelled.values():
-            reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
-            check_probabilities(values, column, reason)
-    obs = obs.changed(scores={label: values for label, (_, values) in labelled.items()})
-    if positive is not None and is_one_score:
-        obs = obs.against_rest(positive)
-    if not request.predicts or obs.pred is not None:
+    """`obs.scored` gives the class of each of the model's scores."""
+    scores, is_cut = request.scores[model], request.threshold is not None
+    if request.ranks and ROWS not in data.columns:
+        floats = [_floats(data[column.slot]) for column in scores.columns]
+        obs = obs.changed(scores=_by_class(obs.scored, floats, scores.is_packed))
+    calls = [data[name] for name in data.columns if name.startswith(f"call {model} ")]
+    if not (is_cut or scores.is_single):
+        highest = [np.array(obs.scored)[positions.to_numpy()] for positions in calls]
+        return obs.changed(pred=highest[0]) if highest else obs
+
+    # Where the plan knew the positive class, it made that class's call alone.
+    is_narrowed = request.presumed_positive is not None
+    is_packed = scores.is_packed and not is_narrowed
+    cut = [obs.positive or 0] if is_narrowed else obs.scored
+    called = _by_class(cut, [_booleans(each) for each in calls], is_packed) if calls else {}
+    for label in called if obs.positive is None else called.keys() & {obs.positive}:
+        for row in np.flatnonzero(called[label] < 0)[:1].tolist():
+            raise refuse_uncut(data.row(row, named=True), scores, obs.classes[label], request)
+    if obs.positive is None:
+        return obs.changed(called={label: each.view(bool) for label, each in called.items()})
+    is_called, obs = called.get(obs.positive), obs.against_rest(obs.positive)
+    if is_called is None:
         return obs
-    if not is_one_score and not is_cut:
-        return obs.changed(pred=highest(obs.scores, len(obs)))
-    if not is_cut:
-        [(column, values)] = labelled.values()
-        check_probabilities(values, column, "so 0.5 is no safe cut-off. Pass `threshold=`.")
-    called = {
-        label: reaches(values, lookup(scores.name, obs.classes[label]))
-        for label, values in obs.scores.items()
-    }
-    if not is_one_score:
-        return obs.changed(called=called)
-    [(label, is_called)] = called.items()
-    return obs.changed(pred=(is_called if label == 1 else ~is_called).view(np.int8))
+    return obs.changed(pred=is_called if obs.positive == 1 else 1 - is_called)
+
+
+def _floats(values: pl.Series) -> Array:
+    width = float_width(values.dtype)
+    floats = (flattened(values) if values.dtype.is_nested() else values).cast(width).to_numpy()
+    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.
+
+
+def _booleans(calls: pl.Series) -> Array:
+    """1 or 0, or -1 where there was no threshold."""
+    calls = flattened(calls) if calls.dtype.is_nested() else calls
+    return calls.cast(pl.Int8).fill_null(-1).to_numpy()
+
+
+def _by_class(classes: list[int], columns: list[Array], is_packed: bool) -> dict[int, Array]:
+    """A packed column holds (row, class) flattened; otherwise there is a column per class."""
+    each = columns[0].reshape(-1, len(classes)).T if is_packed else columns
+    return dict(zip(classes, each, strict=True))

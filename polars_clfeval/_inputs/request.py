@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -20,10 +21,12 @@ from polars_clfeval._inputs.columns import (
     is_several,
 )
 from polars_clfeval._inputs.labels import (
+    as_label,
     as_labels,
     check_label_dtype,
     check_pred_dtype,
     listed_labels,
+    two_class_coding,
 )
 from polars_clfeval._inputs.numbers import check_number_dtype
 from polars_clfeval._inputs.scores import Scores, parse_scores
@@ -33,19 +36,20 @@ Label: TypeAlias = bool | int | float | str
 IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
 
 
-class Shared(TypedDict, total=False):
-    """The keywords that every evaluating method takes; see `Clf`."""
-
-    by: IntoColumns | None
-    positive: Label | None
-    labels: Iterable[Label] | None
-    score_labels: Iterable[Label] | None
-    weight: IntoColumn | None
-    count: IntoColumn | None
-    missing: Literal["raise", "drop"]
+Labels: TypeAlias = Iterable[Label]
+Missing: TypeAlias = Literal["raise", "drop"]
 
 
-_FROM_ELSEWHERE = {"pos_label": "positive", "group_by": "by", "y_pred": "pred", "y_score": "score"}
+class Shared(NamedTuple):
+    """The arguments that every evaluating method takes."""
+
+    by: IntoColumns | None = None
+    positive: Label | None = None
+    labels: Labels | None = None
+    score_labels: Labels | None = None
+    weight: IntoColumn | None = None
+    count: IntoColumn | None = None  # type: ignore[assignment]
+    missing: Missing = "raise"
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,43 @@ class Request:
     @property
     def scores(self) -> list[Scores]:
         return [model.scores for model in self.models if model.scores is not None]
+
+    @property
+    def label_columns(self) -> list[Column]:
+        return [self.truth, *(model.pred for model in self.models if model.pred)]
+
+    @property
+    def widths(self) -> list[pl.DataType]:
+        """The distinct float widths of the scores."""
+        return list(dict.fromkeys(width for scores in self.scores for width in scores.widths))
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns of a plan that tell segments and models apart."""
+        return [key.slot for key in self.by] + ["model"] * self.names_models
+
+    @property
+    def calls_scores(self) -> bool:
+        """Whether predictions are needed and have to be made from the scores."""
+        return self.predicts and not self.has_pred
+
+    @cached_property
+    def presumed_positive(self) -> Any:
+        """The class that scores must be for if the checks pass, where no row is needed to tell."""
+        if self.positive is not None:
+            return self.positive
+        has_single = any(scores.is_single for scores in self.scores)
+        if not (has_single or self.labels or all(scores.labels for scores in self.scores)):
+            return None
+        known = self.labels or [label for scores in self.scores for label in scores.labels or []]
+        if coding := two_class_coding(sorted(set(known)), self.truth.dtype):
+            return coding[1]
+        return as_label(1, self.truth.dtype) if has_single else None
+
+    def in_use(self, scores: Scores, every_class: bool = False) -> Scores:
+        """The scores that a curve or a threshold needs: with a positive class, its own alone."""
+        is_narrowed = self.presumed_positive is not None and not every_class
+        return scores.only(self.presumed_positive) if is_narrowed else scores
 
     @property
     def count_dtype(self) -> pl.DataType:
@@ -127,7 +168,7 @@ class Request:
 
 
 def parse(
-    frame: Frame,
+    frame: Frame | Source,
     shared: Shared,
     truth: Any,
     pred: Any = None,
@@ -135,15 +176,9 @@ def parse(
     threshold: Any = None,
     cluster: Any = None,
 ) -> Request:
-    for name in shared.keys() - Shared.__annotations__.keys():
-        known = [*Shared.__annotations__, "metrics", "metric", "threshold", "thresholds", "score"]
-        hint = suggestion(_FROM_ELSEWHERE.get(name, name), set(known) - {name})
-        raise TypeError(
-            f"Unexpected argument {name!r}. {hint if hint.endswith('?') else ''}".strip()
-        )
-    check_choice("missing", shared.get("missing", "raise"), ("raise", "drop"))
-    source = Source(frame)
-    by = source.keys(shared.get("by"), "by")
+    check_choice("missing", shared.missing, ("raise", "drop"))
+    source = frame if isinstance(frame, Source) else Source(frame)
+    by = source.keys(shared.by, "by")
     truth = check_label_dtype(source.one(truth, "truth"))
     if pred is None and score is None:
         pred, score = _default_columns(source, has_threshold=threshold is not None)
@@ -151,16 +186,18 @@ def parse(
         raise DataError(
             "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
         )
-    models = _parse_models(pred, score, shared.get("score_labels"), source, truth)
+    models = _parse_models(pred, score, shared.score_labels, source, truth)
     positive, labels = _parse_classes(shared, truth, models)
 
     def amounts(given: Any, argument: str) -> Column | None:
-        return None if given is None else check_number_dtype(source.one(given, argument), frame)
+        return (
+            None if given is None else check_number_dtype(source.one(given, argument), source.frame)
+        )
 
-    count = shared.get("count")
+    count = shared.count
     if count is None and COUNT_COLUMN in source.schema:
         count = COUNT_COLUMN
-        if isinstance(weight := shared.get("weight"), str) and weight == COUNT_COLUMN:
+        if isinstance(weight := shared.weight, str) and weight == COUNT_COLUMN:
             raise DataError(f"{weight!r} is already read as `count`. Leave it out of `weight`.")
         if isinstance(cluster, str) and cluster not in source.schema:
             raise DataError(
@@ -176,10 +213,10 @@ def parse(
         threshold=None if threshold is None else parse_threshold(threshold, source, by),
         positive=positive,
         labels=labels,
-        weight=amounts(shared.get("weight"), "weight"),
+        weight=amounts(shared.weight, "weight"),
         count=amounts(count, "count"),
         cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
-        drops_missing=shared.get("missing") == "drop",
+        drops_missing=shared.missing == "drop",
     )
 
 
@@ -217,9 +254,9 @@ def _parse_models(
 def _parse_classes(
     shared: Shared, truth: Column, models: list[Model]
 ) -> tuple[Any, list[Any] | None]:
-    positive, labels = shared.get("positive"), None
-    if shared.get("labels") is not None:
-        labels = listed_labels(shared["labels"], truth, "labels")
+    positive, labels = shared.positive, None
+    if shared.labels is not None:
+        labels = listed_labels(shared.labels, truth, "labels")
     elif isinstance(truth.dtype, pl.Enum):
         labels = truth.dtype.categories.to_list()
     if positive is not None:

@@ -1,17 +1,15 @@
 """The forms that a model's scores take: one column, one per class, or an Array or List."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, Source, flattened, is_several
-from polars_clfeval._inputs.labels import as_labels, listed_labels
-from polars_clfeval._inputs.numbers import as_floats, check_number_dtype
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._inputs.columns import Column, Source, as_list, is_several
+from polars_clfeval._inputs.labels import as_labels, listed_labels, whole_number
+from polars_clfeval._inputs.numbers import check_number_dtype, element_dtype, float_width
 
 _NAME_THE_POSITIONS = "Name the class at each position with `score_labels=`."
 
@@ -31,24 +29,39 @@ class Scores:
     def is_single(self) -> bool:
         return self.labels is None and not self.is_packed
 
-    def read(self, data: pl.DataFrame, truth: Column) -> dict[Any, tuple[Column, Array]]:
-        """Each class's scores, in the order given. A single score has the class None."""
+    @property
+    def widths(self) -> list[pl.DataType]:
+        return [float_width(column.dtype) for column in self.columns]
+
+    def position(self, label: Any) -> int | None:
+        """Where a class's score stands among the class scores."""
+        if self.labels is not None:
+            return self.labels.index(label) if label in self.labels else None
+        position = whole_number(label)
+        return position if position is not None and 0 <= position < 2**31 else None
+
+    def only(self, label: Any) -> "Scores":
+        """One class's score as a single one. If it has none, the check of the classes says so."""
+        if self.is_single:
+            return self
+        column, position = self.columns[0], self.position(label) or 0
         if not self.is_packed:
-            labelled = zip(self.labels or [None], self.columns, strict=True)
-            return {label: (c, as_floats(data[c.slot], c)) for label, c in labelled}
-        column, labels = self.columns[0], self.labels
-        values = data[column.slot]
-        if values.is_empty():
-            return dict.fromkeys(labels or [], (column, np.empty(0)))
-        if isinstance(column.dtype, pl.List):
-            lengths = values.list.len().unique().sort().to_list()
-            if len(lengths) > 1 or lengths == [0]:
-                raise DataError(
-                    f"{column} has lists of lengths {lengths}; each class needs a score."
-                )
-            labels = _positions(column, lengths[0], labels, truth)
-        table = as_floats(flattened(values), column).reshape(len(values), -1)
-        return {label: (column, table[:, i]) for i, label in enumerate(labels or [])}
+            return Scores(self.name, [self.columns[position]])
+        value = as_list(column).list.get(position, null_on_oob=True)
+        return Scores(self.name, [replace(column, dtype=element_dtype(column.dtype), value=value)])
+
+    def as_list(self) -> pl.Expr:
+        """All class scores of a row, as a List of Float64."""
+        if self.is_packed:
+            return as_list(self.columns[0]).cast(pl.List(pl.Float64))
+        return pl.concat_list(column.value.cast(pl.Float64) for column in self.columns)
+
+    def labels_of_lists(self, lengths: list[int], truth: Column) -> list[Any]:
+        """The classes of a List column, given the distinct lengths of its rows."""
+        column = self.columns[0]
+        if len(lengths) > 1 or lengths == [0]:
+            raise DataError(f"{column} has lists of lengths {lengths}; each class needs a score.")
+        return _positions(column, lengths[0], self.labels, truth)
 
 
 def parse_scores(given: Any, score_labels: Any, source: Source, truth: Column) -> list[Scores]:
@@ -102,12 +115,3 @@ def _positions(column: Column, width: int, labels: list[Any] | None, truth: Colu
 def refuse_unscored(scores: Scores, label: Any) -> DataError:
     hint = _NAME_THE_POSITIONS if scores.is_packed else "Give `score` a column for every class."
     return DataError(f"The class {label!r} has no score in {scores.name!r} (`score`). {hint}")
-
-
-def highest(scores: dict[int, Array], n_rows: int) -> Array:
-    """The class with the highest score in each row, the first on a tie."""
-    winner, best = np.zeros(n_rows, np.int32), np.full(n_rows, -np.inf)
-    for label, score in reversed(scores.items()):
-        np.putmask(winner, score >= best, label)
-        np.maximum(best, score, out=best)
-    return winner

@@ -15,6 +15,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+# An array or an expression: a formula written for these serves the kernels and the plans alike.
+Numbers: TypeAlias = Any
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -22,6 +24,21 @@ Result = TypeVar("Result")
 THREADED_ROWS = 200_000
 # Rows whose temporaries fit in the processor's cache.
 BLOCK_ROWS = 1 << 16
+
+
+def where(condition: Numbers, then: Numbers, otherwise: Numbers) -> Numbers:
+    if isinstance(condition, pl.Expr):
+        return pl.when(condition).then(then).otherwise(otherwise)
+    return np.where(condition, then, otherwise)
+
+
+def filled(values: Numbers, undefined: float | None) -> Numbers:
+    """Replace NaN, unless `undefined` is None."""
+    if undefined is None:
+        return values
+    if isinstance(values, pl.Expr):
+        return values.fill_nan(undefined)
+    return np.where(np.isnan(values), undefined, values)
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
@@ -117,6 +134,10 @@ class Runs:
     @cached_property
     def lengths(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
+
+    def numbers(self) -> Array:
+        """Each element's run."""
+        return np.arange(len(self)).repeat(self.lengths)
 
     def slices(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.offsets.tolist())]

@@ -8,7 +8,7 @@ import numpy as np
 from polars_clfeval._errors import check_choice, check_whole
 from polars_clfeval._kernels.arrays import Array, Runs, changes, compact, in_blocks
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import ranking
+from polars_clfeval._kernels.ranking import Ranking, RunningCounts, ranking
 
 Strategy: TypeAlias = Literal["quantile", "uniform"]
 MAX_BINS = 100_000
@@ -44,34 +44,45 @@ def _uniform(obs: Observations, label: int, bins: int) -> Bins:
 
 
 def _quantile(obs: Observations, label: int, bins: int) -> Bins:
-    """Cut where NumPy's quantiles would, with a segment's lightest row counting as one."""
+    """Arrays hold a value per point: a segment's opening, then its scores, descending."""
     ranked = ranking(obs, label)
     # From the rows' own amounts, so that resamples keep the sample's bins.
-    points = ranked.sweep(obs.with_mass(obs.count).weigh(obs.weight))
-    spread, unit = points.segments.spread, np.ones(obs.n_segments)
-    if obs.weight is not None:
-        weights = ranked.in_slots(obs.weight)
-        weights[ranked.segments.first] = np.inf
-        unit = -ranked.segments.max(-weights)
-    total = points.positives + points.negatives
-    below = spread(total) - (points.tp + points.fp)
+    points = ranked.accumulate(obs.with_mass(obs.count).weigh(obs.weight))
+    quantile = _quantile_of_points(points, _lightest(obs, ranked), bins)
+
+    # A bin is a stretch of points in one quantile. An opening point is a stretch, but no bin.
+    is_opening = quantile == 0
+    stretches = Runs(np.append(np.flatnonzero(changes(quantile) | is_opening), len(quantile)))
+    is_bin = ~is_opening[stretches.first]
+    segments = points.segments.among(stretches.first[is_bin])
+
+    # Bins ascend, so each segment's are numbered backwards.
+    backwards = segments.spread(segments.first + segments.last) - np.arange(is_bin.sum())
+    bin_of_stretches = np.zeros(len(stretches))
+    bin_of_stretches[is_bin] = backwards
+    bin_of_points = bin_of_stretches.repeat(stretches.lengths)
+    bin_of_rows = ranked.to_rows(bin_of_points, bin_of_points).astype(np.int64)
+
+    score = ranked.at_points(ranked.score)
+    lowest, highest = score[stretches.last[is_bin]], score[stretches.first[is_bin]]
+    return Bins(segments, bin_of_rows, lowest[backwards], highest[backwards])
+
+
+def _lightest(obs: Observations, ranked: Ranking) -> Array:
+    """The least weight in each segment."""
+    if obs.weight is None:
+        return np.ones(obs.n_segments)
+    weights = ranked.in_slots(obs.weight)
+    weights[ranked.segments.first] = np.inf
+    return -ranked.segments.max(-weights)
+
+
+def _quantile_of_points(points: RunningCounts, unit: Array, bins: int) -> Array:
+    """From 1 to `bins`, cut where NumPy would if a row of weight `unit` were one; 0 at openings."""
+    spread, total = points.segments.spread, points.positives + points.negatives
+    mass_below = spread(total) - (points.tp + points.fp)
+    cuts_passed = np.nan_to_num(mass_below * bins / spread(total - unit))
     # A score on a cut belongs to the bin below; the margin keeps rounding from lifting it.
-    position = np.ceil(np.nan_to_num(below * bins / spread(total - unit)) * (1 - 1e-12))
-    position = position.clip(1, bins)
-    position[points.segments.first] = 0
-    starts = np.flatnonzero(changes(position) | (position == 0))
-    stretches = Runs(np.append(starts, len(position)))
-    filled = np.flatnonzero(position[starts] > 0)
-    segments = points.segments.among(starts[filled])
-    # The sweep descends, so the stretches of each segment are numbered backwards.
-    reverse = segments.spread(segments.first + segments.last) - np.arange(len(filled))
-    number = np.zeros(len(starts))
-    number[filled] = reverse
-    per_point = np.repeat(number, stretches.lengths)
-    ascending = filled[reverse]
-    return Bins(
-        segments,
-        ranked.to_rows(per_point, per_point).astype(np.int64),
-        low=points.threshold[stretches.last[ascending]],
-        high=points.threshold[stretches.first[ascending]],
-    )
+    quantile = np.ceil(cuts_passed * (1 - 1e-12)).clip(1, bins)
+    quantile[points.segments.first] = 0
+    return np.asarray(quantile)

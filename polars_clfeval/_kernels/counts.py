@@ -1,4 +1,4 @@
-"""The first engine: true and false positives and negatives, per segment and class."""
+"""True and false positives and negatives per segment and class, under any number of masses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,41 +6,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum
+from polars_clfeval._kernels.arrays import Array, Numbers, Runs, compact, group_sum
 from polars_clfeval._kernels.observations import Observations
 
 
 class Counts(NamedTuple):
-    tp: Array
-    fp: Array
-    fn: Array
-    tn: Array
+    tp: Numbers
+    fp: Numbers
+    fn: Numbers
+    tn: Numbers
 
     @property
-    def positives(self) -> Array:
-        return np.asarray(self.tp + self.fn)
+    def positives(self) -> Numbers:
+        return self.tp + self.fn
 
     @property
-    def negatives(self) -> Array:
-        return np.asarray(self.fp + self.tn)
+    def negatives(self) -> Numbers:
+        return self.fp + self.tn
 
     @property
-    def called(self) -> Array:
-        return np.asarray(self.tp + self.fp)
+    def called(self) -> Numbers:
+        return self.tp + self.fp
 
     @property
-    def not_called(self) -> Array:
-        return np.asarray(self.fn + self.tn)
+    def not_called(self) -> Numbers:
+        return self.fn + self.tn
 
     @property
-    def total(self) -> Array:
-        return np.asarray(self.positives + self.negatives)
+    def total(self) -> Numbers:
+        return self.positives + self.negatives
 
     def mirrored(self) -> "Counts":
         """The same table as the other class sees it."""
         return Counts(self.tn, self.fn, self.fp, self.tp)
 
-    def each(self, change: Callable[[Array], Array]) -> "Counts":
+    def each(self, change: Callable[[Numbers], Numbers]) -> "Counts":
         return Counts(*map(change, self))
 
 
@@ -127,13 +127,6 @@ def _true_and_called(obs: Observations, label: int) -> tuple[Array, Array]:
 
 
 def _count_one_class(obs: Observations, label: int) -> Counts:
-    if obs.segment is None and obs.mass is None:
-        # Counting Booleans is ten times as fast as a histogram.
-        is_true, is_called = _true_and_called(obs, label)
-        positives, called = np.count_nonzero(is_true), np.count_nonzero(is_called)
-        tp = np.count_nonzero(np.logical_and(is_true, is_called, out=is_true))
-        table = [tp, called - tp, positives - tp, len(obs) - positives - called + tp]
-        return Counts(*np.array(table, np.float64)[:, None])
     cells = obs.within_segment(cell_of_rows(obs, label), 4)
     sums = group_sum(cells, 4 * obs.n_segments, obs.mass)
     return Counts(*(sums[..., cell::4] for cell in range(4)))

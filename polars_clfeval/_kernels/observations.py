@@ -29,6 +29,8 @@ class Observations:
     pred: Array | None = None
     # In place of `pred` where each class has a threshold, so a row may be called several or none.
     called: dict[int, Array] = field(default_factory=dict)
+    # The classes that have a score, in the order given, and those scores unless the rows are cells.
+    scored: list[int] = field(default_factory=list)
     scores: dict[int, Array] = field(default_factory=dict)
     n_segments: int = 1
     segment: Array | None = None
@@ -133,6 +135,7 @@ class Observations:
             return bare.take(copies).changed(
                 classes=pl.Series([False, True]),
                 positive=1,
+                scored=[1],
                 truth=np.concatenate([self.truth == label for label in self.scores]).view(np.int8),
                 scores={1: np.concatenate(list(self.scores.values()))},
             )
@@ -143,17 +146,30 @@ class Observations:
         )
 
     def against_rest(self, positive: int) -> "Observations":
-        """Merge the other classes into one, whose label is null."""
-        if self.n_classes == 2:
-            return self
+        """Keep one class's score, and merge the other classes into one whose label is null."""
+        own = 0 if self.n_classes > 2 else positive
+        narrowed = self.changed(
+            scored=[own] * (positive in self.scored),
+            scores={own: self.scores[positive]} if positive in self.scores else {},
+        )
+        if self.n_classes <= 2:
+            return narrowed
 
         def merged(codes: Array) -> Array:
             return np.asarray(codes != positive).view(np.int8)
 
-        return self.changed(
+        return narrowed.changed(
             classes=self.classes[positive : positive + 1].extend_constant(None, 1),
             positive=0,
             truth=merged(self.truth),
             pred=None if self.pred is None else merged(self.pred),
-            scores={0: self.scores[positive]} if positive in self.scores else {},
         )
+
+    def named(self, classes: Array) -> Array:
+        """Leave out the stand-in for the positive class of a frame without any label."""
+        return classes[:0] if self.classes.null_count() == self.n_classes else classes
+
+    def curve_classes(self) -> list[int]:
+        """The positive class, or else each class that has a score."""
+        classes = sorted(self.scored) if self.positive is None else [self.positive]
+        return list(self.named(np.array(classes, int)).tolist())

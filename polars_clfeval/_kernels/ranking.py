@@ -1,17 +1,42 @@
-"""The sweep under every curve and ranking metric: counts as the threshold falls."""
+"""The ranking kernel, for areas and their uncertainty: one sort serves any number of masses.
 
-from dataclasses import dataclass, replace
+Arrays run over all segments end to end, and a leading axis holds resamples. `positives` and
+`negatives` have a value per segment.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from polars_clfeval._kernels.arrays import Array, Runs, blocks, changes, gather, in_threads
+from polars_clfeval._kernels.arrays import (
+    THREADED_ROWS,
+    Array,
+    Numbers,
+    Runs,
+    blocks,
+    changes,
+    gather,
+    in_threads,
+)
 from polars_clfeval._kernels.counts import Counts
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.sorting import descending_order, sorted_by_class
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.
 LOOPED_SEGMENT_ROWS = 1000
+# Up to this many combinations of segment and score, merging equal rows beats sorting them.
+MERGED_SCORES = 2000
+
+
+class Curves(NamedTuple):
+    """What `Runs` is to arrays, for expressions: these already have a value at every point."""
+
+    sum: Callable[[pl.Expr], pl.Expr]
+    spread: Callable[[pl.Expr], pl.Expr] = lambda per_curve: per_curve
 
 
 @dataclass(frozen=True)
@@ -19,23 +44,23 @@ class Steps:
     """The points where recall rises. Ranking metrics need no others.
 
     `tp` and `fp` count the rows at or above a score, and `tp_above` and `fp_above` leave out
-    those tied with it. `positives` and `negatives` hold a value per segment.
+    those tied with it. The formulas read a curve's expressions from the same fields.
     """
 
-    segments: Runs
-    tp: Array
-    fp: Array
-    tp_above: Array
-    fp_above: Array
-    positives: Array
-    negatives: Array
+    segments: Any
+    tp: Numbers
+    fp: Numbers
+    tp_above: Numbers
+    fp_above: Numbers
+    positives: Numbers
+    negatives: Numbers
 
     @cached_property
-    def gained(self) -> Array:
-        return np.asarray(self.tp - self.tp_above)
+    def gained(self) -> Numbers:
+        return self.tp - self.tp_above
 
-    def outline(self) -> "Sweep":
-        """A sweep without thresholds, in which the negatives between two steps are one tie."""
+    def outline(self) -> "RunningCounts":
+        """The counts if the negatives between two steps were one tie."""
         segments = Runs.of_lengths(2 * self.segments.lengths + 2)
         before = 2 * np.arange(len(self.tp)) + self.segments.spread(
             2 * np.arange(len(segments)) + 1
@@ -43,43 +68,25 @@ class Steps:
         tp, fp = np.zeros((2, segments.offsets[-1]))
         tp[before], tp[before + 1], tp[segments.last] = self.tp_above, self.tp, self.positives
         fp[before], fp[before + 1], fp[segments.last] = self.fp_above, self.fp, self.negatives
-        return Sweep(segments, np.empty(0), tp, fp, self.positives, self.negatives)
+        return RunningCounts(segments, tp, fp, self.positives, self.negatives)
 
 
 @dataclass(frozen=True)
-class Sweep:
+class RunningCounts:
     """For each segment, a point where nothing is called positive, then one per distinct score."""
 
     segments: Runs
-    threshold: Array
     tp: Array
     fp: Array
     positives: Array
     negatives: Array
 
     def counts(self) -> Counts:
-        sides = [(self.positives, self.tp), (self.negatives, self.fp)]
-        fn, tn = in_threads(lambda s: self.segments.spread(s[0]) - s[1], sides, len(self.tp))
-        return Counts(self.tp, self.fp, fn, tn)
-
-    def at(self, points: Array) -> "Sweep":
-        return replace(
-            self,
-            segments=self.segments.among(points),
-            threshold=self.threshold[points],
-            tp=self.tp[points],
-            fp=self.fp[points],
+        fn = self.segments.spread(self.positives) - self.tp
+        tn = self.segments.spread(self.negatives) - self.fp
+        return Counts(self.tp, self.fp, fn, tn).each(
+            lambda cells: cells.astype(np.float64, copy=False)
         )
-
-    def cut_at(self, thresholds: Array) -> "Sweep":
-        """The counts at each of the descending `thresholds`, compared in the scores' width."""
-        cuts = thresholds.astype(self.threshold.dtype)
-        points = [
-            run.stop - 1 - self.threshold[run][:0:-1].searchsorted(cuts)
-            for run in self.segments.slices()
-        ]
-        cut = self.at(np.array(points, np.int64).ravel())
-        return replace(cut, threshold=np.tile(thresholds, len(points)))
 
     def steps(self) -> Steps:
         rises = self.tp[..., 1:] > self.tp[..., :-1]
@@ -101,7 +108,7 @@ class Ranking:
     segments: Runs
     score: Array
     is_positive: Array
-    # Each slot's row number. Empty where the scores were sorted without their rows.
+    # Each slot's row number.
     order: Array
 
     @cached_property
@@ -119,7 +126,7 @@ class Ranking:
         return _in_slots(per_row, self.order, self.segments)
 
     def to_rows(self, for_positives: Array, for_negatives: Array) -> Array:
-        """Give each row the value that its class has at its point of the sweep."""
+        """Give each row the value that its class has at its point."""
         if self.ends is not None:
             tied = np.diff(self.ends, prepend=-1)
             for_positives, for_negatives = for_positives.repeat(tied), for_negatives.repeat(tied)
@@ -133,7 +140,7 @@ class Ranking:
         in_threads(scatter, blocks(len(self.score)), n_rows)
         return per_row[:-1]  # The opening slots have the row number -1.
 
-    def sweep(self, mass: Array | None) -> Sweep:
+    def accumulate(self, mass: Array | None) -> RunningCounts:
         is_negative = ~self.is_positive
         is_negative[self.segments.first] = False
         mass = None if mass is None else self.in_slots(mass)
@@ -143,9 +150,8 @@ class Ranking:
             len(self.score),
         )
         last = self.segments.last
-        return Sweep(
+        return RunningCounts(
             self.segments if self.ends is None else self.segments.among(self.ends),
-            threshold=self.at_points(self.score),
             tp=self.at_points(tp),
             fp=self.at_points(fp),
             positives=tp[..., last],
@@ -164,30 +170,16 @@ def ranking(obs: Observations, label: int) -> Ranking:
     return obs.layouts.get_or(("ranking", label), rank)
 
 
-def sweep(obs: Observations, label: int) -> Sweep:
-    if not _can_sort_scores_alone(obs, label):
-        return ranking(obs, label).sweep(obs.mass)
-    sides = _sorted_sides(obs, label)
-    segments = Runs.of_lengths([1 + len(ones) + len(others) for ones, others in sides])
-    score = np.empty(segments.offsets[-1], obs.scores[label].dtype)
-    is_positive = np.zeros(len(score), bool)
-    for run, (positives, negatives) in zip(segments.slices(), sides, strict=True):
-        # Reversed views, so that ascending scores land in descending order.
-        scores, flags = score[run][:0:-1], is_positive[run][:0:-1]
-        slots = _search(negatives, positives) + np.arange(len(positives))
-        flags[slots] = True
-        scores[slots], scores[~flags] = positives, negatives
-    score[segments.first] = np.inf
-    return Ranking(segments, score, is_positive, order=np.empty(0, np.int64)).sweep(None)
-
-
 def steps(obs: Observations, label: int) -> Steps:
-    """The steps of the sweep, shared by all ranking metrics."""
+    """The steps that all ranking metrics share, by the quickest of three routes."""
 
     def find() -> Steps:
+        if ("ranking", label) not in obs.layouts and _is_heavily_tied(obs, label):
+            merged = _merged(obs, label)
+            return ranking(merged, 1).accumulate(merged.mass).steps()
         if not _can_sort_scores_alone(obs, label):
-            return sweep(obs, label).steps()
-        sides = _sorted_sides(obs, label)
+            return ranking(obs, label).accumulate(obs.mass).steps()
+        sides = sorted_by_class(obs.scores[label], obs.truth == label, obs.segment, obs.n_segments)
         each = [_steps_between(*pair) for pair in sides]
         positives, negatives = np.array([list(map(len, pair)) for pair in sides], np.float64).T
         del sides
@@ -211,8 +203,40 @@ def _can_sort_scores_alone(obs: Observations, label: int) -> bool:
     return obs.mass is None and few_segments and ("ranking", label) not in obs.layouts
 
 
-def _sorted_sides(obs: Observations, label: int) -> list[tuple[Array, Array]]:
-    return sorted_by_class(obs.scores[label], obs.truth == label, obs.segment, obs.n_segments)
+def _is_heavily_tied(obs: Observations, label: int) -> bool:
+    if len(obs) < THREADED_ROWS or (obs.mass is not None and obs.mass.ndim > 1):
+        return False
+    sampled = obs.scores[label][:: len(obs) // (4 * MERGED_SCORES)]
+    return len(np.unique(sampled)) * obs.n_segments <= MERGED_SCORES
+
+
+def _merged(obs: Observations, label: int) -> Observations:
+    """A row per segment, score and side, with the mass of all that it stands for."""
+    given = {
+        "score": obs.scores[label],
+        "truth": obs.truth,
+        "segment": obs.segment,
+        "mass": obs.mass,
+    }
+    rows = pl.LazyFrame({name: values for name, values in given.items() if values is not None})
+    keys, is_positive = (
+        ["score", "segment"][: 1 + (obs.segment is not None)],
+        pl.col("truth") == label,
+    )
+    if obs.mass is None:
+        sums = [pl.len() - is_positive.sum(), is_positive.sum()]
+    else:
+        sums = [(pl.col("mass") * side).sum() for side in (~is_positive, is_positive)]
+    ties = rows.group_by(keys).agg(negatives=sums[0], positives=sums[1]).collect(engine="streaming")
+    return Observations(
+        pl.Series([False, True]),
+        positive=1,
+        truth=np.repeat([0, 1], len(ties)),
+        scores={1: np.tile(ties["score"], 2)},
+        n_segments=obs.n_segments,
+        segment=None if obs.segment is None else np.tile(ties["segment"], 2),
+        mass=np.concatenate([ties["negatives"], ties["positives"]], dtype=np.float64),
+    )
 
 
 def _search(ascending: Array, values: Array) -> Array:

@@ -1,13 +1,17 @@
-"""Fast sorts. NumPy sorts values ten times as fast as it finds their order, so all sort values."""
+"""Sorts for the ranking kernel. Arguments have a value per row.
 
-from collections.abc import Callable
+Integers sort faster than floats, and values several times as fast as their order is found. So each
+sort here is of one column of integers.
+"""
+
+from functools import cache
+from timeit import repeat
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._kernels.arrays import (
     BLOCK_ROWS,
-    THREADED_ROWS,
     Array,
     Runs,
     blocks,
@@ -19,78 +23,72 @@ from polars_clfeval._kernels.arrays import (
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
+# From this many rows on, it matters who sorts.
+RACED_ROWS = 1 << 19
 
 
-def sort_in_place(values: Array) -> Array:
-    """Cut at medians until each thread has a piece, then sort the pieces."""
-    if len(values) >= THREADED_ROWS and all(map(_ascends, (values[:64], values))):
-        return values
-    pieces = [values]
-    while len(pieces) < pl.thread_pool_size() and len(pieces[0]) >= THREADED_ROWS:
-        in_threads(lambda piece: piece.partition(len(piece) // 2), pieces, len(values))
-        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
-    in_threads(np.ndarray.sort, pieces, len(values))
-    return values
+@cache
+def _numpy_wins() -> bool:
+    """NumPy's sort varies tenfold with the processor, and polars' with its cores."""
+    keys = np.random.default_rng(0).integers(2**62, size=RACED_ROWS)
+    sorts = (lambda: np.sort(keys), pl.Series(keys).sort)
+    of_numpy, of_polars = (min(repeat(sort, number=1, repeat=2)) for sort in sorts)
+    return of_numpy < of_polars
 
 
-def _ascends(values: Array) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+def _sorted(keys: Array, kept: Array | None = None) -> Array:
+    """The keys where `kept`, ascending. Without `kept`, they may be overwritten."""
+    if len(keys) < RACED_ROWS or _numpy_wins():
+        keys = keys if kept is None else keys[kept]
+        keys.sort()
+        return keys
+    plan = (
+        pl.LazyFrame({"key": keys})
+        if kept is None
+        else pl.LazyFrame({"key": keys, "kept": kept}).filter("kept")
+    )
+    return plan.select("key").sort("key").collect(engine="streaming").to_series().to_numpy()
+
+
+def _ranks(score: Array) -> Array:
+    """Integers of the scores' width that compare as they do. The two zeros become one."""
+    bits = score.view(f"i{score.itemsize}")
+    if bits.min(initial=0) >= 0:
+        return bits
+    # A negative float is a sign bit and a magnitude, where an integer needs the magnitude negated.
+    magnitude, sign = np.iinfo(bits.dtype).max, 8 * bits.itemsize - 1
+    return in_blocks(lambda b: (bits[b] & magnitude) * (bits[b] >> sign | 1), len(bits), bits.dtype)
 
 
 def sorted_by_class(
     score: Array, is_positive: Array, segment: Array | None, n_segments: int
 ) -> list[tuple[Array, Array]]:
-    """The ascending scores of the positives and of the negatives, for each segment."""
+    """For each segment, the ascending ranks of its positives and of its negatives."""
+    ranks = _ranks(score)
     if segment is None:
-        positives, negatives = _separate(score, is_positive)
-        return [(sort_in_place(positives), sort_in_place(negatives))]
-    grouped, runs = _separate_segments(score, is_positive, segment, n_segments)
-    pieces = [grouped[run] for run in runs.slices()]
-    # A task of one small piece would spend its time waiting for the interpreter.
-    tasks = np.split(np.arange(len(pieces)), np.flatnonzero(changes(runs.first // THREADED_ROWS)))
-    in_threads(lambda task: [sort_in_place(pieces[i]) for i in task], tasks, len(score))
+        return [(_sorted(ranks, is_positive), _sorted(ranks, ~is_positive))]
+    narrow = np.min_scalar_type(2 * n_segments)
+    side = in_blocks(lambda b: segment[b].astype(narrow) * 2 + is_positive[b], len(ranks), narrow)
+    pieces = _separated(ranks, side, 2 * n_segments)
+    pieces = in_threads(_sorted, pieces, len(ranks))
     return list(zip(pieces[1::2], pieces[0::2], strict=True))
 
 
-def _separate_segments(
-    score: Array, is_positive: Array, segment: Array, n_segments: int
-) -> tuple[Array, Runs]:
-    """A counting sort by segment and class, block by block so that it works in the cache."""
-    n, n_keys = len(score), 2 * n_segments
-    narrow = np.min_scalar_type(n_keys)
-    keys = in_blocks(
-        lambda block: segment[block].astype(narrow) * 2 + is_positive[block], n, narrow
-    )
-    parts = blocks(n, max(2 * BLOCK_ROWS, 32 * n_keys))
-    sizes = np.array(in_threads(lambda part: np.bincount(keys[part], minlength=n_keys), parts, n))
-    starts = Runs.of_lengths(sizes.T.ravel()).first.reshape(n_keys, -1).T
-    grouped = np.empty_like(score)
+def _separated(values: Array, group: Array, n_groups: int) -> list[Array]:
+    """Each group's values, by a counting sort that goes block by block to stay in the cache."""
+    parts = blocks(len(values), max(2 * BLOCK_ROWS, 32 * n_groups))
+    # Both have the axes (block, group).
+    sizes = np.array([np.bincount(group[part], minlength=n_groups) for part in parts])
+    starts = Runs.of_lengths(sizes.T.ravel()).first.reshape(n_groups, -1).T
+    grouped = np.empty_like(values)
 
     def scatter(i: int) -> None:
         slots = np.repeat(starts[i] - Runs.of_lengths(sizes[i]).first, sizes[i])
         slots += np.arange(len(slots))
-        grouped[slots] = score[parts[i]].take(keys[parts[i]].argsort(kind="stable"))
+        grouped[slots] = values[parts[i]].take(group[parts[i]].argsort(kind="stable"))
 
-    in_threads(scatter, range(len(parts)), n)
-    return grouped, Runs.of_lengths(sizes.sum(axis=0))
-
-
-def _separate(score: Array, is_positive: Array) -> tuple[Array, Array]:
-    """Copy each class out in blocks; at full length NumPy's row numbers would double the memory."""
-    if len(score) < THREADED_ROWS:
-        return score[is_positive], score[~is_positive]
-    parts = blocks(len(score))
-    offsets = Runs.of_lengths([np.count_nonzero(is_positive[part]) for part in parts]).offsets
-    positives = np.empty(offsets[-1], score.dtype)
-    negatives = np.empty(len(score) - len(positives), score.dtype)
-
-    def copy(i: int) -> None:
-        part, before, after = parts[i], offsets[i], offsets[i + 1]
-        positives[before:after] = score[part].compress(is_positive[part])
-        negatives[part.start - before : part.stop - after] = score[part][~is_positive[part]]
-
-    in_threads(copy, range(len(parts)), len(score))
-    return positives, negatives
+    in_threads(scatter, range(len(parts)), len(values))
+    return [grouped[run] for run in Runs.of_lengths(sizes.sum(axis=0)).slices()]
 
 
 def descending_order(score: Array, segment: Array | None, n_segments: int) -> tuple[Array, Array]:
@@ -105,52 +103,42 @@ def descending_order(score: Array, segment: Array | None, n_segments: int) -> tu
         order, ordered = _packed_order(score)
     if segment is None:
         return order, ordered
-    slot_bits, of_slots = len(order).bit_length(), gather(segment, order[1:])
-    keys = _packed(
-        np.arange(n_segments) << slot_bits,
-        lambda block: of_slots[block].astype(np.int64) << slot_bits,
-        len(score),
-        first_number=1,
-    )
-    slots = np.bitwise_and(sort_in_place(keys), (1 << slot_bits) - 1, out=keys)
+    # A key is a segment above a slot of that order. Slot 0, the opening, goes into every segment.
+    slot_bits = len(order).bit_length()
+    keys = np.concatenate([np.arange(n_segments), gather(segment, order[1:])], dtype=np.int64)
+    keys <<= slot_bits
+    keys[n_segments:] |= np.arange(1, len(order))
+    slots = _sorted(keys) & ((1 << slot_bits) - 1)
     return gather(order, slots), gather(ordered, slots)
 
 
-def _packed(
-    openings: Array, high_bits: Callable[[slice], Array], rows: int, first_number: int = 0
-) -> Array:
-    """Keys that start with `openings`, and then hold each row's number in their low bits."""
-    keys = np.empty(len(openings) + rows, np.int64)
-    keys[: len(openings)], of_rows = openings, keys[len(openings) :]
-
-    def fill(block: slice) -> None:
-        numbers = np.arange(block.start + first_number, block.stop + first_number)
-        np.bitwise_or(high_bits(block), numbers, out=of_rows[block])
-
-    in_threads(fill, blocks(rows), rows)
-    return keys
-
-
 def _packed_order(score: Array) -> tuple[Array, Array]:
-    """Sort keys whose low bits hold the row number, then mend the scores those bits told apart."""
-    row_mask, limits = (1 << len(score).bit_length()) - 1, np.iinfo(np.int64)
+    """`descending_order` of one segment, from keys of a score's leading bits and its row number."""
+    row_bits = (1 << len(score).bit_length()) - 1
+    keys = np.empty(1 + len(score), np.int64)
+    keys[0] = np.iinfo(np.int64).min  # The opening.
 
-    def high_bits(block: slice) -> Array:
-        # Subtracting from zero reverses the order and merges the two zeros.
-        bits = np.subtract(0.0, score[block], dtype=np.float64).view(np.int64)
-        bits ^= (bits >> 63) & limits.max
-        return np.bitwise_and(bits, ~row_mask, out=bits)
+    def pack(block: slice) -> None:
+        descending = -_ranks(score[block].astype(np.float64, copy=False))
+        keys[1:][block] = descending & ~row_bits | np.arange(block.start, block.stop)
 
-    keys = sort_in_place(_packed(np.array([limits.min]), high_bits, len(score)))
-    order = in_blocks(lambda block: keys[block] & row_mask, len(keys), np.int64)
+    in_threads(pack, blocks(len(score)), len(score))
+    keys = _sorted(keys)
+    order = keys & row_bits
     ordered = gather(score, order)
     order[0], ordered[0] = -1, np.inf
+
+    # Scores that share their leading bits are in order of row. Find such stretches that ascend.
     misplaced = np.flatnonzero(ordered[1:] > ordered[:-1])
-    if len(misplaced):
-        starts = keys.searchsorted(keys[misplaced] & ~row_mask)
-        starts = starts[changes(starts)]
-        runs = Runs.of_lengths(keys.searchsorted(keys[starts] | row_mask, "right") - starts)
-        slots = np.arange(runs.offsets[-1]) + runs.spread(starts - runs.first)
-        mended = slots[np.argsort(-ordered[slots])]
-        order[slots], ordered[slots] = order[mended], ordered[mended]
+    shared_bits = keys[misplaced] & ~row_bits
+    shared_bits = shared_bits[changes(shared_bits)]
+    starts, stops = (
+        keys.searchsorted(shared_bits),
+        keys.searchsorted(shared_bits | row_bits, "right"),
+    )
+    stretches = Runs.of_lengths(stops - starts)
+    slots = np.arange(stretches.offsets[-1]) + stretches.spread(starts - stretches.first)
+    # Their leading bits keep the stretches apart, so one sort mends them all.
+    mended = slots[np.argsort(-ordered[slots])]
+    order[slots], ordered[slots] = order[mended], ordered[mended]
     return order, ordered

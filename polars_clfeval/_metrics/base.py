@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 import numpy as np
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.arrays import Array, Numbers, where
 from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
 
@@ -118,9 +118,9 @@ class ClassScoreMetric(Metric):
         return values
 
 
-def class_weights(support: Array, average: Average) -> Array:
+def class_weights(support: Numbers, average: Average) -> Numbers:
     """How much each class counts in an average. Those absent from the truth do not."""
-    return support if average == "weighted" else np.sign(support)
+    return support if average == "weighted" else where(support > 0, 1.0, 0.0)
 
 
 def class_shares(obs: Observations, scope: Scope) -> Array:

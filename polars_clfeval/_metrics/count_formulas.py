@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, suggestion
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.arrays import Array, Numbers, filled, where
 from polars_clfeval._kernels.counts import Counts, class_counts
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
@@ -19,45 +19,45 @@ def share(name: str, hits: Formula, trials: Formula, **traits: Any) -> CountMetr
     return CountMetric(name=name, formula=lambda c: hits(c) / trials(c), trials=trials, **traits)
 
 
-def of_two_classes(overall: Callable[[OverClasses], Array]) -> Formula:
+def of_two_classes(overall: Callable[[OverClasses], Numbers]) -> Formula:
     return lambda c: overall(lambda term: term(c) + term(c.mirrored()))
 
 
 def of_all_classes(
-    name: str, overall: Callable[[OverClasses], Array], **traits: Any
+    name: str, overall: Callable[[OverClasses], Numbers], **traits: Any
 ) -> CountMetric:
     return CountMetric(name=name, formula=of_two_classes(overall), overall=overall, **traits)
 
 
 def f_score(name: str, beta: float) -> CountMetric:
-    def formula(c: Counts) -> Array:
+    def formula(c: Counts) -> Numbers:
         hits = (1 + beta**2) * c.tp
-        return np.asarray(hits / (hits + beta**2 * c.fn + c.fp))
+        return hits / (hits + beta**2 * c.fn + c.fp)
 
     return CountMetric(name=name, formula=formula)
 
 
-def _accuracy(total: OverClasses) -> Array:
-    return np.asarray(total(lambda c: c.tp) / total(lambda c: c.positives))
+def _accuracy(total: OverClasses) -> Numbers:
+    return total(lambda c: c.tp) / total(lambda c: c.positives)
 
 
-def _balanced_accuracy(total: OverClasses) -> Array:
-    recalls = total(lambda c: np.where(c.positives > 0, RECALL.formula(c), 0.0))
-    return np.asarray(recalls / total(lambda c: np.sign(c.positives)))
+def _balanced_accuracy(total: OverClasses) -> Numbers:
+    recalls = total(lambda c: filled(RECALL.formula(c), 0.0))
+    return recalls / total(lambda c: where(c.positives > 0, 1.0, 0.0))
 
 
-def _agreement_beyond_chance(c: Counts) -> Array:
+def _agreement_beyond_chance(c: Counts) -> Numbers:
     # Summed over classes this is the usual n·Σtp - Σ(true·called), without its loss of digits.
-    return np.asarray(c.tp * c.tn - c.fp * c.fn)
+    return c.tp * c.tn - c.fp * c.fn
 
 
-def _mcc(total: OverClasses) -> Array:
+def _mcc(total: OverClasses) -> Numbers:
     spreads = total(lambda c: c.positives * c.negatives) * total(lambda c: c.called * c.not_called)
-    return np.asarray((total(_agreement_beyond_chance) / np.sqrt(spreads)).clip(-1, 1))
+    return (total(_agreement_beyond_chance) / spreads**0.5).clip(-1, 1)
 
 
-def _kappa(total: OverClasses) -> Array:
-    return np.asarray(total(_agreement_beyond_chance) / total(lambda c: c.positives * c.not_called))
+def _kappa(total: OverClasses) -> Numbers:
+    return total(_agreement_beyond_chance) / total(lambda c: c.positives * c.not_called)
 
 
 PRECISION = share("precision", lambda c: c.tp, lambda c: c.called, undefined_in_average=0.0)
@@ -94,6 +94,7 @@ class WeightedKappa(CountMetric):
     """Cohen (1968): one minus the mean distance of prediction from truth over that by chance."""
 
     power: int
+    needs_counts_alone: ClassVar[bool] = False
 
     def values(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
@@ -161,7 +162,9 @@ def from_expression(expr: pl.Expr, greater_is_better: bool | None) -> CountMetri
     def evaluate(counts: Counts) -> pl.DataFrame:
         return pl.DataFrame(counts.each(np.ravel)._asdict()).select(expr)
 
-    def formula(counts: Counts) -> Array:
+    def formula(counts: Counts) -> Numbers:
+        if isinstance(counts.tp, pl.Expr):
+            return expr.cast(pl.Float64).fill_null(np.nan)
         return evaluate(counts).to_series().cast(pl.Float64).to_numpy().reshape(counts.tp.shape)
 
     # An aggregate or a shift would mix one segment's counts into another's value.
@@ -178,6 +181,7 @@ def from_expression(expr: pl.Expr, greater_is_better: bool | None) -> CountMetri
     return CountMetric(
         name=result.columns[0],
         formula=formula,
+        is_custom=True,
         greater_is_better=greater_is_better,
         range=(-np.inf, np.inf),
     )

@@ -11,7 +11,7 @@ from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope
 from polars_clfeval._metrics.registry import several_metrics
-from polars_clfeval._results.assembly import Fields, label_field
+from polars_clfeval._results.schemas import Fields, label_field
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Evaluation:
                 f"average='binary' needs a positive class among {listing(obs.classes)}. "
                 "Pass `positive=`, or another `average`."
             )
-        is_one = self.request.positive is not None or len(obs.scores) == 1
+        is_one = self.request.positive is not None or len(obs.scored) == 1
         if average == "binary" or (is_one and obs.positive is not None):
             classes = np.array([obs.positive or 0])
         else:
             classes = np.arange(obs.n_classes)
         return Scope(
-            average, named(obs, classes) if average is None else classes, self.zero_division
+            average, obs.named(classes) if average is None else classes, self.zero_division
         )
 
 
@@ -71,11 +71,6 @@ def default_metrics(request: Request) -> list[str]:
     predicts = request.has_pred or request.threshold is not None or has_class_scores
     of_counts = ["accuracy", "precision", "recall", "f1"] if predicts else []
     return of_counts + (["roc_auc", "average_precision"] if request.scores else [])
-
-
-def named(obs: Observations, classes: Array) -> Array:
-    """Leave out the stand-in for the positive class of a frame without any label."""
-    return classes[:0] if obs.classes.null_count() == obs.n_classes else classes
 
 
 def grid(

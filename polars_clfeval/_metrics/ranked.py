@@ -1,4 +1,4 @@
-"""Metrics of the order of the scores, each a sum or a maximum over the steps of the sweep."""
+"""Metrics of the order of the scores, each a sum or a maximum over the steps of recall."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.counts import class_support
+from polars_clfeval._kernels.arrays import Array, Numbers
+from polars_clfeval._kernels.counts import Counts, class_support
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import Steps, Sweep, ranking, steps
+from polars_clfeval._kernels.ranking import RunningCounts, Steps, ranking, steps
 from polars_clfeval._metrics.base import ClassScoreMetric, Scope, class_shares
+from polars_clfeval._metrics.count_formulas import PRECISION
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
 ROUNDING = 1e-12
@@ -18,17 +19,17 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RankMetric(ClassScoreMetric):
-    formula: Callable[[Steps], Array]
-    # The derivative by the mass of a positive and of a negative row at each point of the sweep.
-    slopes: Callable[[Sweep, Array], tuple[Array, Array]] | None = None
+    formula: Callable[[Steps], Numbers]
+    # The derivative by the mass of a positive and of a negative row at each distinct score.
+    slopes: Callable[[RunningCounts, Array], tuple[Array, Array]] | None = None
     # Whether bounds from the slopes run narrow in small samples.
     needs_many_positives: bool = False
     is_ranking: ClassVar[bool] = True
 
     def of_class(self, obs: Observations, label: int) -> Array:
-        return self.of_steps(steps(obs, label))
+        return np.asarray(self.of_steps(steps(obs, label)))
 
-    def of_steps(self, found: Steps) -> Array:
+    def of_steps(self, found: Steps) -> Numbers:
         return self.formula(found).clip(*self.range)
 
     @property
@@ -57,7 +58,7 @@ class RankMetric(ClassScoreMetric):
         if self.slopes is None or label not in obs.scores:
             return np.full(len(obs), np.nan)
         ranked = ranking(obs, label)
-        points = ranked.sweep(obs.mass)
+        points = ranked.accumulate(obs.mass)
         obs.sums.get_or(("steps", label), points.steps)
         return ranked.to_rows(*self.slopes(points, self.of_class(obs, label)))
 
@@ -92,12 +93,12 @@ class HandTill(RankMetric):
         return np.asarray((super().values(obs, scope) + as_rival / rivals) / 2)
 
 
-def _per_pair(s: Steps, negatives: Array) -> Array:
+def _per_pair(s: Steps, negatives: Numbers) -> Numbers:
     """Average over all pairs of a positive and a negative, given each step's share of them."""
-    return np.asarray(s.segments.sum(s.gained * negatives) / (s.positives * s.negatives))
+    return s.segments.sum(s.gained * negatives) / s.positives / s.negatives
 
 
-def _roc_auc(s: Steps) -> Array:
+def _roc_auc(s: Steps) -> Numbers:
     return _per_pair(s, s.segments.spread(s.negatives) - (s.fp + s.fp_above) / 2)
 
 
@@ -108,7 +109,7 @@ def _midway(counts: Array) -> Array:
     return np.multiply(midway, 0.5, out=midway)
 
 
-def _roc_auc_slopes(points: Sweep, auc: Array) -> tuple[Array, Array]:
+def _roc_auc_slopes(points: RunningCounts, auc: Array) -> tuple[Array, Array]:
     """DeLong, DeLong and Clarke-Pearson (1988): each row's placement less the AUC."""
     spread, pairs = points.segments.spread, points.positives * points.negatives.astype(np.float64)
     for_positives, for_negatives = _midway(points.fp), _midway(points.tp)
@@ -119,16 +120,16 @@ def _roc_auc_slopes(points: Sweep, auc: Array) -> tuple[Array, Array]:
     return for_positives, for_negatives
 
 
-def _precision(tp: Array, fp: Array) -> Array:
-    """Precision for use as a factor: 0 and not NaN where nothing is called."""
-    return np.asarray(tp / np.maximum(tp + fp, np.finfo(np.float64).tiny))
+def _precision(tp: Numbers, fp: Numbers) -> Numbers:
+    """Precision for use as a factor: 0 where nothing is called."""
+    return PRECISION.of_counts(Counts(tp, fp, None, None), undefined=0.0)
 
 
-def _average_precision(s: Steps) -> Array:
-    return np.asarray(s.segments.sum(s.gained * _precision(s.tp, s.fp)) / s.positives)
+def _average_precision(s: Steps) -> Numbers:
+    return s.segments.sum(s.gained * _precision(s.tp, s.fp)) / s.positives
 
 
-def _average_precision_slopes(points: Sweep, value: Array) -> tuple[Array, Array]:
+def _average_precision_slopes(points: RunningCounts, value: Array) -> tuple[Array, Array]:
     """A row moves the precision at every step from its own on; a positive also adds a step."""
     segments, precision = points.segments, _precision(points.tp, points.fp)
     called = points.tp + points.fp

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.names import key_names
+from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Column, Frame, select
-from polars_clfeval._inputs.numbers import missing_rows
-from polars_clfeval._inputs.request import Request, Shared
-from polars_clfeval._inputs.sample import without_uncounted
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import COUNT, amounts, without_uncounted
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._kernels.arrays import Array, group_sum
@@ -48,19 +48,15 @@ class Subject:
             select(request.source.frame.lazy(), [*request.columns, *features]).collect().rechunk()
         )
         rows, n_dropped = without_uncounted(rows, request), 0
-        sizes = np.ones(len(rows))
-        if request.count:
-            sizes = np.nan_to_num(rows[request.count.slot].cast(pl.Float64).to_numpy(), nan=1)
-        incomplete = missing_rows(rows, request.required, sizes, request.drops_missing)
-        if incomplete is not None:
-            n_dropped, rows, sizes = (
-                int(sizes[incomplete].sum()),
-                rows.filter(~incomplete),
-                sizes[~incomplete],
-            )
+        size = amounts(request).get(COUNT, pl.repeat(1.0, pl.len()))
+        if request.drops_missing:
+            n_dropped = int(rows.select(size.filter(~is_complete(request)).sum()).item())
+            rows = rows.filter(is_complete(request))
         segments, n_segments = pl.DataFrame(), 0
         if request.by:
-            rows, segments, n_segments = _with_segments(rows, request, sizes)
+            rows, segments, n_segments = _with_segments(
+                rows, request, rows.select(size).to_series().to_numpy()
+            )
         arguments = _restated(request) | {"features": list(map(_named, features))} | options
         return cls(request, namespace(rows), arguments, n_dropped, segments, n_segments)
 
@@ -75,7 +71,7 @@ class Subject:
     def call(self, method: str, per_segment: bool = False, **more: Any) -> pl.DataFrame:
         """A method's result, given those of the arguments that it takes, with the key `model`."""
         function = getattr(self.clf, method)
-        takes = {*signature(function).parameters, *Shared.__annotations__}
+        takes = signature(function).parameters
         given = {name: value for name, value in self.arguments.items() if name in takes}
         result: pl.DataFrame = function(**given | more, by=SEGMENT if per_segment else None)
         if not self.request.names_models:

@@ -1,18 +1,15 @@
-"""The shape of result frames: their declared schema, and their assembly from arrays."""
+"""The assembly of a frame from arrays."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array
-
-Fields: TypeAlias = list[tuple[str, pl.DataType]]
+from polars_clfeval._kernels.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -27,43 +24,8 @@ class Part:
     columns: Mapping[str, Any]
 
 
-def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
-    return [(name, dtype() if isinstance(dtype, type) else dtype) for name in names]
-
-
-def floats(*names: str) -> Fields:
-    return fields(pl.Float64, *names)
-
-
-def label_field(request: Request) -> Fields:
-    return [("label", request.truth.dtype)]
-
-
-def size_fields(request: Request) -> Fields:
-    return fields(pl.Int64, "n", *["n_dropped"] * request.drops_missing)
-
-
-def count_fields(request: Request) -> Fields:
-    return fields(request.count_dtype, "tp", "fp", "fn", "tn")
-
-
 def sizes(sample: Sample, segment: Array) -> dict[str, Array]:
     return {"n": sample.n[segment], "n_dropped": sample.n_dropped[segment]}
-
-
-def declare(request: Request, columns: Fields) -> pl.Schema:
-    """The keys and then `columns`, none of which may share a name."""
-    keys = [(column.name, column.dtype) for column in request.by]
-    own = fields(pl.String, "model") * request.names_models + columns
-    seen: set[str] = set()
-    for name, _ in [*own, *keys]:
-        if name in seen:
-            raise DataError(
-                f"The result would have two columns named {name!r}. Rename yours with an alias, "
-                f"as in pl.col({name!r}).alias({name + '_'!r})."
-            )
-        seen.add(name)
-    return pl.Schema(keys + own)
 
 
 def assemble(
@@ -93,12 +55,7 @@ def assemble(
 
 
 def _frame(columns: list[pl.Series], n: int) -> pl.DataFrame:
-    """polars stores a column of one repeated value once, if it does the repeating itself."""
-    if n < BLOCK_ROWS:  # Where the query would cost more than it saves.
-        return pl.DataFrame([c if len(c) == n else c.new_from_index(0, n) for c in columns])
-    whole = pl.DataFrame([column for column in columns if len(column) == n])
-    repeated = (pl.lit(c).first() for c in columns if len(c) != n)
-    return whole.with_columns(repeated)[[column.name for column in columns]]
+    return pl.DataFrame([c if len(c) == n else c.new_from_index(0, n) for c in columns])
 
 
 def _series(name: str, values: Any, dtype: pl.DataType) -> pl.Series:

@@ -1,34 +1,35 @@
-"""Curves, each a projection of the sweep."""
+"""Curves, each a few expressions over the sweep."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from polars_clfeval._compat import shifted
 from polars_clfeval._engine import plan
+from polars_clfeval._engine.grid import Grid
+from polars_clfeval._engine.sweep import Sweep, at_first, is_near_end, sweeps
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array, Runs, changes
-from polars_clfeval._kernels.counts import Counts
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import Sweep, sweep
+from polars_clfeval._kernels.arrays import Array, Numbers
+from polars_clfeval._kernels.ranking import Curves, Steps
 from polars_clfeval._metrics.count_formulas import (
     FPR,
     PRECISION,
-    PREVALENCE,
     RECALL,
     SELECTION_RATE,
 )
-from polars_clfeval._metrics.counted import CountMetric
-from polars_clfeval._metrics.evaluation import named
+from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
-from polars_clfeval._results.assembly import Fields, Part, count_fields, floats, label_field
+from polars_clfeval._results import schemas
+from polars_clfeval._results.schemas import Layout, fields_of, label_field
 
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
+LIFT = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
 
 
 @dataclass(frozen=True)
@@ -51,117 +52,105 @@ class Points:
             check_number("thresholds", threshold, within)
         return cls(np.unique(np.array(given, np.float64))[::-1], max_points)
 
-    def choose(self, points: Sweep) -> Sweep:
-        if self.thresholds is None:
-            points = _without_false_opening(points)
-        else:
-            points = points.cut_at(self.thresholds)
-        return points if self.most is None else _thinned(points, self.most)
+
+def roc(request: Request, points: Points, average: str | None) -> Frame:
+    return _curve(request, points, schemas.ROC, [FPR, RECALL.alias("tpr")], ROC_AUC, average)
 
 
-def _without_false_opening(points: Sweep) -> Sweep:
-    """Where a score is infinite, no threshold calls nothing."""
-    opening = points.segments.first[points.segments.lengths > 1]
-    false = opening[points.threshold[opening + 1] == np.inf]
-    if not len(false):
-        return points
-    threshold = points.threshold.copy()
-    threshold[false] = np.nan
-    return replace(points, threshold=threshold)
+def pr_curve(request: Request, points: Points, average: str | None) -> Frame:
+    return _curve(request, points, schemas.PR, [RECALL, PRECISION], AVERAGE_PRECISION, average)
 
 
-def _thinned(points: Sweep, most: int) -> Sweep:
-    """Keep the ends, and the first point past each even mark along the way through ROC space."""
-    segments = points.segments
-    travelled = points.tp / segments.spread(np.maximum(points.positives, np.finfo(float).tiny))
-    travelled += points.fp / segments.spread(np.maximum(points.negatives, np.finfo(float).tiny))
-    start, end = travelled[segments.first], travelled[segments.last]
-    travelled -= segments.spread(start)
-    travelled *= segments.spread((most - 1) / np.maximum(end - start, np.finfo(float).eps))
-    # The margin keeps a point that lies on a mark from depending on the order of a sum.
-    keep = changes(np.minimum((travelled + 1e-9).astype(np.int64), most - 2))
-    keep |= segments.spread(segments.lengths <= most)
-    keep[segments.first] = keep[segments.last] = True
-    return points.at(np.flatnonzero(keep))
+def gain_curve(request: Request, points: Points) -> Frame:
+    return _curve(request, points, schemas.GAIN, [SELECTION_RATE, RECALL.alias("gain"), LIFT])
 
 
-def curve_classes(obs: Observations) -> list[int]:
-    """The positive class, or else each class that has a score."""
-    classes = sorted(obs.scores) if obs.positive is None else [obs.positive]
-    return [label for label in named(obs, np.array(classes, int)).tolist() if label in obs.scores]
+def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
+    chosen = [count_metric(metric, "sweep") for metric in several_metrics(metrics)]
+    return _curve(request, points, schemas.SWEEP, chosen)
 
 
-def segment_of(segments: Runs) -> Array:
-    """Each element's segment, without an array of that length where there is but one."""
-    return np.broadcast_to(segments.spread(np.arange(len(segments))), segments.offsets[-1:])
+def decision_curve(request: Request, points: Points) -> Frame:
+    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
+    odds = pl.col("threshold") / (1 - pl.col("threshold"))
+    rates = [
+        CountMetric(name="net_benefit", formula=lambda c: (c.tp - odds * c.fp) / c.total),
+        CountMetric(
+            name="treat_all", formula=lambda c: (c.positives - odds * c.negatives) / c.total
+        ),
+    ]
+    request = request.using({"probabilities": ["decision_curve"]})
+    return _curve(request, points, schemas.DECISION, rates)
 
 
 def _curve(
     request: Request,
     points: Points,
-    columns: Fields,
-    project: Callable[[Sweep, Counts], dict[str, Array]],
+    layout: Layout,
+    rates: Sequence[CountMetric],
     area: RankMetric | None = None,
     average: str | None = None,
 ) -> Frame:
     check_choice("average", average, (None, "micro"))
     request = request if request.ranks else request.using({"scores": ["the curve"]})
-
-    def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
-            obs = obs.pooled() if average and obs.scores else obs
-            for label in curve_classes(obs):
-                whole = sweep(obs, label)
-                shown = points.choose(whole)
-                counts = shown.counts()
-                values = {"label": obs.classes[label : label + 1], "threshold": shown.threshold}
-                values |= counts._asdict() | project(shown, counts)
-                if area is not None:
-                    values[area.name] = shown.segments.spread(area.of_steps(whole.steps()))
-                yield Part(model, segment_of(shown.segments), values)
-
-    keys = [] if average else label_field(request)
-    areas = floats(area.name) if area else []
-    return plan.evaluate(request, keys + floats("threshold") + columns + areas, compute)
+    grid = None if points.thresholds is None else Grid(points.thresholds, request.widths)
+    # An exact area needs every score, so only a curve without one can merge them first.
+    found = sweeps(request, pooled=bool(average), merged_on=None if area else grid)
+    values = {rate.name: rate.expression() for rate in rates}
+    columns = ([] if average else label_field(request)) + fields_of(request, layout, values)
+    shown = (_shown(_with_area(each, area) if area else each, grid, points.most) for each in found)
+    return plan.present(ready_for(rates, pl.concat(shown)), request, columns, values)
 
 
-def _of_metrics(metrics: list[CountMetric]) -> Callable[[Sweep, Counts], dict[str, Array]]:
-    return lambda _, counts: {metric.name: metric.along(counts) for metric in metrics}
+def _with_area(found: Sweep, area: RankMetric) -> Sweep:
+    tp, fp = COLUMNS.tp, COLUMNS.fp
+    # Counts only rise along a curve, so at an opening point the lesser of the two is 0.
+    points = found.points.with_columns(
+        tp_above=pl.min_horizontal(shifted(tp, 1), tp), fp_above=shifted(fp, 1).fill_null(0)
+    )
+    above = pl.col("tp_above"), pl.col("fp_above")
+    totals = (tp.max(), fp.max()) if found.is_one_curve else (COLUMNS.positives, COLUMNS.negatives)
+    steps = Steps(Curves(lambda terms: found.overall(terms.sum())), tp, fp, *above, *totals)
+    points = points.with_columns(area.of_steps(steps).fill_nan(None).alias(area.name))
+    return replace(found, points=points)
 
 
-def _two_rates(request: Request, points: Points, rates: list[CountMetric], **area: Any) -> Frame:
-    columns = floats(*(rate.name for rate in rates)) + count_fields(request)
-    return _curve(request, points, columns, _of_metrics(rates), **area)
+def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:
+    """The points asked for, under their thresholds."""
+    if grid and most and len(grid.thresholds) > most:
+        points = grid.at_thresholds(found.points, only_ends=True)
+        way = _way() - at_first(_way())
+        return _thinned(
+            points, way, pl.when(is_near_end(-1)).then(way).backward_fill(), most, False
+        )
+    if grid:
+        return grid.at_thresholds(found.points, only_ends=False)
+    # Where a score is infinite, no threshold calls nothing.
+    threshold = pl.col("threshold")
+    opened = (
+        pl.when(shifted(threshold, -1) == np.inf).then(None).otherwise(threshold.fill_null(np.inf))
+    )
+    points = found.points.with_columns(threshold=opened)
+    if most is None:
+        return points
+    whole_way = pl.sum_horizontal(COLUMNS.positives > 0, COLUMNS.negatives > 0).cast(pl.Float64)
+    is_short = at_first(is_near_end(-most))
+    return _thinned(points, _way(), whole_way, most, is_short)
 
 
-def roc(request: Request, points: Points, average: str | None) -> Frame:
-    return _two_rates(request, points, [FPR, RECALL.alias("tpr")], area=ROC_AUC, average=average)
+def _way() -> Numbers:
+    """How far a point has come through ROC space."""
+    return RECALL.of_counts(COLUMNS, undefined=0.0) + FPR.of_counts(COLUMNS, undefined=0.0)
 
 
-def pr_curve(request: Request, points: Points, average: str | None) -> Frame:
-    return _two_rates(request, points, [RECALL, PRECISION], area=AVERAGE_PRECISION, average=average)
-
-
-def gain_curve(request: Request, points: Points) -> Frame:
-    lift = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
-    return _two_rates(request, points, [SELECTION_RATE, RECALL.alias("gain"), lift])
-
-
-def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
-    chosen = [count_metric(metric, "sweep") for metric in several_metrics(metrics)]
-    columns = count_fields(request) + floats(*(metric.name for metric in chosen))
-    return _curve(request, points, columns, _of_metrics(chosen))
-
-
-def decision_curve(request: Request, points: Points) -> Frame:
-    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
-
-    def project(shown: Sweep, counts: Counts) -> dict[str, Array]:
-        odds, prevalence = shown.threshold / (1 - shown.threshold), PREVALENCE.along(counts)
-        return {
-            "net_benefit": (counts.tp - odds * counts.fp) / counts.total,
-            "treat_all": prevalence - odds * (1 - prevalence),
-        }
-
-    request = request.using({"probabilities": ["decision_curve"]})
-    return _curve(request, points, floats("net_benefit", "treat_all"), project)
+def _thinned(
+    points: pl.LazyFrame, way: pl.Expr, whole_way: pl.Expr, most: int, is_short: pl.Expr | bool
+) -> pl.LazyFrame:
+    """Keep each curve's ends, and the first point past each even mark along the way."""
+    marks_per_unit = (most - 1) / whole_way.clip(lower_bound=np.finfo(float).eps)
+    # The margin keeps a point that lies on a mark from depending on the order of a sum.
+    marks_passed = (way * marks_per_unit + 1e-9).floor().clip(upper_bound=most - 2)
+    is_past_mark = pl.col("mark").ne_missing(shifted(pl.col("mark"), 1))
+    return points.with_columns(mark=marks_passed).filter(
+        is_past_mark | is_near_end(1) | is_near_end(-1) | is_short
+    )

@@ -1,4 +1,8 @@
-"""The tables of point estimates: `confusion`, `confusion_matrix` and `metrics`."""
+"""The tables of point estimates: `confusion`, `confusion_matrix` and `metrics`.
+
+polars merges the rows into cells, Python checks those and lays them out as the counts of each
+class, and the count metrics are expressions over that frame.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,67 +16,114 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import compact, group_sum
-from polars_clfeval._kernels.counts import class_counts, class_support, classes_present
+from polars_clfeval._kernels.counts import (
+    class_counts,
+    class_support,
+    classes_present,
+    pair_counts,
+    pairs_in_use,
+)
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.counted import COLUMNS, Averaging, CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results.assembly import Part, count_fields, fields, floats, size_fields, sizes
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.schemas import COUNTS, METRICS, Layout, fields, fields_of
 
 MAX_DENSE_CELLS = 10_000_000
 
 
 def confusion(request: Request) -> Frame:
     evaluation = Evaluation.of(request, ["accuracy", "precision", "recall", "f1"], average=None)
-
-    def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
-            scope = evaluation.scope(obs)
-            segment, labels = grid(obs, scope)
-            if len(segment):
-                counts = class_counts(obs, scope.classes)
-                columns = {**labels, **counts._asdict(), "support": counts.positives}
-                yield Part(model, segment, columns | _values(evaluation, obs, scope))
-
-    columns = evaluation.label_fields + count_fields(request)
-    columns += fields(request.count_dtype, "support") + _metric_fields(evaluation)
-    return plan.evaluate(evaluation.request, columns, compute, streams=True)
+    return _table(evaluation, schemas.CONFUSION)
 
 
 def metrics(evaluation: Evaluation) -> Frame:
-    request = evaluation.request
+    return _table(evaluation, schemas.PER_CLASS if evaluation.average is None else schemas.AVERAGES)
+
+
+def _table(evaluation: Evaluation, layout: Layout) -> Frame:
+    request, zero_division = evaluation.request, evaluation.zero_division
+    result = evaluation.label_fields + fields_of(
+        request, layout, (m.name for m in evaluation.metrics)
+    )
+    # A metric may have any name that the result leaves free, so until the end it has a slot.
+    slots = {metric: f"metric {i}" for i, metric in enumerate(evaluation.metrics)}
+    rates = [m for m in slots if isinstance(m, CountMetric) and m.needs_counts_alone]
+    slots = slots if rates else {metric: metric.name for metric in slots}
+    others = [metric for metric in slots if metric not in rates]
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, obs in enumerate(sample.models):
             scope = evaluation.scope(obs)
             segment, columns = grid(obs, scope)
-            if not len(segment):
-                continue
-            if scope.average is None:
-                columns["support"] = class_support(obs)[:, scope.classes]
-            else:
-                skips = scope.average in ("macro", "weighted")
-                columns["classes_skipped"] = obs.n_classes - classes_present(obs) if skips else 0
-                columns["average"] = scope.average
-            # The metrics come last, since one may have a name that this call leaves free.
-            yield Part(
-                model, segment, columns | sizes(sample, segment) | _values(evaluation, obs, scope)
-            )
+            if len(segment):
+                columns |= sizes(sample, segment) | _description(obs, scope)
+                columns |= {slots[metric]: metric.values(obs, scope) for metric in others}
+                part = Part(model, segment, columns)
+                yield _with_counts(part, obs, scope) if rates else part
 
-    if evaluation.average is None:
-        columns = evaluation.label_fields + size_fields(request)
-        columns += fields(request.count_dtype, "support") + _metric_fields(evaluation)
-    else:
-        columns = fields(pl.String, "average") + size_fields(request)
-        columns += _metric_fields(evaluation) + fields(pl.Int64, "classes_skipped")
-    return plan.evaluate(request, columns, compute, streams=not request.ranks)
+    if not rates:
+        return plan.evaluate(request, result, compute, streams=not request.ranks)
+    described = tuple(name for name in layout if name not in (METRICS, *COUNTS))
+    columns = evaluation.label_fields + fields_of(request, described)
+    columns += fields(pl.Float64, *(slots[metric] for metric in others))
+    averaging = fields(pl.Int64, "n_classes") + fields(pl.Boolean, "has_one_pred")
+    columns_and_counts = columns + averaging + fields(pl.Float64, *COUNTS)
+    counts = plan.summarise(request, columns_and_counts, compute)
+
+    values = {metric.name: pl.col(slots[metric]) for metric in others}
+    if evaluation.average in (None, "binary"):
+        values |= {metric.name: metric.expression(zero_division) for metric in rates}
+        return plan.present(counts, request, result, values)
+
+    how = Averaging(
+        "macro" if evaluation.average == "auto" else evaluation.average,
+        zero_division,
+        pl.col("n_classes").first(),
+        pl.col("has_one_pred").first(),
+    )
+    keys = request.keys
+    averaged = [metric for metric in rates if not metric.is_pooled(how)]
+    counts = counts.group_by(*keys, "average", maintain_order=True).agg(
+        *(pl.col(name).first() for name, _ in columns if name != "average"),
+        *(metric.averaged(_summed, how).fill_nan(None).alias(slots[metric]) for metric in averaged),
+        **(
+            how.pooled(_summed) if how.average == "micro" else COLUMNS.each(pl.Expr.first)
+        )._asdict(),
+    )
+    for metric in rates:  # Whether "auto" is binary, only the labels tell.
+        value = metric.expression(zero_division)
+        if metric in averaged:
+            value = pl.when(pl.col("average") == "binary").then(value).otherwise(slots[metric])
+        values[metric.name] = value
+    return plan.present(counts, request, result, values)
 
 
-def _metric_fields(evaluation: Evaluation) -> list[tuple[str, pl.DataType]]:
-    return floats(*(metric.name for metric in evaluation.metrics))
+def _summed(term: Any) -> Any:
+    return term(COLUMNS).sum()
 
 
-def _values(evaluation: Evaluation, obs: Observations, scope: Scope) -> dict[str, Any]:
-    return {metric.name: metric.values(obs, scope) for metric in evaluation.metrics}
+def _description(obs: Observations, scope: Scope) -> dict[str, Any]:
+    if scope.average is None:
+        return {"support": class_support(obs)[:, scope.classes]}
+    skips = scope.average in ("macro", "weighted")
+    skipped = obs.n_classes - classes_present(obs) if skips else 0
+    return {"average": scope.average, "classes_skipped": skipped}
+
+
+def _with_counts(part: Part, obs: Observations, scope: Scope) -> Part:
+    """The rows of a result become the counts frame: for an average, a row per class in use."""
+    columns = {**part.columns, "n_classes": obs.n_classes, "has_one_pred": not obs.called}
+    if not scope.is_averaged:
+        return Part(part.model, part.segment, columns | class_counts(obs, scope.classes)._asdict())
+    # A row of zeros leads each segment, which keeps one that has no class.
+    segments = pairs_in_use(obs).segments
+    counts = pair_counts(obs).each(lambda cells: np.insert(cells, segments.first, 0))
+    segment = part.segment.repeat(segments.lengths + 1)
+    columns = {name: v[segment] if isinstance(v, np.ndarray) else v for name, v in columns.items()}
+    return Part(part.model, segment, columns | counts._asdict())
 
 
 def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Frame:
@@ -81,18 +132,22 @@ def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Fr
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, obs in enumerate(sample.models):
-            if request.positive is not None and obs.positive is not None and obs.n_classes > 2:
+            if request.positive is not None and obs.positive is not None:
                 obs = obs.against_rest(obs.positive)
             if obs.classes.null_count() < obs.n_classes:
-                yield _cells(obs, model, normalize, dense, tables=len(sample.models))
+                yield _matrix(obs, model, dense, tables=len(sample.models))
 
-    columns = fields(request.truth.dtype, "truth", "pred") + fields(request.count_dtype, "count")
-    return plan.evaluate(
-        request, columns + floats("share") * bool(normalize), compute, streams=True
-    )
+    columns = fields_of(request, schemas.MATRIX)
+    counts = plan.summarise(request, columns, compute)
+    margin = request.keys
+    margin += [normalize] if normalize in ("truth", "pred") else []
+    total = pl.col("count").sum().over(margin) if margin else pl.col("count").sum()
+    share = (pl.col("count") / total).fill_nan(None)
+    columns = fields_of(request, schemas.NORMALISED_MATRIX) if normalize else columns
+    return plan.present(counts, request, columns, {"share": share} if normalize else {})
 
 
-def _cells(obs: Observations, model: int, normalize: str | None, dense: bool, tables: int) -> Part:
+def _matrix(obs: Observations, model: int, dense: bool, tables: int) -> Part:
     if obs.pred is None:
         raise DataError(
             "With a threshold on each class's score a row may be called several classes or none, "
@@ -110,8 +165,4 @@ def _cells(obs: Observations, model: int, normalize: str | None, dense: bool, ta
     count = group_sum(of_rows, len(cells), obs.mass)
     segment, truth, pred = cells // (k * k), cells // k % k, cells % k
     columns = {"truth": obs.classes[truth], "pred": obs.classes[pred], "count": count}
-    if normalize:
-        margin = segment * k + {"truth": truth, "pred": pred, "all": 0}[normalize]
-        margins, of_cells = compact(margin, obs.n_segments * k)
-        columns["share"] = count / group_sum(of_cells, len(margins), count)[of_cells]
     return Part(model, segment, columns)

@@ -1,0 +1,139 @@
+"""Charts and the report."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._report import Report
+
+if TYPE_CHECKING:
+    from polars_clfeval._charts import Chart
+
+
+class Display(Namespace[FrameT]):
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        color: str | Sequence[str] | None = None,
+        facet: str | Sequence[str] | None = None,
+        margin: float = 0.0,
+    ) -> "Chart":
+        """A chart of any result, whose kind and series are read from its columns.
+
+        Parameters
+        ----------
+        kind
+            Default: read from the columns. "det" draws a ROC result as a DET curve, and "lift" a
+            gain curve as lift.
+        color
+            The columns that get a colour each.
+        facet
+            The columns that get a panel each.
+        margin
+            The margin to draw on a result of `compare`.
+
+        Returns
+        -------
+        Chart
+            An ordinary Altair chart. A lazy result is collected for it.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.roc("y", "p").clf.plot().title.text
+        'ROC curve'
+        """
+        from polars_clfeval._charts import plot
+
+        return plot(self._frame.lazy().collect(), kind, color, facet, margin)
+
+    @advising
+    def report(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        title: str = "Classifier report",
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        features: IntoColumns | None = None,
+        level: float = 0.95,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> Report:
+        """One offline page: intervals, a threshold explorer, calibration, classes and segments.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        title
+            The page's heading.
+        metrics
+            As in `metrics`. The first ranks the models and the slices.
+        average
+            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
+            class, else macro.
+        features
+            The columns in which to look for slices where the model is worse.
+        level
+            The confidence level of the bounds.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        Report
+            The page, with `save` and `to_html`. A lazy frame's columns are read now.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> "<h1>Churn</h1>" in df.clf.report("y", score="p", title="Churn").to_html()
+        True
+        """
+        from polars_clfeval._report.page import build
+
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        options = {"metrics": metrics, "average": average, "level": level}
+        return build(request, options | {"score_labels": score_labels}, title, features, type(self))

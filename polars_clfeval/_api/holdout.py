@@ -1,0 +1,242 @@
+"""Splitting the rows, and judging candidates on the parts."""
+
+from collections.abc import Sequence
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._holdout import fit, split
+from polars_clfeval._holdout.candidates import Holdout, without_other_parts
+from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric
+
+
+class Holdouts(Namespace[FrameT]):
+    def split(
+        self,
+        fractions: Sequence[float] = (0.6, 0.2, 0.2),
+        *,
+        stratify: IntoColumns | None = None,
+        cluster: IntoColumns | None = None,
+        order_by: IntoColumns | None = None,
+        seed: int = 0,
+        name: str = "split",
+    ) -> FrameT:
+        """Divide the rows into "train", "validation" and "test".
+
+        Parameters
+        ----------
+        fractions
+            The share of each part. Two fractions leave out "validation".
+        stratify
+            Split each combination of these columns in the same fractions.
+        cluster
+            Rows that share these values stay in one part.
+        order_by
+            Put the earliest rows in "train" and the latest in "test".
+        seed
+            The seed of the shuffle.
+        name
+            The name of the new column.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            The frame with one more column, an Enum of the parts.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"day": [5, 1, 2, 3, 4]})
+        >>> df.clf.split(order_by="day")["split"].to_list()
+        ['test', 'train', 'train', 'train', 'validation']
+        """
+        return self._alike(
+            split.split(self._frame, fractions, stratify, cluster, order_by, seed, name)
+        )
+
+    @advising
+    def diagnose_fit(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metric: IntoMetric | None = None,
+        average: Average = "auto",
+        candidate: IntoColumns | None = None,
+        split: IntoColumn = "split",
+        held_out: str = "validation",
+        target: float | None = None,
+        tolerance: float = 0.02,
+        level: float = 0.95,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """Training against held-out rows for each candidate: "underfit", "overfit" or "ok".
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metric
+            The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
+        average
+            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
+            class, else macro.
+        candidate
+            The columns whose values are candidates, such as a depth. Models are candidates too.
+        split
+            The column that names each row's part: "train", "validation" or "test".
+        held_out
+            The part to judge on.
+        target
+            The value that training should reach. Default: the best held-out value.
+        tolerance
+            How large a shortfall or a gap may be, in the metric's units.
+        level
+            The confidence level of the bounds.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per candidate. Columns: `by`, `model` if there are several, `candidate`, `metric,
+            train, held_out, gap, low, high, best, verdict`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> parts = ["train"] * 100 + ["validation"] * 100
+        >>> df = pl.DataFrame({"split": parts, "y": [1] * 200, "pred": [1] * 170 + [0] * 30})
+        >>> df.clf.diagnose_fit("y", "pred").select("train", "held_out", "verdict").row(0)
+        (1.0, 0.7, 'overfit')
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        frame = without_other_parts(self._frame, split, held_out)
+        request = parse(frame, shared, truth, pred, score, threshold, cluster)
+        evaluation = Evaluation.of_one(request, metric, average)
+        holdout = Holdout.of(evaluation, candidate, split, held_out)
+        return self._alike(fit.diagnose(holdout, Certainty(level), target, tolerance))
+
+    @advising
+    def select_model(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metric: IntoMetric | None = None,
+        average: Average = "auto",
+        candidate: IntoColumns | None = None,
+        split: IntoColumn = "split",
+        held_out: str = "validation",
+        level: float = 0.95,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """The candidate that is best on the held-out rows, with its test value and bounds.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metric
+            The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
+        average
+            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
+            class, else macro.
+        candidate
+            The columns whose values are candidates, such as a depth. Models are candidates too.
+        split
+            The column that names each row's part: "train", "validation" or "test".
+        held_out
+            The part to judge on.
+        level
+            The confidence level of the bounds.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per segment. Columns: `by`, `model` if there are several, `candidate`, `metric,
+            train, held_out, test, low, high`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> parts = ["train", "validation", "test", "test"]
+        >>> df = pl.DataFrame({"split": parts, "y": [1] * 4, "a": [1, 0, 1, 1], "b": [1, 1, 1, 0]})
+        >>> df.clf.select_model("y", ["a", "b"]).select("model", "held_out", "test").row(0)
+        ('b', 1.0, 0.5)
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        evaluation = Evaluation.of_one(request, metric, average)
+        holdout = Holdout.of(evaluation, candidate, split, held_out)
+        return self._alike(fit.select(holdout, Certainty(level)))

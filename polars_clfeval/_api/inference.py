@@ -1,0 +1,375 @@
+"""How sure a value is, and the decisions that rest on that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._inference import compare, intervals, slices, threshold
+from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
+
+
+class Inference(Namespace[FrameT]):
+    @advising
+    def intervals(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        zero_division: float | None = None,
+        level: float = 0.95,
+        bootstrap: int | None = None,
+        seed: int = 0,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """Each metric with its standard error and bounds.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metrics
+            Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
+            Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
+            scores.
+        average
+            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
+            where there is a positive class, else macro.
+        zero_division
+            The value of an undefined count metric. Default: null.
+        level
+            The confidence level of the bounds.
+        bootstrap
+            A number of resamples. Left out, a closed form is used where there is one.
+        seed
+            The seed of the resamples.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per metric. Columns: `by`, `model` if there are several, `label` if
+            `average=None`, `metric, n, value, se, low, high, ci_method`. Under `missing="drop"`,
+            `n_dropped` follows `n`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1] * 10, "pred": [1] * 8 + [0] * 2})
+        >>> found = df.clf.intervals("y", "pred", metrics="recall")
+        >>> found.select(pl.col("value", "low", "high").round(2), "ci_method").row(0)
+        (0.8, 0.49, 0.94, 'wilson')
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        evaluation = Evaluation.of(request, metrics, average, zero_division)
+        return self._alike(intervals.intervals(evaluation, Certainty(level, bootstrap, seed)))
+
+    @advising
+    def compare(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        zero_division: float | None = None,
+        baseline: Any = None,
+        across: IntoColumn | None = None,
+        margin: float = 0.0,
+        level: float = 0.95,
+        bootstrap: int | None = None,
+        seed: int = 0,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """Each model against a baseline model on the same rows, or each group against one group.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metrics
+            Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
+            Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
+            scores.
+        average
+            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
+            where there is a positive class, else macro.
+        zero_division
+            The value of an undefined count metric. Default: null.
+        baseline
+            The name of a model, or a value of `across`. Default: the first.
+        across
+            Compare the groups of this column, in place of models.
+        margin
+            How much worse than the baseline still counts as "non_inferior".
+        level
+            The confidence level of the bounds.
+        bootstrap
+            A number of resamples. Left out, a closed form is used where there is one.
+        seed
+            The seed of the resamples.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per metric, and per model or group but the baseline. Columns: `by`, `model` if
+            there are several, `across`, `label` if `average=None`, `baseline, metric, n, value,
+            baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method`. A
+            verdict is "better", "worse" (by more than `margin`), "non_inferior" or "inconclusive".
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1] * 20, "old": [1] * 10 + [0] * 10, "new": [1] * 20})
+        >>> found = df.clf.compare("y", ["old", "new"], metrics="accuracy")
+        >>> found.select("model", "difference", "verdict", "ci_method").row(0)
+        ('new', 0.5, 'better', 'mcnemar')
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        evaluation = Evaluation.of(request, metrics, average, zero_division)
+        certainty = Certainty(level, bootstrap, seed)
+        return self._alike(compare.compare(evaluation, certainty, baseline, across, margin))
+
+    @advising
+    def pick_threshold(
+        self,
+        truth: IntoColumn = "y_true",
+        score: IntoScores = "y_score",
+        *,
+        maximize: IntoMetric | None = None,
+        minimize: IntoMetric | None = None,
+        at_least: Mapping[Any, float] | None = None,
+        at_most: Mapping[Any, float] | None = None,
+        confidence: float | None = None,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """The best observed score to cut at. The result serves as `threshold=` of any method.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        maximize
+            The count metric to make greatest. Pass this or `minimize`.
+        minimize
+            The count metric to make least.
+        at_least
+            Lower limits on count metrics, as in `{"recall": 0.9}`.
+        at_most
+            Upper limits on count metrics.
+        confidence
+            Require each limit of the metric's one-sided bound at this level, not of its estimate.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per class, with nulls where no score meets the limits. Columns: `by`, `model` if
+            there are several, `label, threshold, tp, fp, fn, tn`, the metrics named.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> picked = df.clf.pick_threshold("y", "p", minimize="fpr", at_least={"recall": 0.9})
+        >>> picked.select("threshold", "fpr", "recall").row(0)
+        (0.4, 0.5, 1.0)
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, score=score, cluster=cluster)
+        picked = threshold.pick_threshold(
+            request, maximize, minimize, at_least, at_most, confidence
+        )
+        return self._alike(picked)
+
+    @advising
+    def find_slices(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        features: IntoColumns,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metric: IntoMetric | None = None,
+        average: Average = "auto",
+        max_depth: int = 2,
+        min_size: int = 50,
+        top: int = 50,
+        level: float = 0.95,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """The slices of the rows on which the model is surely worse than on the rest.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        features
+            The columns to slice by. Numbers and dates are cut near their quintiles.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metric
+            The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
+        average
+            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
+            class, else macro.
+        max_depth
+            The most features in one slice.
+        min_size
+            The fewest rows in a slice.
+        top
+            The most slices for each segment and model.
+        level
+            The confidence with which a slice must be worse.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per slice, worst first. Columns: `by`, `model` if there are several, `slice, n,
+            value, rest, difference, low, high, p_adjusted`, and each feature's condition or null.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"os": ["a", "b"] * 100, "y": [1] * 200, "pred": [1, 0, 1, 1] * 50})
+        >>> df.clf.find_slices("y", "pred", features="os").select("slice", "value", "rest").rows()
+        [('os = b', 0.5, 1.0)]
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        evaluation = Evaluation.of_one(request, metric, average)
+        return self._alike(
+            slices.find_slices(evaluation, features, max_depth, min_size, top, level)
+        )

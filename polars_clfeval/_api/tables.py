@@ -1,0 +1,223 @@
+"""How good a model is: counts and metrics."""
+
+from typing import Literal
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._results import tables
+
+
+class Tables(Namespace[FrameT]):
+    @advising
+    def confusion(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """Each class's counts against the rest, with accuracy, precision, recall and F1.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per class, or one under `positive` or a single score. Columns: `by`, `model` if
+            there are several, `label, tp, fp, fn, tn, support, accuracy, precision, recall, f1`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "pred": ["cat", "dog", "dog"]})
+        >>> df.clf.confusion("y", "pred").select("label", "tp", "fp", "fn", "tn", "recall").rows()
+        [('cat', 1, 0, 1, 1, 0.5), ('dog', 1, 1, 0, 1, 1.0)]
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        return self._alike(
+            tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
+        )
+
+    @advising
+    def confusion_matrix(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        normalize: Literal["truth", "pred", "all"] | None = None,
+        dense: bool = True,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """How often each true class is predicted as each class.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        normalize
+            Add each cell's `share` of its "truth" class, its "pred" class or "all" rows.
+        dense
+            Whether to list the empty cells too.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per cell. Columns: `by`, `model` if there are several, `truth, pred, count`, and
+            `share` under `normalize`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "pred": ["cat", "dog", "dog"]})
+        >>> df.clf.confusion_matrix("y", "pred", normalize="truth", dense=False).rows()
+        [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold)
+        return self._alike(tables.confusion_matrix(request, normalize, dense))
+
+    @advising
+    def metrics(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        zero_division: float | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """Any metrics, side by side.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metrics
+            Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
+            Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
+            scores.
+        average
+            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
+            where there is a positive class, else macro.
+        zero_division
+            The value of an undefined count metric. Default: null.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per segment and model. Columns: `by`, `model` if there are several, `average, n`,
+            the metrics, `classes_skipped`. With `average=None`, a row per class: `label, n,
+            support`, the metrics. Under `missing="drop"`, `n_dropped` follows `n`.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.metrics("y", score="p", metrics=["roc_auc", "f1"]).to_dicts()
+        [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        request = parse(self._frame, shared, truth, pred, score, threshold)
+        return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))

@@ -1,0 +1,34 @@
+"""What differs between the supported versions of polars."""
+
+from inspect import signature
+from typing import Any
+
+import polars as pl
+
+# Whether a float's bits can be read as an integer, which sorts faster.
+READS_BITS = "dtype" in signature(pl.Expr.reinterpret).parameters
+# Whether an expression can be built from its input's dtype.
+SEES_DTYPES = hasattr(pl.Expr, "pipe_with_dtype")
+_IS_FIRST_MAJOR = pl.__version__.startswith("1.")
+# For `explode`, which warns on some versions without it. No empty list is ever exploded.
+EXPLODE: dict[str, Any] = (
+    {"empty_as_null": False} if "empty_as_null" in signature(pl.Expr.explode).parameters else {}
+)
+
+
+def breaks_reached(values: pl.Expr, breaks: list[float]) -> pl.Expr:
+    """How many of the finite, ascending `breaks` a value reaches. Unlike a search, it streams."""
+    if hasattr(values, "bin_intervals"):
+        return values.bin_intervals(breaks, labels=False)
+    numbers = list(map(str, range(len(breaks) + 1)))
+    return values.cut(breaks, labels=numbers, left_closed=True).cast(pl.String).cast(pl.UInt32)
+
+
+def shifted(values: pl.Expr, by: int) -> pl.Expr:
+    """The streaming shift of polars 1 misplaces values, and a rechunk keeps it from being used."""
+    return values.shift(by).rechunk() if _IS_FIRST_MAJOR else values.shift(by)
+
+
+def in_batches(plan: pl.LazyFrame) -> pl.LazyFrame:
+    """Exploded Lists stream on as a few huge batches. Slicing from the end cuts them up anew."""
+    return plan if _IS_FIRST_MAJOR else plan.slice(-(2**62))

@@ -1,0 +1,151 @@
+"""The second engine: the counts at every threshold, as a plan under all curves.
+
+One branch sorts the rows and accumulates them. The other merges them into cells, which Python
+checks and turns into the curves' opening points. So no later step can skip the checks, and as
+Python comes after the sort, the optimiser can share that between curves.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._compat import EXPLODE, in_batches, shifted
+from polars_clfeval._engine import plan
+from polars_clfeval._engine.entries import POSITION, POSITIVE, SCORE, SIGN, Entries
+from polars_clfeval._engine.grid import WIDTH, Grid
+from polars_clfeval._inputs.checks import is_complete
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import MASS
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._results.assembly import Part
+from polars_clfeval._results.schemas import fields, fields_of, label_field
+
+# The number of a curve, and that of its model.
+CURVE, MODEL = "curve", "model number"
+TP, FP = pl.col("tp"), pl.col("fp")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`points` has the keys, `model`, `label`, CURVE, `threshold`, `tp`, `fp`, `fn` and `tn`.
+
+    A curve's points stand together: an opening one with a null threshold, where nothing is called
+    positive, and then one per distinct score, descending.
+    """
+
+    points: pl.LazyFrame
+    is_one_curve: bool = False
+
+    def overall(self, aggregate: pl.Expr) -> pl.Expr:
+        """Give each point an aggregate of its curve."""
+        return aggregate if self.is_one_curve else aggregate.over(CURVE)
+
+
+def is_near_end(steps: int) -> pl.Expr:
+    """Whether a point's curve ends within that many steps back, or ahead if they are negative."""
+    return pl.col(CURVE).ne_missing(shifted(pl.col(CURVE), steps))
+
+
+def at_first(values: pl.Expr) -> pl.Expr:
+    """Give each point its curve's first value. Filling streams, where a window would not."""
+    return pl.when(is_near_end(1)).then(values).forward_fill()
+
+
+def sweeps(request: Request, pooled: bool = False, merged_on: Grid | None = None) -> list[Sweep]:
+    """All curves in the order of the result: a sweep each if they are just the models, else one.
+
+    `pooled` makes one curve of all classes. `merged_on` a grid, the rows stream into its bins, and
+    only the bins are sorted.
+    """
+    rows = plan.counted_rows(request)
+    rows = _read_once(rows.filter(is_complete(request)) if request.drops_missing else rows)
+    used = [request.in_use(scores, every_class=pooled) for scores in request.scores]
+    models = [Entries.of(rows, scores, request, pooled) for scores in used]
+    models = [entries.merged(merged_on) for entries in models] if merged_on else models
+    openings = _checked_openings(rows, request, used, pooled)
+    if any(entries.groups for entries in models):
+        return [_of_many_curves(openings, models, request)]
+    return [_of_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
+
+
+def _read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """The optimiser merges the branches' scans by itself, unless Python has a part in them.
+
+    A cache stated here would always do so, but would keep two curves from sharing their sort.
+    """
+    return rows.cache() if "python" in rows.explain(optimized=False).lower() else rows
+
+
+def _checked_openings(
+    rows: pl.LazyFrame, request: Request, used: list[Scores], pooled: bool
+) -> pl.LazyFrame:
+    """Each curve's opening point, in the order of the result."""
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for model, (obs, scores) in enumerate(zip(sample.models, used, strict=True)):
+            classes = obs.scored[:1] if pooled else obs.curve_classes()
+            position_of = {label: i for i, label in enumerate(obs.scored)}
+            positions = [0 if pooled or scores.is_single else position_of[c] for c in classes]
+            # The first axis is the segment, the second the class.
+            positions_of = np.tile(np.array(positions, int), (obs.n_segments, 1))
+            widths = [request.widths.index(width) for width in scores.widths]
+            columns = {
+                "label": obs.classes[np.tile(np.array(classes, int), obs.n_segments)],
+                POSITION: positions_of,
+                WIDTH: np.take(widths, positions_of, mode="clip"),
+            }
+            constants = {MODEL: model, SCORE: None, "tp": 0, "fp": 0}
+            yield Part(model, np.arange(obs.n_segments).repeat(len(classes)), columns | constants)
+
+    columns = label_field(request) + fields(pl.Int32, MODEL, POSITION, WIDTH)
+    columns += fields_of(request, (SCORE, "tp", "fp"))
+    openings = plan.summarise(request, columns, compute, plan.merged(rows, request))
+    return openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
+
+
+def _of_one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
+    """The opening joins last, so that two curves share the sums as well as the sort."""
+    points = _accumulated(entries.descending(), entries).select(SCORE, TP, FP)
+    points = pl.concat([opening, points], how="diagonal_relaxed")
+    keys = pl.exclude(SCORE, "tp", "fp").head(1).first()
+    return Sweep(points.with_columns(keys, fn=TP.max() - TP, tn=FP.max() - FP), is_one_curve=True)
+
+
+def _of_many_curves(openings: pl.LazyFrame, models: list[Entries], request: Request) -> Sweep:
+    """The sorted entries join their curve as Lists, and all curves are accumulated end to end."""
+    runs = []
+    for model, entries in enumerate(models):
+        numbers = {MODEL: model} | ({} if POSITION in entries.groups else {POSITION: 0})
+        literals = [pl.lit(number, pl.Int32).alias(name) for name, number in numbers.items()]
+        runs.append(entries.in_lists().with_columns(literals))
+    # No run has the sign 0, so its Lists are null and explode into the opening.
+    signs = pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)
+    wanted = openings.drop(SCORE, "tp", "fp").with_columns(signs).explode(SIGN, **EXPLODE)
+    on = [*(key.slot for key in request.by), MODEL, POSITION, SIGN]
+    all_runs, lists = pl.concat(runs, how="diagonal"), entries.ranked_columns
+    joined = wanted.join(all_runs, on=on, how="left", nulls_equal=True, maintain_order="left")
+    long = in_batches(joined.explode(lists, **EXPLODE))
+    long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
+
+    points = _accumulated(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
+    if entries.mass is None:
+        points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
+    return Sweep(points.with_columns(fn=TP.max().over(CURVE) - TP, tn=FP.max().over(CURVE) - FP))
+
+
+def _accumulated(ranked: pl.LazyFrame, entries: Entries, within: str | None = None) -> pl.LazyFrame:
+    """Running sums of each side, kept at the last entry of each tie."""
+    is_positive = pl.col(POSITIVE).fill_null(False)
+    if entries.mass is None:
+        summed = ranked.with_columns(tp=is_positive.cast(pl.Int64).cum_sum())
+        summed = summed.with_row_index("fp", offset=1).with_columns(FP - TP)
+    else:
+        mass, sums = pl.col(MASS).fill_null(0.0), pl.col("tp", "fp").cum_sum()
+        # Taking off the earlier curves' sum afterwards would round a light curve away.
+        sums = sums.over(within, mapping_strategy="explode") if within else sums
+        summed = ranked.with_columns(tp=mass * is_positive, fp=mass * ~is_positive)
+        summed = summed.with_columns(sums)
+    return summed.filter((pl.col(SCORE) != shifted(pl.col(SCORE), -1)).fill_null(True))

@@ -1,0 +1,136 @@
+"""What scores call each row: the highest class, or whichever classes reach their threshold."""
+
+from typing import Any, cast
+
+import polars as pl
+
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, as_list
+from polars_clfeval._inputs.labels import as_label, whole_number
+from polars_clfeval._inputs.numbers import float_width
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._inputs.thresholds import ThresholdTable
+
+DEFAULT_THRESHOLD = 0.5
+
+
+def reaches(score: Column, threshold: pl.Expr, is_list: bool = False) -> pl.Expr:
+    """The one rule for a positive call: `score >= threshold`, in the score's own float width."""
+    width = float_width(score.dtype)
+    threshold = threshold.cast(pl.List(width) if is_list else width)
+    if not score.dtype.is_nested():
+        return score.value.cast(width) >= threshold
+    # Lists subtract but do not compare. Equal infinities leave NaN, which polars ranks above 0.
+    return (as_list(score).cast(pl.List(width)) - threshold).list.eval(pl.element() >= 0)
+
+
+def calls(request: Request, model: int) -> dict[str, pl.Expr]:
+    """The position of the highest class score, or else a Boolean or a List of them per column."""
+    scores, threshold = request.scores[model], request.threshold
+    if threshold is None and not scores.is_single:
+        return {f"call {model} 0": scores.as_list().list.arg_max()}
+    called = {}
+    for i, score in enumerate(request.in_use(scores).columns):
+        is_list = False
+        if isinstance(threshold, ThresholdTable):
+            cut, is_list = pl.col(f"cut {model} {i}"), _has_lists(threshold, score)
+            if is_list:
+                positions = pl.int_ranges(as_list(score).list.len().fill_null(0))
+                cut = cut.fill_null([None]).list.gather(positions, null_on_oob=True)
+        elif isinstance(threshold, Column):
+            cut = threshold.value
+        else:
+            cut = pl.lit(DEFAULT_THRESHOLD if threshold is None else threshold, pl.Float64)
+        called[f"call {model} {i}"] = reaches(score, cut, is_list)
+    return called
+
+
+def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl.LazyFrame:
+    """Join to each row a threshold per column of scores, or null where the frame has none."""
+    schema = {key.slot: key.dtype for key in table.keys} | {"anchor": pl.Boolean()}
+    on = list(schema)
+    for model, scores in enumerate(request.scores):
+        for i, score in enumerate(request.in_use(scores).columns):
+            is_list = _has_lists(table, score)
+            schema[f"cut {model} {i}"] = pl.List(pl.Float64) if is_list else pl.Float64()
+
+    def widen(thresholds: pl.DataFrame) -> pl.DataFrame:
+        # The anchor gives a frame without keys something to join on.
+        thresholds = thresholds.with_columns(pl.col("threshold").fill_nan(None), anchor=True)
+        wide = thresholds.select(on).unique()
+        for model, scores in enumerate(request.scores):
+            own = _rows_of(scores, thresholds, table, request)
+            cuts = own.group_by(on).agg(_cuts(model, own, table, request))
+            wide = wide.join(cuts, on=on, how="left", nulls_equal=True)
+        return wide.cast(pl.Schema(schema))
+
+    cuts = table.rows.map_batches(widen, schema=schema, **NO_PUSHDOWNS)
+    rows = rows.with_columns(anchor=True)
+    return rows.join(cuts, on=on, how="left", nulls_equal=True, maintain_order="left")
+
+
+def refuse_uncut(row: dict[str, Any], scores: Scores, label: Any, request: Request) -> DataError:
+    """Say why a row of the data found no threshold for a model and a class."""
+    table = cast(ThresholdTable, request.threshold)
+    own = _rows_of(scores, table.rows.collect(), table, request)
+    matches = [key.value.eq_missing(pl.lit(row[key.slot], key.dtype)) for key in table.keys]
+    if "label" in table.own:
+        matches.append(pl.col("position") == _position(label, scores, request))
+    where = table.where(row | {"model": scores.name, "label": label})
+    if own.filter(True, *matches).is_empty():
+        advice = "Add one, or filter out the rows that need it."
+        return DataError(f"The `threshold` frame has no row{where}. {advice}")
+    return DataError(
+        f"The `threshold` frame has a null threshold{where}, as when none met the constraints. "
+        "Fill it with `fill_null`, or filter out those rows."
+    )
+
+
+def _has_lists(table: ThresholdTable, score: Column) -> bool:
+    return "label" in table.own and score.dtype.is_nested()
+
+
+def _position(label: Any, scores: Scores, request: Request) -> int | None:
+    """Which of the scores in use a label of the threshold frame is for."""
+    label = as_label(label, request.truth.dtype)
+    if request.presumed_positive is None:
+        return scores.position(label)
+    is_positive = (
+        whole_number(label) == 1 if request.positive is None else label == request.positive
+    )
+    return 0 if is_positive else None
+
+
+def _rows_of(
+    scores: Scores, thresholds: pl.DataFrame, table: ThresholdTable, request: Request
+) -> pl.DataFrame:
+    """A model's rows of the threshold frame, each with the position of its class."""
+    if "model" in table.own:
+        thresholds = thresholds.filter(pl.col("model").cast(pl.String) == scores.name)
+    labels = thresholds["label"].to_list() if "label" in table.own else []
+    found = {label: _position(label, scores, request) for label in set(labels)}
+    positions = pl.Series([found[label] for label in labels], dtype=pl.Int64) if found else 0
+    own = thresholds.with_columns(position=positions).drop_nulls("position")
+    repeated = own.filter(pl.struct("position", *(key.slot for key in table.keys)).is_duplicated())
+    for row in repeated.head(1).to_dicts():
+        raise DataError(
+            f"The `threshold` frame has several rows{table.where(row)}. Filter it to one, or pass "
+            "the column that tells them apart in `by`."
+        )
+    return own
+
+
+def _cuts(model: int, own: pl.DataFrame, table: ThresholdTable, request: Request) -> list[pl.Expr]:
+    """Aggregates that turn the rows of one key into a threshold per column of scores."""
+
+    def at(position: int) -> pl.Expr:
+        wanted = position if "label" in table.own else 0
+        return pl.when(pl.col("position") == wanted).then("threshold").max()
+
+    scores = request.in_use(request.scores[model])
+    if not _has_lists(table, scores.columns[0]):
+        return [at(i).alias(f"cut {model} {i}") for i in range(len(scores.columns))]
+    # A List needs a threshold for each position, or of two positions for the last.
+    positions = range(own["position"].n_unique() + 1)
+    return [pl.concat_list(map(at, positions)).alias(f"cut {model} 0")]

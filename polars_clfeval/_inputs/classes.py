@@ -1,0 +1,149 @@
+"""Which classes a frame has, which is positive, and which labels are too doubtful to accept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._errors import DataError, listing, rows, suggestion
+from polars_clfeval._inputs.columns import Column, is_text
+from polars_clfeval._inputs.labels import as_labels, loosely, two_class_coding
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import ROWS
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.encoding import encode
+
+# How files spell a missing value. Taken for a class, these would quietly count as negatives.
+MISSING_SPELLINGS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """A checked column of labels: its distinct ones, and each row's position among them."""
+
+    column: Column
+    labels: list[Any]
+    codes: Array
+    # How many of the frame's rows each of these stands for, where they are cells.
+    multiplicity: pl.Series | None
+
+    @classmethod
+    def read(cls, data: pl.DataFrame, column: Column, truth: Column) -> "LabelColumn":
+        values = data[column.slot]
+        if values.dtype.is_decimal():
+            values = values.cast(pl.Float64)
+        if values.dtype.is_float():
+            for odd in values.filter(is_fractional(values)).head(1):
+                raise DataError(fractional(column, odd))
+        levels, codes = encode(values)
+        is_as_written = column is truth and not values.dtype.is_float()
+        labels = levels.to_list() if is_as_written else as_labels(levels, truth, f"{column} has")
+        return cls(column, labels, codes, data.get_column(ROWS, default=None))
+
+    def n_rows(self, label: Any) -> str:
+        has_label = self.codes == self.labels.index(label)
+        counted = has_label if self.multiplicity is None else self.multiplicity.filter(has_label)
+        return rows(int(counted.sum()))
+
+    def positions(self, position_of: dict[Any, int]) -> Array:
+        """Each row's position among all classes."""
+        positions = [position_of[label] for label in self.labels]
+        if positions == list(range(len(positions))):
+            return self.codes
+        return np.array(positions, np.int8 if len(position_of) < 128 else np.int32)[self.codes]
+
+
+def is_fractional(labels: Any) -> Any:
+    return (labels != labels.floor()) | labels.is_infinite()
+
+
+def fractional(column: Column, value: float) -> str:
+    hint = "" if column.argument == "truth" else " If they are scores, pass them as `score=`."
+    return f"{column} has fractional values such as {value!r}.{hint}"
+
+
+def find_classes(
+    columns: Sequence[LabelColumn], scored: Sequence[Any], request: Request
+) -> list[Any]:
+    """The classes in order. `columns` starts with the truth; `scored` have score columns."""
+    if (listed := request.labels) is not None:
+        known = set(listed)
+        for column in columns:
+            for label in (label for label in column.labels if label not in known):
+                raise DataError(
+                    f"{column.column} has {label!r} in {column.n_rows(label)}, "
+                    f"which is not in `labels`. {suggestion(label, listed)}"
+                )
+        return listed
+    found_in = {label: column for column in reversed(columns) for label in column.labels}
+    classes = sorted({*found_in, *scored})
+    if is_text(columns[0].column.dtype):
+        _check_spellings(classes, found_in, {*scored, request.positive})
+    elif any(column.column.dtype == pl.Boolean for column in columns):
+        for label in (label for label in found_in if label not in (0, 1)):
+            raise DataError(
+                f"{found_in[label].column} has {label!r}, which a Boolean label cannot match. "
+                "Compare that column with its positive class, or pass `labels=`."
+            )
+    return classes
+
+
+def _check_spellings(classes: list[str], found_in: dict[str, LabelColumn], named: set[Any]) -> None:
+    def described(label: str) -> str:
+        if (column := found_in.get(label)) is None:
+            return f"{label!r} (a class of `score`)"
+        return f"{label!r} ({column.n_rows(label)} of {column.column.name!r})"
+
+    declared = [
+        set(dtype.categories)
+        for dtype in {column.column.dtype for column in found_in.values()}
+        if isinstance(dtype, pl.Enum)
+    ]
+    first_spelling: dict[str, str] = {}
+    for label in classes:
+        if label.strip() in MISSING_SPELLINGS and label not in named:
+            raise DataError(
+                f"The label {described(label)} looks like a missing value. Make it null (a CSV "
+                "reader's `null_values` does) and pass missing='drop', or list it in `labels=`."
+            )
+        other = first_spelling.setdefault(loosely(label), label)
+        if other != label and not any({label, other} <= levels for levels in declared):
+            raise DataError(
+                f"The labels {described(other)} and {described(label)} differ only by case or "
+                "outer spaces. Clean them with .str.strip_chars().str.to_lowercase(), or list "
+                "both in `labels=` if they are different classes."
+            )
+
+
+def with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int | None]:
+    """Find the positive class, and add it or its opposite where the data lacks them."""
+    dtype, positive = request.truth.dtype, request.positive
+    coding = two_class_coding(classes, dtype)
+    has_single_score = any(scores.is_single for scores in request.scores)
+    if positive is None and coding is not None:
+        positive = coding[1]
+    if positive is None:
+        if has_single_score and not classes:
+            return [None, None], 0
+        if has_single_score:
+            raise DataError(
+                f"A single score needs a positive class, and {request.truth.name!r} has the labels "
+                f"{listing(classes)}. Pass `positive=`, or a score per class: {{label: column}}."
+            )
+        return classes, None
+    if positive not in classes:
+        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
+            raise DataError(
+                f"`positive` is {positive!r}, which is not among the labels of "
+                f"{request.truth.name!r}. {suggestion(positive, classes)}"
+            )
+        # Left out of the list of classes, it is still the one that "binary" reports.
+        if request.positive is None and not has_single_score:
+            return classes, len(classes)
+        classes = sorted([*classes, positive])
+    if len(classes) == 1 and (has_single_score or request.threshold is not None):
+        coding = two_class_coding(classes, dtype)
+        classes = list(coding) if coding else [*classes, None]
+    return classes, classes.index(positive)

@@ -1,0 +1,60 @@
+"""The normal form of the rows, as a plan: which ones count, how much, and what they are called."""
+
+import polars as pl
+
+from polars_clfeval._inputs.calls import calls, with_cuts
+from polars_clfeval._inputs.checks import is_complete
+from polars_clfeval._inputs.columns import Column, FrameT, is_text
+from polars_clfeval._inputs.labels import as_number, whole_number
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.thresholds import ThresholdTable
+
+# Once rows are merged: how many were, their summed `count`, and their summed weight times count.
+ROWS, COUNT, MASS = "rows", "count", "mass"
+COMPLETE = "complete"
+
+
+def is_counted(request: Request) -> pl.Expr:
+    """A row counted zero times is not there, so nothing about it matters."""
+    return request.count.value.cast(pl.Float64).ne_missing(0.0) if request.count else pl.lit(True)
+
+
+def without_uncounted(rows: FrameT, request: Request) -> FrameT:
+    return rows.filter(is_counted(request)) if request.count else rows
+
+
+def amounts(request: Request) -> dict[str, pl.Expr]:
+    """A row's COUNT and MASS, where they are not 1. One that lacks its count drops as one row."""
+    found = {}
+    if request.count:
+        found[COUNT] = found[MASS] = request.count.value.cast(pl.Float64).fill_nan(1).fill_null(1)
+    if request.weight:
+        weight = request.weight.value.cast(pl.Float64)
+        found[MASS] = weight * found[COUNT] if request.count else weight
+    return found
+
+
+def traits(request: Request) -> dict[str, pl.Expr]:
+    """All that the reading of classes needs to know of a row, besides its labels."""
+    found = {COMPLETE: is_complete(request)} if request.drops_missing else {}
+    for model, scores in enumerate(request.scores):
+        if isinstance((column := scores.columns[0]).dtype, pl.List):
+            found[f"{column.slot} length"] = column.value.list.len()
+        if request.calls_scores:
+            found |= calls(request, model)
+    return found
+
+
+def with_thresholds(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    table = request.threshold
+    return with_cuts(rows, table, request) if isinstance(table, ThresholdTable) else rows
+
+
+def is_positive(labels: Column, request: Request) -> pl.Expr:
+    """Where no class is named, the positive one is 1, however it is spelt."""
+    if request.positive is None or not is_text(labels.dtype):
+        number = as_number(labels.value, labels.dtype)
+        return number == (1 if request.positive is None else whole_number(request.positive))
+    # An Enum other than the truth's may lack the label.
+    text = labels.value if labels.dtype == request.truth.dtype else labels.value.cast(pl.String)
+    return text == str(request.positive)

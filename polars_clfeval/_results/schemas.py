@@ -1,0 +1,91 @@
+"""Each result's columns after its keys, declared once for the methods and the charts."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.request import Request
+
+Fields: TypeAlias = list[tuple[str, pl.DataType]]
+Layout: TypeAlias = tuple[str, ...]
+
+# Stands for a column per metric.
+METRICS = "..."
+COUNTS = ("tp", "fp", "fn", "tn")
+BOUNDS = ("low", "high")
+
+CONFUSION = (*COUNTS, "support", METRICS)
+MATRIX = ("truth", "pred", "count")
+NORMALISED_MATRIX = (*MATRIX, "share")
+AVERAGES = ("average", "n", METRICS, "classes_skipped")
+PER_CLASS = ("n", "support", METRICS)
+ROC = ("threshold", "fpr", "tpr", *COUNTS, "roc_auc")
+PR = ("threshold", "recall", "precision", *COUNTS, "average_precision")
+SWEEP = ("threshold", *COUNTS, METRICS)
+GAIN = ("threshold", "selection_rate", "gain", "lift", *COUNTS)
+DECISION = ("threshold", "net_benefit", "treat_all")
+CALIBRATION = ("bin_low", "bin_high", "n", "predicted", "observed", *BOUNDS)
+INTERVALS = ("metric", "n", "value", "se", *BOUNDS, "ci_method")
+_TEST = ("p_value", "p_adjusted", "verdict", "ci_method")
+COMPARE = (
+    "baseline",
+    "metric",
+    "n",
+    "value",
+    "baseline_value",
+    "difference",
+    "se",
+    *BOUNDS,
+    *_TEST,
+)
+SLICES = ("slice", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
+FIT = ("metric", "train", "held_out", "gap", *BOUNDS, "best", "verdict")
+SELECTION = ("metric", "train", "held_out", "test", *BOUNDS)
+
+_TEXT = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
+
+
+def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
+    return [(name, dtype() if isinstance(dtype, type) else dtype) for name in names]
+
+
+def label_field(request: Request) -> Fields:
+    return [("label", request.truth.dtype)]
+
+
+def names_in(layout: Layout) -> set[str]:
+    """Every column that a layout may give, but for the metrics."""
+    return {*layout, *["n_dropped"] * ("n" in layout)} - {METRICS}
+
+
+def fields_of(request: Request, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
+    """A layout's columns with their dtypes. Under `missing="drop"`, `n_dropped` follows `n`."""
+    special = dict(
+        fields(request.count_dtype, *COUNTS, "support", "count")
+        + fields(request.truth.dtype, "truth", "pred")
+        + fields(pl.String, *_TEXT)
+        + [("classes_skipped", pl.Int64()), ("best", pl.Boolean())]
+    )
+    several = {
+        "n": fields(pl.Int64, "n", *["n_dropped"] * request.drops_missing),
+        METRICS: fields(pl.Float64, *metrics),
+    }
+    each = (several.get(name, [(name, special.get(name, pl.Float64()))]) for name in layout)
+    return [field for some in each for field in some]
+
+
+def declare(request: Request, columns: Fields) -> pl.Schema:
+    """The keys and then `columns`, none of which may share a name."""
+    keys = [(column.name, column.dtype) for column in request.by]
+    own = fields(pl.String, "model") * request.names_models + columns
+    seen: set[str] = set()
+    for name, _ in [*own, *keys]:
+        if name in seen:
+            raise DataError(
+                f"The result would have two columns named {name!r}. Rename yours with an alias, "
+                f"as in pl.col({name!r}).alias({name + '_'!r})."
+            )
+        seen.add(name)
+    return pl.Schema(keys + own)
