@@ -1,5 +1,8 @@
 PYTHON ?= python3
 OLDEST_POLARS = 1.35.2
+# NumPy's x86 vector code, and the races that are run again without it.
+VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
+SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
 PYTEST = -m pytest -q -n auto
 
 .PHONY: demo test test-spark test-oldest lint bench bench-memory simulate
@@ -24,6 +27,7 @@ lint: .venv-lint/ready
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/speed.py
+	NPY_DISABLE_CPU_FEATURES="$(VECTOR_CODE)" .venv-bench/bin/python benchmarks/speed.py $(SORTING)
 
 bench-memory: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/memory.py

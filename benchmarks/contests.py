@@ -22,14 +22,11 @@ warnings.filterwarnings("ignore", module="sklearn|rapidstats")
 @dataclass
 class Contest:
     entrants: dict
-    # The scores that a bare sort is timed on, where the work is a ranking.
-    sorted: np.ndarray | None = None
     tolerance: float = 1e-7
 
 
-def contest(name, target=None):
-    """`target` is how many times as fast as the fastest other entrant we mean to be."""
-    return lambda build: CONTESTS.setdefault(name, (build, target)) and build
+def contest(name):
+    return lambda build: CONTESTS.setdefault(name, build)
 
 
 @cache
@@ -59,11 +56,11 @@ def auc(df):
         "rapidstats": lambda: rs.roc_auc(df["y"], df["p"]),
         "scors": lambda: scors.roc_auc(y, p),
     }
-    return Contest(entrants, p)
+    return Contest(entrants)
 
 
 def only(found, *names):
-    return Contest({name: found.entrants[name] for name in (OURS, *names)}, found.sorted)
+    return Contest({name: found.entrants[name] for name in (OURS, *names)})
 
 
 def auc_in_segments(df, loops):
@@ -76,18 +73,18 @@ def auc_in_segments(df, loops):
 
     grouped = df.lazy().group_by("g").agg(pds.query_roc_auc("y", "p").alias("auc")).sort("g")
     entrants = {OURS: lambda: ours(df, by="g"), "polars-ds": lambda: grouped.collect()["auc"]}
-    return Contest(entrants | {name: looped(f) for name, f in loops.items()}, df["p"].to_numpy())
+    return Contest(entrants | {name: looped(f) for name, f in loops.items()})
 
 
 LOOPS = {"scikit-learn": sk.roc_auc_score, "rapidstats": rs.roc_auc, "scors": scors.roc_auc}
 
 
-@contest("ROC AUC", 3)
+@contest("ROC AUC")
 def _():
     return auc(rows())
 
 
-@contest("average precision", 4)
+@contest("average precision")
 def _():
     df = rows()
     y, p = arrays(df)
@@ -97,10 +94,10 @@ def _():
         "rapidstats": lambda: rs.average_precision(df["y"], df["p"]),
         "scors": lambda: scors.average_precision(y, p),
     }
-    return Contest(entrants, p)
+    return Contest(entrants)
 
 
-@contest("full ROC curve", 2.5)
+@contest("full ROC curve")
 def _():
     df = rows()
     y, p = arrays(df)
@@ -121,10 +118,10 @@ def _():
         "polars-ds": lambda: of_frame(by_polars_ds.collect()),
         "rapidstats": by_rapidstats,
     }
-    return Contest(entrants, p, 1e-6)
+    return Contest(entrants, 1e-6)
 
 
-@contest("weighted AUC", 2)
+@contest("weighted AUC")
 def _():
     df = rows()
     (y, p), w = arrays(df), df["w"].to_numpy()
@@ -134,15 +131,15 @@ def _():
         "rapidstats": lambda: rs.roc_auc(df["y"], df["p"], df["w"]),
         "scors": lambda: scors.roc_auc(y, p, weights=w),
     }
-    return Contest(entrants, p)
+    return Contest(entrants)
 
 
-@contest("AUC in 1,000 segments", 1.5)
+@contest("AUC in 1,000 segments")
 def _():
     return auc_in_segments(rows(), LOOPS)
 
 
-@contest("AUC in 50,000 segments, 1 million rows", 3)
+@contest("AUC in 50,000 segments, 1 million rows")
 def _():
     # Every segment has both classes, since the peers disagree on one that has not.
     number = pl.int_range(pl.len())
@@ -152,7 +149,7 @@ def _():
         .with_columns(y=y, g=number % 50_000)
         .sample(fraction=1, shuffle=True, seed=0)
     )
-    return auc_in_segments(df, {"scors": scors.roc_auc})
+    return auc_in_segments(df, LOOPS)
 
 
 def confusion(df, is_positive, **more):
@@ -174,7 +171,7 @@ def confusion(df, is_positive, **more):
     return Contest(entrants)
 
 
-@contest("binary confusion from labels", 3)
+@contest("binary confusion from labels")
 def _():
     return confusion(rows(), lambda labels: labels == 1)
 
@@ -185,18 +182,31 @@ def class_scores(n, k):
     p = np.exp(rng.normal(size=(n, k)) + 1.5 * (y[:, None] == np.arange(k)))
     p /= p.sum(axis=1, keepdims=True)
     df = pl.DataFrame({"y": y, "p": p})
-    theirs = {"scikit-learn": lambda: sk.roc_auc_score(y, p, multi_class="ovr")}
-    return Contest({OURS: lambda: ours(df)} | theirs, p.ravel())
+
+    def looped(function):
+        return lambda: np.mean([function((y == i).view(np.uint8), by_class[i]) for i in range(k)])
+
+    by_class = np.ascontiguousarray(p.T)
+    wide = pl.DataFrame({"y": y} | {str(i): column for i, column in enumerate(by_class)})
+    each = [pds.query_roc_auc(pl.col("y") == i, str(i)).alias(str(i)) for i in range(k)]
+    entrants = {
+        OURS: lambda: ours(df),
+        "scikit-learn": lambda: sk.roc_auc_score(y, p, multi_class="ovr"),
+        "polars-ds": lambda: np.mean(wide.select(each).row(0)),
+        "rapidstats": looped(rs.roc_auc),
+        "scors": looped(scors.roc_auc),
+    }
+    return Contest(entrants)
 
 
-@contest("10-class one-vs-rest AUC, 1 million rows", 8)
+@contest("10-class one-vs-rest AUC, 1 million rows")
 def _():
     return class_scores(1_000_000, 10)
 
 
-@contest("AUC on 1,000 rows", 1.5)
+@contest("AUC on 1,000 rows")
 def _():
-    return Contest(only(auc(rows(1000)), "scikit-learn").entrants)
+    return auc(rows(1000))
 
 
 for shape, scores in {
@@ -257,10 +267,10 @@ def _():
         OURS: lambda: df.clf.metrics("y", score="p", metrics=names).select(names).row(0),
         "rapidstats": lambda: [function(df["y"], df["p"]) for function in functions],
     }
-    return Contest(entrants, df["p"].to_numpy())
+    return Contest(entrants)
 
 
-@contest("1,000 resamples of AUC, 100,000 rows", 8)
+@contest("1,000 resamples of AUC, 100,000 rows")
 def _():
     df = rows(100_000)
 
@@ -278,14 +288,19 @@ def _():
     return Contest({OURS: width} | theirs, tolerance=0.15)
 
 
-@contest("AUC with its interval, against the bare AUC", 4)
+@contest("AUC on 1,000 rows, against scikit-learn")
 def _():
-    found = only(auc(rows()), "scikit-learn")
+    return only(auc(rows(1000)), "scikit-learn")
+
+
+@contest("AUC with its interval, against the bare AUC")
+def _():
+    found = auc(rows())
     found.entrants[OURS] = lambda: rows().clf.intervals("y", score="p", metrics="roc_auc")["value"]
     return found
 
 
-@contest("`pick_threshold`, against our `roc`", 1 / 1.5)
+@contest("`pick_threshold`, against our `roc`")
 def _():
     def by_roc():
         curve = rows().clf.roc("y", "p")
@@ -297,7 +312,7 @@ def _():
     )
 
 
-@contest("the expression form's AUC in 1,000 groups", 1)
+@contest("the expression form's AUC in 1,000 groups")
 def _():
     found = auc_in_segments(rows(), {})
     query = rows().lazy().group_by("g").agg(pl.col("y").clf.metric("roc_auc", score="p")).sort("g")
@@ -305,7 +320,7 @@ def _():
     return found
 
 
-@contest("report of 2 models in 20 segments, against 4 curves", 1)
+@contest("report of 2 models in 20 segments, against 4 curves")
 def _():
     df = rows().with_columns(pl.col("g") % 20)
     y, scores = df["y"].to_numpy(), [df[name].to_numpy() for name in "pq"]
@@ -322,7 +337,7 @@ def _():
     return Contest({OURS: report, "scikit-learn": curves}, tolerance=1e-3)
 
 
-@contest("`find_slices`, 10 features, 1 million rows, against 20 AUCs", 1)
+@contest("`find_slices`, 10 features, 1 million rows, against 20 AUCs")
 def _():
     df, rng = rows(1_000_000), np.random.default_rng(1)
     features = {f"number {i}": rng.normal(size=len(df)) for i in range(5)}

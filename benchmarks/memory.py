@@ -1,5 +1,6 @@
-"""Peak memory and scaling, each job in a process of its own. Needs Linux and 5 GB of disk."""
+"""Peak memory and scaling, each job in a process of its own. Needs Linux and 10 GB of disk."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import polars as pl
 from polars_clfeval import tally
 
 FILES, ROWS_PER_FILE = 50, 10_000_000
+BUDGET = "POLARS_OOC_MEMORY_BUDGET_MB"
+GRID = np.arange(1, 100) / 100
 
 
 def rows(n, seed=0):
@@ -50,6 +53,8 @@ def streamed(job, folder):
     queries = {
         "labels": lambda: scan.clf.metrics("y", "pred", by="g"),
         "scores": lambda: scan.clf.metrics("y", score="p", threshold=0.3, metrics="f1", by="g"),
+        "grid": lambda: scan.clf.sweep("y", "p", thresholds=GRID),
+        "grids": lambda: scan.clf.sweep("y", "p", thresholds=GRID, by="g"),
         "tally": lambda: (
             tally(scan, "y", score="p", by="g", digits=4).lazy().clf.roc("y", "p", by="g")
         ),
@@ -57,34 +62,46 @@ def streamed(job, folder):
     return measure(lambda: queries[job]().collect(engine="streaming"))
 
 
-def apart(function, *arguments):
+def full_curve(folder):
+    """Of a tenth of the files, written out so that the result need not be held."""
+    scan = pl.scan_parquet(sorted(Path(folder).glob("*.parquet"))[: FILES // 10])
+    return measure(lambda: scan.clf.roc("y", "p").sink_ipc(Path(folder) / "curve.arrow"))
+
+
+def apart(function, *arguments, **variables):
     command = [sys.executable, __file__, function.__name__, *map(str, arguments)]
-    return map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
+    return map(float, subprocess.check_output(command, env=os.environ | variables).split())
+
+
+def show(work, measured):
+    print(f"| {work} | {measured} |", flush=True)
 
 
 def main():
-    print("| work | measured | target |\n|---|---|---|")
+    print("| work | measured |\n|---|---|")
     (seconds, extra), (more_seconds, more_extra) = (apart(eager_auc, n) for n in (10**7, 10**8))
     inputs = 10**7 * 9 / 2**20
-    print(
-        "| eager AUC, 10 million rows: extra peak memory |",
-        f"{extra / inputs:.1f} × its two columns | 2 × |",
-    )
+    show("eager AUC, 10 million rows: extra peak memory", f"{extra / inputs:.1f} × its two columns")
     growth = f"{more_seconds / seconds:.1f} × the time, {more_extra / extra:.1f} × the memory"
-    print(f"| the same on ten times the rows | {growth} | 13 ×, 11 × |", flush=True)
+    show("the same on ten times the rows", growth)
     with TemporaryDirectory() as folder:
         for i in range(FILES):
             rows(ROWS_PER_FILE, seed=i).write_parquet(
                 Path(folder) / f"{i}.parquet", compression="lz4"
             )
-        for job, what, target in [
-            ("labels", "count metrics of labels", "1,024 MiB"),
-            ("scores", "count metrics of scores", "1,024 MiB"),
-            ("tally", "ROC of a tally with `digits=4`", "2,048 MiB"),
-        ]:
+        for job, work in {
+            "labels": "count metrics of labels in 20 segments",
+            "scores": "count metrics of scores in 20 segments",
+            "grid": "`sweep` of 99 thresholds",
+            "grids": "`sweep` of 99 thresholds in 20 segments",
+            "tally": "ROC of a tally with `digits=4` in 20 segments",
+        }.items():
             seconds, peak = apart(streamed, job, folder)
-            work = f"{what} in 20 segments, 500 million Parquet rows"
-            print(f"| {work} | {peak:,.0f} MiB in all, {seconds:.0f} s | {target} |", flush=True)
+            show(f"{work}, 500 million Parquet rows", f"{peak:,.0f} MiB in all, {seconds:.0f} s")
+        for note, variables in {"": {}, ", budget 500 MB": {BUDGET: "500"}}.items():
+            seconds, peak = apart(full_curve, folder, **variables)
+            work = f"full ROC curve of 50 million Parquet rows to a file{note}"
+            show(work, f"{peak:,.0f} MiB in all, {seconds:.0f} s")
 
 
 if __name__ == "__main__":

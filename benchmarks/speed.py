@@ -1,5 +1,6 @@
-"""Race the peers, interleaved in one process. Usage: speed.py [words in a contest's name]..."""
+"""Race the peers, interleaved in one process. Usage: speed.py [pattern of a contest's name]..."""
 
+import re
 import sys
 from pathlib import Path
 from time import perf_counter
@@ -7,17 +8,15 @@ from time import perf_counter
 import altair as alt
 import numpy as np
 import polars as pl
+import release  # noqa: F401
 from contests import CONTESTS, OURS
 
-SORT = "np.sort"
 # An entrant runs at least twice, and then again until it has had this long.
 SECONDS_EACH, MOST_ROUNDS = 3, 200
 
 
 def best_times(found):
-    entrants = dict(found.entrants)
-    if found.sorted is not None:
-        entrants[SORT] = lambda: np.sort(found.sorted)
+    entrants = found.entrants
     times, answers = {name: [] for name in entrants}, {}
     for turn in range(MOST_ROUNDS):
         for name, work in entrants.items():
@@ -41,25 +40,26 @@ def chart(results):
     return (bars + values).properties(width=380)
 
 
+def milliseconds(seconds):
+    return f"{1000 * seconds:,.{(seconds < 0.1) + (seconds < 0.001)}f}"
+
+
 def main(words):
-    print("| work | ms | fastest other | its ms | times as fast | target | × `np.sort` |")
-    print("|---|--:|---|--:|--:|--:|--:|")
+    print("| work | ms | fastest other | its ms | times as fast |\n|---|--:|---|--:|--:|")
     results = []
-    for name, (build, target) in CONTESTS.items():
-        if words and not any(word in name for word in words):
+    for name, build in CONTESTS.items():
+        if words and not any(re.search(word, name) for word in words):
             continue
         times = best_times(build())
-        ours, sort = times.pop(OURS), times.pop(SORT, None)
-        rival = min(times, key=times.get)
+        ours, rival = times.pop(OURS), min(times, key=times.get)
         ratio = times[rival] / ours
-        aim = "" if target is None else f"{target:.2g}" + " (missed)" * (ratio < target)
         cells = [
             name,
-            f"{1000 * ours:,.{int(ours < 0.1)}f}",
+            milliseconds(ours),
             rival,
-            f"{1000 * times[rival]:,.{int(times[rival] < 0.1)}f}",
+            milliseconds(times[rival]),
+            f"{ratio:.{1 + (ratio < 1)}f}",
         ]
-        cells += [f"{ratio:.1f}", aim, "" if sort is None else f"{ours / sort:.1f}"]
         print("|", " | ".join(cells), "|", flush=True)
         results.append({"work": name, "ratio": ratio})
     if not words:

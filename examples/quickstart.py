@@ -13,7 +13,8 @@ import polars_clfeval  # noqa: F401
 
 pixels, digit = load_digits(return_X_y=True)
 ink = pixels.sum(axis=1)
-models = {"bayes": BernoulliNB(binarize=8), "logistic": LogisticRegression(C=0.003, max_iter=500)}
+pixels = pixels / 16
+models = {"bayes": BernoulliNB(binarize=0.5), "logistic": LogisticRegression(max_iter=1000)}
 df = pl.DataFrame(
     {"digit": digit, "ink": ink}
     | {

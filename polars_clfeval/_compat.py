@@ -1,7 +1,7 @@
 """What differs between the supported versions of polars."""
 
 from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -26,7 +26,8 @@ def breaks_reached(values: pl.Expr, breaks: list[float]) -> pl.Expr:
 
 def shifted(values: pl.Expr, by: int) -> pl.Expr:
     """The streaming shift of polars 1 misplaces values, and a rechunk keeps it from being used."""
-    return values.shift(by).rechunk() if _IS_FIRST_MAJOR else values.shift(by)
+    moved: Any = values.shift(by)
+    return cast(pl.Expr, moved.rechunk() if _IS_FIRST_MAJOR else moved)
 
 
 def in_batches(plan: pl.LazyFrame) -> pl.LazyFrame:

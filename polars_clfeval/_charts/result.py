@@ -1,6 +1,7 @@
 """A result frame as a chart sees it: which columns are keys, and where each key goes."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -29,18 +30,12 @@ class Result:
     def of(
         cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margin: float
     ) -> "Result":
-        """Keys are the columns before the first of the kind's `own`, or else of a metric."""
-        source, names = Source(frame), frame.columns
-        floats = [name for name, dtype in source.schema.items() if dtype.is_float()]
-        start = min((names.index(name) for name in own & {*names} or floats), default=0)
-        others = [n for n, dtype in source.schema.items() if n not in own and not dtype.is_nested()]
-        if "index" in others and frame["index"].dtype == pl.get_index_type():  # `with_row_index`
-            others = [
-                name for name in others if name != "index" or not frame[name].is_unique().all()
-            ]
-        keys = [name for name in others if name in (*names[:start], "model", "label")]
+        """`own` are the columns that this kind of result has."""
+        source, candidates = Source(frame), _candidates(frame, own)
+        leading = frame.columns[: _first_value(frame, own)]
+        keys = [name for name in candidates if name in (*leading, "model", "label")]
         # Whatever else a user adds lands after the last column, and may be a key too.
-        spare = [name for name in others if name not in keys]
+        spare = [name for name in candidates if name not in keys]
         chosen = [
             None if given is None else [column.name for column in source.keys(given, argument)]
             for argument, given in (("color", color), ("facet", facet))
@@ -57,14 +52,9 @@ class Result:
         return self[name].cast(pl.Float64)
 
     def metric_names(self) -> list[str]:
-        end = (
-            self.frame.columns.index("classes_skipped")
-            if "classes_skipped" in self.frame.columns
-            else None
-        )
-        names = [
-            n for n in self.frame.columns[:end] if n in self.spare and self[n].dtype == pl.Float64
-        ]
+        """The columns of floats that are no keys, up to `classes_skipped`."""
+        before_last = takewhile(lambda name: name != "classes_skipped", self.frame.columns)
+        names = [n for n in before_last if n in self.spare and self[n].dtype == pl.Float64]
         if not names:
             raise DataError("The frame has no column of a metric to draw.")
         return names
@@ -74,25 +64,23 @@ class Result:
 
     def varying(self, within: list[str], keep: tuple[str, ...] = ()) -> tuple["Result", list[str]]:
         """The keys that tell rows apart, given `within`. Constant ones become a note."""
-        notes, found = [], list(dict.fromkeys([*(self.color or []), *(self.facet or [])]))
-        for name in (key for key in self.keys if key not in found):
-            if name in keep or self.distinct([name]) > 1:
+        chosen = list(dict.fromkeys([*(self.color or []), *(self.facet or [])]))
+        others = [key for key in self.keys if key not in chosen]
+        constant = [key for key in others if key not in keep and self.distinct([key]) <= 1]
+        found = chosen + [key for key in others if key not in constant]
+        # A float is likelier a value than a key, so it comes last, and only to part `within`.
+        spare = [name for name in self.spare if name not in found]
+        floats = [name for name in spare if self[name].dtype.is_float()]
+        for name in [name for name in spare if name not in floats] + (floats if within else []):
+            if self._tells_apart(name, found + within):
                 found.append(name)
-            elif len(self.frame):
-                notes.append(f"{name} = {shortened([text_of(self[name][0])])[0]}")
-        for name in sorted({*self.spare} - {*found}, key=self._unlikely_key):
-            known = self.distinct(found + within)
-            is_likely = within or not self[name].dtype.is_float()
-            if (
-                is_likely
-                and known < len(self.frame)
-                and self.distinct([*found, *within, name]) > known
-            ):
-                found.append(name)
+        notes = [f"{key} = {shortened([text_of(v)])[0]}" for key in constant for v in self[key][:1]]
         return self.noted(", ".join(notes)), found
 
-    def _unlikely_key(self, name: str) -> tuple[bool, int]:
-        return self[name].dtype.is_float(), self.frame.columns.index(name)
+    def _tells_apart(self, name: str, known: list[str]) -> bool:
+        """Whether a column differs among rows that the `known` ones leave alike."""
+        n_known = self.distinct(known)
+        return n_known < len(self.frame) and self.distinct([*known, name]) > n_known
 
     def without(self, names: list[str]) -> "Result":
         """These columns are drawn, so none is a key."""
@@ -101,13 +89,17 @@ class Result:
     def channels(self, keys: list[str], colour_segments: bool) -> tuple[list[str], list[str]]:
         """The keys for colour, and those that neither it nor a given `facet` takes."""
         free = [key for key in keys if key not in (self.facet or [])]
-        color = self.color
-        if color is None:
-            options: list[list[str]] = [[key] for key in ("model", "label") if key in free]
-            options += [[key for key in free if key not in ("model", "label")]] * colour_segments
-            color = next((o for o in options if self.distinct(o) <= len(PALETTE)), [])
-            color = free if self.facet is not None and colour_segments else color
+        color = self._default_color(free, colour_segments) if self.color is None else self.color
         return color, [key for key in free if key not in color]
+
+    def _default_color(self, free: list[str], colour_segments: bool) -> list[str]:
+        """Models, else classes, else segments: the first that the palette has room for."""
+        if colour_segments and self.facet is not None:
+            return free
+        options: list[list[str]] = [[key] for key in ("model", "label") if key in free]
+        if colour_segments:
+            options.append([key for key in free if key not in ("model", "label")])
+        return next((keys for keys in options if self.distinct(keys) <= len(PALETTE)), [])
 
     def noted(self, note: str) -> "Result":
         return replace(self, notes=[*self.notes, note]) if note else self
@@ -136,7 +128,19 @@ class Result:
         return pl.DataFrame(columns)
 
     def _first_rows(self, keys: list[str]) -> tuple[Array, Array]:
-        levels, codes = encode_rows([self[key] for key in keys])
-        first = np.zeros(len(levels[0]), np.int64)
-        first[codes[::-1]] = np.arange(len(codes))[::-1]
-        return first, codes
+        """The first row of each combination of `keys`, and each row's combination."""
+        codes = encode_rows([self[key] for key in keys])[1]
+        return np.unique(codes, return_index=True)[1], codes
+
+
+def _candidates(frame: pl.DataFrame, own: set[str]) -> list[str]:
+    """The columns that could be keys. That of `with_row_index` would make each row a series."""
+    names = [n for n, dtype in frame.schema.items() if n not in own and not dtype.is_nested()]
+    is_index = frame.schema.get("index") == pl.get_index_type() and frame["index"].is_unique().all()
+    return [name for name in names if not (name == "index" and is_index)]
+
+
+def _first_value(frame: pl.DataFrame, own: set[str]) -> int:
+    """Where the keys end: at the first of the result's own columns, or else at its first float."""
+    floats = {name for name, dtype in frame.schema.items() if dtype.is_float()}
+    return min(map(frame.columns.index, own & {*frame.columns} or floats), default=0)

@@ -47,9 +47,11 @@ class Entries:
     def merged(self, grid: Grid) -> "Entries":
         """An entry per bin and side. Any score of a bin reaches the thresholds that all do."""
         mass = pl.len().cast(pl.Float64) if self.mass is None else self.mass.sum()
-        keys = *self.groups, self.is_positive.alias(POSITIVE), grid.bin(self.score).alias("bin")
-        bins = self.frame.group_by(keys).agg(self.score.first().alias(SCORE), mass.alias(MASS))
-        return Entries(bins, self.groups, pl.col(SCORE), pl.col(POSITIVE), pl.col(MASS))
+        bins = self.frame.group_by(
+            *self.groups, self.is_positive.alias(POSITIVE), bin=grid.bin(self.score)
+        )
+        summed = bins.agg(self.score.first().alias(SCORE), mass.alias(MASS))
+        return Entries(summed, self.groups, pl.col(SCORE), pl.col(POSITIVE), pl.col(MASS))
 
     @property
     def is_packed(self) -> bool:

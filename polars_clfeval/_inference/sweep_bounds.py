@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations_with_replacement
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.sizes import freedom
 from polars_clfeval._inference.variance import of_cells
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.arrays import Array, in_blocks
 from polars_clfeval._kernels.counts import Counts
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.ranking import Ranking, RunningCounts
@@ -22,61 +22,58 @@ from polars_clfeval._metrics.counted import CountMetric, gradient
 class SweepBounds:
     obs: Observations
     ranked: Ranking
+    points: RunningCounts
     confidence: float
-
-    @cached_property
-    def points(self) -> RunningCounts:
-        return self.ranked.accumulate(self.obs.mass)
-
-    @cached_property
-    def counts(self) -> Counts:
-        return self.points.counts()
-
-    @cached_property
-    def _squares(self) -> Counts:
-        """The counts under squared weights."""
-        is_weighted = self.obs.weight is not None
-        return (
-            self.ranked.accumulate(self.obs.squared().mass).counts() if is_weighted else self.counts
-        )
-
-    @cached_property
-    def _clusters(self) -> Array:
-        """Infinite where rows are independent."""
-        return self.points.segments.spread(freedom([self.obs])[:, 0] + 1)
 
     def bound(self, metric: CountMetric, side: int) -> Array:
         """The lower bounds where `side` is -1, and the upper where it is 1."""
-        value, rows = metric.formula(self.counts), self._effective_rows(metric)
-        z = self.points.segments.spread(bounds.critical(self.confidence, freedom([self.obs])[:, 0]))
-        if not (metric.trials and self.obs.is_plain):
-            variance = self._variance(metric)
-            is_flat = bounds.is_flat(value, np.sqrt(variance))
-            rows = np.where(is_flat, np.minimum(rows, self._clusters), rows)
-            if metric.trials is None:
-                return bounds.within(metric.range, value, np.sqrt(variance), z, rows)[side > 0]
-            # As many independent rows as would give a share this variance.
-            rows = np.where(is_flat, rows, np.minimum(rows, value * (1 - value) / variance))
-        # The pick is the last point that passes, where a plain Wilson bound is at its boldest.
-        corrected_for_continuity = (value + side * 0.5 / rows).clip(0, 1)
-        return bounds.wilson(corrected_for_continuity, rows, z)[side > 0]
+        obs, counts = self.obs, self.points.counts
+        squares = (
+            counts if obs.weight is None else self.ranked.accumulate(obs.squared().mass).counts
+        )
+        degrees = freedom([obs])[:, 0]
+        z, clusters = (
+            self._spread(bounds.critical(self.confidence, degrees)),
+            self._spread(degrees + 1),
+        )
+        n_rows = self._spread(obs.unweighted().total())
+        clustered = None if obs.cluster is None else self._clustered_variance(metric, clusters)
 
-    def _effective_rows(self, metric: CountMetric) -> Array:
-        """Kish's effective number of a share's trials, or else of the rarer side's rows."""
-        trials = metric.trials or (lambda c: np.minimum(c.positives, c.negatives))
-        return np.asarray(trials(self.counts) ** 2 / trials(self._squares))
+        def of_block(block: slice) -> Array:
+            own, own_squares = (table.each(itemgetter(block)) for table in (counts, squares))
+            value, rows = metric.formula(own), _effective_rows(metric, own, own_squares)
+            if not (metric.trials and obs.is_plain):
+                variance = (
+                    of_cells(metric, own, own_squares, n_rows[block])
+                    if clustered is None
+                    else clustered[block]
+                )
+                is_flat = bounds.is_flat(value, np.sqrt(variance))
+                rows = np.where(is_flat, np.minimum(rows, clusters[block]), rows)
+                if metric.trials is None:
+                    return bounds.within(metric.range, value, np.sqrt(variance), z[block], rows)[
+                        side > 0
+                    ]
+                # As many independent rows as would give a share this variance.
+                rows = np.where(is_flat, rows, np.minimum(rows, value * (1 - value) / variance))
+            # The pick is the last point that passes, where a plain Wilson bound is at its boldest.
+            corrected_for_continuity = (value + side * 0.5 / rows).clip(0, 1)
+            return bounds.wilson(corrected_for_continuity, rows, z[block])[side > 0]
 
-    def _variance(self, metric: CountMetric) -> Array:
-        if self.obs.cluster is None:
-            rows = self.points.segments.spread(self.obs.unweighted().total())
-            return of_cells(metric, self.counts, self._squares, rows)
-        # A cluster's influence is the slopes times its own counts. Squared, that takes products.
-        slopes, clusters = gradient(metric.formula, self.counts), self._clusters
+        return in_blocks(of_block, len(z))
+
+    def _spread(self, per_segment: Array) -> Array:
+        return np.broadcast_to(self.points.segments.spread(per_segment), self.points.tp.shape)
+
+    def _clustered_variance(self, metric: CountMetric, clusters: Array) -> Array:
+        """A cluster's influence is the slopes times its own counts; its square needs products."""
+        counts = self.points.counts
+        slopes = gradient(metric.formula, counts)
         squares = sum(
             (1 if i == j else 2) * slopes[i] * slopes[j] * products
             for i, j, products in self._cell_products()
         )
-        total = (np.array(slopes) * self.counts).sum(axis=0)
+        total = (np.array(slopes) * counts).sum(axis=0)
         return np.asarray(np.maximum(squares - total**2 / clusters, 0) * clusters / (clusters - 1))
 
     def _cell_products(self) -> Iterator[tuple[int, int, Array]]:
@@ -102,3 +99,9 @@ class SweepBounds:
         in_all = slots.select(pl.col("tp", "fp").sum().over("segment", "cluster")).to_numpy().T
         after = np.array([*called, *(in_all - called)])
         return after - np.array([adds_tp, adds_fp, -adds_tp, -adds_fp]), after
+
+
+def _effective_rows(metric: CountMetric, counts: Counts, squares: Counts) -> Array:
+    """Kish's effective number of a share's trials, or else of the rarer side's rows."""
+    trials = metric.trials or (lambda c: np.minimum(c.positives, c.negatives))
+    return np.asarray(trials(counts) ** 2 / trials(squares))

@@ -84,17 +84,16 @@ def _surely_meeting(request: Request, constraints: list[Goal], confidence: float
         ]
         for number, (model, obs, label) in enumerate(curves):
             ranked = ranking(obs, label)
-            sure = SweepBounds(obs, ranked, confidence)
-            threshold, segments = (
-                ranked.at_points(ranked.score).astype(np.float64),
-                sure.points.segments,
-            )
+            points = ranked.accumulate(obs.mass)
+            sure = SweepBounds(obs, ranked, points, confidence)
+            is_kept = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
+            is_kept[points.segments.first] = True
+            kept = np.flatnonzero(is_kept)
+            segments, threshold = points.segments.among(kept), ranked.at_points(ranked.score)[kept]
             threshold[segments.first] = np.nan
-            meets = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
-            kept = np.flatnonzero(meets | np.isnan(threshold))
-            segment = segments.among(kept).numbers()
-            columns = {"label": obs.classes[label : label + 1], "threshold": threshold[kept]}
-            columns |= sure.counts.each(itemgetter(kept))._asdict()
+            columns = {"label": obs.classes[label : label + 1], "threshold": threshold}
+            columns |= points.counts.each(itemgetter(kept))._asdict()
+            segment = segments.numbers()
             yield Part(model, segment, columns | {CURVE: segment * len(curves) + number})
 
     columns = label_field(request) + fields(pl.Float64, CURVE, "threshold", *schemas.COUNTS)

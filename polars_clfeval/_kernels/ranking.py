@@ -81,12 +81,11 @@ class RunningCounts:
     positives: Array
     negatives: Array
 
+    @cached_property
     def counts(self) -> Counts:
-        fn = self.segments.spread(self.positives) - self.tp
-        tn = self.segments.spread(self.negatives) - self.fp
-        return Counts(self.tp, self.fp, fn, tn).each(
-            lambda cells: cells.astype(np.float64, copy=False)
-        )
+        tp, fp = self.tp.astype(np.float64, copy=False), self.fp.astype(np.float64, copy=False)
+        spread = self.segments.spread
+        return Counts(tp, fp, spread(self.positives) - tp, spread(self.negatives) - fp)
 
     def steps(self) -> Steps:
         rises = self.tp[..., 1:] > self.tp[..., :-1]

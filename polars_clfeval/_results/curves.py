@@ -111,8 +111,8 @@ def _with_area(found: Sweep, area: RankMetric) -> Sweep:
     above = pl.col("tp_above"), pl.col("fp_above")
     totals = (tp.max(), fp.max()) if found.is_one_curve else (COLUMNS.positives, COLUMNS.negatives)
     steps = Steps(Curves(lambda terms: found.overall(terms.sum())), tp, fp, *above, *totals)
-    points = points.with_columns(area.of_steps(steps).fill_nan(None).alias(area.name))
-    return replace(found, points=points)
+    points = points.with_columns(area.of_steps(steps).alias(area.name))
+    return replace(found, points=points.with_columns(pl.col(area.name).fill_nan(None)))
 
 
 def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:

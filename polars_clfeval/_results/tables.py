@@ -25,11 +25,11 @@ from polars_clfeval._kernels.counts import (
 )
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
-from polars_clfeval._metrics.counted import COLUMNS, Averaging, CountMetric
+from polars_clfeval._metrics.counted import COLUMNS, Averaging, CountMetric, Formula
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part, sizes
-from polars_clfeval._results.schemas import COUNTS, METRICS, Layout, fields, fields_of
+from polars_clfeval._results.schemas import COUNTS, Layout, fields, fields_of
 
 MAX_DENSE_CELLS = 10_000_000
 
@@ -44,15 +44,12 @@ def metrics(evaluation: Evaluation) -> Frame:
 
 
 def _table(evaluation: Evaluation, layout: Layout) -> Frame:
-    request, zero_division = evaluation.request, evaluation.zero_division
-    result = evaluation.label_fields + fields_of(
-        request, layout, (m.name for m in evaluation.metrics)
-    )
-    # A metric may have any name that the result leaves free, so until the end it has a slot.
-    slots = {metric: f"metric {i}" for i, metric in enumerate(evaluation.metrics)}
-    rates = [m for m in slots if isinstance(m, CountMetric) and m.needs_counts_alone]
-    slots = slots if rates else {metric: metric.name for metric in slots}
-    others = [metric for metric in slots if metric not in rates]
+    request, labels = evaluation.request, evaluation.label_fields
+    result = labels + fields_of(request, layout, (metric.name for metric in evaluation.metrics))
+    rates = [m for m in evaluation.metrics if isinstance(m, CountMetric) and m.needs_counts_alone]
+    # A metric may have any name that the result leaves free, so within a plan it has a slot.
+    others = [metric for metric in evaluation.metrics if metric not in rates]
+    slots = {metric: f"metric {i}" if rates else metric.name for i, metric in enumerate(others)}
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, obs in enumerate(sample.models):
@@ -60,48 +57,46 @@ def _table(evaluation: Evaluation, layout: Layout) -> Frame:
             segment, columns = grid(obs, scope)
             if len(segment):
                 columns |= sizes(sample, segment) | _description(obs, scope)
-                columns |= {slots[metric]: metric.values(obs, scope) for metric in others}
+                columns |= {slot: metric.values(obs, scope) for metric, slot in slots.items()}
                 part = Part(model, segment, columns)
                 yield _with_counts(part, obs, scope) if rates else part
 
     if not rates:
         return plan.evaluate(request, result, compute, streams=not request.ranks)
-    described = tuple(name for name in layout if name not in (METRICS, *COUNTS))
-    columns = evaluation.label_fields + fields_of(request, described)
-    columns += fields(pl.Float64, *(slots[metric] for metric in others))
-    averaging = fields(pl.Int64, "n_classes") + fields(pl.Boolean, "has_one_pred")
-    columns_and_counts = columns + averaging + fields(pl.Float64, *COUNTS)
-    counts = plan.summarise(request, columns_and_counts, compute)
-
-    values = {metric.name: pl.col(slots[metric]) for metric in others}
-    if evaluation.average in (None, "binary"):
-        values |= {metric.name: metric.expression(zero_division) for metric in rates}
-        return plan.present(counts, request, result, values)
-
-    how = Averaging(
-        "macro" if evaluation.average == "auto" else evaluation.average,
-        zero_division,
-        pl.col("n_classes").first(),
-        pl.col("has_one_pred").first(),
+    carried = labels + fields_of(
+        request, tuple(n for n in layout if n not in COUNTS), slots.values()
     )
-    keys = request.keys
-    averaged = [metric for metric in rates if not metric.is_pooled(how)]
-    counts = counts.group_by(*keys, "average", maintain_order=True).agg(
-        *(pl.col(name).first() for name, _ in columns if name != "average"),
-        *(metric.averaged(_summed, how).fill_nan(None).alias(slots[metric]) for metric in averaged),
-        **(
-            how.pooled(_summed) if how.average == "micro" else COLUMNS.each(pl.Expr.first)
-        )._asdict(),
-    )
-    for metric in rates:  # Whether "auto" is binary, only the labels tell.
-        value = metric.expression(zero_division)
-        if metric in averaged:
-            value = pl.when(pl.col("average") == "binary").then(value).otherwise(slots[metric])
-        values[metric.name] = value
+    for_averages = fields(pl.Int64, "n_classes") + fields(pl.Boolean, "has_one_pred")
+    counts = plan.summarise(request, carried + for_averages + fields(pl.Float64, *COUNTS), compute)
+    values = {rate.name: rate.expression(evaluation.zero_division) for rate in rates}
+    if evaluation.average not in (None, "binary"):
+        counts, averages = _averaged(counts, evaluation, rates, [name for name, _ in carried])
+        # Whether "auto" is binary, only the labels tell.
+        is_binary = pl.col("average") == "binary"
+        values |= {n: pl.when(is_binary).then(values[n]).otherwise(v) for n, v in averages.items()}
+    values |= {metric.name: pl.col(slot) for metric, slot in slots.items()}
     return plan.present(counts, request, result, values)
 
 
-def _summed(term: Any) -> Any:
+def _averaged(
+    counts: pl.LazyFrame, evaluation: Evaluation, rates: list[CountMetric], carried: list[str]
+) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
+    """A row per segment and model, and the averages in it. Other rates follow from its counts."""
+    average = "macro" if evaluation.average == "auto" else evaluation.average
+    how = Averaging(
+        average, evaluation.zero_division, pl.first("n_classes"), pl.first("has_one_pred")
+    )
+    slots = {rate: f"average {i}" for i, rate in enumerate(rates) if not rate.is_pooled(how)}
+    pooled = how.pooled(_summed) if average == "micro" else COLUMNS.each(pl.Expr.first)
+    table = counts.group_by(*evaluation.request.keys, "average", maintain_order=True).agg(
+        *(pl.first(name) for name in carried if name != "average"),
+        *(rate.averaged(_summed, how).alias(slot) for rate, slot in slots.items()),
+        **pooled._asdict(),
+    )
+    return table, {rate.name: pl.col(slot).fill_nan(None) for rate, slot in slots.items()}
+
+
+def _summed(term: Formula) -> Any:
     return term(COLUMNS).sum()
 
 
