@@ -17,11 +17,14 @@ EXPLODE: dict[str, Any] = (
 
 
 def breaks_reached(values: pl.Expr, breaks: list[float]) -> pl.Expr:
-    """How many of the finite, ascending `breaks` a value reaches. Unlike a search, it streams."""
+    """How many of the finite, ascending `breaks` a value reaches. A search would not stream."""
     if hasattr(values, "bin_intervals"):
         return values.bin_intervals(breaks, labels=False)
-    numbers = list(map(str, range(len(breaks) + 1)))
-    return values.cut(breaks, labels=numbers, left_closed=True).cast(pl.String).cast(pl.UInt32)
+    if len(breaks) <= 256:
+        return pl.sum_horizontal(
+            [(values >= each).cast(pl.UInt32) for each in breaks], ignore_nulls=False
+        )
+    return pl.lit(pl.Series(breaks)).search_sorted(values, "right")
 
 
 def shifted(values: pl.Expr, by: int) -> pl.Expr:

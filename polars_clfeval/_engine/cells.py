@@ -1,8 +1,11 @@
 """The first engine: rows merged into the cells that no count can tell apart. It streams."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import polars as pl
 
-from polars_clfeval._inputs.checks import findings, value_checks
+from polars_clfeval._inputs.checks import evidence, findings, merged_findings, value_checks
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import COUNT, MASS, ROWS, amounts, traits, with_thresholds
 from polars_clfeval._inputs.thresholds import ThresholdTable
@@ -13,13 +16,29 @@ COMPARED_CELLS = 4
 
 def cells(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     """A row per segment, truth and prediction, with its amounts and the checks' findings."""
-    n_rows = pl.len().cast(pl.Float64)
-    sums = {ROWS: n_rows, COUNT: n_rows, MASS: n_rows}
-    sums |= {name: amount.sum() for name, amount in amounts(request).items()}
-    keys = _keys(request)
-    examples = [c.value.first() for c in request.label_columns if c.slot not in keys]
-    groups = with_thresholds(rows, request).group_by(key.alias(n) for n, key in keys.items())
-    return groups.agg(*examples, *findings(value_checks(request)), **sums)
+    return merged(marked(rows, request), request)
+
+
+def marked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    """Each row as a cell of its own."""
+    added = _keys(request) | amounts(request) | evidence(value_checks(request))
+    return with_thresholds(rows, request).with_columns(**added)
+
+
+def merged(
+    cells: pl.LazyFrame,
+    request: Request,
+    also_by: Sequence[Any] = (),
+    also_keep: Sequence[str] = (),
+) -> pl.LazyFrame:
+    """Merge the cells that share their keys and `also_by`. Of `also_keep`, any one value stays."""
+    keys, known = _keys(request), cells.collect_schema()
+    examples = [column.slot for column in request.label_columns if column.slot not in keys]
+    return cells.group_by(*keys, *also_by).agg(
+        *(pl.first(name) for name in (*examples, *also_keep)),
+        *merged_findings(value_checks(request)),
+        **{n: pl.sum(n) if n in known else pl.len().cast(pl.Float64) for n in (ROWS, COUNT, MASS)},
+    )
 
 
 def few_cells(rows: pl.LazyFrame, request: Request) -> pl.DataFrame | None:

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._compat import EXPLODE, READS_BITS
-from polars_clfeval._engine.grid import Grid
 from polars_clfeval._inputs.columns import is_text
 from polars_clfeval._inputs.labels import as_number
 from polars_clfeval._inputs.request import Request
@@ -16,6 +15,7 @@ from polars_clfeval._inputs.scores import Scores
 
 # POSITION is that of the entry's class among the class scores.
 SCORE, POSITIVE, POSITION = "threshold", "is positive", "position"
+MODEL = "model number"
 # Score and side may be packed into one KEY, within a run of scores of one SIGN.
 KEY, SIGN = "key", "sign"
 
@@ -32,26 +32,18 @@ class Entries:
 
     @classmethod
     def of(cls, rows: pl.LazyFrame, scores: Scores, request: Request, pooled: bool) -> "Entries":
-        groups, mass = [key.slot for key in request.by], amounts(request).get(MASS)
+        groups, mass = _groups(scores, request, pooled), amounts(request).get(MASS)
         if scores.is_single:
             score = scores.columns[0].value.cast(pl.Float64)
             return cls(rows, groups, score, is_positive(request.truth, request), mass)
-        rows = rows.with_columns(scores.as_list().alias(SCORE), own=_true_position(scores, request))
-        # The checks refuse a null or empty list, which must not trip the plan before they do.
-        length = pl.col(SCORE).list.len()
-        rows = rows.with_columns(pl.when(length > 0).then(SCORE).otherwise([None]))
-        rows = rows.with_columns(pl.int_ranges(length, dtype=pl.Int32).alias(POSITION))
-        long, groups = rows.explode(SCORE, POSITION, **EXPLODE), groups + [POSITION] * (not pooled)
-        return cls(long, groups, pl.col(SCORE), pl.col(POSITION) == pl.col("own"), mass)
+        return cls(stacked(rows, [scores], request), groups, pl.col(SCORE), pl.col(POSITIVE), mass)
 
-    def merged(self, grid: Grid) -> "Entries":
-        """An entry per bin and side. Any score of a bin reaches the thresholds that all do."""
-        mass = pl.len().cast(pl.Float64) if self.mass is None else self.mass.sum()
-        bins = self.frame.group_by(
-            *self.groups, self.is_positive.alias(POSITIVE), bin=grid.bin(self.score)
-        )
-        summed = bins.agg(self.score.first().alias(SCORE), mass.alias(MASS))
-        return Entries(summed, self.groups, pl.col(SCORE), pl.col(POSITIVE), pl.col(MASS))
+    @classmethod
+    def of_bins(
+        cls, bins: pl.LazyFrame, scores: Scores, request: Request, pooled: bool
+    ) -> "Entries":
+        groups = _groups(scores, request, pooled)
+        return cls(bins, groups, pl.col(SCORE), pl.col(POSITIVE), pl.col(MASS))
 
     @property
     def is_packed(self) -> bool:
@@ -82,37 +74,73 @@ class Entries:
 
     def _runs(self) -> Iterator[tuple[int, pl.LazyFrame]]:
         """Sorted runs, each with its sign, that together descend. Groups hold theirs in Lists."""
-        groups = self.groups
+        groups, keys = self.groups, {name: pl.col(name) for name in self.groups}
         if not self.is_packed:
             values = zip(
                 self.ranked_columns, (self.score, self.is_positive, self.mass), strict=False
             )
             # A row of weight 0 is in no curve.
             is_used = self.score.is_not_null() if self.mass is None else self.mass > 0
-            run = self._where(is_used, dict(values)).sort(SCORE, descending=True)
+            run = where(self.frame, is_used, **keys, **dict(values)).sort(SCORE, descending=True)
             yield 1, run.group_by(groups).agg(pl.all()) if groups else run
             return
         # One integer sorts several times as fast as two columns. The bits of a magnitude are in
         # its order, and without the sign they leave room for the side.
         key = self.score.abs().reinterpret(dtype=pl.UInt64) * 2 + self.is_positive.cast(pl.UInt64)
         for sign, has_sign in ((1, self.score >= 0), (-1, self.score < 0)):
-            keys = self._where(has_sign, {KEY: key})
+            run = where(self.frame, has_sign, **keys, **{KEY: key})
             if groups:
-                lists = keys.group_by(groups).agg(KEY)
+                lists = run.group_by(groups).agg(KEY)
                 yield sign, lists.with_columns(pl.col(KEY).list.sort(descending=sign > 0))
             else:
-                yield sign, keys.sort(KEY, descending=sign > 0)
+                yield sign, run.sort(KEY, descending=sign > 0)
 
-    def _where(self, condition: pl.Expr, values: dict[str, Any]) -> pl.LazyFrame:
-        """A frame's own filter would be pushed into the scan, and each branch would scan anew."""
-        values = {name: pl.col(name) for name in self.groups} | values
-        return self.frame.select(v.filter(condition).alias(name) for name, v in values.items())
+
+def where(frame: pl.LazyFrame, condition: pl.Expr, **values: Any) -> pl.LazyFrame:
+    """A frame's own filter would be pushed into the scan, and each branch would scan anew."""
+    return frame.select(
+        [v.filter(condition).alias(n) for n, v in values.items()] or pl.all().filter(condition)
+    )
+
+
+def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.LazyFrame:
+    """A row per row, MODEL and POSITION, with its SCORE and whether it is POSITIVE."""
+    n, number = len(models), pl.col("number")  # It is n times the position, plus the model.
+    own = {f"own {m}": n * _true_position(scores, request) + m for m, scores in enumerate(models)}
+    rows = rows.with_columns(**own)
+    if any(scores.is_packed for scores in models):
+        lists = [scores.as_list() for scores in models]
+        # The checks refuse a null or empty list, which must not trip the plan before they do.
+        lists = [pl.when(each.list.len() > 0).then(each).otherwise([None]) for each in lists]
+        ranges = (
+            pl.int_ranges(m, n * v.list.len(), n, dtype=pl.Int32) for m, v in enumerate(lists)
+        )
+        rows = rows.with_columns(pl.concat_list(lists).alias(SCORE), number=pl.concat_list(ranges))
+        long = rows.explode(SCORE, "number", **EXPLODE)
+    else:
+        each = {
+            n * i + m: c for m, scores in enumerate(models) for i, c in enumerate(scores.columns)
+        }
+        scores = [column.value.cast(pl.Float64) for column in each.values()]
+        long = rows.with_columns(scores[0].alias(SCORE), number=0)
+        if len(each) > 1:  # Arrays are several times as quick to make as Lists.
+            numbers = pl.lit(list(each), pl.Array(pl.Int32, len(each)))
+            rows = rows.with_columns(pl.concat_arr(scores).alias(SCORE), number=numbers)
+            long = rows.explode(SCORE, "number", **EXPLODE)
+    is_own = pl.any_horizontal(number.eq_missing(pl.col(name)) for name in own)
+    return long.with_columns(**{POSITIVE: is_own, MODEL: number % n, POSITION: number // n})
+
+
+def _groups(scores: Scores, request: Request, pooled: bool) -> list[str]:
+    return [key.slot for key in request.by] + [POSITION] * (not (pooled or scores.is_single))
 
 
 def _true_position(scores: Scores, request: Request) -> pl.Expr:
     truth = request.truth
+    if scores.is_single:
+        return is_positive(truth, request).cast(pl.Int32) - 1
     if scores.labels is None:
-        return as_number(truth.value, truth.dtype)
+        return as_number(truth.value, truth.dtype).cast(pl.Int32, strict=False)
     dtype = pl.String if is_text(truth.dtype) or truth.dtype == pl.Null else pl.Int128
     labels, positions = pl.Series(scores.labels).cast(dtype), range(len(scores.labels))
     comparable = truth.value.cast(dtype, strict=False)

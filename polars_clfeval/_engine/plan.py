@@ -65,13 +65,19 @@ def evaluate(
     return _computed(data, finer, declare(request, columns), compute, len(request.by))
 
 
-def merged(rows: pl.LazyFrame, request: Request) -> Frame:
-    """The cells of the rows, at once if the caller's frame is eager."""
+def in_memory(plan: pl.LazyFrame, request: Request) -> Frame:
+    """Run a plan now if the caller's frame is eager."""
     if isinstance(source := request.source.frame, pl.LazyFrame):
-        return cells(rows, request)
-    if len(source) >= STREAMED_ROWS and (few := few_cells(rows, request)) is not None:
-        return few
-    return _collected(cells(rows, request), source)
+        return plan
+    return plan.collect(engine="streaming" if len(source) >= STREAMED_ROWS else "in-memory")
+
+
+def cells_of(rows: pl.LazyFrame, request: Request) -> Frame:
+    is_large = (
+        isinstance(source := request.source.frame, pl.DataFrame) and len(source) >= STREAMED_ROWS
+    )
+    few = few_cells(rows, request) if is_large else None
+    return in_memory(cells(rows, request), request) if few is None else few
 
 
 def summarise(
@@ -85,7 +91,7 @@ def summarise(
         data = (
             selected(request, request.columns)
             if request.ranks
-            else merged(counted_rows(request), request)
+            else cells_of(counted_rows(request), request)
         )
     in_slots = replace(request, by=[replace(key, name=key.slot) for key in request.by])
     return _computed(data, request, declare(in_slots, columns), compute, len(request.by)).lazy()
@@ -100,8 +106,7 @@ def present(
         (values[name] if name in values else pl.col(name)).cast(dtype).alias(name)
         for name, dtype in declare(request, columns).items()
     )
-    source = request.source.frame
-    return result if isinstance(source, pl.LazyFrame) else _collected(result, source)
+    return in_memory(result, request)
 
 
 def _computed(
@@ -112,7 +117,3 @@ def _computed(
         return assemble(request, sample.keys[:n_keys], compute(sample), schema)
 
     return finished(data, schema, finish)
-
-
-def _collected(plan: pl.LazyFrame, source: pl.DataFrame) -> pl.DataFrame:
-    return plan.collect(engine="streaming" if len(source) >= STREAMED_ROWS else "in-memory")

@@ -13,9 +13,20 @@ import polars as pl
 
 from polars_clfeval._compat import EXPLODE, in_batches, shifted
 from polars_clfeval._engine import plan
-from polars_clfeval._engine.entries import POSITION, POSITIVE, SCORE, SIGN, Entries
+from polars_clfeval._engine.cells import marked, merged
+from polars_clfeval._engine.entries import (
+    MODEL,
+    POSITION,
+    POSITIVE,
+    SCORE,
+    SIGN,
+    Entries,
+    stacked,
+    where,
+)
 from polars_clfeval._engine.grid import WIDTH, Grid
 from polars_clfeval._inputs.checks import is_complete
+from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import MASS
 from polars_clfeval._inputs.sample import Sample
@@ -23,8 +34,8 @@ from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields, fields_of, label_field
 
-# The number of a curve, and that of its model.
-CURVE, MODEL = "curve", "model number"
+# The number of a curve.
+CURVE = "curve"
 TP, FP = pl.col("tp"), pl.col("fp")
 
 
@@ -61,11 +72,25 @@ def sweeps(request: Request, pooled: bool = False, merged_on: Grid | None = None
     only the bins are sorted.
     """
     rows = plan.counted_rows(request)
-    rows = _read_once(rows.filter(is_complete(request)) if request.drops_missing else rows)
+    rows = rows.filter(is_complete(request)) if request.drops_missing else rows
     used = [request.in_use(scores, every_class=pooled) for scores in request.scores]
-    models = [Entries.of(rows, scores, request, pooled) for scores in used]
-    models = [entries.merged(merged_on) for entries in models] if merged_on else models
-    openings = _checked_openings(rows, request, used, pooled)
+    if merged_on is None:
+        rows = _read_once(rows)
+        cells = plan.cells_of(rows, request)
+        models = [Entries.of(rows, scores, request, pooled) for scores in used]
+    else:
+        # One group_by does it all. Of two on the same rows, polars would make one wait and buffer.
+        entries = stacked(marked(rows, request), used, request)
+        keys = MODEL, POSITION, POSITIVE, merged_on.bin(pl.col(SCORE)).alias("bin")
+        bins = _read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
+        cells = plan.in_memory(
+            merged(where(bins, pl.col(MODEL) + pl.col(POSITION) == 0), request), request
+        )
+        models = [
+            Entries.of_bins(where(bins, pl.col(MODEL) == m), s, request, pooled)
+            for m, s in enumerate(used)
+        ]
+    openings = _checked_openings(cells, request, used, pooled)
     if any(entries.groups for entries in models):
         return [_of_many_curves(openings, models, request)]
     return [_of_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
@@ -80,7 +105,7 @@ def _read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _checked_openings(
-    rows: pl.LazyFrame, request: Request, used: list[Scores], pooled: bool
+    cells: Frame, request: Request, used: list[Scores], pooled: bool
 ) -> pl.LazyFrame:
     """Each curve's opening point, in the order of the result."""
 
@@ -102,7 +127,7 @@ def _checked_openings(
 
     columns = label_field(request) + fields(pl.Int32, MODEL, POSITION, WIDTH)
     columns += fields_of(request, (SCORE, "tp", "fp"))
-    openings = plan.summarise(request, columns, compute, plan.merged(rows, request))
+    openings = plan.summarise(request, columns, compute, cells)
     return openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
 
 

@@ -34,17 +34,23 @@ class Check:
             raise DataError(self.complaint(finding))
 
 
+def evidence(checks: Sequence[Check]) -> dict[str, pl.Expr]:
+    return {f"finding {i}": check.evidence for i, check in enumerate(checks)}
+
+
 def findings(checks: Sequence[Check]) -> list[pl.Expr]:
     """An aggregate per check, of all rows or of a group."""
     return [check.merged(check.evidence).alias(f"finding {i}") for i, check in enumerate(checks)]
 
 
+def merged_findings(checks: Sequence[Check]) -> list[pl.Expr]:
+    """The same from the columns of `evidence`, or of earlier findings."""
+    return [check.merged(pl.col(f"finding {i}")) for i, check in enumerate(checks)]
+
+
 def judge(checks: Sequence[Check], frame: pl.DataFrame) -> None:
-    """Raise for the first fault in a frame of rows, or in one of their groups' `findings`."""
-    if "finding 0" in frame.columns:
-        found = [check.merged(pl.col(f"finding {i}")) for i, check in enumerate(checks)]
-    else:
-        found = findings(checks)
+    """Raise for the first fault in a frame of rows, or in one of findings."""
+    found = merged_findings(checks) if "finding 0" in frame.columns else findings(checks)
     for check, finding in zip(checks, frame.select(found).row(0) if found else (), strict=True):
         check.judge(finding)
 
