@@ -1,8 +1,12 @@
-"""The package's one exception, and the phrases that its messages share."""
+"""The package's exception and warning, and the phrases that their messages share."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from inspect import currentframe
+from itertools import takewhile
 from numbers import Integral, Real
+from traceback import walk_stack
 from typing import Any
 
 
@@ -10,6 +14,19 @@ class DataError(ValueError):
     """An argument, a dtype or a value cannot be evaluated as it stands."""
 
     __module__ = "polars_clfeval"
+
+
+class DataWarning(UserWarning):
+    """The input is doubtful. The result stands, but may not be what was meant."""
+
+    __module__ = "polars_clfeval"
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` at the caller's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    ours = takewhile(lambda name: name.startswith(("polars_clfeval.", "polars.")), modules)
+    warnings.warn(message, DataWarning, stacklevel=len(list(ours)) + 1)
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:

@@ -40,7 +40,8 @@ def _sorted(keys: Array, kept: Array | None = None) -> Array:
     """The keys where `kept`, ascending. Without `kept`, they may be overwritten."""
     if len(keys) < RACED_ROWS or _numpy_wins():
         keys = keys if kept is None else keys[kept]
-        keys.sort()
+        if len(keys) < RACED_ROWS or not all(map(_ascends, (keys[:64], keys))):
+            keys.sort()
         return keys
     plan = (
         pl.LazyFrame({"key": keys})
@@ -48,6 +49,10 @@ def _sorted(keys: Array, kept: Array | None = None) -> Array:
         else pl.LazyFrame({"key": keys, "kept": kept}).filter("kept")
     )
     return plan.select("key").sort("key").collect(engine="streaming").to_series().to_numpy()
+
+
+def _ascends(keys: Array) -> bool:
+    return bool((keys[1:] >= keys[:-1]).all())
 
 
 def _ranks(score: Array) -> Array:

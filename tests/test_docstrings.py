@@ -1,0 +1,38 @@
+"""`help` and an editor show every argument, and the columns that really come back."""
+
+import re
+from inspect import Parameter, getdoc, getmembers, isfunction, signature
+
+import pytest
+from support import predictions
+
+from polars_clfeval import Clf, ClfExpr
+
+METHODS = {name: f for name, f in getmembers(Clf, isfunction) if not name.startswith("_")}
+NEEDS = {
+    "compare": {"score": ["p", "q"]},
+    "pick_threshold": {"maximize": "f1"},
+    "find_slices": {"features": "g"},
+}
+
+
+@pytest.mark.parametrize("method", [*METHODS.values(), ClfExpr.metric], ids=lambda f: f.__name__)
+def test_every_parameter_is_explicit_and_documented(method):
+    parameters = list(signature(method).parameters.values())[1:]
+    assert Parameter.VAR_KEYWORD not in {parameter.kind for parameter in parameters}
+    listed, rest = getdoc(method).split("Parameters\n----------\n")[1].split("\nReturns\n")
+    assert re.findall(r"^\w+$", listed, re.M) == [parameter.name for parameter in parameters]
+    assert "\nExamples\n--------\n>>> " in rest
+
+
+@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"split", "plot", "report"}))
+def test_the_documented_columns_are_those_returned(name):
+    arguments = {"score": "p"} | NEEDS.get(name, {})
+    result = METHODS[name](predictions().clf.split().lazy().clf, "y", **arguments)
+    returns = getdoc(METHODS[name]).split("Columns:")[1].split(".")[0]
+    documented = [
+        n for names in re.findall(r"`([^`]+)`", returns) for n in re.findall(r"\w+", names)
+    ]
+    metrics = {"precision", "recall", "f1", "roc_auc", "average_precision"}
+    columns = [c for c in result.collect_schema() if c in documented or c not in metrics]
+    assert [c for c in documented if c in columns] == columns
