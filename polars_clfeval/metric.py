@@ -15,7 +15,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._kernels.bins import Strategy, check_bins
-from polars_clfeval._metrics import count_formulas, ranked, scored
+from polars_clfeval._metrics import count_formulas, kappa, ranked, scored
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import one_metric
 
@@ -45,7 +45,7 @@ def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Met
     """
     check_choice("weights", weights, ("linear", "quadratic"))
     power = 1 if weights == "linear" else 2
-    return count_formulas.weighted_kappa(f"{weights}_kappa", power)
+    return kappa.weighted_kappa(f"{weights}_kappa", power)
 
 
 def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:

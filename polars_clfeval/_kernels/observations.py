@@ -27,6 +27,8 @@ class Observations:
     positive: int | None
     truth: Array
     pred: Array | None = None
+    # Each class's place on a scale that has other steps too, where an Enum of `pred` gives one.
+    places: Array | None = None
     # In place of `pred` where each class has a threshold, so a row may be called several or none.
     called: dict[int, Array] = field(default_factory=dict)
     # The classes that have a score, in the order given, and those scores unless the rows are cells.
@@ -161,6 +163,7 @@ class Observations:
         return narrowed.changed(
             classes=self.classes[positive : positive + 1].extend_constant(None, 1),
             positive=0,
+            places=None,
             truth=merged(self.truth),
             pred=None if self.pred is None else merged(self.pred),
         )
