@@ -1,5 +1,8 @@
 PYTHON ?= python3
-OLDEST_POLARS = 1.35.2
+# What the library and its `duckdb` and `pandas` extras require, each pinned to its floor.
+FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	extras = project["optional-dependencies"]; \
+	print("\n".join(project["dependencies"] + extras["duckdb"] + extras["pandas"]).replace(">=", "=="))
 # NumPy's x86 vector code, and the races that are run again without it.
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
 SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
@@ -43,5 +46,6 @@ simulate: .venv-bench/ready
 
 .venv-oldest/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -e ".[test]" "polars==$(OLDEST_POLARS)"
+	$(PYTHON) -c '$(FLOORS)' > $(@D)/floors.txt
+	$(@D)/bin/pip install -q -e ".[test]" -r $(@D)/floors.txt
 	touch $@
