@@ -13,10 +13,10 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from support import BINARY_METRICS, CLASS_SCORES, assert_same, close, predictions, require
 
-from polars_clfeval import DataError, tally
+from polars_clfeval import DataError, metric, tally
 
 INF, NAN = float("inf"), float("nan")
 ODD_SCORES = [None, NAN, INF, -INF, 0.0, -0.0, 0.29, 0.57, 0.7, -0.7, 0.1 + 0.2, 1000.0, 999.99]
@@ -50,7 +50,7 @@ def in_engine(request, tmp_path):
         if request.param == "spark":
             return request.getfixturevalue("spark").read.parquet(path)
         if request.param == "duckdb":
-            return duckdb.connect().read_parquet(path)
+            return duckdb.read_parquet(path)
         return {"eager": df, "lazy": pl.scan_parquet(path), "pandas": df.to_pandas()}[request.param]
 
     return load
@@ -173,3 +173,88 @@ def test_bad_counts_are_refused(count):
     df = pl.DataFrame({"y": [1, 1], "pred": [1, 1], "clf_count": [count, 3]})
     with pytest.raises(DataError, match="counts rows"):
         tally(df, "y", "pred")
+
+
+def test_a_duckdb_enum_keeps_its_order():
+    graded = duckdb.sql("""
+        SELECT y::ENUM('low', 'mid', 'high') AS y, p::ENUM('low', 'mid', 'high') AS p
+        FROM (VALUES ('low', 'low'), ('low', 'mid'), ('mid', 'mid'), ('mid', 'high'),
+            ('high', 'high'), ('high', 'mid')) t(y, p)
+    """)
+    counted = tally(graded, "y", "p")
+    assert counted["y", "p"].dtypes == [pl.Enum(["low", "mid", "high"])] * 2
+    found = counted.clf.metrics("y", "p", metrics=metric.weighted_kappa("quadratic"))
+    assert found["quadratic_kappa"].item() == close(4 / 7)
+    assert tally(graded.limit(0), "y", "p").schema == counted.schema
+
+
+@pytest.mark.parametrize("lag", ["INTERVAL 1 DAY", "[INTERVAL 1 MONTH]", "{'a': INTERVAL 1 DAY}"])
+def test_a_duckdb_interval_is_refused_only_if_asked_for(lag):
+    rows = duckdb.sql(f"SELECT 1 AS y, 0.5::DOUBLE AS p, {lag} AS lag")
+    with pytest.raises(DataError, match=r"'lag' is .*INTERVAL.*::VARCHAR.*epoch"):
+        tally(rows, "y", score="p", by="lag")
+    assert tally(rows, "y", score="p").rows() == [(1, 0.5, 1)]
+
+
+def test_the_cures_for_an_interval_work():
+    rows = duckdb.sql("SELECT 1 AS y, 1 AS p, INTERVAL 1 DAY AS lag")
+    cured = rows.select("y, p, lag::VARCHAR AS words, epoch(lag) AS seconds")
+    assert tally(cured, "y", "p", by=["words", "seconds"]).rows() == [("1 day", 86400, 1, 1, 1)]
+
+
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("spark", marks=pytest.mark.spark)])
+def test_a_name_that_a_join_repeats_is_refused_only_if_asked_for(request, engine):
+    sql = duckdb.sql if engine == "duckdb" else request.getfixturevalue("spark").sql
+    joined = sql("""
+        SELECT * FROM (VALUES (1, 1, 0.9), (2, 0, 0.2)) a(id, y, p)
+        JOIN (VALUES (1, 0.1, 7), (2, 0.8, 5)) b(id, p, later) USING (id)
+    """)
+    with pytest.raises(DataError, match="several columns named 'p'"):
+        tally(joined, "y", score="p")
+    assert tally(joined, "y", score="later").rows() == [(0, 5, 1), (1, 7, 1)]
+
+
+@pytest.mark.spark
+def test_a_spark_interval_of_months_is_refused(spark):
+    rows = spark.sql("SELECT 1 AS y, 1 AS p, INTERVAL 1 MONTH AS age, INTERVAL 1 DAY AS lag")
+    with pytest.raises(DataError, match=r"'age' is interval month.*string"):
+        tally(rows, "y", "p", by="age")
+    assert tally(rows, "y", "p", by="lag")["lag"].dtype == pl.Duration
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_spark_models_probability_is_class_scores(spark, classes):
+    from pyspark.ml.classification import LogisticRegression
+    from pyspark.ml.linalg import Vectors
+
+    rows = predictions(200, classes=classes, digits=1)["y", "p0", "p1"].rows()
+    train = spark.createDataFrame(
+        [(float(y), Vectors.dense(x)) for y, *x in rows], ["label", "features"]
+    )
+    scored = LogisticRegression(maxIter=5).fit(train).transform(train)
+    y, p = map(np.array, zip(*scored.select("label", "probability").collect(), strict=True))
+    counted = tally(scored, "label", score="probability")
+    assert counted.schema["probability"] == pl.Array(pl.Float64, classes)
+    assert len(counted) < counted["clf_count"].sum() == 200
+    found = counted.clf.metrics("label", score="probability", metrics=["log_loss", "accuracy"])
+    expected = (log_loss(y, p), np.mean(p.argmax(axis=1) == y))
+    assert found["log_loss", "accuracy"].row(0) == close(expected)
+    assert tally(scored.limit(0), "label", score="probability").schema == counted.schema
+
+
+@pytest.mark.spark
+def test_spark_vectors_dense_sparse_and_missing(spark):
+    from pyspark.ml.linalg import Vectors
+
+    vectors = [Vectors.dense(0, 1), Vectors.sparse(2, [1], [1]), None]
+    vectors += [Vectors.dense(0.25, 0.75), Vectors.dense(0.29, 0.71)]
+    rows = spark.createDataFrame([(1, v) for v in vectors], ["y", "p"])
+    assert tally(rows, "y", score="p", digits=1).rows() == [
+        (1, [0.0, 1.0], 2),
+        (1, [0.2, 0.7], 2),
+        (1, None, 1),
+    ]
+    longer = spark.createDataFrame([(1, Vectors.dense(0, 1, 0))], ["y", "p"])
+    with pytest.raises(DataError, match="'p' must have one size"):
+        tally(rows.union(longer), "y", score="p")

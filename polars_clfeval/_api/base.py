@@ -5,9 +5,7 @@ from functools import wraps
 from inspect import signature
 from typing import Generic, ParamSpec, TypeVar, cast
 
-import polars as pl
-
-from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._errors import suggestion
 from polars_clfeval._inputs.columns import Frame, FrameT
 
 Arguments = ParamSpec("Arguments")
@@ -18,11 +16,6 @@ _FROM_ELSEWHERE = {"pos_label": "positive", "group_by": "by", "y_pred": "pred", 
 
 class Namespace(Generic[FrameT]):
     def __init__(self, frame: FrameT) -> None:
-        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-            raise DataError(
-                f"`Clf` takes a polars frame, not {type(frame).__name__}. Convert it with "
-                "pl.from_pandas, or reduce it with polars_clfeval.tally."
-            )
         self._frame: FrameT = frame
 
     def _alike(self, result: Frame) -> FrameT:

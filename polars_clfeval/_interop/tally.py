@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_whole, suggestion
-from polars_clfeval._inputs.columns import COUNT_COLUMN
+from polars_clfeval._inputs.columns import COUNT_COLUMN, is_text
+from polars_clfeval._interop.engines import names_of, packed, picked
+from polars_clfeval._interop.frames import check_unrepeated
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -30,9 +32,9 @@ def tally(
 ) -> pl.DataFrame:
     """Count the distinct combinations of these columns, in the frame's own engine.
 
-    `frame` is a polars, DuckDB, Spark or pandas frame, and columns are given by name. Every method
-    reads the result as it would the rows, and tallies merge by `pl.concat`. `digits` rounds scores
-    down to that many significant digits. A tally of over `max_rows` rows is refused.
+    `frame` is a DuckDB or Spark frame or anything that `Clf` takes, and columns are given by name.
+    Every method reads the result as it would the rows, and tallies merge by `pl.concat`. `digits`
+    rounds scores down to that many significant digits. A tally of over `max_rows` rows is refused.
 
     >>> df = pl.DataFrame({"y": [1, 1, 0], "p": [0.918, 0.912, 0.2]})
     >>> tally(df, "y", score="p", digits=2).rows()
@@ -44,11 +46,7 @@ def tally(
     if digits is not None:
         check_whole("digits", digits, 1, 15)
         digits = int(digits)
-    source = nw.from_native(frame, pass_through=True)
-    if not isinstance(source, nw.DataFrame | nw.LazyFrame):
-        kind = type(frame).__name__
-        raise DataError(f"`tally` takes a polars, DuckDB, Spark or pandas frame, not {kind}.")
-    known = source.collect_schema().names()
+    known = names_of(frame)
     if pred is None and score is None:
         pred, score = ([name] * (name in known) for name in ("y_pred", "y_score"))
         if not pred and not score:
@@ -56,19 +54,21 @@ def tally(
     given = {"by": by, "truth": truth, "pred": pred, "score": score, "weight": weight}
     roles = {role: _names(role, names, known) for role, names in given.items()}
     names = list(dict.fromkeys(name for each in roles.values() for name in each))
-    # Under plain slots, no engine reads a dot or a quote in a name as syntax.
-    slots = {name: f"c{known.index(name)}" for name in known}
-    rows = _renamed(source, list(slots.values())).lazy()
+    read = names + [COUNT_COLUMN] * (COUNT_COLUMN in known)
+    check_unrepeated(read, known)
+    slots = {name: f"c{i}" for i, name in enumerate(read)}
+    rows, vectors = picked(frame, known, slots)
     schema = rows.collect_schema()
-    rounded = [] if digits is None else roles["score"]
-    keys = []
-    for name in names:
-        key, dtype = nw.col(slots[name]), schema[slots[name]]
-        if name in rounded and (not dtype.is_numeric() or str(dtype) == "Float16"):
-            raise DataError(f"`digits` cannot round {name!r}, which is {dtype}. Leave it out.")
-        key = _coarse(key, dtype, digits or 0) if name in rounded else key
-        keys.append(key.alias(slots[name]))
-    kept = [slots[name] for name in names]
+    # Whose values each slot holds.
+    owners = {slot: name for name in names for slot in vectors.get(slots[name], [slots[name]])}
+    rounded = [slot for slot in owners if digits is not None and owners[slot] in roles["score"]]
+    for slot in rounded:
+        if not (dtype := schema[slot]).is_numeric() or str(dtype) == "Float16":
+            raise DataError(
+                f"`digits` cannot round {owners[slot]!r}, which is {dtype}. Leave it out."
+            )
+    keys = [_coarse(nw.col(slot), schema[slot], digits or 0).alias(slot) for slot in rounded]
+    kept = [*owners, *vectors]
     count = nw.col(slots[COUNT_COLUMN]) if COUNT_COLUMN in known else nw.lit(1)
     if COUNT_COLUMN in known and not schema[slots[COUNT_COLUMN]].is_integer():
         raise DataError(f"{COUNT_COLUMN!r} counts rows, so it must hold integers.")
@@ -81,15 +81,23 @@ def tally(
     )
     if not table["is_valid"].all(ignore_nulls=False):
         raise DataError(f"{COUNT_COLUMN!r} counts rows, so it can be neither negative nor null.")
-    for name in names:
-        values = table[slots[name]]
+    for slot, name in owners.items():
+        values, dtype = table[slot], schema[slot]
         if values.dtype.is_float():  # Engines differ on NaN beside null, and on the two zeros.
             values = (values if name in roles["by"] else values.fill_nan(None)) + 0.0
-        if name in rounded:
-            values = values.cast(pl.Float32) if schema[values.name] == nw.Float32 else values
+        if isinstance(dtype, nw.Enum) and values.dtype != pl.Enum:  # Arrow dropped the order.
+            values = values.cast(pl.String).cast(pl.Enum(dtype.categories))
+        if slot in rounded:
+            values = values.cast(pl.Float32) if dtype == nw.Float32 else values
             values = _rounded_down(values, digits or 0)
         table = table.with_columns(values)
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        table = _open_to_predictions(table, [slots[n] for n in roles["truth"] + roles["pred"]])
     table = table.group_by(kept).agg(pl.col("n").sum()).sort(kept, nulls_last=True)
+    for name in names:
+        if slots[name] in vectors:
+            table = packed(table, name, slots[name], vectors[slots[name]])
+    table = table.select(*(slots[name] for name in names), "n")
     table.columns = [*names, COUNT_COLUMN]
     return table
 
@@ -109,16 +117,14 @@ def _names(role: str, given: Any, known: list[str]) -> list[str]:
     return list(names)
 
 
-def _renamed(source: Any, slots: list[str]) -> Any:
-    import narwhals as nw
-
-    native = source.to_native()
-    if source.implementation.is_spark_like():
-        return nw.from_native(native.toDF(*slots))
-    if source.implementation.is_duckdb():
-        by_position = ", ".join(f"#{i + 1} AS {slot}" for i, slot in enumerate(slots))
-        return nw.from_native(native.project(by_position))
-    return source.rename(dict(zip(source.collect_schema().names(), slots, strict=True)))
+def _open_to_predictions(table: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
+    """Drop an order that has no place for some prediction, which an Enum truth would refuse."""
+    if not labels or not isinstance(dtype := table.schema[labels[0]], pl.Enum):
+        return table
+    texts = [table[slot] for slot in dict.fromkeys(labels) if is_text(table.schema[slot])]
+    if all(set(text.drop_nulls().unique()) <= set(dtype.categories) for text in texts):
+        return table
+    return table.with_columns(text.cast(pl.Categorical) for text in texts if text.dtype == pl.Enum)
 
 
 def _coarse(score: "nw.Expr", dtype: Any, digits: int) -> "nw.Expr":
