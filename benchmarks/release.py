@@ -54,7 +54,8 @@ def in_segments():
 
 
 def two_curves(clf, df):
-    return pl.collect_all([clf(df.lazy()).roc("y", "p"), clf(df.lazy()).pr_curve("y", "p")])
+    lazy = clf(df.lazy())
+    return pl.collect_all([lazy.roc("y", "p"), lazy.pr_curve("y", "p")])
 
 
 GRID = np.arange(1, 100) / 100

@@ -16,7 +16,7 @@ import polars as pl
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._kernels.bins import Strategy, check_bins
 from polars_clfeval._metrics import count_formulas, kappa, ranked, scored
-from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.base import Metric, remembered
 from polars_clfeval._metrics.registry import one_metric
 
 __all__ = [
@@ -32,12 +32,14 @@ __all__ = [
 ]
 
 
+@remembered
 def fbeta(beta: float) -> Metric:
     """The F-score in which recall counts `beta` times as much as precision. Column: `f2`."""
     check_number("beta", beta, "(0, inf)")
     return count_formulas.f_score(f"f{_written(beta)}", float(beta))
 
 
+@remembered
 def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Metric:
     """Cohen's kappa for ordered classes. Column: `quadratic_kappa` or `linear_kappa`.
 
@@ -48,6 +50,7 @@ def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Met
     return kappa.weighted_kappa(f"{weights}_kappa", power)
 
 
+@remembered
 def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:
     """The area under the ROC curve up to `max_fpr`. Column: `partial_auc_0.1`.
 
@@ -57,6 +60,7 @@ def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:
     return ranked.partial_auc(f"partial_auc_{_written(max_fpr)}", float(max_fpr), standardize)
 
 
+@remembered
 def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Metric:
     """The best recall of any threshold with at most `fpr`, or at least `precision`; else 0.
 
@@ -71,24 +75,28 @@ def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Me
     raise DataError("`recall_at` takes exactly one of `fpr` and `precision`.")
 
 
+@remembered
 def precision_at(k: int) -> Metric:
     """The share of positives in the `k` top rows; null with fewer. Column: `precision_at_100`."""
     check_whole("k", k, 1)
     return ranked.precision_at(f"precision_at_{k}", k)
 
 
+@remembered
 def top_k_accuracy(k: int) -> Metric:
     """How often the true class is among the `k` highest class scores. Column: `top_3_accuracy`."""
     check_whole("k", k, 1)
     return scored.top_k_accuracy(f"top_{k}_accuracy", k)
 
 
+@remembered
 def ece(bins: int = 10, strategy: Strategy = "uniform") -> Metric:
     """The mean gap between predicted and observed rates over bins of the score. Column: `ece`."""
     check_bins(bins, strategy)
     return scored.CalibrationError(name="ece", bins=bins, strategy=strategy)
 
 
+@remembered
 def custom(expr: pl.Expr | str, greater_is_better: bool = False) -> Metric:
     """Give a direction to an expression over `tp, fp, fn, tn`, or to a metric's name.
 

@@ -123,3 +123,23 @@ def test_max_points_keeps_true_rows_and_both_ends(most):
         assert 0.8 * most <= len(curve) <= most
         assert curve[[0, -1]].equals(full.filter(g=g)[[0, -1]])
         assert (curve["fpr"] + curve["tpr"]).diff().max() <= 2 / (most - 1) + 0.01
+
+
+@pytest.mark.parametrize(
+    ("counts", "bins", "sizes"),
+    [([4, 6], 2, [4, 6]), ([1, 1, 6, 1, 1], 2, [2, 6, 2]), ([3, 3, 3, 1], 2, [6, 4])],
+)
+def test_a_tie_that_fills_a_quantile_bin_has_it_alone(counts, bins, sizes):
+    df = pl.DataFrame({"y": 1, "p": np.linspace(0.2, 0.8, len(counts)), "n_rows": counts})
+    assert df.clf.calibration_curve("y", "p", count="n_rows", bins=bins)["n"].to_list() == sizes
+
+
+def test_the_calibration_error_of_two_ties():
+    df = pl.DataFrame({"y": [1, 0], "p": [0.2, 0.8], "k": [4, 6]})
+    assert values(df, metric.ece(2, "quantile"), score="p", count="k") == close([4 / 5])
+
+
+def test_a_decision_curve_is_null_at_a_risk_of_one():
+    df = pl.DataFrame({"y": [1, 0], "p": [1.0, 0.2]})
+    found = df.clf.decision_curve("y", "p", thresholds=[0, 1]).drop("label")
+    assert found.rows() == [(1, None, None), (0, 0.5, 0.5)]

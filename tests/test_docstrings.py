@@ -33,6 +33,6 @@ def test_the_documented_columns_are_those_returned(name):
     documented = [
         n for names in re.findall(r"`([^`]+)`", returns) for n in re.findall(r"\w+", names)
     ]
-    metrics = {"precision", "recall", "f1", "roc_auc", "average_precision"}
-    columns = [c for c in result.collect_schema() if c in documented or c not in metrics]
+    named_by_arguments = {"g", "precision", "recall", "f1", "roc_auc", "average_precision"}
+    columns = [c for c in result.collect_schema() if c in documented or c not in named_by_arguments]
     assert [c for c in documented if c in columns] == columns

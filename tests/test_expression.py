@@ -96,3 +96,10 @@ def test_literals_broadcast_and_class_scores_are_refused():
     assert_same(DF.group_by("g").agg(weighted).sort("g"), DF.group_by("g").agg(AUC).sort("g"))
     with pytest.raises(DataError, match="not class scores"):
         DF.select(pl.col("y").clf.metric("roc_auc", score=pl.concat_arr("p0", "p1"), positive=0))
+
+
+def test_groups_are_gathered_in_chunks(monkeypatch):
+    monkeypatch.setattr("polars_clfeval._engine.groups.GATHERED_ROWS", 150)
+    found = DF.with_row_index().rolling("index", period="40i").agg(AUC, F1)
+    for last in (39, 170, 299):
+        assert found.row(last)[1:] == expected(DF[last - 39 : last + 1])

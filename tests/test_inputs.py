@@ -264,3 +264,9 @@ def test_a_threshold_frame_is_matched_on_keys_anywhere_and_on_nan():
     df = DF.with_columns(g=pl.Series([0.5] * 3 + [float("nan")] * 3))
     picked = df.clf.pick_threshold("y", "p", maximize="f1", by="g").select("threshold", "tp", "g")
     assert df.clf.confusion("y", score="p", by="g", threshold=picked)["f1"].to_list() == [1, 1]
+
+
+def test_a_huge_table_of_classes_is_refused():
+    df = pl.DataFrame({"y": np.arange(20_000) % 1000, "g": range(20_000)})
+    with pytest.raises(DataError, match="20,000,000 rows"):
+        df.clf.confusion("y", "y", by="g")

@@ -15,6 +15,7 @@ from support import (
     small_frames,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*do not sum to 1")
 OF_COUNTS = [m for m in METRICS if m.needs == "predictions"]
 DIRECTED = [m for m in METRICS if m.greater_is_better is not None]
 TWO, THREE = {"score": "p", "labels": [0, 1]}, {"score": CLASS_SCORES, "labels": [0, 1, 2]}

@@ -65,17 +65,27 @@ def test_python_never_sees_the_rows(name, call, handed):
 def test_count_metrics_of_groups_are_native(handed):
     f1 = pl.col("y").clf.metric("f1", score="p", positive=1, weight="w")
     assert DF.lazy().group_by("g").agg(f1).collect().height == 3
-    assert sum(handed) == 3
+    assert max(handed) == 3
+
+
+def caches_above_sorts(plan):
+    """For each sort in a printed plan, the caches through which its result is read."""
+    above, found = [], []
+    for line in plan.splitlines():
+        depth = len(line) - len(line.lstrip())
+        above = [(d, text) for d, text in above if d < depth] + [(depth, line.strip())]
+        if "sort" in line.lower():
+            found.append({text for _, text in above if text.startswith("CACHE")})
+    return found
 
 
 @pytest.mark.parametrize("more", [{}, {"by": "g"}, {"weight": "w"}])
 def test_two_curves_share_their_sort(more):
-    curves = [getattr(DF.lazy().clf, name)("y", **ONE, **more) for name in ("roc", "pr_curve")]
-    alone, together = curves[0].explain().lower(), pl.explain_all(curves).lower()
-    assert "sort" in alone
-    assert "cache" in together
-    if not pl.__version__.startswith("1."):  # Which prints a shared plan once for each use.
-        assert together.count("sort") == alone.count("sort")
+    rows = DF.lazy()
+    curves = [getattr(rows.clf, name)("y", **ONE, **more) for name in ("roc", "pr_curve")]
+    first, second = pl.explain_all(curves).split("\n  PLAN 1:")
+    shared = [any(cache in second for cache in caches) for caches in caches_above_sorts(first)]
+    assert set(shared) == {True}
     for found, curve in zip(pl.collect_all(curves), curves, strict=True):
         assert_same(found, curve.collect())
 

@@ -86,3 +86,25 @@ def test_copies_of_a_row_in_one_cluster_add_no_confidence():
 def test_refusals(arguments, message):
     with pytest.raises(DataError, match=message):
         predictions().lazy().clf.pick_threshold("y", "p", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("scores", "price", "picked"),
+    [
+        ([0.9, 0.8, 0.3, 0.1], 1, (np.inf, 1)),
+        ([0.9, 0.8, 0.3, 0.1], 2, (0.3, 2)),  # On a tie, an observed score wins.
+        ([np.inf, 0.8, 0.3, 0.1], 1, (np.inf, 2)),  # Even this threshold calls the first row.
+    ],
+)
+def test_calling_nothing_wins_where_it_is_strictly_best(scores, price, picked, call):
+    df = pl.DataFrame({"y": [0, 0, 1, 0], "s": scores})
+    cost = (price * pl.col("fn") + pl.col("fp")).alias("cost")
+    assert call(df, "pick_threshold", "y", "s", minimize=cost)["threshold", "cost"].row(0) == picked
+
+
+@pytest.mark.parametrize("confidence", [None, 0.6])
+def test_calling_nothing_must_meet_the_constraints_too(confidence):
+    df = pl.DataFrame({"y": [0, 1], "s": [0.9, 0.1], "n": [500, 500]})
+    on = {"maximize": "recall", "at_most": {"fpr": 0.1}, "confidence": confidence, "count": "n"}
+    assert df.clf.pick_threshold("y", "s", **on)["threshold", "fp"].row(0) == (np.inf, 0)
+    assert df.clf.pick_threshold("y", "s", at_least={"recall": 0.5}, **on)["tp"].item() is None

@@ -6,7 +6,16 @@ from typing import Literal
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import calibration
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.request import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+    pred_for,
+)
 from polars_clfeval._kernels.bins import Strategy
 from polars_clfeval._metrics.registry import IntoMetrics
 from polars_clfeval._results import curves
@@ -30,6 +39,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The ROC curve and the area under it.
 
@@ -54,13 +65,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -75,8 +92,8 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.roc("y", "p").select("threshold", "fpr", "tpr", "roc_auc").rows()
         [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.roc(request, Points.of(thresholds, max_points), average))
 
     @advising
@@ -95,6 +112,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Precision against recall, and the average precision.
 
@@ -119,13 +138,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -140,8 +165,8 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.pr_curve("y", "p").select("threshold", "recall", "precision").head(2).rows()
         [(inf, 0.0, None), (0.9, 0.5, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.pr_curve(request, Points.of(thresholds, max_points), average))
 
     @advising
@@ -160,6 +185,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The counts and any count metrics at each threshold.
 
@@ -184,13 +211,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -205,8 +238,8 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.sweep("y", "p", metrics="npv", thresholds=[0.3, 0.5])["npv"].to_list()
         [0.5, 1.0]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.metric_sweep(request, Points.of(thresholds, max_points), metrics))
 
     @advising
@@ -224,6 +257,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The share of positives found, and the lift over chance, by the share of rows selected.
 
@@ -245,13 +280,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -266,8 +307,8 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.gain_curve("y", "p").select("selection_rate", "gain", "lift").row(1)
         (0.25, 0.5, 2.0)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.gain_curve(request, Points.of(thresholds, max_points)))
 
     @advising
@@ -285,6 +326,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The net benefit of acting at each risk threshold. Scores must be probabilities.
 
@@ -296,7 +339,7 @@ class Curves(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         thresholds
-            The risks to act at. Default: 0.01 to 0.99.
+            The risks to act at. Default: 0.01 to 0.99. At 1 the benefits are null.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
@@ -306,13 +349,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -327,10 +376,10 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.decision_curve("y", "p", thresholds=[0.5]).to_dicts()
         [{'label': 1, 'threshold': 0.5, 'net_benefit': 0.25, 'treat_all': 0.0}]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
-        return self._alike(curves.decision_curve(request, Points.of(cuts, max_points, "[0, 1)")))
+        return self._alike(curves.decision_curve(request, Points.of(cuts, max_points, "[0, 1]")))
 
     @advising
     def calibration_curve(
@@ -349,6 +398,8 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The mean score against the observed rate, with its bounds. Scores must be probabilities.
 
@@ -374,13 +425,19 @@ class Curves(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -396,6 +453,6 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.calibration_curve("y", "p", bins=2).select("n", "predicted", "observed").rows()
         [(2, 0.25, 0.0), (2, 0.75, 0.5)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score, cluster=cluster)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         return self._alike(calibration.calibration_curve(request, bins, strategy, level))

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.request import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+)
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics
@@ -75,6 +83,7 @@ class Display(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> Report:
         """One offline page: intervals, a threshold explorer, calibration, classes and segments.
 
@@ -111,13 +120,17 @@ class Display(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -133,7 +146,14 @@ class Display(Namespace[FrameT]):
         """
         from polars_clfeval._report.page import build
 
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         options = {"metrics": metrics, "average": average, "level": level}
-        return build(request, options | {"score_labels": score_labels}, title, features, type(self))
+        is_packed = any(scores.is_packed for scores in request.scores)
+        return build(
+            request,
+            options | {"score_labels": score_labels if is_packed else None},
+            title,
+            features,
+            type(self),
+        )

@@ -7,7 +7,7 @@ import polars as pl
 from polars_clfeval._engine.groups import GroupMetric
 from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, is_several
-from polars_clfeval._inputs.request import Label, Missing, Shared
+from polars_clfeval._inputs.request import Label, Missing, ScoreOf, Shared, check_counted_once
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
 
@@ -32,6 +32,7 @@ class ClfExpr:
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> pl.Expr:
         """One class against the rest, for `select`, `agg`, `over`, `rolling` and the like.
 
@@ -54,6 +55,9 @@ class ClfExpr:
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
@@ -72,6 +76,11 @@ class ClfExpr:
         check_choice("missing", missing, ("raise", "drop"))
         given = {"truth": self._truth, "weight": weight, "count": count}
         given |= _predictions(chosen, pred, score, threshold)
+        check_choice("score_of", score_of, ("positive", "pred", None))
+        if score_of == "pred":
+            given["pred"] = "y_pred" if pred is None else pred
+        if count is None or (isinstance(count, str) and count == COUNT_COLUMN):
+            check_counted_once(weight)
         columns = {
             role: _expression(role, each) for role, each in given.items() if each is not None
         }
@@ -83,7 +92,10 @@ class ClfExpr:
             columns["count"], names["count"] = pl.col(f"^{COUNT_COLUMN}$"), COUNT_COLUMN
         rows = pl.struct(column.alias(role) for role, column in columns.items())
         cut = None if "threshold" in columns or chosen.needs != "predictions" else threshold
-        of_groups = GroupMetric(chosen, names, cut, Shared(positive=positive, missing=missing))
+        shared = Shared(
+            positive=positive, missing=missing, score_of=score_of if "score" in columns else None
+        )
+        of_groups = GroupMetric(chosen, names, cut, shared)
         return of_groups.aggregate(rows).alias(chosen.name)
 
 

@@ -7,7 +7,15 @@ from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.request import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+)
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -82,6 +90,7 @@ class Holdouts(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Training against held-out rows for each candidate: "underfit", "overfit" or "ok".
 
@@ -124,13 +133,17 @@ class Holdouts(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -146,7 +159,7 @@ class Holdouts(Namespace[FrameT]):
         >>> df.clf.diagnose_fit("y", "pred").select("train", "held_out", "verdict").row(0)
         (1.0, 0.7, 'overfit')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         frame = without_other_parts(self._frame, split, held_out)
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
@@ -175,6 +188,7 @@ class Holdouts(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The candidate that is best on the held-out rows, with its test value and bounds.
 
@@ -213,13 +227,17 @@ class Holdouts(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -235,7 +253,7 @@ class Holdouts(Namespace[FrameT]):
         >>> df.clf.select_model("y", ["a", "b"]).select("model", "held_out", "test").row(0)
         ('b', 1.0, 0.5)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         holdout = Holdout.of(evaluation, candidate, split, held_out)

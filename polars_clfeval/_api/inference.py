@@ -7,7 +7,16 @@ from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.request import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+    pred_for,
+)
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -37,6 +46,7 @@ class Inference(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Each metric with its standard error and bounds.
 
@@ -77,13 +87,17 @@ class Inference(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -100,7 +114,7 @@ class Inference(Namespace[FrameT]):
         >>> found.select(pl.col("value", "low", "high").round(2), "ci_method").row(0)
         (0.8, 0.49, 0.94, 'wilson')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         return self._alike(intervals.intervals(evaluation, Certainty(level, bootstrap, seed)))
@@ -130,6 +144,7 @@ class Inference(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Each model against a baseline model on the same rows, or each group against one group.
 
@@ -176,13 +191,17 @@ class Inference(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -200,7 +219,7 @@ class Inference(Namespace[FrameT]):
         >>> found.select("model", "difference", "verdict", "ci_method").row(0)
         ('new', 0.5, 'better', 'mcnemar')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         certainty = Certainty(level, bootstrap, seed)
@@ -225,8 +244,12 @@ class Inference(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        pred: IntoColumns | None = None,
+        score_of: ScoreOf = None,
     ) -> FrameT:
-        """The best observed score to cut at. The result serves as `threshold=` of any method.
+        """The best observed score to cut at, or `inf` where calling nothing is better still.
+
+        The result serves as `threshold=` of any method.
 
         Parameters
         ----------
@@ -254,18 +277,24 @@ class Inference(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        pred
+            The predicted labels, which only `score_of="pred"` needs.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive".
 
         Returns
         -------
         DataFrame or LazyFrame
-            A row per class, with nulls where no score meets the limits. Columns: `by`, `model` if
+            A row per class, with nulls where none meets the limits. Columns: `by`, `model` if
             there are several, `label, threshold, tp, fp, fn, tn`, the metrics named.
 
         Examples
@@ -276,8 +305,8 @@ class Inference(Namespace[FrameT]):
         >>> picked.select("threshold", "fpr", "recall").row(0)
         (0.4, 0.5, 1.0)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
-        request = parse(self._frame, shared, truth, score=score, cluster=cluster)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         picked = threshold.pick_threshold(
             request, maximize, minimize, at_least, at_most, confidence
         )
@@ -306,6 +335,7 @@ class Inference(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """The slices of the rows on which the model is surely worse than on the rest.
 
@@ -346,13 +376,17 @@ class Inference(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -367,7 +401,7 @@ class Inference(Namespace[FrameT]):
         >>> df.clf.find_slices("y", "pred", features="os").select("slice", "value", "rest").rows()
         [('os = b', 0.5, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         return self._alike(

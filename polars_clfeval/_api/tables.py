@@ -4,7 +4,15 @@ from typing import Literal
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import IntoScores, Label, Labels, Missing, Shared, parse
+from polars_clfeval._inputs.request import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+)
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -28,6 +36,7 @@ class Tables(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Each class's counts against the rest, with accuracy, precision, recall and F1.
 
@@ -51,13 +60,17 @@ class Tables(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -72,7 +85,7 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.confusion("y", "pred").select("label", "tp", "fp", "fn", "tn", "recall").rows()
         [('cat', 1, 0, 1, 1, 0.5), ('dog', 1, 1, 0, 1, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         return self._alike(
             tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
         )
@@ -94,6 +107,7 @@ class Tables(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """How often each true class is predicted as each class.
 
@@ -121,13 +135,17 @@ class Tables(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -142,7 +160,7 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.confusion_matrix("y", "pred", normalize="truth", dense=False).rows()
         [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.confusion_matrix(request, normalize, dense))
 
@@ -164,6 +182,7 @@ class Tables(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
+        score_of: ScoreOf = None,
     ) -> FrameT:
         """Any metrics, side by side.
 
@@ -196,13 +215,17 @@ class Tables(Namespace[FrameT]):
         labels
             All classes, in order; any other value raises.
         score_labels
-            The class at each position of an Array or List of scores. Default: 0, 1, 2, ...
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight.
         count
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
 
         Returns
         -------
@@ -218,6 +241,6 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.metrics("y", score="p", metrics=["roc_auc", "f1"]).to_dicts()
         [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))

@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._compat import EXPLODE, READS_BITS
+from polars_clfeval._inputs import layouts
 from polars_clfeval._inputs.columns import is_text
 from polars_clfeval._inputs.labels import as_number
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import MASS, amounts, is_positive
+from polars_clfeval._inputs.rows import MASS, amounts
 from polars_clfeval._inputs.scores import Scores
 
 # POSITION is that of the entry's class among the class scores.
@@ -35,7 +36,7 @@ class Entries:
         groups, mass = _groups(scores, request, pooled), amounts(request).get(MASS)
         if scores.is_single:
             score = scores.columns[0].value.cast(pl.Float64)
-            return cls(rows, groups, score, is_positive(request.truth, request), mass)
+            return cls(rows, groups, score, request.is_positive(request.truth), mass)
         return cls(stacked(rows, [scores], request), groups, pl.col(SCORE), pl.col(POSITIVE), mass)
 
     @classmethod
@@ -80,7 +81,7 @@ class Entries:
                 self.ranked_columns, (self.score, self.is_positive, self.mass), strict=False
             )
             # A row of weight 0 is in no curve.
-            is_used = self.score.is_not_null() if self.mass is None else self.mass > 0
+            is_used = self.score.is_not_null() & (True if self.mass is None else self.mass > 0)
             run = where(self.frame, is_used, **keys, **dict(values)).sort(SCORE, descending=True)
             yield 1, run.group_by(groups).agg(pl.all()) if groups else run
             return
@@ -138,9 +139,14 @@ def _groups(scores: Scores, request: Request, pooled: bool) -> list[str]:
 def _true_position(scores: Scores, request: Request) -> pl.Expr:
     truth = request.truth
     if scores.is_single:
-        return is_positive(truth, request).cast(pl.Int32) - 1
+        return request.is_positive(truth).cast(pl.Int32) - 1
+    if scores.names:
+        key = layouts.sort_key(truth.value, truth.dtype, is_text(truth.dtype))
+        return layouts.position_among(scores.names.value, key, is_text(truth.dtype))
     if scores.labels is None:
-        return as_number(truth.value, truth.dtype).cast(pl.Int32, strict=False)
+        number = as_number(truth.value, truth.dtype).cast(pl.Int32, strict=False)
+        as_single = 2 * request.is_positive(truth).cast(pl.Int32) - 1
+        return pl.when(scores.is_single_here).then(as_single).otherwise(number)
     dtype = pl.String if is_text(truth.dtype) or truth.dtype == pl.Null else pl.Int128
     labels, positions = pl.Series(scores.labels).cast(dtype), range(len(scores.labels))
     comparable = truth.value.cast(dtype, strict=False)

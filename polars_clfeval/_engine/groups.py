@@ -5,7 +5,7 @@ gather each group's rows for the ranking kernel, which beats ranking within grou
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -19,7 +19,6 @@ from polars_clfeval._inputs.checks import (
     Check,
     findings,
     is_complete,
-    is_missing,
     judge,
     value_checks,
 )
@@ -27,12 +26,14 @@ from polars_clfeval._inputs.classes import fractional, is_fractional
 from polars_clfeval._inputs.columns import Column, Source, flattened, is_text, read
 from polars_clfeval._inputs.labels import as_number
 from polars_clfeval._inputs.request import Request, Shared, parse
-from polars_clfeval._inputs.rows import MASS, amounts, is_counted, is_positive
+from polars_clfeval._inputs.rows import MASS, amounts, is_counted
 from polars_clfeval._inputs.sample import read_sample
+from polars_clfeval._kernels.arrays import Array, Runs, changes
 from polars_clfeval._kernels.counts import Counts, class_support
 from polars_clfeval._metrics.base import Metric, Scope
-from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.counted import COLUMNS, CountMetric
 
+GATHERED_ROWS = 2_000_000
 POSITIVE = Scope("binary", np.array([1]))
 
 
@@ -45,11 +46,14 @@ class GroupMetric:
     shared: Shared
 
     def aggregate(self, rows: pl.Expr) -> pl.Expr:
-        if not isinstance(self.metric, CountMetric):
-            return _in_batches(pl.struct(rows.implode().alias("rows")), self._of_gathered)
+        is_of_counts = isinstance(self.metric, CountMetric)
         if SEES_DTYPES:
-            return rows.pipe_with_dtype(self._of_typed_rows)
+            return rows.pipe_with_dtype(self._summed if is_of_counts else self._gathered)
         # Older polars tells the dtypes only along with the values.
+        if not is_of_counts:
+            return _in_batches(
+                pl.struct(rows=rows.implode()), partial(self._of_groups, is_raw=True)
+            )
         cells = (_in_batches(rows, partial(self._cell, i)).sum() for i in range(4))
         return self._of_sums(Counts(*cells), [])
 
@@ -58,65 +62,97 @@ class GroupMetric:
         given = {role: pl.col(role).alias(self.names[role]) for role in dtypes}
         if "score" in dtypes and dtypes["score"].is_nested():
             raise DataError(
-                "In an expression, `score` is the positive class's own column, not class scores."
+                "In an expression, `score` is the positive class's own column, not class scores. "
+                "Take it out with .arr.get(), .list.get() or .struct.field()."
             )
         shared = self.shared._replace(weight=given.get("weight"), count=given.get("count"))
         inputs = given.get("pred"), given.get("score"), given.get("threshold", self.threshold)
         request = parse(Source(frame, packed), shared, given["truth"], *inputs)
         return request.using({self.metric.needs: [self.metric.name]})
 
-    def _of_typed_rows(self, rows: pl.Expr, dtype: Any) -> pl.Expr:
+    def _summed(self, rows: pl.Expr, dtype: Any) -> pl.Expr:
         request = self._request(dtype.to_schema(), rows)
         return self._of_sums(_cells(request).each(pl.Expr.sum), _checks(request))
 
-    def _cell(self, cell: int, rows: pl.DataFrame) -> pl.Series:
+    def _checked(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Request]:
         request = self._request(rows.schema)
         data = read(rows, request.columns)
         judge(_checks(request), data)
+        return data, request
+
+    def _cell(self, cell: int, rows: pl.DataFrame) -> pl.Series:
+        data, request = self._checked(rows)
         return data.select(_cells(request)[cell]).to_series()
 
     def _of_sums(self, sums: Counts, checks: list[Check]) -> pl.Expr:
         """Python sees a row per group, to raise on its findings."""
         metric = cast(CountMetric, self.metric)
         totals = pl.struct(*findings(checks), **sums._asdict())
-        value = metric.expression()
-        if not metric.is_custom:
+        value = None
+        if SEES_DTYPES and not metric.is_custom:  # Older polars copies the Struct for each field.
             counts = Counts(*map(pl.field, Counts._fields))
-            totals = totals.struct.with_fields(value=metric.of_counts(counts).fill_nan(None))
-            value = pl.col("value")
+            totals = totals.struct.with_fields(value=metric.of_counts(counts))
+            value = pl.col("value").fill_nan(None)
 
         def finish(groups: pl.DataFrame) -> pl.Series:
             judge(checks, groups)
-            return groups.select(pl.when(pl.col("tp") + pl.col("fn") > 0).then(value)).to_series()
+            found = metric.expression() if value is None else value
+            return groups.select(pl.when(COLUMNS.positives > 0).then(found)).to_series()
 
         return _in_batches(totals, finish)
 
-    def _of_gathered(self, groups: pl.DataFrame) -> pl.Series:
+    def _gathered(self, rows: pl.Expr, dtype: Any) -> pl.Expr:
+        """Rows are made narrow first, since overlapping windows repeat them many times over."""
+        request = self._request(dtype.to_schema(), rows)
+        checks = _checks(request)
+
+        def finish(groups: pl.DataFrame) -> pl.Series:
+            judge(checks, groups)
+            return self._of_groups(groups, is_raw=False)
+
+        return _in_batches(
+            pl.struct(*findings(checks), rows=pl.struct(_plain(request)).implode()), finish
+        )
+
+    def _of_groups(self, groups: pl.DataFrame, is_raw: bool) -> pl.Series:
+        """A chunk of groups at a time, as the kernel needs several times its rows' memory."""
         lengths = groups["rows"].list.len().fill_null(0).to_numpy()
         values = np.full(len(groups), np.nan)
-        if lengths.any():
-            rows = flattened(groups["rows"].filter(lengths > 0)).struct.unnest()
-            request = self._request(rows.schema)
-            data, truth = read(rows, request.columns), request.truth
-            judge([c.within(is_counted(request)) for c in _label_checks(truth, request)], data)
-            group = request.source.derive("group", "by", pl.Int32(), pl.lit(None))
-            data = data.with_columns(
-                pl.when(~is_missing(truth)).then(is_positive(truth, request)).alias(truth.slot),
-                pl.Series(group.slot, np.arange(len(groups), dtype=np.int32).repeat(lengths)),
-            )
-            flags = replace(truth, dtype=pl.Boolean())
-            request = replace(request, by=[group], truth=flags, labels=[False, True], positive=True)
-            sample = read_sample(data, request)
-            [obs], with_rows = sample.models, sample.keys[0].to_numpy()
-            found = self.metric.values(obs, POSITIVE)[:, 0]
-            values[with_rows] = np.where(class_support(obs)[:, 1] > 0, found, np.nan)
+        chunks = np.flatnonzero(changes(np.cumsum(lengths, dtype=np.int64) // GATHERED_ROWS))
+        for chunk in Runs(np.append(chunks, len(groups))).slices():
+            if lengths[chunk].any():
+                rows = flattened(groups["rows"][chunk].filter(lengths[chunk] > 0)).struct.unnest()
+                if is_raw:
+                    data, request = self._checked(rows)
+                    rows = data.select(_plain(request))
+                values[chunk] = self._of_plain_rows(rows, lengths[chunk])
         return pl.Series(values, nan_to_null=True)
+
+    def _of_plain_rows(self, rows: pl.DataFrame, lengths: Array) -> Array:
+        """A value per group, of which `lengths` says how many of the rows each has."""
+        rows = rows.with_columns(group=np.arange(len(lengths), dtype=np.int32).repeat(lengths))
+        given: dict[str, Any] = {role: role for role in ("weight", "count") if role in rows.columns}
+        shared = Shared("group", labels=[False, True], missing=self.shared.missing)
+        request = parse(rows, shared._replace(**given), "truth", score="score")
+        request = request.using({"scores": [self.metric.name]})
+        sample = read_sample(read(rows, request.columns), request)
+        [obs], values = sample.models, np.full(len(lengths), np.nan)
+        found = self.metric.values(obs, POSITIVE)[:, 0]
+        values[sample.keys[0].to_numpy()] = np.where(class_support(obs)[:, 1] > 0, found, np.nan)
+        return values
+
+
+def _plain(request: Request) -> list[pl.Expr]:
+    """The inputs of a metric of scores, with a truth that is Boolean, or null in a row to drop."""
+    truth = pl.when(is_complete(request)).then(request.is_positive(request.truth))
+    others = filter(None, [request.scores[0].columns[0], request.weight, request.count])
+    return [truth.alias("truth"), *(column.value.alias(column.argument) for column in others)]
 
 
 def _cells(request: Request) -> Counts:
     """What each row adds to each of the four counts."""
-    pred, is_true = request.models[0].pred, is_positive(request.truth, request)
-    [is_called] = [is_positive(pred, request)] if pred else calls(request, 0).values()
+    pred, is_true = request.models[0].pred, request.is_positive(request.truth)
+    [is_called] = [request.is_positive(pred)] if pred else calls(request, 0).values()
     is_used = is_complete(request) if request.drops_missing else True
     mass = amounts(request).get(MASS, 1.0)
     sides = ((truth, call) for call in (is_called, ~is_called) for truth in (is_true, ~is_true))

@@ -44,7 +44,8 @@ class Sweep:
     """`points` has the keys, `model`, `label`, CURVE, `threshold`, `tp`, `fp`, `fn` and `tn`.
 
     A curve's points stand together: an opening one with a null threshold, where nothing is called
-    positive, and then one per distinct score, descending.
+    positive, and then one per distinct score, descending. Many curves have their totals
+    in `positives` and `negatives` too.
     """
 
     points: pl.LazyFrame
@@ -112,7 +113,8 @@ def _checked_openings(
     def compute(sample: Sample) -> Iterator[Part]:
         for model, (obs, scores) in enumerate(zip(sample.models, used, strict=True)):
             classes = obs.scored[:1] if pooled else obs.curve_classes()
-            position_of = {label: i for i, label in enumerate(obs.scored)}
+            first = int(scores.may_be_single and len(obs.scored) == 1)
+            position_of = {label: i for i, label in enumerate(obs.scored, first)}
             positions = [0 if pooled or scores.is_single else position_of[c] for c in classes]
             # The first axis is the segment, the second the class.
             positions_of = np.tile(np.array(positions, int), (obs.n_segments, 1))
@@ -158,7 +160,8 @@ def _of_many_curves(openings: pl.LazyFrame, models: list[Entries], request: Requ
     points = _accumulated(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
     if entries.mass is None:
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
-    return Sweep(points.with_columns(fn=TP.max().over(CURVE) - TP, tn=FP.max().over(CURVE) - FP))
+    points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
+    return Sweep(points.with_columns(fn=pl.col("positives") - TP, tn=pl.col("negatives") - FP))
 
 
 def _accumulated(ranked: pl.LazyFrame, entries: Entries, within: str | None = None) -> pl.LazyFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._compat import shifted
 from polars_clfeval._engine import plan
 from polars_clfeval._engine.sweep import CURVE, Sweep, sweeps
 from polars_clfeval._errors import DataError, check_number
@@ -17,7 +18,7 @@ from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Numbers, where
 from polars_clfeval._kernels.ranking import ranking
-from polars_clfeval._metrics.counted import CountMetric, ready_for
+from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._results import schemas
@@ -56,21 +57,23 @@ def pick_threshold(
         meets = [goal.is_met(goal.metric.expression()) for goal in constraints]
         found = sweeps(request)
     else:
-        meets, found = [], [_surely_meeting(request, constraints, confidence)]
-    is_opening = pl.col("threshold").is_null()
-    merit = pl.when(~is_opening, *meets).then(objective.sign * objective.metric.expression())
-    keys = [*request.keys, "label"]
+        meets, found = [pl.col("meets")], [_surely_meeting(request, constraints, confidence)]
+    threshold, keys = pl.col("threshold"), [*request.keys, "label"]
+    is_opening, merit = threshold.is_null(), pl.col("merit")
+    # The opening point calls nothing, which no threshold does if a score is infinite.
+    can_be_picked = ~is_opening | (shifted(threshold, -1) < np.inf)
+    of_point = pl.when(can_be_picked, *meets).then(objective.sign * objective.metric.expression())
 
     def best(sweep: Sweep) -> pl.LazyFrame:
-        """The opening point keeps a curve that has no best. Of several, the highest follows it."""
-        points = ready_for(metrics.values(), sweep.points).with_columns(merit=merit)
-        is_best = pl.col("merit") >= _lenient(sweep.overall(pl.col("merit").max()))
+        """A row per curve: its highest best score, or else its opening, which may have no merit."""
+        points = ready_for(metrics.values(), sweep.points).with_columns(merit=of_point)
+        is_best = merit >= _lenient(sweep.overall(merit.max()))
         curves = points.filter(is_opening | is_best).group_by(CURVE, maintain_order=True)
-        return curves.agg(
-            pl.col(keys).first(), pl.col("threshold", *schemas.COUNTS).slice(1, 1).first()
-        )
+        return curves.agg(pl.col(*keys, "threshold", "merit", *schemas.COUNTS).head(2).last())
 
-    values = {name: pl.when(~is_opening).then(m.expression()) for name, m in metrics.items()}
+    values = {"threshold": threshold.fill_null(np.inf), **COLUMNS._asdict()}
+    values |= {name: metric.expression() for name, metric in metrics.items()}
+    values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
     columns = label_field(request) + fields_of(request, schemas.SWEEP, metrics)
     return plan.present(pl.concat(map(best, found)), request, columns, values)
 
@@ -86,17 +89,20 @@ def _surely_meeting(request: Request, constraints: list[Goal], confidence: float
             ranked = ranking(obs, label)
             points = ranked.accumulate(obs.mass)
             sure = SweepBounds(obs, ranked, points, confidence)
-            is_kept = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
-            is_kept[points.segments.first] = True
+            meets = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
+            # The opening and the top score stay in any case, to tell whether it calls nothing.
+            is_kept, openings = meets.copy(), points.segments.first
+            is_kept[openings] = is_kept[np.minimum(openings + 1, points.segments.last)] = True
             kept = np.flatnonzero(is_kept)
             segments, threshold = points.segments.among(kept), ranked.at_points(ranked.score)[kept]
             threshold[segments.first] = np.nan
             columns = {"label": obs.classes[label : label + 1], "threshold": threshold}
-            columns |= points.counts.each(itemgetter(kept))._asdict()
+            columns |= points.counts.each(itemgetter(kept))._asdict() | {"meets": meets[kept]}
             segment = segments.numbers()
             yield Part(model, segment, columns | {CURVE: segment * len(curves) + number})
 
     columns = label_field(request) + fields(pl.Float64, CURVE, "threshold", *schemas.COUNTS)
+    columns += fields(pl.Boolean, "meets")
     return Sweep(plan.summarise(request, columns, compute))
 
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 import polars as pl
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, as_list
+from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column
 from polars_clfeval._inputs.labels import as_label, whole_number
 from polars_clfeval._inputs.numbers import float_width
 from polars_clfeval._inputs.request import Request
@@ -15,34 +15,42 @@ from polars_clfeval._inputs.thresholds import ThresholdTable
 DEFAULT_THRESHOLD = 0.5
 
 
-def reaches(score: Column, threshold: pl.Expr, is_list: bool = False) -> pl.Expr:
-    """The one rule for a positive call: `score >= threshold`, in the score's own float width."""
-    width = float_width(score.dtype)
+def reaches(
+    scores: pl.Expr, threshold: pl.Expr, dtype: pl.DataType, is_list: bool = False
+) -> pl.Expr:
+    """The one rule for a positive call: `score >= threshold`, in the float width of `dtype`."""
+    width = float_width(dtype)
     threshold = threshold.cast(pl.List(width) if is_list else width)
-    if not score.dtype.is_nested():
-        return score.value.cast(width) >= threshold
+    if not dtype.is_nested():
+        return scores.cast(width) >= threshold
     # Lists subtract but do not compare. Equal infinities leave NaN, which polars ranks above 0.
-    return (as_list(score).cast(pl.List(width)) - threshold).list.eval(pl.element() >= 0)
+    return (scores.cast(pl.List(width)) - threshold).list.eval(pl.element() >= 0)
 
 
 def calls(request: Request, model: int) -> dict[str, pl.Expr]:
     """The position of the highest class score, or else a Boolean or a List of them per column."""
     scores, threshold = request.scores[model], request.threshold
     if threshold is None and not scores.is_single:
-        return {f"call {model} 0": scores.as_list().list.arg_max()}
+        highest = scores.as_list().list.arg_max()
+        if scores.may_be_single:
+            [one] = scores.only(0).columns
+            is_called = reaches(one.value, pl.lit(DEFAULT_THRESHOLD), one.dtype).cast(pl.UInt32)
+            highest = pl.when(scores.is_single_here).then(is_called).otherwise(highest)
+        return {f"call {model} 0": highest}
+    used = request.in_use(scores)
     called = {}
-    for i, score in enumerate(request.in_use(scores).columns):
-        is_list = False
+    for i, score in enumerate(used.columns):
+        values, is_list = used.as_list() if used.is_packed else score.value, False
         if isinstance(threshold, ThresholdTable):
             cut, is_list = pl.col(f"cut {model} {i}"), _has_lists(threshold, score)
             if is_list:
-                positions = pl.int_ranges(as_list(score).list.len().fill_null(0))
+                positions = pl.int_ranges(values.list.len().fill_null(0))
                 cut = cut.fill_null([None]).list.gather(positions, null_on_oob=True)
         elif isinstance(threshold, Column):
             cut = threshold.value
         else:
             cut = pl.lit(DEFAULT_THRESHOLD if threshold is None else threshold, pl.Float64)
-        called[f"call {model} {i}"] = reaches(score, cut, is_list)
+        called[f"call {model} {i}"] = reaches(values, cut, score.dtype, is_list)
     return called
 
 
@@ -53,6 +61,10 @@ def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl
     for model, scores in enumerate(request.scores):
         for i, score in enumerate(request.in_use(scores).columns):
             is_list = _has_lists(table, score)
+            if is_list and scores.names and not scores.labels:
+                raise DataError(
+                    f"For a threshold per class, list those of {score} in `score_labels=`."
+                )
             schema[f"cut {model} {i}"] = pl.List(pl.Float64) if is_list else pl.Float64()
 
     def widen(thresholds: pl.DataFrame) -> pl.DataFrame:

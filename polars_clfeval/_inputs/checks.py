@@ -119,16 +119,28 @@ def _of_used_rows(request: Request) -> Iterator[Check]:
                 yield _refuse(
                     column, value, value.cast(pl.Int128).abs() > EXACT_INTEGERS, complaint
                 )
-        if request.probabilities_for:
+        columns, is_unit = (
+            request.in_use(scores, every_class=request.threshold is None).columns,
+            None,
+        )
+        if request.score_of == "pred" and scores.given:
+            columns, reason = [scores.given], "but score_of='pred' needs probabilities."
+        elif request.probabilities_for:
             reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
-        elif request.calls_scores and request.threshold is None and scores.is_single:
+        elif (
+            request.calls_scores
+            and request.threshold is None
+            and (scores.is_single or scores.may_be_single)
+        ):
             reason = "so 0.5 is no safe cut-off. Pass `threshold=`."
+            is_unit = scores.is_single_here if scores.may_be_single else None
         else:
             continue
-        for column in request.in_use(scores, every_class=request.threshold is None).columns:
+        for column in columns:
             for extreme in _extremes(column):
                 value = extreme.cast(float_width(column.dtype))
-                yield _refuse(column, value, ~value.is_between(0, 1), f"outside [0, 1], {reason}")
+                check = _refuse(column, value, ~value.is_between(0, 1), f"outside [0, 1], {reason}")
+                yield check if is_unit is None else check.within(is_unit)
 
 
 def _extremes(column: Column) -> list[pl.Expr]:

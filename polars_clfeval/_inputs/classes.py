@@ -79,6 +79,8 @@ def find_classes(
         return listed
     found_in = {label: column for column in reversed(columns) for label in column.labels}
     classes = sorted({*found_in, *scored})
+    if order := order_of_pred(classes, request):
+        classes.sort(key=order.__getitem__)
     if is_text(columns[0].column.dtype):
         _check_spellings(classes, found_in, {*scored, request.positive})
     elif any(column.column.dtype == pl.Boolean for column in columns):
@@ -88,6 +90,27 @@ def find_classes(
                 "Compare that column with its positive class, or pass `labels=`."
             )
     return classes
+
+
+def order_of_pred(classes: list[Any], request: Request) -> dict[Any, int] | None:
+    """The levels of an Enum on `pred`, where it holds all classes and nothing else orders them."""
+    dtypes = (column.dtype for column in request.label_columns if request.labels is None)
+    for dtype in (dtype for dtype in dtypes if isinstance(dtype, pl.Enum)):
+        levels = {label: i for i, label in enumerate(dtype.categories)}
+        if levels.keys() >= set(classes):
+            return levels
+    return None
+
+
+def _mapping(classes: list[Any], request: Request) -> str:
+    """A dict to paste, if the models look like one model's column per class."""
+    names = [scores.name for scores in request.scores]
+    if len(names) != len(classes):
+        return "Pass `positive=`, or a score per class: {label: column}."
+    by_ending = [[n for n in names if loosely(n).endswith(loosely(label))] for label in classes]
+    matched = [min(own, key=len) for own in by_ending if own]
+    mapping = dict(zip(classes, matched if len({*matched}) == len(names) else names, strict=True))
+    return f"If these columns are one model's classes, pass score={mapping!r}; else `positive=`."
 
 
 def _check_spellings(classes: list[str], found_in: dict[str, LabelColumn], named: set[Any]) -> None:
@@ -117,11 +140,12 @@ def _check_spellings(classes: list[str], found_in: dict[str, LabelColumn], named
             )
 
 
-def with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int | None]:
+def with_positive(
+    classes: list[Any], request: Request, has_single_score: bool
+) -> tuple[list[Any], int | None]:
     """Find the positive class, and add it or its opposite where the data lacks them."""
     dtype, positive = request.truth.dtype, request.positive
     coding = two_class_coding(classes, dtype)
-    has_single_score = any(scores.is_single for scores in request.scores)
     if positive is None and coding is not None:
         positive = coding[1]
     if positive is None:
@@ -130,7 +154,7 @@ def with_positive(classes: list[Any], request: Request) -> tuple[list[Any], int 
         if has_single_score:
             raise DataError(
                 f"A single score needs a positive class, and {request.truth.name!r} has the labels "
-                f"{listing(classes)}. Pass `positive=`, or a score per class: {{label: column}}."
+                f"{listing(classes)}. {_mapping(classes, request)}"
             )
         return classes, None
     if positive not in classes:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import polars as pl
 import polars.selectors as cs
 
-from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._errors import DataError, suggestion, warn
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
@@ -48,6 +48,14 @@ class Source:
         self.schema = frame.collect_schema()
         self._position = {name: position for position, name in enumerate(self.schema)}
         self._slots = count()
+        self._doubted: set[str] = set()
+
+    def doubt(self, messages: Iterable[str]) -> None:
+        """Warn, but once only, however many times a call reads the frame."""
+        for message in messages:
+            if message not in self._doubted:
+                warn(message)
+                self._doubted.add(message)
 
     def derive(self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
         slot = f"slot {next(self._slots)}"

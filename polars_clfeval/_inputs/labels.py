@@ -119,3 +119,13 @@ def two_class_coding(classes: Sequence[Any], dtype: pl.DataType) -> tuple[Any, A
 
 def label_series(labels: Sequence[Any], dtype: pl.DataType) -> pl.Series:
     return pl.Series("label", labels, dtype, strict=False)
+
+
+def is_positive(labels: Column, truth: Column, positive: Any) -> pl.Expr:
+    """Where no class is named, the positive one is 1, however it is spelt."""
+    if positive is None or not is_text(labels.dtype):
+        number = as_number(labels.value, labels.dtype)
+        return number == (1 if positive is None else whole_number(positive))
+    # An Enum other than the truth's may lack the label.
+    text = labels.value if labels.dtype == truth.dtype else labels.value.cast(pl.String)
+    return text == str(positive)

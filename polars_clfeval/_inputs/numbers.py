@@ -5,7 +5,10 @@ import polars as pl
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Column, Frame, is_text
 
+_READ_VECTORS = r"read it with .str.extract_all(r'[^\[\](),\s]+').cast(pl.List(pl.Float64))"
 _CAUSES_OF_TEXT = (
+    (r"^\s*\[*\{", "labelled scores saved as text; keep them in Parquet, or use .str.json_decode"),
+    (r"^\s*[\[(].*\d", f"a vector saved as text; {_READ_VECTORS}"),
     (r"%", "a percent sign; strip it with .str.strip_chars(' %') and cast"),
     (r"\d,\d", "a decimal comma; read the file with decimal_comma=True"),
     (r"\d", "stray characters; remove them and cast"),
@@ -25,7 +28,8 @@ def _why_text(column: Column, frame: Frame) -> str:
     if isinstance(frame, pl.LazyFrame):
         return (
             'The usual causes are a decimal comma, a percent sign or "NA"; see the reader\'s '
-            "`decimal_comma` and `null_values`, or cast the column."
+            "`decimal_comma` and `null_values`, or cast the column. If it is a vector saved as "
+            f"text, {_READ_VECTORS}."
         )
     text = frame.select(column.expr.cast(pl.String)).to_series().drop_nulls()
     odd = text.filter(text.str.strip_chars().cast(pl.Float64, strict=False).is_null())

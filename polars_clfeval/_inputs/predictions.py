@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError
+from polars_clfeval._errors import DataError, listing
+from polars_clfeval._inputs import doubts
 from polars_clfeval._inputs.calls import refuse_uncut
-from polars_clfeval._inputs.classes import LabelColumn, find_classes, with_positive
+from polars_clfeval._inputs.classes import LabelColumn, find_classes, order_of_pred, with_positive
 from polars_clfeval._inputs.columns import flattened
 from polars_clfeval._inputs.labels import as_labels, label_series
 from polars_clfeval._inputs.numbers import float_width
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import ROWS
+from polars_clfeval._inputs.rows import COUNT, ROWS, shape_of
 from polars_clfeval._inputs.scores import Scores, refuse_unscored
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
@@ -23,43 +24,54 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
     columns = [LabelColumn.read(data, column, request.truth) for column in request.label_columns]
     truth, *preds = columns
     scored = [_scored_labels(scores, data, request) for scores in request.scores]
-    found = find_classes(columns, [label for each in scored for label in each], request)
-    classes, positive = with_positive(found, request)
+    named = [label for each in scored for label in each]
+    classes, positive = with_positive(
+        find_classes(columns, named, request), request, not all(scored)
+    )
+    order = order_of_pred(classes, request)
+    request.source.doubt(doubts.of_labels(columns, {*named, request.positive}, request))
+    request.source.doubt([] if order or request.labels else doubts.of_order(classes, request))
+    if request.score_of == "pred" and request.scores and len(classes) > 2:
+        raise DataError(
+            f"With the classes {listing(classes)}, the confidence in the predicted one does not "
+            f"tell the others' scores. Pass a score per class, or ask only for count metrics."
+        )
+
     position = {label: i for i, label in enumerate(classes)}
     labels = label_series(classes, request.truth.dtype)
-    common = Observations(labels, positive, truth.positions(position))
-
+    places = np.array([order[label] for label in classes], float) if order else None
+    common = Observations(labels, positive, truth.positions(position), places=places)
     models = [common.changed(pred=pred.positions(position)) for pred in preds]
     models = models or [common] * len(request.models)
     for model, (scores, own) in enumerate(zip(request.scores, scored, strict=True)):
-        if not scores.is_single:
-            needed = truth.labels + ([] if positive is None else [_positive(classes, positive)])
-            _check_scored(scores, own, needed, position)
-        positions = [positive] if scores.is_single else [position[label] for label in own]
-        models[model] = _with_scores(models[model].changed(scored=positions), data, request, model)
+        if own:
+            # An inferred positive class that the data lacks lies past the last.
+            needed = truth.labels + ([] if positive is None else [[*classes, 1][positive]])
+            _check_scored(scores, own, needed, position, request)
+        obs = models[model].changed(scored=[position[label] for label in own] or [positive])
+        models[model] = _with_calls(
+            _with_scores(obs, data, request, model), data, request, model, not own
+        )
     return models
 
 
-def _positive(classes: list[Any], positive: int) -> Any:
-    """An inferred positive class that the data lacks lies past the last."""
-    return classes[positive] if positive < len(classes) else 1
-
-
 def _scored_labels(scores: Scores, data: pl.DataFrame, request: Request) -> list[Any]:
-    """The class of each class score."""
-    column = scores.columns[0]
-    if not isinstance(column.dtype, pl.List):
+    """The class of each class score; none for a single score."""
+    if not isinstance(scores.columns[0].dtype, pl.List):
         return scores.labels or []
-    if lengths := data[f"{column.slot} length"].unique().sort().to_list():
-        return scores.labels_of_lists(lengths, request.truth)
+    shapes = data.group_by(shape_of(scores)).agg().to_series().to_list()
+    if shapes := sorted(shapes, key=str if scores.names else int):
+        return scores.labels_of_lists(shapes, request.truth)
     positions = [0, 1] if request.positive in (None, 0) else [0, request.positive]
     return scores.labels or request.labels or as_labels(positions, request.truth, "`score` has")
 
 
-def _check_scored(scores: Scores, own: list[Any], needed: list[Any], classes: Any) -> None:
+def _check_scored(
+    scores: Scores, own: list[Any], needed: list[Any], classes: Any, request: Request
+) -> None:
     has_score = set(own)
     for label in (label for label in needed if label not in has_score):
-        raise refuse_unscored(scores, label)
+        raise refuse_unscored(scores, label, request.truth)
     for label in (label for label in own if label not in classes):
         raise DataError(f"`score` has the class {label!r}, which is not in `labels`.")
 
@@ -67,26 +79,49 @@ def _check_scored(scores: Scores, own: list[Any], needed: list[Any], classes: An
 def _with_scores(
     obs: Observations, data: pl.DataFrame, request: Request, model: int
 ) -> Observations:
-    """`obs.scored` gives the class of each of the model's scores."""
-    scores, is_cut = request.scores[model], request.threshold is not None
-    if request.ranks and ROWS not in data.columns:
-        floats = [_floats(data[column.slot]) for column in scores.columns]
-        obs = obs.changed(scores=_by_class(obs.scored, floats, scores.is_packed))
-    calls = [data[name] for name in data.columns if name.startswith(f"call {model} ")]
-    if not (is_cut or scores.is_single):
+    """`obs.scored` gives the class of each of the model's scores. Cells hold no scores."""
+    if not request.ranks or ROWS in data.columns:
+        return obs
+    scores = request.scores[model]
+    if request.score_of == "pred":
+        data = data.with_columns(scores.columns[0].value.alias(scores.columns[0].slot))
+    floats = [_floats(data[column.slot]) for column in scores.columns]
+    obs = obs.changed(scores=_by_class(obs.scored, floats, scores.is_packed))
+    each = list(obs.scores.values())
+    if len(each) > 1 and request.needs_sums_of_one:
+        count = data[COUNT].to_numpy() if request.count else None
+        request.source.doubt(doubts.of_sums(scores.name, each, count))
+    if len(each) == 1 and obs.n_classes == 2 and request.score_of is None:
+        request.source.doubt(doubts.of_confidence(request.models[model], each[0], data, request))
+    return obs
+
+
+def _with_calls(
+    obs: Observations, data: pl.DataFrame, request: Request, model: int, is_single: bool
+) -> Observations:
+    """Predictions from the columns of `calls`, where they are not given as labels."""
+    scores, calls = request.scores[model], [c for c in data if c.name.startswith(f"call {model} ")]
+    if obs.pred is not None:
+        return obs
+    if request.threshold is None and not is_single:
         highest = [np.array(obs.scored)[positions.to_numpy()] for positions in calls]
         return obs.changed(pred=highest[0]) if highest else obs
 
     # Where the plan knew the positive class, it made that class's call alone.
-    is_narrowed = request.presumed_positive is not None
-    is_packed = scores.is_packed and not is_narrowed
-    cut = [obs.positive or 0] if is_narrowed else obs.scored
+    is_packed = bool(calls) and calls[0].dtype.is_nested()
+    is_narrowed = request.presumed_positive is not None or is_single
+    cut = [-1] * (is_packed and is_single) + ([obs.positive or 0] if is_narrowed else obs.scored)
     called = _by_class(cut, [_booleans(each) for each in calls], is_packed) if calls else {}
     for label in called if obs.positive is None else called.keys() & {obs.positive}:
         for row in np.flatnonzero(called[label] < 0)[:1].tolist():
             raise refuse_uncut(data.row(row, named=True), scores, obs.classes[label], request)
     if obs.positive is None:
         return obs.changed(called={label: each.view(bool) for label, each in called.items()})
+    if request.averages_scores and obs.n_classes > 2 and not is_single:
+        raise DataError(
+            "With `threshold` and `positive`, count metrics are of that class and the rest, while "
+            f"{request.averages_scores} is averaged over all classes. Ask for them in two calls."
+        )
     is_called, obs = called.get(obs.positive), obs.against_rest(obs.positive)
     if is_called is None:
         return obs

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -25,6 +26,7 @@ from polars_clfeval._inputs.labels import (
     as_labels,
     check_label_dtype,
     check_pred_dtype,
+    is_positive,
     listed_labels,
     two_class_coding,
 )
@@ -37,6 +39,7 @@ IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
 
 
 Labels: TypeAlias = Iterable[Label]
+ScoreOf: TypeAlias = Literal["positive", "pred"] | None
 Missing: TypeAlias = Literal["raise", "drop"]
 
 
@@ -50,6 +53,7 @@ class Shared(NamedTuple):
     weight: IntoColumn | None = None
     count: IntoColumn | None = None  # type: ignore[assignment]
     missing: Missing = "raise"
+    score_of: ScoreOf = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Model:
     name: str
     pred: Column | None
     scores: Scores | None
+    # A `pred` that no metric needs. It is read to tell what the score is of.
+    unused_pred: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -74,10 +80,15 @@ class Request:
     count: Column | None
     cluster: Column | None
     drops_missing: bool
+    score_of: ScoreOf
     # What `using` found that the call needs.
     predicts: bool = False
     ranks: bool = False
+    # These three name who needs probabilities, ordered classes, or scores averaged over classes.
     probabilities_for: str | None = None
+    order_for: str | None = None
+    averages_scores: str | None = None
+    needs_sums_of_one: bool = False
 
     @property
     def has_pred(self) -> bool:
@@ -143,7 +154,12 @@ class Request:
 
     @property
     def columns(self) -> list[Column]:
-        return list(dict.fromkeys([*self.by, *self.required, *threshold_columns(self.threshold)]))
+        others = [model.unused_pred for model in self.models] + [s.names for s in self.scores]
+        columns = [*self.by, *self.required, *threshold_columns(self.threshold), *others]
+        return list({column.slot: column for column in columns if column}.values())
+
+    def is_positive(self, labels: Column) -> pl.Expr:
+        return is_positive(labels, self.truth, self.positive)
 
     def using(self, needs: Mapping[str, Collection[str]]) -> "Request":
         """Keep only the inputs that are needed; `needs` names who needs each kind."""
@@ -153,8 +169,11 @@ class Request:
             ):
                 raise DataError(f"{listing(needs[kind])} needs {kind}, given in `score=`.")
         predicts, ranks = "predictions" in needs, bool(needs.keys() - {"predictions"})
+        keeps_pred = predicts or self.score_of == "pred"
         models = [
-            Model(m.name, m.pred if predicts else None, m.scores if ranks or not m.pred else None)
+            Model(m.name, m.pred, m.scores if ranks or not m.pred else None)
+            if keeps_pred
+            else Model(m.name, None, m.scores, m.pred if self.score_of is None else None)
             for m in self.models
         ]
         return replace(
@@ -188,6 +207,13 @@ def parse(
         )
     models = _parse_models(pred, score, shared.score_labels, source, truth)
     positive, labels = _parse_classes(shared, truth, models)
+    check_choice("score_of", shared.score_of, ("positive", "pred", None))
+    if shared.score_of == "pred":
+        models = [_of_confidence(model, truth, positive) for model in models]
+    is_one_of_columns = len(models) == 1 and models[0].scores and len(models[0].scores.columns) > 1
+    names_models = is_several(pred) or (
+        is_several(score) and not (is_one_of_columns and shared.score_labels is not None)
+    )
 
     def amounts(given: Any, argument: str) -> Column | None:
         return (
@@ -197,19 +223,19 @@ def parse(
     count = shared.count
     if count is None and COUNT_COLUMN in source.schema:
         count = COUNT_COLUMN
-        if isinstance(weight := shared.weight, str) and weight == COUNT_COLUMN:
-            raise DataError(f"{weight!r} is already read as `count`. Leave it out of `weight`.")
         if isinstance(cluster, str) and cluster not in source.schema:
             raise DataError(
                 f"`cluster`: this tally did not keep {cluster!r}. Tally the rows again with that "
                 "column in `by`, or evaluate the rows themselves."
             )
+    if isinstance(count, str) and count == COUNT_COLUMN:
+        check_counted_once(shared.weight)
     return Request(
         source,
         by,
         truth,
         models,
-        names_models=is_several(pred) or is_several(score),
+        names_models=names_models,
         threshold=None if threshold is None else parse_threshold(threshold, source, by),
         positive=positive,
         labels=labels,
@@ -217,7 +243,38 @@ def parse(
         count=amounts(count, "count"),
         cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
         drops_missing=shared.missing == "drop",
+        score_of=shared.score_of,
     )
+
+
+def pred_for(shared: Shared, pred: Any) -> Any:
+    """The `pred` of a method that has no use for predictions."""
+    if pred is not None and shared.score_of != "pred":
+        raise DataError("Here `pred` serves only score_of='pred'. Pass both, or neither.")
+    return pred
+
+
+def check_counted_once(weight: Any) -> None:
+    """Refuse a weight that grows with a tally's count. One divided by it is a row's mean weight."""
+    expr = pl.col(weight) if isinstance(weight, str) else weight
+    if not isinstance(expr, pl.Expr) or COUNT_COLUMN not in (names := expr.meta.root_names()):
+        return
+    trial = pl.DataFrame(dict.fromkeys(names, (1, 1)) | {COUNT_COLUMN: (1, 2)})
+    with suppress(pl.exceptions.PolarsError):  # It may read columns that hold no numbers.
+        if trial.select(expr.last() <= expr.first()).item():
+            return
+    raise DataError(f"{COUNT_COLUMN!r} is already read as `count`. Leave it out of `weight`.")
+
+
+def _of_confidence(model: Model, truth: Column, positive: Any) -> Model:
+    """Of two classes, the confidence in the predicted one gives the positive one's probability."""
+    if not (model.pred and model.scores and model.scores.is_single):
+        raise DataError("score_of='pred' needs `pred`, and in `score` one number per row.")
+    [given], [width] = model.scores.columns, model.scores.widths
+    confidence, is_called = given.value.cast(width), is_positive(model.pred, truth, positive)
+    value = pl.when(is_called).then(confidence).otherwise(1 - confidence)
+    column = replace(given, dtype=width, value=value)
+    return replace(model, scores=replace(model.scores, columns=[column], given=given))
 
 
 def _default_columns(source: Source, has_threshold: bool) -> tuple[str | None, str | None]:

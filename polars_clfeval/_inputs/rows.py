@@ -4,9 +4,9 @@ import polars as pl
 
 from polars_clfeval._inputs.calls import calls, with_cuts
 from polars_clfeval._inputs.checks import is_complete
-from polars_clfeval._inputs.columns import Column, FrameT, is_text
-from polars_clfeval._inputs.labels import as_number, whole_number
+from polars_clfeval._inputs.columns import FrameT
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import ThresholdTable
 
 # Once rows are merged: how many were, their summed `count`, and their summed weight times count.
@@ -39,22 +39,19 @@ def traits(request: Request) -> dict[str, pl.Expr]:
     found = {COMPLETE: is_complete(request)} if request.drops_missing else {}
     for model, scores in enumerate(request.scores):
         if isinstance((column := scores.columns[0]).dtype, pl.List):
-            found[f"{column.slot} length"] = column.value.list.len()
+            found[shape_of(scores)] = (
+                scores.names.value if scores.names else column.value.list.len()
+            )
         if request.calls_scores:
             found |= calls(request, model)
     return found
 
 
+def shape_of(scores: Scores) -> str:
+    """The trait of a List of scores that tells their classes."""
+    return f"{scores.columns[0].slot} shape"
+
+
 def with_thresholds(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     table = request.threshold
     return with_cuts(rows, table, request) if isinstance(table, ThresholdTable) else rows
-
-
-def is_positive(labels: Column, request: Request) -> pl.Expr:
-    """Where no class is named, the positive one is 1, however it is spelt."""
-    if request.positive is None or not is_text(labels.dtype):
-        number = as_number(labels.value, labels.dtype)
-        return number == (1 if request.positive is None else whole_number(request.positive))
-    # An Enum other than the truth's may lack the label.
-    text = labels.value if labels.dtype == request.truth.dtype else labels.value.cast(pl.String)
-    return text == str(request.positive)

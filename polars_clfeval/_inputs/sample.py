@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from polars_clfeval._inputs import doubts
 from polars_clfeval._inputs.checks import judge, value_checks
 from polars_clfeval._inputs.predictions import read_predictions
 from polars_clfeval._inputs.request import Request
@@ -46,6 +47,8 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
         if added := amounts(request) | traits(request):
             data = with_thresholds(data.lazy(), request).with_columns(**added).collect()
     judge(value_checks(request), data)
+    if request.count:
+        request.source.doubt(doubts.of_aggregates(request.columns, request.count))
 
     keys: list[pl.Series] = []
     segment, n_segments = np.broadcast_to(0, len(data)), 1

@@ -32,6 +32,12 @@ def where(condition: Numbers, then: Numbers, otherwise: Numbers) -> Numbers:
     return np.where(condition, then, otherwise)
 
 
+def scale_of(total: Numbers) -> Numbers:
+    """A power of two, and so exact, under which products of parts of `total` stay in range."""
+    # At limits that are no round numbers, totals that differ by rounding fall on one side.
+    return where(total > 3.17e100, 2.0**-520, where(total < 3.17e-100, 2.0**520, 1.0))
+
+
 def filled(values: Numbers, undefined: float | None) -> Numbers:
     """Replace NaN, unless `undefined` is None."""
     if undefined is None:

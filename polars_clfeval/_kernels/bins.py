@@ -52,7 +52,13 @@ def _quantile(obs: Observations, label: int, bins: int) -> Bins:
 
     # A bin is a stretch of points in one quantile. An opening point is a stretch, but no bin.
     is_opening = quantile == 0
-    stretches = Runs(np.append(np.flatnonzero(changes(quantile) | is_opening), len(quantile)))
+    # A tie that holds a bin's share by itself is a stretch of its own.
+    tied = np.diff(points.tp + points.fp, prepend=0)
+    is_heavy = tied * bins >= points.segments.spread(points.positives + points.negatives) * (
+        1 - 1e-12
+    )
+    is_start = changes(quantile) | is_opening | is_heavy | np.roll(is_heavy, 1)
+    stretches = Runs(np.append(np.flatnonzero(is_start), len(quantile)))
     is_bin = ~is_opening[stretches.first]
     segments = points.segments.among(stretches.first[is_bin])
 

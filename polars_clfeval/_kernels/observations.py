@@ -148,19 +148,16 @@ class Observations:
         )
 
     def against_rest(self, positive: int) -> "Observations":
-        """Keep one class's score, and merge the other classes into one whose label is null."""
-        own = 0 if self.n_classes > 2 else positive
-        narrowed = self.changed(
-            scored=[own] * (positive in self.scored),
-            scores={own: self.scores[positive]} if positive in self.scores else {},
-        )
+        """Let one class's score speak, and merge any others into one class whose label is null."""
         if self.n_classes <= 2:
-            return narrowed
+            return self.changed(scored=[positive] * (positive in self.scored))
 
         def merged(codes: Array) -> Array:
             return np.asarray(codes != positive).view(np.int8)
 
-        return narrowed.changed(
+        return self.changed(
+            scored=[0] * (positive in self.scored),
+            scores={0: self.scores[positive]} if positive in self.scores else {},
             classes=self.classes[positive : positive + 1].extend_constant(None, 1),
             positive=0,
             places=None,

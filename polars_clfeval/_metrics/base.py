@@ -1,9 +1,10 @@
 """What every metric has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self, TypeAlias
+from functools import wraps
+from typing import Any, ClassVar, Literal, ParamSpec, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from polars_clfeval._kernels.arrays import Array, Numbers, where
 from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
 
+Arguments = ParamSpec("Arguments")
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
 Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores"]
 
@@ -51,11 +53,21 @@ class Metric(ABC):
     greater_is_better: bool | None = True
     range: tuple[float, float] = (0.0, 1.0)
     needs: Needs = "predictions"
+    # The function and arguments that made it, which unlike its formulas can be pickled.
+    recipe: tuple[Callable[..., "Metric"], tuple[Any, ...], dict[str, Any]] | None = None
     # Whether the value depends on the order of the scores alone.
     is_ranking: ClassVar[bool] = False
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether it depends on the order of the classes."""
+        return False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remade, (self.recipe, self.name, self.greater_is_better)
 
     def alias(self, name: str) -> Self:
         """Return this metric under another column name."""
@@ -87,6 +99,22 @@ class Metric(ABC):
     def influence(self, obs: Observations, scope: Scope) -> Array:
         """The derivative of a segment's one value by each row's mass."""
         raise NotImplementedError
+
+
+def remembered(make: Callable[Arguments, Metric]) -> Callable[Arguments, Metric]:
+    """Let the metrics of a module's function be pickled."""
+
+    @wraps(make)
+    def with_recipe(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Metric:
+        return replace(make(*args, **kwargs), recipe=(with_recipe, args, kwargs))
+
+    return with_recipe
+
+
+def _remade(recipe: Any, name: str, greater_is_better: bool | None) -> Metric:
+    make, args, kwargs = recipe
+    made: Metric = make(*args, **kwargs)
+    return replace(made, name=name, greater_is_better=greater_is_better)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

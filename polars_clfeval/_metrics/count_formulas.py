@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, suggestion
-from polars_clfeval._kernels.arrays import Numbers, filled, where
+from polars_clfeval._kernels.arrays import Numbers, filled, scale_of, where
 from polars_clfeval._kernels.counts import Counts
 from polars_clfeval._metrics.counted import TRIAL, CountMetric, Formula, OverClasses
 
@@ -43,18 +43,28 @@ def _balanced_accuracy(total: OverClasses) -> Numbers:
     return recalls / total(lambda c: where(c.positives > 0, 1.0, 0.0))
 
 
-def _agreement_beyond_chance(c: Counts) -> Numbers:
-    # Summed over classes this is the usual n·Σtp - Σ(true·called), without its loss of digits.
-    return c.tp * c.tn - c.fp * c.fn
+def _scaled(product: Formula) -> Formula:
+    """A product of two counts that stays in range under any unit of weight."""
+
+    def term(c: Counts) -> Numbers:
+        unit = scale_of(c.total)
+        return product(c.each(lambda cells: cells * unit))
+
+    return term
+
+
+# Summed over classes this is the usual n·Σtp - Σ(true·called), without its loss of digits.
+_agreement_beyond_chance = _scaled(lambda c: c.tp * c.tn - c.fp * c.fn)
 
 
 def _mcc(total: OverClasses) -> Numbers:
-    spreads = total(lambda c: c.positives * c.negatives) * total(lambda c: c.called * c.not_called)
-    return (total(_agreement_beyond_chance) / spreads**0.5).clip(-1, 1)
+    of_truth = total(_scaled(lambda c: c.positives * c.negatives))
+    of_calls = total(_scaled(lambda c: c.called * c.not_called))
+    return (total(_agreement_beyond_chance) / of_truth * (of_truth / of_calls) ** 0.5).clip(-1, 1)
 
 
 def kappa(total: OverClasses) -> Numbers:
-    return total(_agreement_beyond_chance) / total(lambda c: c.positives * c.not_called)
+    return total(_agreement_beyond_chance) / total(_scaled(lambda c: c.positives * c.not_called))
 
 
 PRECISION = share("precision", lambda c: c.tp, lambda c: c.called, undefined_in_average=0.0)

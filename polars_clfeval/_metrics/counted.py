@@ -55,6 +55,10 @@ class CountMetric(Metric):
     is_custom: bool = False
     needs_counts_alone: ClassVar[bool] = True
 
+    @property
+    def needs_order(self) -> bool:
+        return not self.needs_counts_alone
+
     def is_like(self, other: "CountMetric") -> bool:
         """Whether the two are one formula, even if written twice."""
         return np.array_equal(self.formula(TRIAL), other.formula(TRIAL), equal_nan=True)

@@ -1,6 +1,6 @@
 """What to measure: a request together with its metrics and their averaging."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._results.schemas import Fields, label_field
+
+MAX_CLASS_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,16 @@ class Evaluation:
         needs: dict[str, list[str]] = {}
         for metric in chosen:
             needs.setdefault(metric.needs, []).append(metric.name)
-        return cls(request.using(needs), chosen, average, zero_division)
+        ordered = [m.name for m in chosen if m.needs_order and average not in (None, "binary")]
+        of_scores = [m.name for m in chosen if m.needs != "predictions"]
+        is_over_classes = average in ("macro", "micro", "weighted")
+        request = replace(
+            request.using(needs),
+            order_for=listing(ordered) if is_over_classes or request.positive is None else None,
+            averages_scores=listing(of_scores) if is_over_classes else None,
+            needs_sums_of_one="probabilities" in needs,
+        )
+        return cls(request, chosen, average, zero_division)
 
     @classmethod
     def of_one(cls, request: Request, metric: Any, average: Average) -> "Evaluation":
@@ -78,6 +89,11 @@ def grid(
 ) -> tuple[Array, dict[str, Any]]:
     """The segment and the label of `each` rows per segment and column of the scope."""
     segments = np.arange(obs.n_segments) if segments is None else segments
+    if scope.average is None and (n := len(segments) * scope.width * each) > MAX_CLASS_ROWS:
+        raise DataError(
+            f"{scope.width:,} classes in {len(segments):,} segments make {n:,} rows, over the "
+            f"limit of {MAX_CLASS_ROWS:,}. Ask for an average, or pass `positive=` or less in `by`."
+        )
     segment = np.repeat(segments, scope.width * each)
     if scope.average is not None:
         return segment, {}

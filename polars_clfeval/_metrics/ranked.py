@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Numbers
+from polars_clfeval._kernels.arrays import Array, Numbers, scale_of
 from polars_clfeval._kernels.counts import Counts, class_support
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.ranking import RunningCounts, Steps, ranking, steps
@@ -78,6 +78,8 @@ class HandTill(RankMetric):
             of_rows = support.reshape(*support.shape[:-2], -1)[..., pairs]
             return obs.with_mass(obs.weigh(1 / of_rows))
 
+        if len(obs.scores) == 1:  # Its one rival is the rest.
+            return super().of_class(obs, label)
         return super().of_class(obs.sums.get_or("balanced", balance), label)
 
     def values(self, obs: Observations, scope: Scope) -> Array:
@@ -95,7 +97,11 @@ class HandTill(RankMetric):
 
 def _per_pair(s: Steps, negatives: Numbers) -> Numbers:
     """Average over all pairs of a positive and a negative, given each step's share of them."""
-    return s.segments.sum(s.gained * negatives) / s.positives / s.negatives
+    unit = scale_of(s.positives + s.negatives)
+    pairs = s.segments.sum(
+        (s.gained * s.segments.spread(unit)) * (negatives * s.segments.spread(unit))
+    )
+    return pairs / (s.positives * unit) / (s.negatives * unit)
 
 
 def _roc_auc(s: Steps) -> Numbers:
@@ -149,7 +155,9 @@ def _ks(s: Steps) -> Array:
     lead = s.tp / positives - s.fp / negatives
     lag = s.fp_above / negatives - s.tp_above / positives
     # The lead peaks at a step and the lag just before one, which is before its tie.
-    return np.where(s.positives * s.negatives > 0, s.segments.max(np.maximum(lead, lag)), np.nan)
+    return np.where(
+        (s.positives > 0) & (s.negatives > 0), s.segments.max(np.maximum(lead, lag)), np.nan
+    )
 
 
 def partial_auc(name: str, max_fpr: float, standardize: bool) -> RankMetric:

@@ -68,7 +68,8 @@ class CalibrationError(ClassScoreMetric):
 
 def _takes_all_classes(obs: Observations, scope: Scope) -> bool:
     """Of two classes, the positive one's score says it all, however it was given."""
-    return scope.is_averaged and (obs.positive is None or obs.n_classes > 2)
+    has_others = len(obs.scores) > 1 and obs.n_classes > 2
+    return scope.is_averaged and (obs.positive is None or has_others)
 
 
 def _score_of_truth(obs: Observations) -> Array:

@@ -1,5 +1,6 @@
 """What a report is about, and its way of calling the public methods."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
@@ -9,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.names import key_names
+from polars_clfeval._errors import DataWarning
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Column, Frame, select
+from polars_clfeval._inputs.doubts import of_aggregates
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import COUNT, amounts, without_uncounted
 from polars_clfeval._inputs.scores import Scores
@@ -44,14 +47,19 @@ class Subject:
         options: dict[str, Any],
         namespace: Callable[[Frame], Any],
     ) -> "Subject":
+        labelled = [scores.given for scores in request.scores if scores.names and scores.given]
         rows = (
-            select(request.source.frame.lazy(), [*request.columns, *features]).collect().rechunk()
+            select(request.source.frame.lazy(), [*request.columns, *labelled, *features])
+            .collect()
+            .rechunk()
         )
         rows, n_dropped = without_uncounted(rows, request), 0
         size = amounts(request).get(COUNT, pl.repeat(1.0, pl.len()))
         if request.drops_missing:
             n_dropped = int(rows.select(size.filter(~is_complete(request)).sum()).item())
             rows = rows.filter(is_complete(request))
+        if request.count:
+            request.source.doubt(of_aggregates([*request.columns, *features], request.count))
         segments, n_segments = pl.DataFrame(), 0
         if request.by:
             rows, segments, n_segments = _with_segments(
@@ -73,7 +81,12 @@ class Subject:
         function = getattr(self.clf, method)
         takes = signature(function).parameters
         given = {name: value for name, value in self.arguments.items() if name in takes}
-        result: pl.DataFrame = function(**given | more, by=SEGMENT if per_segment else None)
+        if "threshold" not in takes and self.request.score_of != "pred":
+            given.pop("pred", None)
+        # Each method would warn anew of the same doubt.
+        with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+            result: pl.DataFrame = function(**given | more, by=SEGMENT if per_segment else None)
+        self.request.source.doubt(str(w.message) for w in caught if w.category is DataWarning)
         if not self.request.names_models:
             result = result.select(pl.lit(self.models[0]).alias("model"), pl.exclude("model"))
         return result.drop_nulls(SEGMENT) if per_segment else result
@@ -105,7 +118,7 @@ def _named(column: Column, name: str | None = None) -> pl.Expr:
 def _restated(request: Request) -> dict[str, Any]:
     def score_of(scores: Scores, name: str) -> pl.Expr:
         if scores.is_single or scores.is_packed:
-            return _named(scores.columns[0], name)
+            return _named(scores.given or scores.columns[0], name)
         return pl.struct(map(_named, scores.columns, map(str, scores.labels or []))).alias(name)
 
     models, threshold = request.models, request.threshold
@@ -123,4 +136,8 @@ def _restated(request: Request) -> dict[str, Any]:
         restated["threshold"] = threshold.rows.collect()
     else:
         restated["threshold"] = _named(threshold) if isinstance(threshold, Column) else threshold
-    return restated | {"positive": request.positive, "labels": request.labels}
+    return restated | {
+        "positive": request.positive,
+        "labels": request.labels,
+        "score_of": request.score_of,
+    }

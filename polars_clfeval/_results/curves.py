@@ -72,7 +72,8 @@ def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
 
 def decision_curve(request: Request, points: Points) -> Frame:
     """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
-    odds = pl.col("threshold") / (1 - pl.col("threshold"))
+    threshold = pl.col("threshold")
+    odds = pl.when(threshold < 1).then(threshold / (1 - threshold))
     rates = [
         CountMetric(name="net_benefit", formula=lambda c: (c.tp - odds * c.fp) / c.total),
         CountMetric(
@@ -109,7 +110,9 @@ def _with_area(found: Sweep, area: RankMetric) -> Sweep:
         tp_above=pl.min_horizontal(shifted(tp, 1), tp), fp_above=shifted(fp, 1).fill_null(0)
     )
     above = pl.col("tp_above"), pl.col("fp_above")
-    totals = (tp.max(), fp.max()) if found.is_one_curve else (COLUMNS.positives, COLUMNS.negatives)
+    totals = (
+        (tp.max(), fp.max()) if found.is_one_curve else (pl.col("positives"), pl.col("negatives"))
+    )
     steps = Steps(Curves(lambda terms: found.overall(terms.sum())), tp, fp, *above, *totals)
     points = points.with_columns(area.of_steps(steps).alias(area.name))
     return replace(found, points=points.with_columns(pl.col(area.name).fill_nan(None)))
