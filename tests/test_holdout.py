@@ -1,3 +1,6 @@
+import warnings
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 from support import assert_same, close, predictions
 
-from polars_clfeval import DataError
+from polars_clfeval import DataError, DataWarning
 
 PARTS = ["train", "validation", "test"]
 DF = predictions(1500).clf.split()
@@ -61,6 +64,94 @@ def test_a_cluster_never_straddles_parts(more, call):
 def test_a_giant_cluster_leaves_no_part_empty(seed):
     df = pl.DataFrame({"user": [0] * 100 + [1, 2, 3]}).clf.split(cluster="user", seed=seed)
     assert df["split"].n_unique() == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_three_clusters_fill_three_parts(seed):
+    df = pl.DataFrame({"user": list("aaaaaabbcc"), "y": [0, 1] * 5})
+    found = df.clf.split((1 / 3,) * 3, stratify="y", cluster="user", seed=seed)
+    assert found["split"].n_unique() == 3
+
+
+@pytest.mark.filterwarnings("ignore::polars_clfeval.DataWarning")
+@given(
+    st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=3, max_size=20).filter(
+        lambda rows: len(dict(rows)) >= 3
+    ),
+    st.sampled_from([(0.6, 0.2, 0.2), (0.98, 0.01, 0.01), (0.01, 0.99)]),
+    st.sampled_from([None, "user"]),
+)
+def test_as_many_clusters_as_parts_are_enough(rows, fractions, order_by):
+    df = pl.DataFrame(rows, schema=["user", "y"], orient="row")
+    found = df.clf.split(fractions, stratify="y", cluster="user", order_by=order_by)
+    assert found["split"].n_unique() == len(fractions)
+    assert found["user", "split"].n_unique() == found["user"].n_unique()
+
+
+US_DAYS = ["9/1/2024", "10/1/2024", "11/1/2024", "1/1/2025"]
+TIED = {"day": [1, 2, 2, 2, 3, 4]}
+EARLY_POSITIVES = {"day": range(8), "y": [1, 1, 0, 0, 0, 0, 0, 0]}
+
+
+@pytest.mark.parametrize(
+    ("columns", "more", "message"),
+    [
+        ({"day": US_DAYS}, {}, "'day'.*'1/1/2025'.*date column"),
+        ({"day": pl.Series(US_DAYS, dtype=pl.Categorical)}, {}, "date column"),
+        ({"day": ["2024-9-1", "2024-10-1"]}, {}, "'2024-9-1'.*date column"),
+        (TIED, {}, r"3 rows.*'day'\) is 2.*'train' and 'test'.*`cluster`"),
+        (EARLY_POSITIVES, {"stratify": "y"}, "'day'.*'train' has 3 rows later.*`stratify`"),
+        (EARLY_POSITIVES, {"stratify": "y", "cluster": "day"}, "3 rows later.*`stratify`"),
+    ],
+)
+def test_a_split_that_leaks_the_future_warns_once(columns, more, message, call):
+    with pytest.warns(DataWarning, match=message) as caught:
+        call(pl.DataFrame(columns), "split", (0.5, 0.5), order_by="day", **more)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("columns", "more"),
+    [
+        ({"day": ["2024-09-30T23:00", "2024-10-01T08:00", "2025-01-01", "2025-02"]}, {}),
+        ({"day": ["2024Q4", "2025Q1"]}, {}),
+        ({"day": ["20240930", "20241001"]}, {}),
+        ({"day": pl.Series(US_DAYS, dtype=pl.Enum(US_DAYS))}, {}),
+        ({"day": [date(2024, 1, day) for day in (1, 1, 2, 2)]}, {}),
+        (TIED, {"cluster": "day"}),
+        (EARLY_POSITIVES, {}),
+        ({"day": range(8), "y": [0, 1] * 4}, {"stratify": "y"}),
+    ],
+)
+def test_a_sound_split_by_time_is_quiet(columns, more):
+    found = pl.DataFrame(columns).clf.split((0.5, 0.5), order_by="day", **more)
+    assert found["split"].is_sorted()
+
+
+def test_a_lazy_split_warns_when_collected():
+    lazy = pl.LazyFrame(TIED).clf.split((0.5, 0.5), order_by="day")
+    with pytest.warns(DataWarning):
+        lazy.collect()
+
+
+def test_a_split_warns_just_when_a_part_lacks_a_stratum_of_many_clusters(recwarn):
+    users = np.repeat(range(40), [8] + [2] * 4 + [10] * 35)
+    df, outcomes = pl.DataFrame({"user": users, "y": users < 5}), set()
+    warnings.simplefilter("always")
+    for seed in range(20):
+        recwarn.clear()
+        found = df.clf.split(stratify="y", cluster="user", seed=seed)
+        lacks = found.filter("y")["split"].n_unique() < 3
+        assert len(recwarn) == lacks
+        assert all("('y') is True, though 5 clusters" in str(each.message) for each in recwarn)
+        assert all("`seed`" in str(each.message) for each in recwarn)
+        outcomes.add(lacks)
+    assert outcomes == {True, False}
+
+
+def test_a_stratum_of_too_few_clusters_for_every_part_is_quiet():
+    df = pl.DataFrame({"user": range(40)}).with_columns(y=pl.col("user") < 2)
+    assert df.clf.split(stratify="y", cluster="user")["split"].n_unique() == 3
 
 
 def test_the_latest_rows_are_the_test_rows():

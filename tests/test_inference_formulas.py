@@ -149,12 +149,35 @@ def test_the_macro_auc_of_two_classes_has_delongs_standard_error():
     assert found["se"].item() == close(delong_se(df))
 
 
-@pytest.mark.parametrize(("positives", "method"), [(200, "bootstrap"), (201, "linearisation")])
-def test_average_precision_of_many_rows_is_resampled_up_to_200_positives(positives, method):
-    counts = [150, 300, positives - 150, 30_000]
-    df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.8, 0.8, 0.2, 0.2], "c": counts})
-    found = df.clf.intervals("y", score="p", metrics="average_precision", count="c")
-    assert found["ci_method"].item() == method
+def precision_influences(df, score):
+    """The derivative of scikit-learn's average precision by each row's weight."""
+    y, p, steps = df["y"].to_numpy(), df[score].to_numpy(), 1e-5 * np.eye(len(df))
+    up, down = (
+        np.array([sk.average_precision_score(y, p, sample_weight=1 + s) for s in sign * steps])
+        for sign in (1, -1)
+    )
+    return (up - down) / 2e-5
+
+
+def test_average_precision_is_linearised_however_few_the_rows():
+    df = scored(30)
+    p, q = (precision_influences(df, score) for score in "pq")
+    alone = df.clf.intervals("y", score="p", metrics="average_precision")
+    paired = df.clf.compare("y", score=["p", "q"], metrics="average_precision")
+    for found, terms in ((alone, p), (paired, q - p)):
+        sides = (terms[df["y"].to_numpy() == label] for label in (0, 1))
+        variance = sum((side**2).sum() * len(side) / (len(side) - 1) for side in sides)
+        assert only(found, "se", "ci_method") == (close(variance**0.5), "linearisation")
+
+
+def test_average_precision_has_the_freedom_of_the_clusters_that_hold_a_positive():
+    df = scored(50).with_columns(y=pl.col("y") * (pl.col("user") < 4))
+    freedom = df.filter(y=1)["user"].n_unique() - 1
+    totals = precision_influences(df, "p").reshape(-1, 5).sum(axis=1)
+    value, se = sk.average_precision_score(df["y"], df["p"]), totals.std(ddof=1) * 10**0.5
+    reach = stats.t.ppf(0.975, freedom) * se / (value * (1 - value))
+    found = df.clf.intervals("y", score="p", metrics="average_precision", cluster="user")
+    assert only(found, "low", "high") == close(special.expit(special.logit(value) + SIDES * reach))
 
 
 def test_calibration_weighs_the_predicted_and_the_observed_rate():
@@ -237,6 +260,20 @@ def test_the_group_with_fewer_clusters_sets_the_degrees_of_freedom():
     assert only(found, "low", "high") == close(stats.t.interval(0.95, 3, gap, se))
 
 
+def test_each_of_many_groups_allows_for_the_clusters_that_it_shares_with_the_baseline():
+    df = scored(300).with_columns(g=np.random.default_rng(1).integers(8, size=300))
+    errors, group, user = squared_errors(df, "p"), df["g"].to_numpy(), df["user"].to_numpy()
+
+    def totals(g):
+        own = errors[group == g]
+        return np.bincount(user[group == g], (own - own.mean()) / len(own), 60)
+
+    gaps = [(totals(g) - totals(3))[np.unique(user[np.isin(group, [g, 3])])] for g in range(8)]
+    expected = [gap.std(ddof=1) * len(gap) ** 0.5 for g, gap in enumerate(gaps) if g != 3]
+    found = df.clf.compare("y", score="p", across="g", baseline=3, metrics="brier", cluster="user")
+    assert found["se"].to_list() == close(expected)
+
+
 def test_a_small_perfect_group_is_no_surer_than_wilsons_bound():
     large = scored(400).select("y", "p", g=0)
     small = of_cells(4, 0, 0, 4).select("y", p=pl.col("pred") * 1.0, g=1)
@@ -284,7 +321,8 @@ def test_holm_keeps_the_order_of_p_values_and_counts_no_undefined_test():
 def assert_bound(df, argument, name, bound, **more):
     """Cutting `pred` at 1 meets a limit just short of the bound, and none just past it."""
     step = 1e-7 if argument == "at_least" else -1e-7
-    on = {"minimize": "selection_rate", "confidence": 0.9, **more}
+    goal = "minimize" if argument == "at_least" else "maximize"
+    on = {goal: "selection_rate", "confidence": 0.9, **more}
     short, past = (
         df.clf.pick_threshold("y", "pred", **{argument: {name: limit}}, **on)["threshold"].item()
         for limit in (bound - step, bound + step)

@@ -66,6 +66,58 @@ def test_clusters_of_one_row_are_no_clusters(average):
     assert_same(alone["value", "se"], clustered["value", "se"], 1e-7)
 
 
+def graded(n=120, grades=60):
+    """Three segments that each use few of the classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(grades, size=n)
+    pred = (y + rng.integers(-9, 10, size=n)).clip(0, grades - 1)
+    return pl.DataFrame({"y": y, "pred": pred, "g": np.arange(n) % 3, "w": rng.uniform(0.5, 2, n)})
+
+
+@pytest.mark.parametrize("labels", [None, [*range(1, 60, 2), *range(0, 60, 2)]])
+@pytest.mark.parametrize(("weights", "power"), [("linear", 1), ("quadratic", 2)])
+def test_weighted_kappa_of_segments_that_use_few_classes(weights, power, labels):
+    df, kappa = graded(), metric.weighted_kappa(weights)
+    found = df.clf.intervals(
+        "y", "pred", metrics=kappa, by="g", weight="w", labels=labels, average="micro"
+    )
+    for row in found.to_dicts():
+        y, pred, w = (column.to_numpy() for column in df.filter(g=row["g"])["y", "pred", "w"])
+        on = {"weights": weights, "labels": range(60), "sample_weight": w}
+        assert row["value"] == close(sk.cohen_kappa_score(y, pred, **on))
+        distance = np.abs(y[:, None] - pred) ** power
+        up, down = (
+            [
+                1 - v.sum() * (v @ distance.diagonal()) / (v @ distance @ v)
+                for v in w + np.diag(w * step)
+            ]
+            for step in (1e-5, -1e-5)
+        )
+        terms = np.subtract(up, down) / 2e-5
+        assert row["se"] == pytest.approx(terms.std(ddof=1) * len(w) ** 0.5, rel=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e150, 1e-150])
+@pytest.mark.parametrize("weights", ["linear", "quadratic"])
+def test_weighted_kappa_has_no_unit_of_weight(weights, unit):
+    df, on = (
+        graded(),
+        {"metrics": metric.weighted_kappa(weights), "weight": "w", "average": "micro"},
+    )
+    found = df.with_columns(pl.col("w") * unit).clf.intervals("y", "pred", **on)
+    assert_same(found, df.clf.intervals("y", "pred", **on))
+
+
+@pytest.mark.parametrize("more", [{}, {"weight": "w"}])
+def test_a_macro_average_has_the_bounds_of_its_segment_alone(more):
+    df = pl.concat([graded()] * 2).with_columns(pred=pl.when(g=0).then("y").otherwise("pred"))
+    on = {"metrics": ["f1", "mcc"], "average": "macro", **more}
+    found = df.clf.intervals("y", "pred", by="g", **on)
+    assert found["low"].null_count() == 0
+    for (g,), rows in found.group_by("g"):
+        assert_same(rows.drop("g"), df.filter(g=g).clf.intervals("y", "pred", **on), 1e-6)
+
+
 @pytest.mark.parametrize("digits", [None, 1])
 def test_variance_from_the_steps_equals_that_from_the_rows(digits):
     df = predictions(70_000, digits=digits).with_columns(one=1)
@@ -89,10 +141,10 @@ def test_the_bootstrap_agrees_with_resampling_rows():
     df, rng = predictions(300), np.random.default_rng(0)
     y, p = df["y"].to_numpy(), df["p"].to_numpy()
     draws = [sk.average_precision_score(y[i], p[i]) for i in rng.integers(300, size=(600, 300))]
-    found = one(df, "average_precision", score="p")
+    found = one(df, "average_precision", score="p", bootstrap=1000)
     assert found["se"] == pytest.approx(np.std(draws), rel=0.12)
-    assert found == one(df, "average_precision", score="p")
-    assert found != one(df, "average_precision", score="p", seed=1)
+    assert found == one(df, "average_precision", score="p", bootstrap=1000)
+    assert found != one(df, "average_precision", score="p", bootstrap=1000, seed=1)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.99])

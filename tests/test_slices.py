@@ -5,6 +5,7 @@ from sklearn.metrics import roc_auc_score
 from support import assert_same, close
 
 from polars_clfeval import DataError, tally
+from polars_clfeval._inference.conditions import Feature
 
 FEATURES = ["os", "age", "plan", "noise"]
 
@@ -93,7 +94,60 @@ def test_a_feature_that_repeats_another_adds_no_deeper_slice():
 def test_awkward_features_are_cut(feature):
     df = customers(broken=pl.col("age") > 90)
     found = df.clf.find_slices("y", score="p", features=feature.alias("x"))
-    assert found["slice"][0].startswith(("x >= ", "x in [", "x is null"))
+    assert found["slice"][0].startswith(("x >= ", "x in ", "x is null"))
+
+
+def test_a_capped_value_is_a_slice():
+    rng = np.random.default_rng(0)
+    limit, y = np.minimum(rng.uniform(0, 700, 20_000), 100), rng.random(20_000) < 0.5
+    pred = y ^ (rng.random(20_000) < np.where(limit == 100, 0.3, 0.1))
+    found = pl.DataFrame({"limit": limit, "y": y, "p": pred}).clf.find_slices(
+        "y", "p", features="limit"
+    )
+    assert found["slice", "n"].rows() == [("limit = 100", (limit == 100).sum())]
+
+
+@pytest.mark.parametrize("share", [25, 50, 90])
+@pytest.mark.parametrize(
+    ("value", "dtype", "text"),
+    [
+        (0, pl.Int64, "0"),
+        (40.1, pl.Float32, "40.1"),
+        (100, pl.Float64, "100"),
+        (float("inf"), pl.Float64, "inf"),
+        (31, pl.Date, "1970-02-01"),
+        (2**63 - 1, pl.Int64, "9223372036854775807"),
+    ],
+)
+def test_a_common_value_is_a_slice_wherever_it_lies(value, dtype, text, share):
+    is_common = pl.col("age") < share
+    other = (pl.col("user") % 100).cast(type(value))
+    df = customers(broken=is_common).with_columns(
+        x=pl.when(is_common).then(value).otherwise(other).cast(dtype)
+    )
+    n = (df["x"] == pl.Series([value]).cast(dtype)).sum()
+    for frame in (df, tally(df, "y", score="p", by="x", digits=2)):
+        found = frame.clf.find_slices("y", score="p", features="x")
+        assert found["slice", "n"].row(0) == (f"x = {text}", n)
+
+
+def test_the_ranges_beside_common_values_hold_the_rows_that_they_name():
+    x = np.r_[np.arange(1000) % 100, [30] * 700, [99] * 700]
+    feature = Feature.of("x", pl.Series(x), None)
+    assert feature.conditions == ["< 30", "= 30", "in (30, 50)", "in [50, 99)", "= 99"]
+    expected = np.select([x < 30, x == 30, x < 50, x < 99], range(4), 4)
+    assert feature.codes.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("more", [{}, {"metric": "f1", "cluster": "user"}, {"metric": "ks"}])
+def test_a_segment_has_the_slices_that_it_has_alone(more):
+    df = customers(broken=(pl.col("plan") == 1) | (pl.col("os") == "web") & (pl.col("age") > 50))
+    df = df.with_columns(old=pl.col("age") > 50, os=pl.when(pl.int_range(pl.len()) > 5).then("os"))
+    on = {"score": "p", "features": ["plan", "old"], "top": 2, **more}
+    found = df.clf.find_slices("y", by="os", **on)
+    assert found["os"].unique(maintain_order=True).to_list() == ["android", "ios", "web"]
+    for (name,), rows in found.group_by("os"):
+        assert_same(rows.drop("os"), df.filter(os=name).clf.find_slices("y", **on))
 
 
 def test_a_tally_gives_the_same_slices():

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_number, check_whole, rows
+from polars_clfeval._holdout.doubts import Drawn
 from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
 from polars_clfeval._kernels.arrays import Array, Runs
 from polars_clfeval._kernels.encoding import encode_rows
@@ -35,14 +36,20 @@ def split(
 
     def assign(inputs: pl.Series) -> pl.Series:
         data = inputs.struct.unnest()
-        part = _assign(
-            shares, seed, len(data), *(_codes(data, c) for c in (strata, clusters, times))
-        )
+        stratum, unit, time = (_codes(data, c) for c in (strata, clusters, times))
+        if unit is not None and time is not None:
+            time = _greatest(time, unit)[unit]
+        part = _assign(shares, seed, len(data), stratum, unit, time)
         for empty in np.flatnonzero(np.bincount(part, minlength=len(names)) == 0)[:1]:
             raise DataError(
                 f"With {rows(len(data))}{' in these clusters' * bool(clusters)} there are too few "
                 f"for the part {names[empty]!r}. Use more data or other `fractions`."
             )
+        drawn = Drawn(data, names, part)
+        if time is not None:
+            drawn.doubt_order(times, time, are_clusters=unit is not None)
+        if stratum is not None and unit is not None:
+            drawn.doubt_strata(strata, stratum, unit, shares, is_random=time is None)
         return pl.Series(names, dtype=dtype).gather(part)
 
     inputs = [column.expr.alias(column.slot) for column in (*strata, *clusters, *times)]
@@ -84,18 +91,12 @@ def _assign(
     unit = np.arange(n) if cluster is None else cluster
     stratum = np.zeros(n, int) if stratum is None else stratum
     sizes = np.bincount(unit)
-
-    def greatest(per_row: Array) -> Array:
-        per_unit = np.zeros(len(sizes), int)
-        np.maximum.at(per_unit, unit, per_row)
-        return per_unit
-
     # From common to rare, so that a cluster of several strata counts for its rarest.
     rarity = np.argsort(-np.bincount(stratum), kind="stable").argsort()
-    stratum = greatest(rarity[stratum])
+    stratum = _greatest(rarity[stratum], unit)
     # NumPy keeps the raw stream of a bit generator the same in every version.
     stream = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=[OWN_STREAM]))
-    place = stream.random_raw(len(sizes)) if time is None else greatest(time)
+    place = stream.random_raw(len(sizes)) if time is None else _greatest(time, unit)
     order = np.lexsort((place, stratum))
     part, owed, given = np.empty(len(sizes), np.int8), np.zeros(len(shares)), np.zeros(len(shares))
     lines = [order[run] for run in Runs.of_lengths(np.bincount(stratum)).slices()]
@@ -109,7 +110,18 @@ def _assign(
         part[line] = np.repeat(np.arange(len(shares)), taken)
         received = np.bincount(part[line], sizes[line], len(shares))
         owed, given = owed + due - received, given + received
+    taken = np.bincount(part, minlength=len(shares))
+    if cluster is not None and not taken.all():  # No one stratum had a cluster for every part.
+        taken = _at_least_one(taken, np.ones(len(shares), bool))
+        part[np.lexsort((place, part))] = np.repeat(np.arange(len(shares)), taken)
     return np.asarray(part[unit])
+
+
+def _greatest(per_row: Array, unit: Array) -> Array:
+    """The greatest of each unit's values, none of which is negative."""
+    per_unit = np.zeros(int(unit.max()) + 1 if len(unit) else 0, int)
+    np.maximum.at(per_unit, unit, per_row)
+    return per_unit
 
 
 def _whole_rows(due: Array, owed: Array) -> Array:
@@ -123,7 +135,11 @@ def _whole_rows(due: Array, owed: Array) -> Array:
 def _whole_clusters(due: Array, sizes: Array, must_have: Array) -> Array:
     """Cut between the clusters nearest to each part's due, leaving one for each that must have."""
     cuts = (np.cumsum(sizes) - sizes / 2).searchsorted(np.cumsum(due) / due.sum() * sizes.sum())
-    taken = np.diff(cuts, prepend=0)
+    return _at_least_one(np.diff(cuts, prepend=0), must_have)
+
+
+def _at_least_one(taken: Array, must_have: Array) -> Array:
+    """Move clusters from the parts that can spare them. All arrays have a value per part."""
     for lacking in np.flatnonzero(must_have & (taken == 0)):
         richest = np.argmax(taken - must_have)
         if taken[richest] > must_have[richest]:

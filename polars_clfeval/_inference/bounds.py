@@ -7,7 +7,7 @@ from polars_clfeval._kernels.arrays import Array
 Limits = tuple[float, float]
 
 
-def critical(probability: float, freedom: Array | float = np.inf) -> Array:
+def critical(probability: Array | float, freedom: Array | float = np.inf) -> Array:
     """The quantile of Student's t, or of the normal where `freedom` is infinite."""
     from scipy.special import ndtri, stdtrit
 

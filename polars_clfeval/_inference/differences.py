@@ -12,8 +12,8 @@ from polars_clfeval._inference.estimates import (
     is_plain_share,
     standard_error,
 )
-from polars_clfeval._inference.sizes import effective_rows, freedom, rests_on_one_row
-from polars_clfeval._inference.variance import Term
+from polars_clfeval._inference.sizes import effective_rows, freedom_of, rests_on_one_row
+from polars_clfeval._inference.variance import Term, variance_between
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.counts import cell_of_rows
 from polars_clfeval._kernels.observations import Observations
@@ -45,7 +45,8 @@ def paired(metric: Metric, model: Term, baseline: Term, certainty: Certainty) ->
     se = np.where(rests_on_one_row(metric, obs, scope), np.nan, se)
     values = [metric.values(*term) for term in (model, baseline)]
     rows, limits = effective_rows(metric, obs, scope), metric.limits(obs, scope)
-    return _wald(values[0], values[1], se, method, limits, rows, freedom([obs]), certainty)
+    degrees = freedom_of(metric, obs, scope)
+    return _wald(values[0], values[1], se, method, limits, rows, degrees, certainty)
 
 
 def unpaired(
@@ -64,19 +65,29 @@ def unpaired(
         p_value = np.where(np.isnan(joint), np.nan, bounds.two_sided_p(z))
         name = np.full(gap.shape, "newcombe")
         return Difference(value[0], value[1], joint, low, high, p_value, name), each
-    limits, degrees = metric.limits(obs, scope), freedom([obs])[pairs].min(axis=0)
+    limits, degrees = metric.limits(obs, scope), freedom_of(metric, obs, scope)[pairs].min(axis=0)
     if obs.cluster is not None:  # A cluster may have rows on both sides.
-        segments = obs.segment_rows()
-        for i, pair in enumerate(pairs.T):
-            terms = [Term(obs.take(segments[side]).grouped(None), scope) for side in pair]
-            shared = standard_error(metric, terms, certainty)[0][0]
-            joint[i] = np.where(np.isnan(joint[i]), np.nan, shared)
+        shared = _error_under_clusters(metric, obs, scope, pairs, certainty)
+        joint = np.where(np.isnan(joint), np.nan, shared)
     # A side that is flat, such as a perfect score, is no surer than its own bounds say.
     reach = np.maximum(each.high - each.value, each.value - each.low) / certainty.z()
     doubt = np.where(bounds.is_flat(each.value, each.se), np.nan_to_num(reach), 0.0)[pairs]
     widened = np.hypot(joint, np.hypot(*doubt))
     found = _wald(value[0], value[1], widened, method, limits, rows.min(axis=0), degrees, certainty)
     return replace(found, se=joint), each
+
+
+def _error_under_clusters(
+    metric: Metric, obs: Observations, scope: Scope, pairs: Array, certainty: Certainty
+) -> Array:
+    """The standard error of each pair's difference, with the axes (pair, scope's column)."""
+    if not certainty.is_resampled(metric):
+        return np.asarray(np.sqrt(variance_between(metric, obs, scope, pairs)))
+    segments, se = obs.segment_rows(), np.empty((pairs.shape[1], scope.width))
+    for i, pair in enumerate(pairs.T):
+        terms = [Term(obs.take(segments[side]).grouped(None), scope) for side in pair]
+        se[i] = standard_error(metric, terms, certainty)[0][0]
+    return se
 
 
 def _wald(

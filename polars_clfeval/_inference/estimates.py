@@ -8,13 +8,7 @@ import numpy as np
 from polars_clfeval._errors import check_number, check_whole
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.bootstrap import resampled_variance
-from polars_clfeval._inference.sizes import (
-    class_and_rest,
-    effective_rows,
-    freedom,
-    rests_on_one_row,
-    trials,
-)
+from polars_clfeval._inference.sizes import effective_rows, freedom_of, rests_on_one_row, trials
 from polars_clfeval._inference.variance import Term, linearised_variance
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
@@ -23,7 +17,6 @@ from polars_clfeval._metrics.ranked import ROC_AUC, RankMetric
 
 DEFAULT_RESAMPLES = 1000
 MAX_RESAMPLES = 1_000_000
-RESAMPLED_SCORES, RESAMPLED_POSITIVES = 20_000, 200
 
 
 @dataclass(frozen=True)
@@ -37,6 +30,9 @@ class Certainty:
         check_whole("seed", self.seed, 0)
         if self.resamples is not None:
             check_whole("bootstrap", self.resamples, 2, MAX_RESAMPLES)
+
+    def is_resampled(self, metric: Metric) -> bool:
+        return self.resamples is not None or not metric.has_influence
 
     def z(self, freedom: Array | float = np.inf) -> Array:
         return bounds.critical((1 + self.level) / 2, freedom)
@@ -59,7 +55,7 @@ class Estimate:
 
 
 def estimate(metric: Metric, obs: Observations, scope: Scope, certainty: Certainty) -> Estimate:
-    terms, z = [Term(obs, scope)], certainty.z(freedom([obs]))
+    terms, z = [Term(obs, scope)], certainty.z(freedom_of(metric, obs, scope))
     rows = effective_rows(metric, obs, scope)
     if is_plain_share(metric, obs, scope, certainty):
         value = metric.values(obs, scope.undefined_as_null())
@@ -85,41 +81,21 @@ def standard_error(
 ) -> tuple[Array, Array]:
     """The standard error of one term or of the difference of two, and the name of its method."""
     obs, scope = terms[0]
-    is_resampled = _needs_resampling(metric, terms, certainty)
-    variance = np.full((obs.n_segments, scope.width), np.nan)
-    if not is_resampled.all():
-        variance = linearised_variance(metric, terms)
-    for segment, alone in _each_alone(terms, np.flatnonzero(is_resampled)):
-        variance[segment] = np.nan
-        if all(len(term.obs) for term in alone):
-            resamples = certainty.resamples or DEFAULT_RESAMPLES
+    if certainty.is_resampled(metric):
+        variance, method = np.full((obs.n_segments, scope.width), np.nan), "bootstrap"
+        resamples = certainty.resamples or DEFAULT_RESAMPLES
+        for segment, alone in _each_alone(terms):
             variance[segment] = resampled_variance(metric, alone, resamples, certainty.seed)
-    is_auc = isinstance(metric, RankMetric) and metric.slopes is ROC_AUC.slopes
-    closed_form = "delong" if is_auc and obs.is_plain else "linearisation"
-    method = np.where(is_resampled, "bootstrap", closed_form)[:, None].repeat(scope.width, axis=1)
-    return np.sqrt(variance), method
+    else:
+        is_auc = isinstance(metric, RankMetric) and metric.slopes is ROC_AUC.slopes
+        variance = linearised_variance(metric, terms)
+        method = "delong" if is_auc and obs.is_plain else "linearisation"
+    return np.sqrt(variance), np.full(variance.shape, method)
 
 
-def _needs_resampling(metric: Metric, terms: Sequence[Term], certainty: Certainty) -> Array:
-    """A Boolean per segment."""
-    obs, scope = terms[0]
-    has_closed_form = certainty.resamples is None and metric.has_influence
-    if not (has_closed_form and isinstance(metric, RankMetric) and metric.needs_many_positives):
-        return np.full(obs.n_segments, not has_closed_form)
-    plain = obs.unweighted()
-    is_small = plain.total() * len(obs.scores) <= RESAMPLED_SCORES
-    if obs.is_plain and len(terms) == len(obs.scores) == 1 and not scope.is_averaged:
-        # Here the negatives between two positives merge, so any number of them is cheap.
-        positives = class_and_rest(plain, scope)[:, 0, 0]
-        is_small |= positives <= RESAMPLED_POSITIVES
-    return np.asarray(is_small)
-
-
-def _each_alone(terms: Sequence[Term], segments: Array) -> Iterator[tuple[int, list[Term]]]:
-    """Each of these segments, with the terms cut down to its rows."""
-    rows = [term.obs.segment_rows() for term in terms] if len(segments) else []
-    for segment in segments:
-        alone = (
-            term.obs.take(own[segment]).grouped(None) for term, own in zip(terms, rows, strict=True)
-        )
-        yield segment, [Term(obs, term.scope) for obs, term in zip(alone, terms, strict=True)]
+def _each_alone(terms: Sequence[Term]) -> Iterator[tuple[int, list[Term]]]:
+    """Each segment in which every term has rows, with the terms cut down to those."""
+    for segment, rows in enumerate(zip(*(term.obs.segment_rows() for term in terms), strict=True)):
+        if all(map(len, rows)):
+            own = zip(terms, rows, strict=True)
+            yield segment, [Term(obs.take(each).grouped(None), scope) for (obs, scope), each in own]

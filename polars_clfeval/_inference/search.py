@@ -1,153 +1,106 @@
-"""The search for slices: a cheap screen of every slice, then exact tests of the suspects."""
+"""The search for slices: exact tests of the screen's suspects, for all segments at once."""
 
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from polars_clfeval._errors import DataError
 from polars_clfeval._inference import bounds
-from polars_clfeval._inference.conditions import Feature
 from polars_clfeval._inference.differences import Difference, unpaired
-from polars_clfeval._inference.estimates import Certainty, Estimate, estimate
-from polars_clfeval._inference.sizes import effective_rows, freedom
-from polars_clfeval._kernels.arrays import Array, compact
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._inference.estimates import Estimate
+from polars_clfeval._inference.screen import Screen, Slice, Suspect
+from polars_clfeval._inference.sizes import freedom_of
+from polars_clfeval._kernels.arrays import Array
 
-# The screen's statistic is approximate, so it passes slices well short of the critical value.
-SCREEN_LENIENCE = 0.75
-
-# A position among the features and one among its conditions, for each feature involved.
-Slice: TypeAlias = tuple[tuple[int, int], ...]
 ALL_ROWS: Slice = ()
 
 
-class Glance(NamedTuple):
-    """What the screen knows of a slice."""
-
-    # The metric's value, turned so that more is better.
-    merit: float
-    effective_rows: float
-    n: float
-
-
 @dataclass(frozen=True)
-class Search:
-    metric: Metric
-    scope: Scope
-    obs: Observations
-    features: list[Feature]
-    min_size: int
-    certainty: Certainty
+class Search(Screen):
+    def worst(self, max_depth: int, top: int) -> list[tuple[int, dict[str, Any]]]:
+        """Up to `top` result rows of each segment, worst first, each beside its segment."""
+        suspects, n_slices = self.suspects(max_depth)
+        waiting: dict[int, deque[Suspect]] = defaultdict(deque)
+        for suspect in suspects:
+            waiting[suspect.segment].append(suspect)
+        found: dict[int, list[dict[str, Any]]] = {segment: [] for segment in sorted(waiting)}
+        # A round tests one suspect of each segment, so it reads no row twice.
+        while turn := [w.popleft() for s, w in waiting.items() if w and len(found[s]) < top]:
+            gap, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
+            for i in self._confirmed(turn, p_adjusted, n_slices):
+                found[turn[i].segment].append(self._row(turn[i], gap, i, p_adjusted[i]))
+        sign = self.metric.direction()
+        return [
+            (segment, row)
+            for segment, rows in found.items()
+            for row in sorted(rows, key=lambda row: sign * row["difference"])
+        ]
 
-    def worst(self, max_depth: int, top: int) -> list[dict[str, Any]]:
-        """Up to `top` result rows, worst first."""
-        seen = {ALL_ROWS: self._measure(self.obs)[0]} | dict(self._slices(max_depth))
-        n_tests, alpha = len(seen) - 1, 1 - self.certainty.level
-        suspects = _suspects(seen, self._bar(alpha / n_tests)) if n_tests else {}
-        found: list[dict[str, Any]] = []
-        for each in sorted(suspects, key=lambda suspect: seen[suspect].merit):
-            gap, p_value = self._test(each, ALL_ROWS)
-            p_adjusted = p_value * n_tests  # Bonferroni.
-            against_parents = (self._test(each, parent)[1] * n_tests for parent in suspects[each])
-            if p_adjusted < alpha and all(p < alpha for p in against_parents):
-                found.append(self._row(each, seen[each].n, gap, p_adjusted))
-            if len(found) == top:
-                break
-        return sorted(found, key=lambda row: self.metric.direction() * row["difference"])
+    def _confirmed(self, turn: list[Suspect], p_adjusted: Array, n_slices: Array) -> list[int]:
+        """Which of these suspects are worse than the rest of their segment and of every rival."""
+        alpha = 1 - self.certainty.level
+        holds = p_adjusted < alpha
+        for rival in range(max(len(suspect.rivals) for suspect in turn)):
+            if due := [i for i in np.flatnonzero(holds) if rival < len(turn[i].rivals)]:
+                parents = [turn[i].rivals[rival] for i in due]
+                holds[due] = self._test([turn[i] for i in due], parents, n_slices)[1] < alpha
+        return list(np.flatnonzero(holds).tolist())
 
-    def _bar(self, alpha: float) -> float:
-        """How far behind a slice of one row would have to be, to pass the screen."""
-        whole = estimate(self.metric, self.obs, self.scope, self.certainty)
-        if np.isinf(whole.value).any():
-            raise DataError(
-                f"{self.metric.name!r} is infinite, so slices cannot be compared by it. Clip "
-                "scores of 0 and 1, as in pl.col('p').clip(1e-6, 1 - 1e-6), or use 'brier'."
-            )
-        spread_of_one_row = whole.se[0, 0] * np.sqrt(whole.rows[0, 0])
-        return float(SCREEN_LENIENCE * bounds.critical(1 - alpha / 2) * spread_of_one_row)
+    @cached_property
+    def _segment_rows(self) -> list[Array]:
+        return self.obs.segment_rows()
 
-    def _measure(self, obs: Observations) -> list[Glance]:
-        merit = self.metric.direction() * self.metric.values(obs, self.scope)[:, 0]
-        rows = effective_rows(self.metric, obs, self.scope)[:, 0]
-        return list(map(Glance, merit, rows, obs.unweighted().total()))
-
-    def _slices(self, max_depth: int) -> Iterator[tuple[Slice, Glance]]:
-        for chosen in feature_sets(len(self.features), max_depth):
-            shape = [len(self.features[i].conditions) for i in chosen]
-            cells = np.zeros(len(self.obs), np.int32)
-            for i, size in zip(chosen, shape, strict=True):
-                cells *= size
-                cells += self.features[i].codes
-            used, of_rows = compact(cells, int(np.prod(shape)))
-            measured = self._measure(self.obs.grouped(of_rows, len(used)))
-            conditions = np.transpose(np.unravel_index(used, shape)).tolist()
-            for codes, glance in zip(conditions, measured, strict=True):
-                if glance.n >= self.min_size and not np.isnan(glance.merit + glance.effective_rows):
-                    yield tuple(zip(chosen, codes, strict=True)), glance
-
-    def _holds(self, conditions: Slice) -> Array:
+    def _holds(self, conditions: Slice, rows: Array) -> Array:
         return np.asarray(
-            np.logical_and.reduce([self.features[i].codes == c for i, c in conditions])
+            np.logical_and.reduce([self.features[i].codes[rows] == c for i, c in conditions])
         )
 
-    def _test(self, inner: Slice, outer: Slice) -> tuple[Difference, float]:
-        """A slice against the rest of a wider one."""
-        obs = self.obs.grouped((~self._holds(inner)).view(np.int8), 2)
-        obs = obs.take(self._holds(outer)) if outer else obs
-        gap, each = unpaired(self.metric, obs, self.scope, np.array([[0], [1]]), self.certainty)
+    def _test(
+        self, inner: Sequence[Suspect], outer: Sequence[Slice], n_slices: Array
+    ) -> tuple[Difference, Array]:
+        """Each suspect against the rest of a wider slice, with its p-value after Bonferroni."""
+        taken, sides = [], []
+        for i, (suspect, wider) in enumerate(zip(inner, outer, strict=True)):
+            rows = self._segment_rows[suspect.segment]
+            taken.append(rows[self._holds(wider, rows)] if wider else rows)
+            sides.append(np.int32(2 * i + 1) - self._holds(suspect.conditions, taken[-1]))
+        is_all = self.obs.segment is None and len(taken[0]) == len(self.obs)
+        obs = self.obs if is_all else self.obs.take(np.concatenate(taken))
+        obs = obs.grouped(np.concatenate(sides), 2 * len(inner))
+        pairs = np.arange(obs.n_segments).reshape(-1, 2).T
+        gap, each = unpaired(self.metric, obs, self.scope, pairs, self.certainty)
         is_surely_worse = gap.high < 0 if self.metric.direction() > 0 else gap.low > 0
-        if not is_surely_worse:
-            return gap, 1.0
-        z = _statistic(each, self.metric.limits(obs, self.scope))
-        return gap, bounds.two_sided_p(z, freedom([obs]).min()).item()
+        z = _statistic(each, pairs, self.metric.limits(obs, self.scope))
+        p_value = bounds.two_sided_p(
+            z, freedom_of(self.metric, obs, self.scope)[pairs, 0].min(axis=0)
+        )
+        tests = n_slices[[suspect.segment for suspect in inner]]
+        return gap, np.where(is_surely_worse[:, 0], p_value, 1.0) * tests
 
-    def _row(
-        self, conditions: Slice, n: float, gap: Difference, p_adjusted: float
-    ) -> dict[str, Any]:
-        texts = {self.features[i].name: self.features[i].conditions[c] for i, c in conditions}
+    def _row(self, suspect: Suspect, gap: Difference, i: int, p_adjusted: float) -> dict[str, Any]:
+        named = ((self.features[feature], code) for feature, code in suspect.conditions)
+        texts = {feature.name: feature.conditions[code] for feature, code in named}
         numbers = {"value": gap.value, "rest": gap.baseline, "low": gap.low, "high": gap.high}
         return {
             "slice": " and ".join(f"{name} {text}" for name, text in texts.items()),
-            "n": n,
-            "difference": (gap.value - gap.baseline).item(),
+            "n": suspect.glance.n,
+            "difference": (gap.value[i] - gap.baseline[i]).item(),
             "p_adjusted": p_adjusted,
-            **{name: number.item() for name, number in numbers.items()},
+            **{name: number[i].item() for name, number in numbers.items()},
             **{feature.name: texts.get(feature.name) for feature in self.features},
         }
 
 
-def feature_sets(n_features: int, max_depth: int) -> Iterator[tuple[int, ...]]:
-    for depth in range(1, max_depth + 1):
-        yield from combinations(range(n_features), depth)
-
-
-def _suspects(seen: dict[Slice, Glance], bar: float) -> dict[Slice, list[Slice]]:
-    """The slices that pass the screen, each with the parents that it must be worse than too."""
-
-    def stands_out(inner: Glance, outer: Glance) -> bool:
-        doubt = np.sqrt(max(1 / inner.effective_rows - 1 / outer.effective_rows, 0))
-        return bool(inner.n < outer.n and outer.merit - inner.merit > bar * doubt)
-
-    suspects: dict[Slice, list[Slice]] = {}
-    for each, glance in seen.items():  # Parents come before their children.
-        wider = (p for size in range(1, len(each)) for p in combinations(each, size) if p in seen)
-        # A parent is a rival if it is a suspect itself, or holds no other rows.
-        rivals = [parent for parent in wider if parent in suspects or seen[parent].n == glance.n]
-        if all(stands_out(glance, seen[outer]) for outer in (ALL_ROWS, *rivals)):
-            suspects[each] = rivals
-    return suspects
-
-
-def _statistic(sides: Estimate, limits: bounds.Limits) -> Array:
-    """The z of the first of two segments, a slice, against the second, its rest.
+def _statistic(sides: Estimate, pairs: Array, limits: bounds.Limits) -> Array:
+    """The z of each of the segments `pairs[0]`, a slice, against that of `pairs[1]`, its rest.
 
     A small slice misjudges its own spread, so it gets no less than the rest's implies.
     """
-    value, se, rows, (low, high) = sides.value[:, 0], sides.se[:, 0], sides.rows[:, 0], limits
+    value, se, rows = (each[pairs, 0] for each in (sides.value, sides.se, sides.rows))
+    low, high = limits
     if np.isinf(high):
         implied_se = se[1] * np.sqrt(rows[1] / rows[0])
         return np.asarray((value[0] - value[1]) / np.hypot(np.maximum(se[0], implied_se), se[1]))
@@ -158,8 +111,13 @@ def _statistic(sides: Estimate, limits: bounds.Limits) -> Array:
 
 
 def _likelihood_ratio(share: Array, trials: Array) -> Array:
-    """The root of the deviance of two shares. Its far tail is truer than a Wald statistic's."""
-    pooled = (share * trials).sum() / trials.sum()
+    """The root of the deviance of two shares, given with the axes (2, test).
+
+    Its far tail is truer than a Wald statistic's.
+    """
+    pooled = (share * trials).sum(axis=0) / trials.sum(axis=0)
     seen, expected = np.array([share, 1 - share]), np.array([[pooled], [1 - pooled]])
-    deviance = 2 * (trials * np.where(seen > 0, seen * np.log(seen / expected), 0.0)).sum()
+    deviance = 2 * (trials * np.where(seen > 0, seen * np.log(seen / expected), 0.0)).sum(
+        axis=(0, 1)
+    )
     return np.asarray(np.sqrt(np.maximum(deviance, 0)))

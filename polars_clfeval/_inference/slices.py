@@ -1,7 +1,6 @@
 """The table of `find_slices`, and the limits of its search."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import comb
 from typing import Any
 
@@ -12,7 +11,8 @@ from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inference.conditions import Feature
 from polars_clfeval._inference.estimates import Certainty
-from polars_clfeval._inference.search import Search, feature_sets
+from polars_clfeval._inference.screen import feature_sets
+from polars_clfeval._inference.search import Search
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -48,16 +48,14 @@ def find_slices(
             return
         cut = [Feature.of(c.name, sample.data[c.slot], first.count) for c in columns]
         _check_size(cut, depth)
-        for segment, rows in enumerate(first.segment_rows()):
-            own = [replace(feature, codes=feature.codes[rows]) for feature in cut]
-            for model, obs in enumerate(sample.models if len(rows) else []):
-                alone = obs if obs.segment is None else obs.take(rows).grouped(None)
-                search = Search(metric, evaluation.scope(obs), alone, own, min_size, certainty)
-                if found := search.worst(depth, top):
-                    segments, table = np.full(len(found), segment), pl.DataFrame(found)
-                    yield Part(
-                        model, segments, sizes(sample, segments) | table.fill_nan(None).to_dict()
-                    )
+        for model, obs in enumerate(sample.models):
+            search = Search(metric, evaluation.scope(obs), obs, cut, min_size, certainty)
+            if found := search.worst(depth, top):
+                segments = np.array([segment for segment, _ in found])
+                table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
+                yield Part(
+                    model, segments, sizes(sample, segments) | table.fill_nan(None).to_dict()
+                )
 
     result = fields_of(request, schemas.SLICES)
     result += fields(pl.String, *(column.name for column in columns))

@@ -31,7 +31,7 @@ class SweepBounds:
         squares = (
             counts if obs.weight is None else self.ranked.accumulate(obs.squared().mass).counts
         )
-        degrees = freedom([obs])[:, 0]
+        degrees = freedom(obs)[:, 0]
         z, clusters = (
             self._spread(bounds.critical(self.confidence, degrees)),
             self._spread(degrees + 1),

@@ -17,7 +17,7 @@ from polars_clfeval._metrics.ranked import RankMetric
 class Term(NamedTuple):
     """One value per segment. Of two terms the second is subtracted.
 
-    Without clusters, two terms are two models on the same rows.
+    Unless they are resampled by cluster, two terms are two models on the same rows.
     """
 
     obs: Observations
@@ -36,11 +36,41 @@ def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
     variances = []
     for scopes in zip(*(term.scope.columns() for term in terms), strict=True):
         influences = [metric.influence(t.obs, s) for t, s in zip(terms, scopes, strict=True)]
+        influence = influences[0] - influences[1] if len(terms) == 2 else influences[0]
         if obs.cluster is not None:
-            variances.append(_of_clusters([term.obs for term in terms], influences))
+            variances.append(_of_clusters(obs, influence))
         else:
-            influence = influences[0] - influences[1] if len(terms) == 2 else influences[0]
             variances.append(_of_rows(obs, influence, *_strata(metric, obs, scopes[0])))
+    return np.stack(variances, axis=-1)
+
+
+def variance_between(metric: Metric, obs: Observations, scope: Scope, pairs: Array) -> Array:
+    """The variance of the segments `pairs[0]`, all distinct, less the segments `pairs[1]`.
+
+    Two segments may share clusters. Each is read once, however many pairs it is in. The result has
+    the axes (pair, scope's column).
+    """
+    segment, code, _ = _clusters(obs)
+    partner = np.full(obs.n_segments, -1)
+    partner[pairs[0]] = pairs[1]
+    # Each cluster's twin is its other half, in the partner of its segment.
+    span = int(code.max(initial=0)) + 1
+    keys, wanted = segment * span + code, partner[segment] * span + code
+    twin = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+    has_twin = keys[twin] == wanted
+
+    def sums(values: Array | None = None) -> Array:
+        return group_sum(segment, obs.n_segments, values)
+
+    untwinned = sums()[pairs[1]] - sums(has_twin)[pairs[0]]
+    clusters, variances = sums()[pairs[0]] + untwinned, []
+    for column in scope.columns():
+        own = _cluster_totals(obs, metric.influence(obs, column))
+        other = np.where(has_twin, own[twin], 0.0)
+        alone = np.where(untwinned > 0, sums(own**2)[pairs[1]] - sums(other**2)[pairs[0]], 0.0)
+        gap = np.subtract(*sums(own)[pairs])
+        scatter = sums((own - other) ** 2)[pairs[0]] + alone - gap**2 / clusters
+        variances.append(_unbiased(np.maximum(scatter, 0), clusters))
     return np.stack(variances, axis=-1)
 
 
@@ -69,10 +99,9 @@ def _unbiased(scatter: Array, rows: Array) -> Array:
     return np.where(rows == 1, np.nan, scatter * rows / (rows - 1))
 
 
-def count_clusters(samples: Sequence[Observations]) -> Array:
-    """How many distinct clusters each segment has, over all the samples."""
-    segment, _ = _clusters(samples)
-    return group_sum(segment, samples[0].n_segments)
+def count_clusters(obs: Observations) -> Array:
+    """How many distinct clusters each segment has."""
+    return group_sum(_clusters(obs)[0], obs.n_segments)
 
 
 def _strata(metric: Metric, obs: Observations, scope: Scope) -> tuple[Array, int]:
@@ -96,23 +125,29 @@ def _of_rows(obs: Observations, influence: Array, stratum: Array, n_strata: int)
     return np.asarray(_unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
 
 
-def _clusters(samples: Sequence[Observations]) -> tuple[Array, Array]:
-    """The segment of each cluster, and the cluster of each row of the samples in turn."""
-    codes = [obs.cluster for obs in samples if obs.cluster is not None]
-    span = 1 + max(int(each.max(initial=0)) for each in codes)
-    cells = [obs.within_segment(each, span) for obs, each in zip(samples, codes, strict=True)]
-    used, of_rows = compact(np.concatenate(cells), samples[0].n_segments * span)
-    return used // span, of_rows
+def _clusters(obs: Observations) -> tuple[Array, Array, Array]:
+    """The segment and the cluster of each combination in use, ascending, and each row's one."""
+
+    def find() -> tuple[Array, Array, Array]:
+        codes = np.asarray(obs.cluster)
+        span = 1 + int(codes.max(initial=0))
+        used, of_rows = compact(obs.within_segment(codes, span), obs.n_segments * span)
+        return *np.divmod(used.astype(np.int64), span), of_rows
+
+    return obs.layouts.get_or("clusters", find)
 
 
-def _of_clusters(samples: Sequence[Observations], influences: Sequence[Array]) -> Array:
-    segment, of_rows = _clusters(samples)
-    n_segments = samples[0].n_segments
-    weighed = [
-        sign * (influence if obs.mass is None else influence * obs.mass)
-        for sign, obs, influence in zip((1, -1), samples, influences, strict=False)
-    ]
-    totals = group_sum(of_rows, len(segment), np.concatenate(weighed))
-    clusters = group_sum(segment, n_segments)
-    totals -= (group_sum(segment, n_segments, totals) / clusters)[segment]
-    return _unbiased(group_sum(segment, n_segments, totals**2), clusters)
+def _cluster_totals(obs: Observations, influence: Array) -> Array:
+    """From a value per row to one per combination of segment and cluster."""
+    segment, _, of_rows = _clusters(obs)
+    return group_sum(of_rows, len(segment), influence if obs.mass is None else influence * obs.mass)
+
+
+def _of_clusters(obs: Observations, influence: Array) -> Array:
+    segment, totals, clusters = (
+        _clusters(obs)[0],
+        _cluster_totals(obs, influence),
+        count_clusters(obs),
+    )
+    totals -= (group_sum(segment, obs.n_segments, totals) / clusters)[segment]
+    return _unbiased(group_sum(segment, obs.n_segments, totals**2), clusters)

@@ -51,6 +51,14 @@ class Pairs:
     segments: Runs
     truth: Array
     pred: Array
+    # Each pair's number among all combinations, or None where all are here.
+    used: Array | None = None
+
+    def classes(self, n_classes: int) -> Array:
+        """Each pair's class."""
+        return (
+            np.arange(self.segments.offsets[-1]) if self.used is None else self.used
+        ) % n_classes
 
 
 def cell_of_rows(obs: Observations, label: int) -> Array:
@@ -85,7 +93,7 @@ def pairs_in_use(obs: Observations) -> Pairs:
         if obs.called or span <= len(obs):
             return every
         used, position = compact(np.concatenate([every.truth, every.pred]), span)
-        return Pairs(every.segments.among(used), position[: len(obs)], position[len(obs) :])
+        return Pairs(every.segments.among(used), position[: len(obs)], position[len(obs) :], used)
 
     return obs.layouts.get_or("pairs", find)
 
@@ -100,6 +108,16 @@ def pair_counts(obs: Observations) -> Counts:
         return counts.each(lambda cells: cells.reshape(*cells.shape[:-2], -1))
 
     return obs.sums.get_or("pair counts", count)
+
+
+def pair_support(obs: Observations) -> Array:
+    """The mass of each true class along `pairs_in_use`."""
+
+    def count() -> Array:
+        pairs = pairs_in_use(obs)
+        return group_sum(pairs.truth, int(pairs.segments.offsets[-1]), obs.mass)
+
+    return obs.sums.get_or("pair support", count)
 
 
 def class_support(obs: Observations) -> Array:

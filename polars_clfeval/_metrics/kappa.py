@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import polars as pl
 
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.counts import class_counts
+from polars_clfeval._kernels.arrays import Array, group_sum
+from polars_clfeval._kernels.counts import pair_support, pairs_in_use
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.count_formulas import kappa, of_two_classes
@@ -24,43 +23,45 @@ class WeightedKappa(CountMetric):
     def values(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
             return super().values(obs, scope)
-        counts = class_counts(obs, np.arange(obs.n_classes))
-        by_chance = (counts.positives * self._distances_to(counts.called, obs)).sum(axis=-1)
-        kappa = 1 - obs.total(self._errors(obs)) * obs.total() / by_chance
+        segments, (true, called) = pairs_in_use(obs).segments, _shares(obs)
+        by_chance = segments.sum(true * self._distances_to(called, obs))
+        kappa = 1 - obs.total(self._errors(obs)) / obs.total() / by_chance
         undefined = np.nan if scope.zero_division is None else scope.zero_division
-        has_two_classes = np.count_nonzero(counts.positives + counts.called, axis=-1) > 1
+        has_two_classes = segments.sum(np.where(true + called > 0, 1.0, 0.0)) > 1
         return np.where(has_two_classes, kappa, undefined)[..., None]
 
     def influence(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
             return super().influence(obs, scope)
-        counts, errors = class_counts(obs, np.arange(obs.n_classes)), self._errors(obs)
-        to_called = self._distances_to(counts.called, obs)
-        to_true = self._distances_to(counts.positives, obs)
-        by_chance = obs.per_row((counts.positives * to_called).sum(axis=-1))
-        observed, n = obs.per_row(obs.total(errors)), obs.per_row(obs.total())
-        more_by_chance = (
-            to_called.ravel()[obs.within_segment(obs.truth, obs.n_classes)]
-            + to_true.ravel()[obs.within_segment(obs.pred, obs.n_classes)]
-        )
-        return np.asarray(
-            (observed * (n * more_by_chance / by_chance - 1) - errors * n) / by_chance
-        )
+        pairs, shares, errors = pairs_in_use(obs), _shares(obs), self._errors(obs)
+        to_true, to_called = self._distances_to(shares, obs)
+        by_chance = obs.per_row(pairs.segments.sum(shares[0] * to_called))
+        observed, n = obs.per_row(obs.total(errors) / obs.total()), obs.per_row(obs.total())
+        more_by_chance = to_called[pairs.truth] + to_true[pairs.pred]
+        return np.asarray((observed * (more_by_chance / by_chance - 1) - errors) / by_chance / n)
 
     def _errors(self, obs: Observations) -> Array:
-        position = _positions(obs.classes)
+        position = _positions(obs)
         return np.asarray(np.abs(position[obs.truth] - position[obs.pred]) ** self.power)
 
-    def _distances_to(self, mass: Array, obs: Observations) -> Array:
-        """Each class's summed distance to `mass`, without a table of classes by classes."""
-        position = _positions(obs.classes)
-        total = mass.sum(axis=-1, keepdims=True)
-        x = position - (mass * position).sum(axis=-1, keepdims=True) / total
+    def _distances_to(self, shares: Array, obs: Observations) -> Array:
+        """Each class's mean distance to `shares`, without a table of classes by classes.
+
+        The last axis of both runs along `pairs_in_use`.
+        """
+        pairs, of_classes = pairs_in_use(obs), _positions(obs)
+        segments, position = pairs.segments, of_classes[pairs.classes(obs.n_classes)]
+        x = position - segments.spread(segments.sum(shares * position))
         if self.power == 2:
-            return np.asarray(total * x**2 + (mass * x**2).sum(axis=-1, keepdims=True))
-        order = np.argsort(position)
-        below, moment = (v[..., order].cumsum(-1)[..., order.argsort()] for v in (mass, mass * x))
-        return np.asarray(x * (2 * below - total) - 2 * moment)
+            return np.asarray(x**2 + segments.spread(segments.sum(shares * x**2)))
+        sums = np.array([shares, shares * x])
+        if (np.diff(of_classes) > 0).all():
+            below, moment = segments.running_sum(sums)
+        else:
+            order = np.lexsort((position, segments.numbers()))
+            sums[..., order] = segments.running_sum(sums[..., order])
+            below, moment = sums
+        return np.asarray(x * (2 * below - 1) - 2 * moment)
 
 
 def weighted_kappa(name: str, power: int) -> WeightedKappa:
@@ -70,7 +71,20 @@ def weighted_kappa(name: str, power: int) -> WeightedKappa:
     )
 
 
-def _positions(classes: pl.Series) -> Array:
-    if classes.dtype.is_numeric():
-        return classes.cast(pl.Float64).to_numpy()
-    return np.arange(len(classes), dtype=np.float64)
+def _shares(obs: Observations) -> Array:
+    """The true and the predicted share of its segment, with the axes (2, ..., pair in use).
+
+    Products of shares, unlike those of masses, stay in range under any unit of weight.
+    """
+    pairs, true = pairs_in_use(obs), pair_support(obs)
+    called = group_sum(pairs.pred, true.shape[-1], obs.mass)
+    return np.asarray(np.array([true, called]) / pairs.segments.spread(pairs.segments.sum(true)))
+
+
+def _positions(obs: Observations) -> Array:
+    """Each class's place on the scale."""
+    if obs.places is not None:
+        return obs.places
+    if obs.classes.dtype.is_numeric():
+        return obs.classes.cast(float).to_numpy()
+    return np.arange(obs.n_classes, dtype=np.float64)
