@@ -34,6 +34,7 @@ bench: .venv-bench/ready
 
 bench-memory: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/memory.py
+	.venv-bench/bin/python benchmarks/cliffs.py
 
 simulate: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/simulate.py

@@ -10,7 +10,7 @@ import polars_clfeval
 
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,

@@ -33,7 +33,7 @@ from polars_clfeval._kernels.counts import Counts, class_support
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import COLUMNS, CountMetric
 
-GATHERED_ROWS = 2_000_000
+GATHERED_ROWS = 1_000_000
 POSITIVE = Scope("binary", np.array([1]))
 
 
