@@ -6,7 +6,7 @@ Each job runs in a process of its own, whose peak memory includes Python and the
 import subprocess
 import sys
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -86,12 +86,16 @@ def sweep():
 def rolling(n=50_000, window=2000):
     df = rows(n).select("y", "p").with_row_index("t")
 
-    def plain():
-        return gathered.group_by("window").agg(AUC)
+    # Gathered on first use, so that these rows are no part of the job's peak.
+    @cache
+    def gathered():
+        ends = np.arange(0, n, 10)
+        taken = (ends[:, None] - np.arange(window)).ravel()
+        return df[taken[taken >= 0]].with_columns(window=ends.repeat(window)[taken >= 0])
 
-    ends = np.arange(0, n, 10)
-    taken = (ends[:, None] - np.arange(window)).ravel()
-    gathered = df[taken[taken >= 0]].with_columns(window=ends.repeat(window)[taken >= 0])
+    def plain():
+        return gathered().group_by("window").agg(AUC)
+
     return lambda: df.rolling("t", period=f"{window}i").agg(AUC), plain, 10
 
 
@@ -139,6 +143,7 @@ def run(job):
     scored(1000, 2).clf.intervals("y", score="p")  # Imports are no part of any job.
     work, plain, scale = JOBS[job][2]()
     seconds, peak = fastest(work)
+    plain()
     return seconds, peak, fastest(plain)[0] * scale
 
 
