@@ -22,7 +22,7 @@ df = (
         weight=np.where(fraud, 1, 1 / KEPT),
     )
     .filter(fraud | (rng.random(n) < KEPT))
-    .clf.split(order_by="day")
+    .clf.split(order_by="day", cluster="day")
 )
 
 on = {"score": "score", "by": "country", "weight": "weight"}

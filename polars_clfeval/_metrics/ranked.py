@@ -22,7 +22,7 @@ class RankMetric(ClassScoreMetric):
     formula: Callable[[Steps], Numbers]
     # The derivative by the mass of a positive and of a negative row at each distinct score.
     slopes: Callable[[RunningCounts, Array], tuple[Array, Array]] | None = None
-    # Whether bounds from the slopes run narrow in small samples.
+    # Whether, under `cluster`, only the clusters that hold a positive give degrees of freedom.
     needs_many_positives: bool = False
     is_ranking: ClassVar[bool] = True
 
