@@ -5,8 +5,7 @@ from typing import Literal
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import calibration
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import (
+from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
     Labels,
@@ -16,6 +15,7 @@ from polars_clfeval._inputs.request import (
     parse,
     pred_for,
 )
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._kernels.bins import Strategy
 from polars_clfeval._metrics.registry import IntoMetrics
 from polars_clfeval._results import curves

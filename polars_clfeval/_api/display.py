@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from polars_clfeval._api.base import Namespace, advising
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import (
+from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
     Labels,
@@ -14,6 +13,7 @@ from polars_clfeval._inputs.request import (
     Shared,
     parse,
 )
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics

@@ -6,8 +6,8 @@ import polars as pl
 
 from polars_clfeval._engine.groups import GroupMetric
 from polars_clfeval._errors import DataError, check_choice, check_number
+from polars_clfeval._inputs.arguments import Label, Missing, ScoreOf, Shared, check_counted_once
 from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, is_several
-from polars_clfeval._inputs.request import Label, Missing, ScoreOf, Shared, check_counted_once
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
 

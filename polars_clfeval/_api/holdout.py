@@ -6,8 +6,7 @@ from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference.estimates import Certainty
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import (
+from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
     Labels,
@@ -16,6 +15,7 @@ from polars_clfeval._inputs.request import (
     Shared,
     parse,
 )
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation

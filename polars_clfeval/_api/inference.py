@@ -6,8 +6,7 @@ from typing import Any
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import Certainty
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import (
+from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
     Labels,
@@ -17,6 +16,7 @@ from polars_clfeval._inputs.request import (
     parse,
     pred_for,
 )
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation

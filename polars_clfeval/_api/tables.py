@@ -3,8 +3,7 @@
 from typing import Literal
 
 from polars_clfeval._api.base import Namespace, advising
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.request import (
+from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
     Labels,
@@ -13,6 +12,7 @@ from polars_clfeval._inputs.request import (
     Shared,
     parse,
 )
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation

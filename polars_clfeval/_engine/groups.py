@@ -14,18 +14,13 @@ import polars as pl
 
 from polars_clfeval._compat import SEES_DTYPES
 from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.calls import calls
-from polars_clfeval._inputs.checks import (
-    Check,
-    findings,
-    is_complete,
-    judge,
-    value_checks,
-)
+from polars_clfeval._inputs.checks import Check, findings, is_complete, judge, value_checks
 from polars_clfeval._inputs.classes import fractional, is_fractional
 from polars_clfeval._inputs.columns import Column, Source, flattened, is_text, read
 from polars_clfeval._inputs.labels import as_number
-from polars_clfeval._inputs.request import Request, Shared, parse
+from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import MASS, amounts, is_counted
 from polars_clfeval._inputs.sample import read_sample
 from polars_clfeval._kernels.arrays import Array, Runs, changes

@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._engine.cells import cells, few_cells
-from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame, read, select
+from polars_clfeval._inputs.columns import (
+    NO_PUSHDOWNS,
+    STREAMED_ROWS,
+    Column,
+    Frame,
+    engine_for,
+    read,
+    select,
+)
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import without_uncounted
 from polars_clfeval._inputs.sample import Sample, read_sample
@@ -15,8 +23,6 @@ from polars_clfeval._results.assembly import Part, assemble
 from polars_clfeval._results.schemas import Fields, declare
 
 Compute = Callable[[Sample], Iterable[Part]]
-# Below this many rows, the streaming engine takes longer to start than to run.
-STREAMED_ROWS = 100_000
 
 
 def selected(request: Request, columns: Sequence[Column]) -> Frame:
@@ -69,13 +75,12 @@ def in_memory(plan: pl.LazyFrame, request: Request) -> Frame:
     """Run a plan now if the caller's frame is eager."""
     if isinstance(source := request.source.frame, pl.LazyFrame):
         return plan
-    return plan.collect(engine="streaming" if len(source) >= STREAMED_ROWS else "in-memory")
+    return plan.collect(engine=engine_for(source))
 
 
 def cells_of(rows: pl.LazyFrame, request: Request) -> Frame:
-    is_large = (
-        isinstance(source := request.source.frame, pl.DataFrame) and len(source) >= STREAMED_ROWS
-    )
+    source = request.source.frame
+    is_large = isinstance(source, pl.DataFrame) and len(source) >= STREAMED_ROWS
     few = few_cells(rows, request) if is_large else None
     return in_memory(cells(rows, request), request) if few is None else few
 
@@ -87,12 +92,10 @@ def summarise(
 
     Without `data`, it reads the rows if the request ranks them, and else their cells.
     """
-    if data is None:
-        data = (
-            selected(request, request.columns)
-            if request.ranks
-            else cells_of(counted_rows(request), request)
-        )
+    if data is None and request.ranks:
+        data = selected(request, request.columns)
+    elif data is None:
+        data = cells_of(counted_rows(request), request)
     in_slots = replace(request, by=[replace(key, name=key.slot) for key in request.by])
     return _computed(data, request, declare(in_slots, columns), compute, len(request.by)).lazy()
 

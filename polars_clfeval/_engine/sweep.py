@@ -80,21 +80,28 @@ def sweeps(request: Request, pooled: bool = False, merged_on: Grid | None = None
         cells = plan.cells_of(rows, request)
         models = [Entries.of(rows, scores, request, pooled) for scores in used]
     else:
-        # One group_by does it all. Of two on the same rows, polars would make one wait and buffer.
-        entries = stacked(marked(rows, request), used, request)
-        keys = MODEL, POSITION, POSITIVE, merged_on.bin(pl.col(SCORE)).alias("bin")
-        bins = _read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
-        cells = plan.in_memory(
-            merged(where(bins, pl.col(MODEL) + pl.col(POSITION) == 0), request), request
-        )
+        bins = _binned(rows, request, used, merged_on)
+        of_models = [where(bins, pl.col(MODEL) == model) for model in range(len(used))]
+        # Each row has exactly one entry at the first position of the first model.
+        each_row_once = where(bins, (pl.col(MODEL) == 0) & (pl.col(POSITION) == 0))
+        cells = plan.in_memory(merged(each_row_once, request), request)
         models = [
-            Entries.of_bins(where(bins, pl.col(MODEL) == m), s, request, pooled)
-            for m, s in enumerate(used)
+            Entries.of_bins(*own, request, pooled) for own in zip(of_models, used, strict=True)
         ]
     openings = _checked_openings(cells, request, used, pooled)
     if any(entries.groups for entries in models):
         return [_of_many_curves(openings, models, request)]
     return [_of_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
+
+
+def _binned(rows: pl.LazyFrame, request: Request, used: list[Scores], grid: Grid) -> pl.LazyFrame:
+    """Cells by curve and bin. Any one score of a bin reaches the thresholds that all of them do.
+
+    It is one group_by for all models and the checks, as polars would buffer the rows for a second.
+    """
+    entries = stacked(marked(rows, request), used, request)
+    keys = MODEL, POSITION, POSITIVE, grid.bin(pl.col(SCORE)).alias("bin")
+    return _read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
 
 
 def _read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -113,6 +120,7 @@ def _checked_openings(
     def compute(sample: Sample) -> Iterator[Part]:
         for model, (obs, scores) in enumerate(zip(sample.models, used, strict=True)):
             classes = obs.scored[:1] if pooled else obs.curve_classes()
+            # A List of one score holds it at position 1.
             first = int(scores.may_be_single and len(obs.scored) == 1)
             position_of = {label: i for i, label in enumerate(obs.scored, first)}
             positions = [0 if pooled or scores.is_single else position_of[c] for c in classes]

@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, as_list
+from polars_clfeval._inputs.columns import Column, as_list, engine_for
 from polars_clfeval._inputs.numbers import element_dtype, float_width
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.scores import Scores
 
 EXACT_INTEGERS = 2**53
 
@@ -51,7 +52,9 @@ def merged_findings(checks: Sequence[Check]) -> list[pl.Expr]:
 def judge(checks: Sequence[Check], frame: pl.DataFrame) -> None:
     """Raise for the first fault in a frame of rows, or in one of findings."""
     found = merged_findings(checks) if "finding 0" in frame.columns else findings(checks)
-    for check, finding in zip(checks, frame.select(found).row(0) if found else (), strict=True):
+    # Streamed, the evidence of many rows is never held at once.
+    row = frame.lazy().select(found).collect(engine=engine_for(frame)).row(0) if found else ()
+    for check, finding in zip(checks, row, strict=True):
         check.judge(finding)
 
 
@@ -110,37 +113,35 @@ def _of_used_rows(request: Request) -> Iterator[Check]:
         complaint = f"{threshold} has null or NaN, but every row needs one. Fill the gaps."
         yield Check(is_missing(threshold), lambda _: complaint, 0)
     for scores in request.scores:
-        for column in (c for c in scores.columns if element_dtype(c.dtype).is_integer()):
-            for value in _extremes(column):
-                complaint = (
-                    "an integer beyond 2^53, where Float64 cannot tell neighbours apart. "
-                    "Subtract an offset or rank the column first."
-                )
-                yield _refuse(
-                    column, value, value.cast(pl.Int128).abs() > EXACT_INTEGERS, complaint
-                )
-        columns, is_unit = (
-            request.in_use(scores, every_class=request.threshold is None).columns,
-            None,
-        )
-        if request.score_of == "pred" and scores.given:
-            columns, reason = [scores.given], "but score_of='pred' needs probabilities."
-        elif request.probabilities_for:
-            reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
-        elif (
-            request.calls_scores
-            and request.threshold is None
-            and (scores.is_single or scores.may_be_single)
-        ):
-            reason = "so 0.5 is no safe cut-off. Pass `threshold=`."
-            is_unit = scores.is_single_here if scores.may_be_single else None
-        else:
-            continue
-        for column in columns:
-            for extreme in _extremes(column):
-                value = extreme.cast(float_width(column.dtype))
-                check = _refuse(column, value, ~value.is_between(0, 1), f"outside [0, 1], {reason}")
-                yield check if is_unit is None else check.within(is_unit)
+        yield from _of_integers(scores)
+        yield from _of_probabilities(scores, request)
+
+
+def _of_integers(scores: Scores) -> Iterator[Check]:
+    complaint = (
+        "an integer beyond 2^53, where Float64 cannot tell neighbours apart. "
+        "Subtract an offset or rank the column first."
+    )
+    for column in (c for c in scores.columns if element_dtype(c.dtype).is_integer()):
+        for value in _extremes(column):
+            yield _refuse(column, value, value.cast(pl.Int128).abs() > EXACT_INTEGERS, complaint)
+
+
+def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
+    def in_unit_range(columns: list[Column], reason: str) -> list[Check]:
+        values = ((c, v.cast(float_width(c.dtype))) for c in columns for v in _extremes(c))
+        return [_refuse(c, v, ~v.is_between(0, 1), f"outside [0, 1], {reason}") for c, v in values]
+
+    is_cut = request.threshold is not None
+    if request.score_of == "pred" and scores.given:
+        return in_unit_range([scores.given], "but score_of='pred' needs probabilities.")
+    if request.probabilities_for:
+        reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
+        return in_unit_range(request.in_use(scores, every_class=not is_cut).columns, reason)
+    if is_cut or not request.calls_scores or not (scores.is_single or scores.may_be_single):
+        return []
+    checks = in_unit_range(scores.columns, "so 0.5 is no safe cut-off. Pass `threshold=`.")
+    return checks if scores.is_single else [check.within(scores.is_single_here) for check in checks]
 
 
 def _extremes(column: Column) -> list[pl.Expr]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -16,6 +16,8 @@ IntoColumn: TypeAlias = str | pl.Expr
 IntoColumns: TypeAlias = IntoColumn | Sequence[IntoColumn]
 
 COUNT_COLUMN = "clf_count"
+# Below this many rows, the streaming engine takes longer to start than to run.
+STREAMED_ROWS = 100_000
 # For a Python step in a plan: a later filter must change neither its numbers nor its checks.
 NO_PUSHDOWNS: dict[str, Any] = dict.fromkeys(
     ["predicate_pushdown", "projection_pushdown", "slice_pushdown"], False
@@ -124,6 +126,10 @@ class Source:
             self.derive(name, argument, dtype, pl.struct(given).struct[position])
             for position, (name, dtype) in enumerate(schema.items())
         ]
+
+
+def engine_for(frame: pl.DataFrame) -> Literal["streaming", "in-memory"]:
+    return "streaming" if len(frame) >= STREAMED_ROWS else "in-memory"
 
 
 def is_several(given: Any) -> bool:

@@ -25,9 +25,8 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
     truth, *preds = columns
     scored = [_scored_labels(scores, data, request) for scores in request.scores]
     named = [label for each in scored for label in each]
-    classes, positive = with_positive(
-        find_classes(columns, named, request), request, not all(scored)
-    )
+    classes = find_classes(columns, named, request)
+    classes, positive = with_positive(classes, request, has_single_score=not all(scored))
     order = order_of_pred(classes, request)
     request.source.doubt(doubts.of_labels(columns, {*named, request.positive}, request))
     request.source.doubt([] if order or request.labels else doubts.of_order(classes, request))
@@ -49,9 +48,8 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
             needed = truth.labels + ([] if positive is None else [[*classes, 1][positive]])
             _check_scored(scores, own, needed, position, request)
         obs = models[model].changed(scored=[position[label] for label in own] or [positive])
-        models[model] = _with_calls(
-            _with_scores(obs, data, request, model), data, request, model, not own
-        )
+        obs = _with_scores(obs, data, request, model)
+        models[model] = _with_calls(obs, data, request, model, is_single=not own)
     return models
 
 
@@ -108,10 +106,12 @@ def _with_calls(
         return obs.changed(pred=highest[0]) if highest else obs
 
     # Where the plan knew the positive class, it made that class's call alone.
-    is_packed = bool(calls) and calls[0].dtype.is_nested()
     is_narrowed = request.presumed_positive is not None or is_single
-    cut = [-1] * (is_packed and is_single) + ([obs.positive or 0] if is_narrowed else obs.scored)
-    called = _by_class(cut, [_booleans(each) for each in calls], is_packed) if calls else {}
+    classes = [obs.positive or 0] if is_narrowed else obs.scored
+    is_packed = bool(calls) and calls[0].dtype.is_nested()
+    if is_packed and is_single:  # A List of one score holds it at position 1.
+        calls, is_packed = [calls[0].list.get(1)], False
+    called = _by_class(classes, [_booleans(each) for each in calls], is_packed) if calls else {}
     for label in called if obs.positive is None else called.keys() & {obs.positive}:
         for row in np.flatnonzero(called[label] < 0)[:1].tolist():
             raise refuse_uncut(data.row(row, named=True), scores, obs.classes[label], request)

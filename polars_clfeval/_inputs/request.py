@@ -1,59 +1,17 @@
-"""The arguments that all methods share, checked against the schema."""
+"""What a call asks for, with its columns resolved."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 
 import polars as pl
 
-from polars_clfeval._errors import DataError, check_choice, listing, suggestion
-from polars_clfeval._inputs.columns import (
-    COUNT_COLUMN,
-    Column,
-    Frame,
-    IntoColumn,
-    IntoColumns,
-    Source,
-    check_key,
-    is_several,
-)
-from polars_clfeval._inputs.labels import (
-    as_label,
-    as_labels,
-    check_label_dtype,
-    check_pred_dtype,
-    is_positive,
-    listed_labels,
-    two_class_coding,
-)
-from polars_clfeval._inputs.numbers import check_number_dtype
-from polars_clfeval._inputs.scores import Scores, parse_scores
-from polars_clfeval._inputs.thresholds import Threshold, parse_threshold, threshold_columns
-
-Label: TypeAlias = bool | int | float | str
-IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
-
-
-Labels: TypeAlias = Iterable[Label]
-ScoreOf: TypeAlias = Literal["positive", "pred"] | None
-Missing: TypeAlias = Literal["raise", "drop"]
-
-
-class Shared(NamedTuple):
-    """The arguments that every evaluating method takes."""
-
-    by: IntoColumns | None = None
-    positive: Label | None = None
-    labels: Labels | None = None
-    score_labels: Labels | None = None
-    weight: IntoColumn | None = None
-    count: IntoColumn | None = None  # type: ignore[assignment]
-    missing: Missing = "raise"
-    score_of: ScoreOf = None
+from polars_clfeval._errors import DataError, listing
+from polars_clfeval._inputs.columns import Column, Source
+from polars_clfeval._inputs.labels import as_label, is_positive, two_class_coding
+from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._inputs.thresholds import Threshold, threshold_columns
 
 
 @dataclass(frozen=True)
@@ -80,7 +38,7 @@ class Request:
     count: Column | None
     cluster: Column | None
     drops_missing: bool
-    score_of: ScoreOf
+    score_of: str | None
     # What `using` found that the call needs.
     predicts: bool = False
     ranks: bool = False
@@ -184,148 +142,3 @@ class Request:
             ranks=ranks,
             probabilities_for=listing(needs.get("probabilities", [])) or None,
         )
-
-
-def parse(
-    frame: Frame | Source,
-    shared: Shared,
-    truth: Any,
-    pred: Any = None,
-    score: Any = None,
-    threshold: Any = None,
-    cluster: Any = None,
-) -> Request:
-    check_choice("missing", shared.missing, ("raise", "drop"))
-    source = frame if isinstance(frame, Source) else Source(frame)
-    by = source.keys(shared.by, "by")
-    truth = check_label_dtype(source.one(truth, "truth"))
-    if pred is None and score is None:
-        pred, score = _default_columns(source, has_threshold=threshold is not None)
-    if threshold is not None and (pred is not None or score is None):
-        raise DataError(
-            "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
-        )
-    models = _parse_models(pred, score, shared.score_labels, source, truth)
-    positive, labels = _parse_classes(shared, truth, models)
-    check_choice("score_of", shared.score_of, ("positive", "pred", None))
-    if shared.score_of == "pred":
-        models = [_of_confidence(model, truth, positive) for model in models]
-    is_one_of_columns = len(models) == 1 and models[0].scores and len(models[0].scores.columns) > 1
-    names_models = is_several(pred) or (
-        is_several(score) and not (is_one_of_columns and shared.score_labels is not None)
-    )
-
-    def amounts(given: Any, argument: str) -> Column | None:
-        return (
-            None if given is None else check_number_dtype(source.one(given, argument), source.frame)
-        )
-
-    count = shared.count
-    if count is None and COUNT_COLUMN in source.schema:
-        count = COUNT_COLUMN
-        if isinstance(cluster, str) and cluster not in source.schema:
-            raise DataError(
-                f"`cluster`: this tally did not keep {cluster!r}. Tally the rows again with that "
-                "column in `by`, or evaluate the rows themselves."
-            )
-    if isinstance(count, str) and count == COUNT_COLUMN:
-        check_counted_once(shared.weight)
-    return Request(
-        source,
-        by,
-        truth,
-        models,
-        names_models=names_models,
-        threshold=None if threshold is None else parse_threshold(threshold, source, by),
-        positive=positive,
-        labels=labels,
-        weight=amounts(shared.weight, "weight"),
-        count=amounts(count, "count"),
-        cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
-        drops_missing=shared.missing == "drop",
-        score_of=shared.score_of,
-    )
-
-
-def pred_for(shared: Shared, pred: Any) -> Any:
-    """The `pred` of a method that has no use for predictions."""
-    if pred is not None and shared.score_of != "pred":
-        raise DataError("Here `pred` serves only score_of='pred'. Pass both, or neither.")
-    return pred
-
-
-def check_counted_once(weight: Any) -> None:
-    """Refuse a weight that grows with a tally's count. One divided by it is a row's mean weight."""
-    expr = pl.col(weight) if isinstance(weight, str) else weight
-    if not isinstance(expr, pl.Expr) or COUNT_COLUMN not in (names := expr.meta.root_names()):
-        return
-    trial = pl.DataFrame(dict.fromkeys(names, (1, 1)) | {COUNT_COLUMN: (1, 2)})
-    with suppress(pl.exceptions.PolarsError):  # It may read columns that hold no numbers.
-        if trial.select(expr.last() <= expr.first()).item():
-            return
-    raise DataError(f"{COUNT_COLUMN!r} is already read as `count`. Leave it out of `weight`.")
-
-
-def _of_confidence(model: Model, truth: Column, positive: Any) -> Model:
-    """Of two classes, the confidence in the predicted one gives the positive one's probability."""
-    if not (model.pred and model.scores and model.scores.is_single):
-        raise DataError("score_of='pred' needs `pred`, and in `score` one number per row.")
-    [given], [width] = model.scores.columns, model.scores.widths
-    confidence, is_called = given.value.cast(width), is_positive(model.pred, truth, positive)
-    value = pl.when(is_called).then(confidence).otherwise(1 - confidence)
-    column = replace(given, dtype=width, value=value)
-    return replace(model, scores=replace(model.scores, columns=[column], given=given))
-
-
-def _default_columns(source: Source, has_threshold: bool) -> tuple[str | None, str | None]:
-    pred = "y_pred" if "y_pred" in source.schema and not has_threshold else None
-    score = "y_score" if "y_score" in source.schema else None
-    if pred is None and score is None:
-        raise DataError(
-            "Name the predictions with `pred=` (labels) or `score=` (numbers); the defaults "
-            f"'y_pred' and 'y_score' are not among the columns {listing(source.schema)}."
-        )
-    return pred, score
-
-
-def _parse_models(
-    pred: Any, score: Any, score_labels: Any, source: Source, truth: Column
-) -> list[Model]:
-    preds = [check_pred_dtype(column, truth) for column in source.many(pred, "pred")]
-    scores = [] if score is None else parse_scores(score, score_labels, source, truth)
-    if (pred is not None and not preds) or (score is not None and not scores):
-        raise DataError("The list of models is empty. Name at least one column.")
-    if preds and scores and len(preds) != len(scores):
-        raise DataError(
-            f"`pred` and `score` pair by position, but have {len(preds)} and {len(scores)} models."
-        )
-    models = [Model((p or s).name, p, s) for p, s in zip_longest(preds, scores)]
-    if is_several(pred) or is_several(score):
-        for name, times in Counter(model.name for model in models).items():
-            if times > 1 or (name in ("literal", "") and name not in source.schema):
-                problem = f"two are named {name!r}" if times > 1 else "an expression has none"
-                raise DataError(f"Each model needs its own name, but {problem}. Use .alias().")
-    return models
-
-
-def _parse_classes(
-    shared: Shared, truth: Column, models: list[Model]
-) -> tuple[Any, list[Any] | None]:
-    positive, labels = shared.positive, None
-    if shared.labels is not None:
-        labels = listed_labels(shared.labels, truth, "labels")
-    elif isinstance(truth.dtype, pl.Enum):
-        labels = truth.dtype.categories.to_list()
-    if positive is not None:
-        [positive] = as_labels([positive], truth, "`positive` is")
-    if labels is not None:
-        named = [("positive", positive)] * (positive is not None)
-        named += [("score", label) for m in models if m.scores for label in m.scores.labels or []]
-        known = set(labels)
-        for argument, label in named:
-            if label not in known:
-                raise DataError(
-                    f"`{argument}` names {label!r}, which is not in `labels`. "
-                    + suggestion(label, labels)
-                )
-    return positive, labels

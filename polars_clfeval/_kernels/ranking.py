@@ -140,14 +140,14 @@ class Ranking:
         return per_row[:-1]  # The opening slots have the row number -1.
 
     def accumulate(self, mass: Array | None) -> RunningCounts:
-        is_negative = ~self.is_positive
-        is_negative[self.segments.first] = False
-        mass = None if mass is None else self.in_slots(mass)
-        tp, fp = in_threads(
-            lambda side: self.segments.running_sum(side if mass is None else mass * side),
-            [self.is_positive, is_negative],
-            len(self.score),
-        )
+        if mass is None:
+            sides = [self.is_positive, ~self.is_positive]
+            sides[1][self.segments.first] = False
+        else:
+            in_slots = self.in_slots(mass)
+            of_positives = in_slots * self.is_positive
+            sides = [of_positives, np.subtract(in_slots, of_positives, out=in_slots)]
+        tp, fp = in_threads(self.segments.running_sum, sides, len(self.score))
         last = self.segments.last
         return RunningCounts(
             self.segments if self.ends is None else self.segments.among(self.ends),

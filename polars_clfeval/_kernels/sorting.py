@@ -129,7 +129,9 @@ def _packed_order(score: Array) -> tuple[Array, Array]:
 
     in_threads(pack, blocks(len(score)), len(score))
     keys = _sorted(keys)
-    order = keys & row_bits
+    order = in_blocks(
+        lambda block: keys[block] & row_bits, len(keys), np.min_scalar_type(~row_bits)
+    )
     ordered = gather(score, order)
     order[0], ordered[0] = -1, np.inf
 

@@ -16,12 +16,7 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._kernels.arrays import Array, Numbers
 from polars_clfeval._kernels.ranking import Curves, Steps
-from polars_clfeval._metrics.count_formulas import (
-    FPR,
-    PRECISION,
-    RECALL,
-    SELECTION_RATE,
-)
+from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
 from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
@@ -123,16 +118,14 @@ def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:
     if grid and most and len(grid.thresholds) > most:
         points = grid.at_thresholds(found.points, only_ends=True)
         way = _way() - at_first(_way())
-        return _thinned(
-            points, way, pl.when(is_near_end(-1)).then(way).backward_fill(), most, False
-        )
+        whole_way = pl.when(is_near_end(-1)).then(way).backward_fill()
+        return _thinned(points, way, whole_way, most, is_short=False)
     if grid:
         return grid.at_thresholds(found.points, only_ends=False)
     # Where a score is infinite, no threshold calls nothing.
     threshold = pl.col("threshold")
-    opened = (
-        pl.when(shifted(threshold, -1) == np.inf).then(None).otherwise(threshold.fill_null(np.inf))
-    )
+    is_false_opening = shifted(threshold, -1) == np.inf
+    opened = pl.when(is_false_opening).then(None).otherwise(threshold.fill_null(np.inf))
     points = found.points.with_columns(threshold=opened)
     if most is None:
         return points
@@ -154,6 +147,5 @@ def _thinned(
     # The margin keeps a point that lies on a mark from depending on the order of a sum.
     marks_passed = (way * marks_per_unit + 1e-9).floor().clip(upper_bound=most - 2)
     is_past_mark = pl.col("mark").ne_missing(shifted(pl.col("mark"), 1))
-    return points.with_columns(mark=marks_passed).filter(
-        is_past_mark | is_near_end(1) | is_near_end(-1) | is_short
-    )
+    is_kept = is_past_mark | is_near_end(1) | is_near_end(-1) | is_short
+    return points.with_columns(mark=marks_passed).filter(is_kept)
