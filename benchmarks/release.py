@@ -41,7 +41,9 @@ def race(name, work, frame=rows):
 
         def answer(namespace):
             results = work(namespace, df)
-            middles = (r[len(r) // 2].select(pl.selectors.numeric().fill_null(0)).row(0) for r in results)
+            middles = (
+                r[len(r) // 2].select(pl.selectors.numeric().fill_null(0)).row(0) for r in results
+            )
             return [number for middle in middles for number in middle]
 
         return Contest({OURS: lambda: answer(Clf), RELEASE: lambda: answer(released())})
