@@ -49,5 +49,6 @@ def by_name(labelled: pl.Expr, as_text: bool) -> tuple[pl.Expr, pl.Expr]:
 def position_among(names: pl.Expr, key: pl.Expr, as_text: bool) -> pl.Expr:
     """Where the name with that `sort_key` stands in a List of sorted names."""
     keys = names.list.eval(sort_key(pl.element(), pl.String(), as_text))
+    key = pl.when(names.is_not_null()).then(key)  # Older polars cannot add a literal to no rows.
     is_before = pl.element() < pl.element().last()
     return pl.concat_list(keys, key).list.eval(is_before).list.sum().cast(pl.Int32)

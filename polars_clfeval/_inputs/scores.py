@@ -77,7 +77,7 @@ class Scores:
         lists = as_list(self.columns[0]).cast(pl.List(pl.Float64))
         if not self.may_be_single:
             return lists
-        shifted = pl.concat_list(pl.lit(None, pl.Float64), lists.list.first())
+        shifted = pl.concat_list(lists.list.get(1, null_on_oob=True), lists.list.first())
         return pl.when(self.is_single_here).then(shifted).otherwise(lists)
 
     def labels_of_lists(self, shapes: list[Any], truth: Column) -> list[Any]:
