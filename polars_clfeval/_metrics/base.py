@@ -52,6 +52,8 @@ class Metric(ABC):
     name: str
     greater_is_better: bool | None = True
     range: tuple[float, float] = (0.0, 1.0)
+    # The best value, where that lies inside the range and so neither way is better.
+    ideal: float | None = None
     needs: Needs = "predictions"
     # The function and arguments that made it, which unlike its formulas can be pickled.
     recipe: tuple[Callable[..., "Metric"], tuple[Any, ...], dict[str, Any]] | None = None

@@ -40,11 +40,18 @@ COMPARE = (
     *BOUNDS,
     *_TEST,
 )
+COMPARE_RATIO = tuple("ratio" if name == "difference" else name for name in COMPARE)
+COVERAGE = ("threshold", "coverage", "accuracy", "aurc")
 SLICES = ("slice", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
 FIT = ("metric", "train", "held_out", "gap", *BOUNDS, "best", "verdict")
 SELECTION = ("metric", "train", "held_out", "test", *BOUNDS)
+DRIFT = ("baseline", "column", "n", "psi", "distance", "p_value", "p_adjusted", "verdict")
+_SHARES = ("share", "baseline_share", "value", "baseline_value")
+CHANGE = ("baseline", "feature", "condition", "n", *_SHARES, "mix", "performance")
+ESTIMATE = ("metric", "n", "value", *BOUNDS)
 
 _TEXT = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
+_TEXT_OF_CHANGES = ("column", "feature", "condition")
 
 
 def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
@@ -57,7 +64,7 @@ def label_field(request: Request) -> Fields:
 
 def names_in(layout: Layout) -> set[str]:
     """Every column that a layout may give, but for the metrics."""
-    return {*layout, *["n_dropped"] * ("n" in layout)} - {METRICS}
+    return {*layout, *["n_dropped", "coverage"] * ("n" in layout)} - {METRICS}
 
 
 def fields_of(request: Request, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
@@ -65,7 +72,7 @@ def fields_of(request: Request, layout: Layout, metrics: Iterable[str] = ()) -> 
     special = dict(
         fields(request.count_dtype, *COUNTS, "support", "count")
         + fields(request.truth.dtype, "truth", "pred")
-        + fields(pl.String, *_TEXT)
+        + fields(pl.String, *_TEXT, *_TEXT_OF_CHANGES)
         + [("classes_skipped", pl.Int64()), ("best", pl.Boolean())]
     )
     several = {
