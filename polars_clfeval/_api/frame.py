@@ -8,12 +8,20 @@ from polars_clfeval._api.curves import Curves
 from polars_clfeval._api.display import Display
 from polars_clfeval._api.holdout import Holdouts
 from polars_clfeval._api.inference import Inference
+from polars_clfeval._api.plot import Plot
 from polars_clfeval._api.tables import Tables
 from polars_clfeval._inputs.columns import FrameT
 from polars_clfeval._interop.frames import IntoFrame, to_polars
 
 
-class Clf(Tables[FrameT], Curves[FrameT], Inference[FrameT], Holdouts[FrameT], Display[FrameT]):
+class Clf(
+    Tables[FrameT],
+    Curves[FrameT],
+    Inference[FrameT],
+    Holdouts[FrameT],
+    Plot[FrameT],
+    Display[FrameT],
+):
     """Classifier evaluation of a frame: `Clf(df).roc(...)` is `df.clf.roc(...)`, with types.
 
     A DataFrame gives a DataFrame and a LazyFrame a LazyFrame. A pandas frame, an Arrow table or a

@@ -1,0 +1,50 @@
+"""The chart of a result."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from polars_clfeval._api.base import Namespace
+from polars_clfeval._inputs.columns import FrameT
+
+if TYPE_CHECKING:
+    from polars_clfeval._charts import Chart
+
+
+class Plot(Namespace[FrameT]):
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        color: str | Sequence[str] | None = None,
+        facet: str | Sequence[str] | None = None,
+        margin: float = 0.0,
+    ) -> "Chart":
+        """A chart of any result, whose kind and series are read from its columns.
+
+        Parameters
+        ----------
+        kind
+            Default: read from the columns. "det" draws a ROC result as a DET curve, and "lift" a
+            gain curve as lift.
+        color
+            The columns that get a colour each.
+        facet
+            The columns that get a panel each.
+        margin
+            The margin to draw on a result of `compare`.
+
+        Returns
+        -------
+        Chart
+            An ordinary Altair chart. A lazy result is collected for it.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.roc("y", "p").clf.plot().title.text
+        'ROC curve'
+        """
+        from polars_clfeval._charts import plot
+
+        return plot(self._frame.lazy().collect(), kind, color, facet, margin)
