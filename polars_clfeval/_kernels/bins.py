@@ -50,15 +50,20 @@ def _quantile(obs: Observations, label: int, bins: int) -> Bins:
     points = ranked.accumulate(obs.with_mass(obs.count).weigh(obs.weight))
     quantile = _quantile_of_points(points, _lightest(obs, ranked), bins)
 
-    # A bin is a stretch of points in one quantile. An opening point is a stretch, but no bin.
-    is_opening = quantile == 0
-    # A tie that holds a bin's share by itself is a stretch of its own.
+    # A tie that holds a bin's share by itself is a bin of its own.
     tied = np.diff(points.tp + points.fp, prepend=0)
-    is_heavy = tied * bins >= points.segments.spread(points.positives + points.negatives) * (
-        1 - 1e-12
-    )
-    is_start = changes(quantile) | is_opening | is_heavy | np.roll(is_heavy, 1)
-    stretches = Runs(np.append(np.flatnonzero(is_start), len(quantile)))
+    total = points.segments.spread(points.positives + points.negatives)
+    is_heavy = tied * bins >= total * (1 - 1e-12)
+    return of_stretches(ranked, points, changes(quantile) | is_heavy | np.roll(is_heavy, 1))
+
+
+def of_stretches(ranked: Ranking, points: RunningCounts, is_start: Array) -> Bins:
+    """A bin for each stretch of points. `is_start` has a value per point, and is overwritten."""
+    # An opening point is a stretch, but no bin.
+    is_opening = np.zeros(len(is_start), bool)
+    is_opening[points.segments.first] = True
+    is_start |= is_opening | np.roll(is_opening, 1)
+    stretches = Runs(np.append(np.flatnonzero(is_start), len(is_start)))
     is_bin = ~is_opening[stretches.first]
     segments = points.segments.among(stretches.first[is_bin])
 
