@@ -1,10 +1,12 @@
+from datetime import UTC, date, datetime
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 from support import assert_same, close, predictions
 
-from polars_clfeval import DataError
+from polars_clfeval import DataError, DataWarning
 
 DF = predictions(900)
 
@@ -104,6 +106,12 @@ def test_a_segment_without_the_baseline_group_gets_nulls(call):
         ({"score": "p", "across": "g", "baseline": "East"}, "Did you mean 'east'"),
         ({"score": ["p", "q"], "metrics": pl.col("fp")}, "no direction.*greater_is_better"),
         ({"score": ["p", "q"], "margin": -1}, "margin"),
+        ({"score": ["p", "q"], "baseline": ["p"]}, "needs their groups in `across=`"),
+        ({"score": "p", "across": "g", "baseline": []}, "is empty"),
+        ({"score": "p", "across": "g", "baseline": ["x", "y"]}, "has 'x', which is no group"),
+        ({"score": "p", "across": "c", "baseline": pl.col("c") > 3}, "no row.*from 1 to 3"),
+        ({"score": "p", "across": "g", "baseline": pl.col("c")}, "gives Int64"),
+        ({"score": "p", "across": "g", "baseline": DF}, "pl.concat"),
     ],
 )
 def test_refusals(arguments, message):
@@ -115,3 +123,77 @@ def test_the_null_group_is_not_the_default_baseline():
     df = DF.with_columns(pl.col("g").replace("west", None))
     found = df.clf.compare("y", "pred", across="g", metrics="f1")
     assert found["g", "baseline"].rows() == [("north", "east"), (None, "east")]
+
+
+@pytest.mark.parametrize("more", [{}, {"weight": "w", "cluster": "user"}, {"count": "c"}])
+@pytest.mark.parametrize(
+    ("baseline", "is_chosen"),
+    [
+        (["east", "west"], pl.col("g") != "north"),
+        (pl.when(pl.col("q") < 0.6).then(pl.col("q") < 0.4), pl.col("q") < 0.4),
+    ],
+)
+def test_a_pooled_baseline_is_a_group_of_those_rows(call, baseline, is_chosen, more):
+    on = {"across": "g", "by": pl.col("user").alias("odd") % 2, "metrics": ["f1", "recall"], **more}
+    found = call(DF, "compare", "y", ["pred", "other"], baseline=baseline, **on)
+    merged = DF.with_columns(g=pl.when(is_chosen).then(pl.lit("pool")).otherwise("g"))
+    expected = merged.clf.compare("y", ["pred", "other"], baseline="pool", **on)
+    assert_same(found, expected.with_columns(baseline=pl.lit(None, pl.String)))
+
+
+def baseline_of(groups, baseline=None):
+    df = pl.DataFrame({"g": groups}).with_columns(y=1, pred=1)
+    return df.clf.compare("y", "pred", across="g", baseline=baseline, metrics="f1")
+
+
+DAYS = pl.Series([date(2024, 2, 26), date(2024, 3, 1), None])
+IN_TOKYO = DAYS.cast(pl.Datetime("ns")).dt.replace_time_zone("Asia/Tokyo")
+
+
+@pytest.mark.parametrize("groups", [DAYS, DAYS.cast(pl.Datetime("ms")), IN_TOKYO])
+def test_a_day_is_named_in_any_form(groups):
+    day = date(2024, 3, 1)
+    for name in (day, datetime(2024, 3, 1), np.datetime64(day, "ns"), "2024-03-01", "2024-03"):
+        assert baseline_of(groups, name)["baseline"].to_list() == [groups[1]] * 2
+    with pytest.raises(DataError, match=r"'2024-02-28'.*last one before it is '2024-02-26"):
+        baseline_of(groups, date(2024, 2, 28))
+
+
+def test_time_zones_are_converted_and_never_guessed():
+    assert baseline_of(IN_TOKYO, "2024-02-29T15:00Z")["baseline"][0] == IN_TOKYO[1]
+    for groups, message in ((IN_TOKYO, "no group"), (DAYS, "has a time zone and 'g' has none")):
+        with pytest.raises(DataError, match=message):
+            baseline_of(groups, datetime(2024, 3, 1, tzinfo=UTC))
+    hours = pl.Series([datetime(2024, 10, 27, hour, tzinfo=UTC) for hour in (0, 1)])
+    hours = hours.dt.convert_time_zone("Europe/Paris")
+    assert baseline_of(hours, "2024-10-27 02:00+01:00")["g"].equals(hours[:1])
+    with pytest.raises(DataError, match="came twice"):
+        baseline_of(hours, datetime(2024, 10, 27, 2))
+
+
+def test_a_list_may_name_the_null_group_and_warns_of_what_it_does_not_find():
+    assert baseline_of(["a", "None", None], [None, "a"])["g"].to_list() == ["None"]
+    assert baseline_of(pl.Series([0.1, 0.2], dtype=pl.Float32), 0.2)["g"][0] == close(0.1, 1e-6)
+    with pytest.warns(DataWarning, match="has 2, which is no group"):
+        assert baseline_of([1, 3, 4], range(1, 4))["g"].to_list() == [4]
+    with pytest.warns(DataWarning, match="takes in every row"):
+        assert baseline_of([1, 2], [1, 2]).is_empty()
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [["before", "after"], ["Pre-launch", "Post-launch"], ["w9", "w10"], ["Jan", "Feb", "Mar"],
+     ["Q4 2023", "Q1 2024"], ["Dec 2023", "Apr 2024"]],
+)  # fmt: skip
+def test_periods_in_alphabetical_order_warn_until_the_order_is_given(groups):
+    with pytest.warns(DataWarning, match=f"{groups[0]!r} seems to come before it"):
+        assert baseline_of(groups)["baseline"][0] == min(groups)
+    assert baseline_of(pl.Series(groups, dtype=pl.Enum(groups)))["baseline"][0] == groups[0]
+    assert baseline_of(groups, min(groups))["baseline"][0] == min(groups)
+
+
+@pytest.mark.parametrize(
+    "groups", [["adult", "old"], ["2024-01", "2024-10"], ["w1", "w10", "w2"], ["new", "returning"]]
+)
+def test_other_text_groups_do_not_warn(groups):
+    assert baseline_of(groups)["baseline"][0] == groups[0]

@@ -171,7 +171,9 @@ class Inference(Namespace[FrameT]):
         zero_division
             The value of an undefined count metric. Default: null.
         baseline
-            The name of a model, or a value of `across`. Default: the first.
+            The name of a model, or a value of `across`; a date may be text. Default: the first
+            model, or the first group in sorted order. With `across`, a list of values or a Boolean
+            expression pools those rows, and each group is compared without its share of them.
         across
             Compare the groups of this column, in place of models.
         margin

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_number, suggestion
@@ -13,7 +12,8 @@ from polars_clfeval._inference.differences import Difference, paired, unpaired
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inference.intervals import by_metric
 from polars_clfeval._inference.variance import Term
-from polars_clfeval._inputs.columns import Column, Frame, check_key
+from polars_clfeval._inputs.baselines import Baseline, is_pooled
+from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.evaluation import Evaluation, grid
@@ -26,17 +26,15 @@ def compare(
     evaluation: Evaluation, certainty: Certainty, baseline: Any, across: Any, margin: float
 ) -> Frame:
     request = evaluation.request
-    if isinstance(baseline, pl.Expr):
-        raise DataError("`baseline` is a model's name or a group's value, not an expression.")
     check_number("margin", margin, "[0, inf)")
     for metric in evaluation.metrics:
         metric.direction()
-    groups = [] if across is None else [check_key(request.source.one(across, "across"))]
+    groups = None if across is None else Baseline.of(request, across, baseline)
     reference = 0 if groups else _baseline_model(evaluation, baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
         if groups:
-            parts = list(_across_groups(evaluation, certainty, sample, groups[0], baseline))
+            parts = list(_across_groups(evaluation, certainty, sample, groups))
         else:
             parts = list(_between_models(evaluation, certainty, sample, reference))
         for part, adjusted in zip(parts, _adjusted(parts), strict=True):
@@ -44,11 +42,9 @@ def compare(
             judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}
             yield Part(part.model, part.segment, judged)
 
-    columns = [(group.name, group.dtype) for group in groups] + evaluation.label_fields
-    layout = dict(fields_of(request, schemas.COMPARE))
-    columns += (layout | {"baseline": groups[0].dtype} if groups else layout).items()
-    streams = request.has_plain_counts
-    return plan.evaluate(request, columns, compute, streams=streams, also_by=groups)
+    columns = evaluation.label_fields + fields_of(request, schemas.COMPARE)
+    columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
+    return plan.evaluate(request, columns, compute, streams=request.has_plain_counts, also_by=keys)
 
 
 def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
@@ -57,6 +53,11 @@ def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
         raise DataError(
             "`compare` needs two or more models, as in score=['old', 'new'], or a column of "
             "groups in `across=`."
+        )
+    if is_pooled(baseline):
+        raise DataError(
+            "Between models, `baseline` is one model's name. A list or an expression chooses "
+            "rows, and needs their groups in `across=`."
         )
     if baseline is not None and baseline not in names:
         raise DataError(
@@ -81,37 +82,19 @@ def _between_models(
 
 
 def _across_groups(
-    evaluation: Evaluation, certainty: Certainty, sample: Sample, across: Column, baseline: Any
+    evaluation: Evaluation, certainty: Certainty, sample: Sample, baseline: Baseline
 ) -> Iterator[Part]:
-    group, (outer, first_of_outer) = sample.keys[-1], sample.outer(len(evaluation.request.by))
-    levels = group.unique().sort(nulls_last=True)
-    if len(levels) < 2 and baseline is None:
+    pairing = baseline.pair(sample, may_be_alone=not baseline.is_pooled)
+    if pairing is None:
         return
-    position = 0
-    if baseline is not None:
-        if baseline not in levels.to_list():
-            if levels.is_empty():
-                return
-            raise DataError(
-                f"`baseline` is {baseline!r}, which is no group of {across.name!r}. "
-                + suggestion(baseline, levels)
-            )
-        position = levels.to_list().index(baseline)
-    reference = levels[position : position + 1]
-    is_reference = group.eq_missing(reference).to_numpy()
-    # A segment without the baseline's group is compared with one more segment, which has no rows.
-    reference_of = np.full(len(first_of_outer), len(group))
-    reference_of[outer[is_reference]] = np.flatnonzero(is_reference)
-    others = np.flatnonzero(~is_reference)
-    pairs = np.array([others, reference_of[outer[others]]])
-    for model, obs in enumerate(sample.models):
-        obs, scope = obs.with_empty_segment(), evaluation.scope(obs)
-        segment, labels = grid(obs, scope, each=len(evaluation.metrics), segments=others)
-        if len(segment):
-            found = [unpaired(m, obs, scope, pairs, certainty)[0] for m in evaluation.metrics]
-            columns = {**labels, "baseline": reference, **sizes(sample, segment)}
-            columns |= _columns(evaluation, found) | {across.name: group[segment]}
-            yield Part(model, first_of_outer[outer[segment]], columns)
+    pairs, metrics = pairing.pairs, evaluation.metrics
+    for model, obs in enumerate(map(pairing.regroup, sample.models)):
+        scope = evaluation.scope(obs)
+        group, labels = grid(obs, scope, each=len(metrics), segments=pairs[0])
+        if len(group):
+            found = [unpaired(metric, obs, scope, pairs, certainty)[0] for metric in metrics]
+            columns = labels | pairing.columns(group) | _columns(evaluation, found)
+            yield Part(model, pairing.segment[group], columns)
 
 
 def _columns(evaluation: Evaluation, found: list[Difference]) -> dict[str, Array]:
