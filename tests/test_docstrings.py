@@ -13,7 +13,9 @@ NEEDS = {
     "compare": {"score": ["p", "q"]},
     "pick_threshold": {"maximize": "f1"},
     "find_slices": {"features": "g"},
+    "explain_change": {"across": "g", "features": "q"},
 }
+WITHOUT_LABELS = {"drift": {"columns": "p", "across": "g"}}
 
 
 @pytest.mark.parametrize("method", [*METHODS.values(), ClfExpr.metric], ids=lambda f: f.__name__)
@@ -27,8 +29,8 @@ def test_every_parameter_is_explicit_and_documented(method):
 
 @pytest.mark.parametrize("name", sorted(METHODS.keys() - {"split", "plot", "report"}))
 def test_the_documented_columns_are_those_returned(name):
-    arguments = {"score": "p"} | NEEDS.get(name, {})
-    result = METHODS[name](predictions().clf.split().lazy().clf, "y", **arguments)
+    arguments = WITHOUT_LABELS.get(name) or {"truth": "y", "score": "p"} | NEEDS.get(name, {})
+    result = METHODS[name](predictions().clf.split().lazy().clf, **arguments)
     returns = getdoc(METHODS[name]).split("Columns:")[1].split(".")[0]
     documented = [
         n for names in re.findall(r"`([^`]+)`", returns) for n in re.findall(r"\w+", names)

@@ -8,6 +8,7 @@ from polars_clfeval._api.curves import Curves
 from polars_clfeval._api.display import Display
 from polars_clfeval._api.holdout import Holdouts
 from polars_clfeval._api.inference import Inference
+from polars_clfeval._api.monitoring import Monitoring
 from polars_clfeval._api.plot import Plot
 from polars_clfeval._api.tables import Tables
 from polars_clfeval._inputs.columns import FrameT
@@ -19,6 +20,7 @@ class Clf(
     Curves[FrameT],
     Inference[FrameT],
     Holdouts[FrameT],
+    Monitoring[FrameT],
     Plot[FrameT],
     Display[FrameT],
 ):

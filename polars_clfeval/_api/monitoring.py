@@ -1,0 +1,266 @@
+"""A model through time: what moved, what that did to a metric, and what the labels will say."""
+
+from typing import Any
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._inputs.arguments import (
+    IntoScores,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+)
+from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._interop.frames import IntoFrame
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
+from polars_clfeval._monitoring import change, drift, estimate
+from polars_clfeval._monitoring.unlabelled import Inputs
+
+
+class Monitoring(Namespace[FrameT]):
+    @advising
+    def drift(
+        self,
+        columns: IntoColumns,
+        *,
+        across: IntoColumn,
+        baseline: Any = None,
+        bins: int = 10,
+        cluster: IntoColumn | None = None,
+        by: IntoColumns | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """How far each column's distribution lies from the baseline's, in each group.
+
+        It needs no labels. Numbers and dates are cut at the baseline's quantiles, other columns go
+        by value, and null is a bin.
+
+        Parameters
+        ----------
+        columns
+            The scores, predictions or features to watch: names, expressions or a selector.
+        across
+            The column whose values are the groups, such as `pl.col("at").dt.truncate("1w")`.
+        baseline
+            A value of `across`; a date may be text. A list of values or a Boolean expression pools
+            those rows. Default: the first group in sorted order.
+        bins
+            Into how many quantiles numbers are cut for `psi`.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
+        by
+            The columns whose values are segments. Each segment has a baseline of its own.
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a missing weight, count or cluster, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per column, and per group but the baseline. Columns: `by`, `across`, `baseline,
+            column, n, psi, distance, p_value, p_adjusted, verdict`. `distance` is Kolmogorov and
+            Smirnov's for numbers, and else total variation. `p_adjusted` is Holm's over a segment's
+            rows. Where it is under 0.05, `verdict` is "shifted" from a `psi` of 0.25 and "moderate"
+            from 0.1. Otherwise it is "stable".
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> os = ["ios"] * 50 + ["web"] * 50 + ["ios"] * 20 + ["web"] * 80
+        >>> df = pl.DataFrame({"week": [1] * 100 + [2] * 100, "os": os})
+        >>> found = df.clf.drift("os", across="week")
+        >>> found.select("week", pl.col("psi", "distance").round(2), "verdict").rows()
+        [(2, 0.42, 0.3, 'shifted')]
+        """
+        shared = Shared(by, weight=weight, count=count, missing=missing)
+        return self._alike(
+            drift.drift(self._frame, shared, cluster, columns, across, baseline, bins)
+        )
+
+    @advising
+    def explain_change(
+        self,
+        truth: IntoColumn = "y_true",
+        pred: IntoColumns | None = None,
+        *,
+        across: IntoColumn,
+        features: IntoColumns,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        metric: IntoMetric = "accuracy",
+        average: Average = "auto",
+        baseline: Any = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+        score_of: ScoreOf = None,
+    ) -> FrameT:
+        """A metric's change, split into what the mix of rows did and what the model did on them.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        across
+            The column whose values are the groups, such as `pl.col("at").dt.truncate("1w")`.
+        features
+            The columns to split by, one at a time. Numbers and dates are cut near their quintiles.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metric
+            A ratio of two sums over the rows, such as accuracy, recall, precision, F1, Brier or
+            log loss.
+        average
+            "binary" or "micro". "auto" is binary where there is a positive class.
+        baseline
+            A value of `across`; a date may be text. A list of values or a Boolean expression pools
+            those rows. Default: the first group in sorted order.
+        by
+            The columns whose values are segments. Each segment has a baseline of its own.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row. In a feature, null is a
+            condition.
+        score_of
+            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
+            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per feature and condition, in each group but the baseline. Columns: `by`, `model`
+            if there are several, `across`, `baseline, feature, condition, n, share, baseline_share,
+            value, baseline_value, mix, performance`. A share is of the metric's denominator. Over
+            one feature's rows, `mix` and `performance` add up to the metric's change.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> os = ["ios", "ios", "web", "web"] + ["web"] * 4
+        >>> pred = [1, 1, 1, 0] + [1, 0, 1, 0]
+        >>> df = pl.DataFrame({"week": [1] * 4 + [2] * 4, "os": os, "y": 1, "pred": pred})
+        >>> found = df.clf.explain_change("y", "pred", across="week", features="os")
+        >>> found.select("mix", "performance").sum().row(0)  # From 0.75 to 0.5, by the mix alone.
+        (-0.25, 0.0)
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        request = parse(self._frame, shared, truth, pred, score, threshold)
+        return self._alike(
+            change.explain_change(request, metric, average, across, baseline, features)
+        )
+
+    @advising
+    def estimate(
+        self,
+        score: IntoScores = "y_score",
+        *,
+        threshold: IntoThreshold | None = None,
+        metrics: IntoMetrics | None = None,
+        average: Average = "auto",
+        zero_division: float | None = None,
+        reference: Frame | IntoFrame | None = None,
+        truth: IntoColumn | None = None,
+        level: float = 0.95,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+    ) -> FrameT:
+        """The metrics to expect before the labels arrive, with bounds for what they will give.
+
+        Each row counts as a positive with its probability, and as a negative with the rest. So the
+        estimate follows a change in the rows, and is blind to a change in what a score means.
+
+        Parameters
+        ----------
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        metrics
+            Count metrics, "roc_auc" and "average_precision". Default: those two, after accuracy,
+            precision, recall and F1 where there is a threshold or a score per class.
+        average
+            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
+            where there is a positive class, else macro.
+        zero_division
+            The value of an undefined count metric. Default: null.
+        reference
+            A frame with `score` and `truth`, such as the test set. Its isotonic fit turns scores
+            into probabilities, one fit for all segments. Default: scores are taken as calibrated.
+        truth
+            The true labels in `reference`. Default: `y_true`. Where the frame has them too, null
+            marks a label that has not arrived.
+        level
+            The chance that the bounds hold the value that the labels will give.
+        by
+            The columns whose values are segments, such as `pl.col("at").dt.truncate("1w")`.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
+        weight
+            A row's sampling weight, in `reference` too if it has the column.
+        count
+            How many identical rows a row stands for, likewise. Default: any `clf_count`.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per metric. Columns: `by`, `model` if there are several, `label` if
+            `average=None`, `metric, n, value, low, high`, and `realised` if the frame has `truth`.
+            That is the metric from the labels, and null until all of a segment's have arrived.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"p": [0.9, 0.6, 0.3, 0.2] * 250})
+        >>> found = df.clf.estimate("p", metrics="accuracy")
+        >>> found.select(pl.col("value", "low", "high").round(2)).row(0)
+        (0.75, 0.72, 0.78)
+        """
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        inputs = Inputs.of(self._frame, shared, truth, score, threshold, reference)
+        evaluation = Evaluation.of(inputs.request, metrics, average, zero_division)
+        return self._alike(estimate.estimate(evaluation, inputs, level))

@@ -1,0 +1,111 @@
+"""The table of `explain_change`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._engine import plan
+from polars_clfeval._errors import DataError, check_choice
+from polars_clfeval._inference.conditions import Feature
+from polars_clfeval._inputs.baselines import Baseline
+from polars_clfeval._inputs.columns import Column, Frame
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._metrics.base import Average, Metric, Scope
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._monitoring.features import doubts_of_ids, watched
+from polars_clfeval._monitoring.ratios import check_ratio, denominator
+from polars_clfeval._results import schemas
+from polars_clfeval._results.assembly import Part
+from polars_clfeval._results.schemas import fields_of
+
+MAX_ROWS = 5_000_000
+
+
+def explain_change(
+    request: Request, given: Any, average: Average, across: Any, named: Any, features: Any
+) -> Frame:
+    check_choice("average", average, ("auto", "binary", "macro", "micro", "weighted"))
+    evaluation = Evaluation.of(request, [given], average)
+    request, [metric] = evaluation.request, evaluation.metrics
+    check_ratio(metric, evaluation.average)
+    baseline = Baseline.of(request, across, named)
+    columns = watched(baseline, features, "features")
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        pairing = baseline.pair(sample)
+        if pairing is None or not len(sample.data):
+            return
+        cut = list(_features(columns, sample, baseline, pairing.n_sides))
+        for model, obs in enumerate(map(pairing.regroup, sample.models)):
+            scope = evaluation.scope(obs)
+            check_ratio(metric, scope.average)
+            tables = [_table(metric, obs, scope, feature, pairing.pairs) for feature in cut]
+            if tables:
+                table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
+                group = table["group"].to_numpy()
+                yield Part(model, pairing.segment[group], pairing.columns(group) | table.to_dict())
+
+    fields = baseline.fields(fields_of(request, schemas.CHANGE))
+    return plan.evaluate(request, fields, compute, also_by=baseline.keys, also_read=columns)
+
+
+def _features(
+    columns: list[Column], sample: Sample, baseline: Baseline, n_sides: int
+) -> Iterator[Feature]:
+    obs = sample.models[0]
+    for column in columns:
+        values = sample.data[column.slot]
+        feature = Feature.of(column.name, values, obs.count)
+        n_values = len(feature.conditions) - values.has_nulls()
+        n_known = obs.unweighted().total(values.is_not_null().to_numpy()).sum()
+        doubts = list(doubts_of_ids(column, n_values, n_known, "it explains nothing"))
+        baseline.request.source.doubt(doubts)
+        if doubts:
+            continue
+        if (size := n_sides * len(feature.conditions)) > MAX_ROWS:
+            raise DataError(
+                f"{column} has {n_values:,} values, which make {size:,} rows over all groups, past "
+                f"the limit of {MAX_ROWS:,}. Merge its rare values, or choose longer periods."
+            )
+        yield feature
+
+
+def _table(
+    metric: Metric, obs: Observations, scope: Scope, feature: Feature, pairs: Array
+) -> pl.DataFrame:
+    """A row per compared group and condition that has rows on either side."""
+    n_conditions = len(feature.conditions)
+    cells = obs.within_segment(feature.codes, n_conditions)
+    obs = obs.grouped(cells, obs.n_segments * n_conditions)
+    # These have the axes (group or reference, compared group, condition).
+    n, below, value = (
+        per_cell.reshape(-1, n_conditions)[pairs]
+        for per_cell in (
+            obs.unweighted().total(),
+            denominator(metric, obs, scope),
+            metric.values(obs, scope),
+        )
+    )
+    share = below / below.sum(axis=-1, keepdims=True)
+    mix, performance = _kitagawa(share, value)
+    group, condition = np.nonzero(n.any(axis=0))
+    numbers = {"n": n[0], "share": share[0], "baseline_share": share[1], "value": value[0]}
+    numbers |= {"baseline_value": value[1], "mix": mix, "performance": performance}
+    return pl.DataFrame(
+        {name: each[group, condition] for name, each in numbers.items()}
+        | {"group": group, "condition": pl.Series(feature.conditions).gather(condition)}
+    ).with_columns(feature=pl.lit(feature.name))
+
+
+def _kitagawa(share: Array, value: Array) -> tuple[Array, Array]:
+    """Kitagawa (1955). The first axis is (group, reference); the results lack it."""
+    is_absent = share == 0
+    # Absent from one side, a condition is taken to have the other's value there.
+    value = np.where(is_absent.all(axis=0), 0.0, np.where(is_absent, value[::-1], value))
+    mix = (share[0] - share[1]) * value.mean(axis=0)
+    return mix + 0.0, (value[0] - value[1]) * share.mean(axis=0)

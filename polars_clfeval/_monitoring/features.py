@@ -1,0 +1,55 @@
+"""The columns that are watched over time, and those among them that only name rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from polars_clfeval._errors import DataError, rows
+from polars_clfeval._inputs.baselines import Baseline
+from polars_clfeval._inputs.columns import Column, check_key, is_several, is_text
+
+# Among at least this many rows, this share of distinct values marks a column of ids.
+TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
+
+
+def watched(baseline: Baseline, given: Any, argument: str) -> list[Column]:
+    """A selector passes over the columns that already make the groups or weigh the rows."""
+    request = baseline.request
+    columns: dict[str, Column] = {}
+    others = [*request.by, baseline.across, request.weight, request.count, request.cluster]
+    in_use = {column.name for column in others if column}
+    for each in given if isinstance(given, list | tuple) else [given]:
+        for column in request.source.many(each, argument):
+            if column.is_stored and is_several(each) and column.name in in_use:
+                continue
+            earlier = columns.setdefault(column.name, _plain(column))
+            if earlier is not column and not (earlier.is_stored and column.is_stored):
+                raise DataError(f"Two of `{argument}` are named {column.name!r}. Use .alias().")
+    if not columns:
+        raise DataError(f"`{argument}` is empty. Name at least one column besides the groups.")
+    return list(columns.values())
+
+
+def _plain(column: Column) -> Column:
+    cures = {
+        pl.Struct: ".struct.unnest()",
+        pl.Array: ".arr.to_struct().struct.unnest()",
+        pl.List: ".list.get(0).alias(...) for each position",
+    }
+    for cure in (cure for dtype, cure in cures.items() if column.dtype == dtype):
+        raise DataError(
+            f"{column} is {column.dtype}, but needs one value a row. Pass its parts, as "
+            f"pl.col({column.name!r}){cure}."
+        )
+    return check_key(column)
+
+
+def doubts_of_ids(column: Column, n_values: int, n_rows: float, outcome: str) -> Iterator[str]:
+    """For a column that goes by value. `n_values` and `n_rows` leave out its nulls."""
+    if n_rows >= TELLING_ROWS and n_values > SHARE_OF_IDS * n_rows:
+        cast = "; if it holds numbers or dates as text, cast it" * is_text(column.dtype)
+        yield (
+            f"{column} has {n_values:,} distinct values in {rows(int(n_rows))}, like an id, so "
+            f"groups have next to none in common and {outcome}. Leave it out{cast}."
+        )

@@ -1,0 +1,138 @@
+"""How far one column has moved in each group: a column of numbers, or one that goes by value."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.columns import Column
+from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum, in_threads
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._monitoring.clusters import COARSE_BINS, Dependence
+from polars_clfeval._monitoring.distributions import Distribution
+from polars_clfeval._monitoring.histograms import Histograms
+
+MAX_BINS_IN_ALL = 10_000_000
+
+
+class Shift(NamedTuple):
+    """A value per compared group."""
+
+    psi: Array
+    distance: Array
+    p_value: Array
+
+    def where(self, is_defined: Array) -> "Shift":
+        return Shift(*(np.where(is_defined, each, np.nan) for each in self))
+
+
+class Sides:
+    """Rows whose segments are the sides of `pairs`, which has the axes (side, pair)."""
+
+    def __init__(self, obs: Observations, pairs: Array) -> None:
+        self.obs, self.pairs, self.n_pairs = obs, pairs, pairs.shape[1]
+        self.amounts = _amounts(obs)
+        self._rows: list[Array] = []
+
+    def of_numbers(self, column: Column, values: Array, bins: int) -> Shift:
+        """`values` are floats, with NaN for null."""
+        from scipy.special import chdtrc, kolmogorov
+
+        _check_size(column, self.n_pairs * bins, "Pass fewer `bins`")
+        rows = self._rows = self._rows or self.obs.segment_rows()
+        sides = np.unique(self.pairs[1]).tolist()
+        each = in_threads(
+            lambda s: Distribution.of(values, self.amounts, rows[s]), sides, len(values)
+        )
+        references = dict(zip(sides, each, strict=True))
+        edges = {side: reference.edges(bins) for side, reference in references.items()}
+        expected = {side: references[side].histogram(edges[side]) for side in sides}
+
+        def measure(pair: list[int]) -> tuple[Array, float]:
+            own, side = Distribution.of(values, self.amounts, rows[pair[0]]), pair[1]
+            both = np.stack([own.histogram(edges[side]), expected[side]], axis=1)
+            return both, own.distance(references[side])
+
+        # Threads only hinder each other on small groups.
+        found = in_threads(measure, self.pairs.T.tolist(), 100 * len(values) // self.n_pairs)
+        distance = np.array([distance for _, distance in found])
+        runs = Runs.of_lengths([both.shape[-1] for both, _ in found])
+        amounts = np.concatenate([both for both, _ in found], axis=-1, dtype=np.float64)
+        is_known = np.ones(amounts.shape[-1], bool)
+        is_known[runs.last] = False
+        is_used = amounts[0].any(axis=0)
+        every = Histograms(self.n_pairs, runs.numbers(), amounts).take(is_used)
+
+        def coarsely(side: int, rows: Array) -> Array:
+            cuts = np.append(references[side].edges(COARSE_BINS), np.inf)
+            return np.asarray(cuts.searchsorted(values[rows]))
+
+        dependence = Dependence.of(self.obs, self.amounts, self.pairs, coarsely)
+        rows_known = every.take(is_known[is_used]).effective_rows() / dependence.inflation
+        of_known = kolmogorov(distance * np.sqrt(rows_known))
+        # The distance is blind to nulls, so their share has a test of its own.
+        statistic, freedom = every.pooled(is_known[is_used]).chi_square()
+        has_nulls = every.sum(~is_known[is_used]) > 0
+        of_nulls = chdtrc(np.maximum(freedom, 1), statistic / dependence.inflation)
+        tests = np.where(np.isnan(distance), 1, 2)
+        of_both = np.minimum(tests * np.fmin(of_known, of_nulls), 1.0)
+        p_value = dependence.p_value(np.where(has_nulls, of_both, of_known))
+        return Shift(every.psi(), distance, p_value).where(every.has_both_sides)
+
+    def of_values(self, column: Column, codes: Array, n_values: int) -> Shift:
+        """`codes` number each row's value."""
+        from scipy.special import chdtrc
+
+        every = self._histograms(column, codes, n_values)
+        dependence = Dependence.of(
+            self.obs, self.amounts, self.pairs, lambda _, rows: _few_bins(codes[rows], n_values)
+        )
+        statistic, freedom = every.chi_square()
+        p_value = chdtrc(np.maximum(freedom, 1), statistic / dependence.inflation)
+        shift = Shift(every.psi(), every.total_variation(), dependence.p_value(p_value))
+        return shift.where(every.has_both_sides)
+
+    def _histograms(self, column: Column, codes: Array, n_values: int) -> Histograms:
+        obs = self.obs
+        cells, of_rows = compact(obs.within_segment(codes, n_values), obs.n_segments * n_values)
+        per_row = [None] * 3 if self.amounts is None else self.amounts
+        amounts = np.array([group_sum(of_rows, len(cells), amount) for amount in per_row])
+        side, value = np.divmod(cells, n_values)
+        n_bins = np.bincount(side, minlength=obs.n_segments)[self.pairs].sum()
+        _check_size(column, int(n_bins), f"Merge the rare ones among its {n_values:,} values")
+
+        # A reference's cells serve each of its groups.
+        of_sides = pl.DataFrame({"side": side, "value": value}).with_row_index("cell")
+        group, reference = (
+            pl.DataFrame({"side": sides}).with_row_index("pair").join(of_sides, on="side")
+            for sides in self.pairs.astype(side.dtype)
+        )
+        both = group.join(reference, on=["pair", "value"], how="full", coalesce=True)
+        both = both.sort("pair", "value").fill_null(len(cells))
+        with_empty_cell = np.pad(amounts, ((0, 0), (0, 1)))
+        cell = both.select("cell", "cell_right").to_numpy().T
+        return Histograms(self.n_pairs, both["pair"].to_numpy(), with_empty_cell[:, cell])
+
+
+def _amounts(obs: Observations) -> Array | None:
+    """The axes are (count or mass or squared weights, row). None where all of them are 1."""
+    if obs.mass is None:
+        return None
+    count = np.ones(len(obs)) if obs.count is None else obs.count
+    # Scaled, so that squares stay in range under any unit of weight.
+    weight = 1.0 if obs.weight is None else obs.weight / obs.weight.max(initial=0)
+    return np.array([count, count * weight, count * weight**2])
+
+
+def _few_bins(codes: Array, n_values: int) -> Array:
+    """Values share bins by turns, which keeps what a cluster has in common."""
+    return np.asarray(compact(codes, n_values)[1].astype(np.int64) % (2 * COARSE_BINS))
+
+
+def _check_size(column: Column, n_bins: int, advice: str) -> None:
+    if n_bins > MAX_BINS_IN_ALL:
+        raise DataError(
+            f"{column} makes {n_bins:,} bins over all groups, past the limit of "
+            f"{MAX_BINS_IN_ALL:,}. {advice}, or choose longer periods."
+        )

@@ -1,0 +1,123 @@
+"""The reading of rows whose labels may not have arrived, and of a reference that has them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_clfeval._engine import plan
+from polars_clfeval._errors import DataError
+from polars_clfeval._inputs import layouts
+from polars_clfeval._inputs.arguments import Shared, parse
+from polars_clfeval._inputs.checks import is_missing
+from polars_clfeval._inputs.columns import Frame, Source, is_text
+from polars_clfeval._inputs.labels import as_label, label_series
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import without_uncounted
+from polars_clfeval._inputs.sample import read_sample
+from polars_clfeval._interop.frames import to_polars
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._monitoring.reference import check_classes
+
+AWAITED = "awaited"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    request: Request
+    reference: Request | None
+    # Whether the evaluated frame has a column of labels.
+    has_truth: bool
+
+    @classmethod
+    def of(
+        cls, frame: Frame, shared: Shared, truth: Any, score: Any, threshold: Any, reference: Any
+    ) -> "Inputs":
+        source, named = Source(frame), "y_true" if truth is None else truth
+        # Without a reference, a truth that was named can only be the frame's own.
+        has_truth = _is_in(source, named) or (truth is not None and reference is None)
+        theirs = None if reference is None else _parse_reference(reference, shared, named, score)
+        if not has_truth or source.one(named, "truth").dtype == pl.Null:
+            dtype = theirs.truth.dtype if theirs else _label_dtype(source, shared, score)
+            named = pl.lit(None, dtype).alias(theirs.truth.name if theirs else str(named))
+        request = parse(source, shared, named, None, score, threshold)
+        if theirs and (ours := [m.name for m in request.models]) != [m.name for m in theirs.models]:
+            raise DataError(f"`score` gives {ours} in the frame, but others in `reference`.")
+        return cls(request, theirs, has_truth)
+
+    def read_reference(self) -> list[Observations]:
+        """Each model's labelled rows, if there are any."""
+        if (request := self.reference) is None:
+            return []
+        with _in_reference():
+            data = plan.selected(request, request.columns).lazy().collect()
+            models = read_sample(data, request).models
+            check_classes(models[0], request.truth.name)
+        return models
+
+    def with_stand_ins(self, data: pl.DataFrame, references: list[Observations]) -> pl.DataFrame:
+        """Mark the rows without a label, and lend them one so that they are read as any others."""
+        truth = self.request.truth
+        data = without_uncounted(data, self.request).with_columns(is_missing(truth).alias(AWAITED))
+        if not data[AWAITED].any():
+            return data
+        label = data[truth.slot].filter(~data[AWAITED]).head(1)
+        if label.is_empty():
+            label = label_series(
+                [as_label(self._label(data, references), truth.dtype)], truth.dtype
+            )
+        lent = pl.when(AWAITED).then(pl.lit(label).first()).otherwise(truth.value)
+        return data.with_columns(lent.alias(truth.slot))
+
+    def _label(self, data: pl.DataFrame, references: list[Observations]) -> Any:
+        """One that the scores are known to be for."""
+        request, scores = self.request, self.request.scores[0]
+        if references:
+            return references[0].classes[references[0].scored[0]]
+        if scores.names:
+            return data[scores.names.slot].list.first().drop_nulls().first()
+        if scores.labels:
+            return scores.labels[0]
+        return 1 if request.positive is None else request.positive
+
+
+def _is_in(source: Source, given: Any) -> bool:
+    names = given.meta.root_names() if isinstance(given, pl.Expr) else [given]
+    return all(isinstance(name, str) and name in source.schema for name in names)
+
+
+def _parse_reference(reference: Any, shared: Shared, truth: Any, score: Any) -> Request:
+    with _in_reference():
+        is_polars = isinstance(reference, pl.DataFrame | pl.LazyFrame)
+        source = Source(reference if is_polars else to_polars(reference))
+        # A plain test set may serve as the reference of sampled or counted rows.
+        weight, count = (c if _is_in(source, c) else None for c in (shared.weight, shared.count))
+        own = shared._replace(by=None, weight=weight, count=count)
+        return parse(source, own, truth, None, score).using({"scores": ["estimate"]})
+
+
+@contextmanager
+def _in_reference() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"In `reference`: {error}") from None
+
+
+def _label_dtype(source: Source, shared: Shared, score: Any) -> pl.DataType:
+    """Where no frame has labels: the dtype of those that the arguments name."""
+    keys = score.keys() if isinstance(score, Mapping) else None
+    for named in (shared.labels, shared.score_labels, keys, [shared.positive]):
+        if named is not None and (dtype := pl.Series(list(named), strict=False).dtype) != pl.Null:
+            return dtype
+    has_names = (_names_classes(column.dtype) for column in source.many(score, "score"))
+    return pl.String() if any(has_names) else pl.Int64()
+
+
+def _names_classes(dtype: Any) -> bool:
+    if isinstance(dtype, pl.List | pl.Array):
+        inner: Any = dtype.inner
+        return layouts.is_labelled_score(inner) and is_text(inner.to_schema()["label"])
+    return isinstance(dtype, pl.Struct) and not layouts.is_spark_vector(dtype)
