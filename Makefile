@@ -28,9 +28,11 @@ lint: .venv-lint/ready
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
 
-bench: .venv-bench/ready
+bench: .venv-bench/ready .venv-nannyml/ready
 	.venv-bench/bin/python benchmarks/speed.py
 	NPY_DISABLE_CPU_FEATURES="$(VECTOR_CODE)" .venv-bench/bin/python benchmarks/speed.py $(SORTING)
+	.venv-bench/bin/python benchmarks/monitoring.py drift
+	.venv-nannyml/bin/python benchmarks/monitoring.py estimate
 
 bench-memory: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/memory.py
@@ -38,6 +40,7 @@ bench-memory: .venv-bench/ready
 
 simulate: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/simulate.py
+	.venv-bench/bin/python benchmarks/simulate_monitoring.py
 
 # An environment per extra of the same name.
 .venv-%/ready: pyproject.toml

@@ -1,8 +1,11 @@
 """A model through time: what moved, what that did to a metric, and what the labels will say."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Arguments, Namespace, Result, advising
+from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.arguments import (
     IntoScores,
     Label,
@@ -20,6 +23,23 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._monitoring import change, drift, estimate
 from polars_clfeval._monitoring.unlabelled import Inputs
+
+
+def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Say why `cluster`, which the other methods take, has no place here."""
+    reason = {
+        "explain_change": "its parts are exact sums, and have no bounds to widen",
+        "estimate": "only labels could show how alike a cluster's rows are, so its bounds take "
+        "them as independent given their scores",
+    }[method.__name__]
+
+    @wraps(method)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if kwargs.pop("cluster", None) is not None:
+            raise DataError(f"`{method.__name__}` takes no `cluster`: {reason}. Leave it out.")
+        return method(*args, **kwargs)
+
+    return checked
 
 
 class Monitoring(Namespace[FrameT]):
@@ -87,6 +107,7 @@ class Monitoring(Namespace[FrameT]):
             drift.drift(self._frame, shared, cluster, columns, across, baseline, bins)
         )
 
+    @without_cluster
     @advising
     def explain_change(
         self,
@@ -151,7 +172,7 @@ class Monitoring(Namespace[FrameT]):
             How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row. In a feature, null is a
-            condition.
+            condition. `n_dropped` is the whole group's.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
@@ -180,6 +201,7 @@ class Monitoring(Namespace[FrameT]):
             change.explain_change(request, metric, average, across, baseline, features)
         )
 
+    @without_cluster
     @advising
     def estimate(
         self,

@@ -17,7 +17,7 @@ from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._monitoring.features import doubts_of_ids, watched
+from polars_clfeval._monitoring.features import doubts_of_ids, paired, watched
 from polars_clfeval._monitoring.ratios import check_ratio, denominator
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part
@@ -37,7 +37,7 @@ def explain_change(
     columns = watched(baseline, features, "features")
 
     def compute(sample: Sample) -> Iterator[Part]:
-        pairing = baseline.pair(sample)
+        pairing = paired(baseline, sample)
         if pairing is None or not len(sample.data):
             return
         cut = list(_features(columns, sample, baseline, pairing.n_sides))

@@ -16,7 +16,7 @@ from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array, changes
 from polars_clfeval._kernels.encoding import encode, encode_rows
-from polars_clfeval._monitoring.features import doubts_of_ids, watched
+from polars_clfeval._monitoring.features import doubts_of_ids, paired, watched
 from polars_clfeval._monitoring.shifts import Shift, Sides
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part
@@ -40,7 +40,7 @@ def drift(
 
     def tested(some: list[Column], measure: Measure, **how: Any) -> Frame:
         def compute(sample: Sample) -> Iterator[Part]:
-            if pairing := baseline.pair(sample):
+            if pairing := paired(baseline, sample):
                 sides = Sides(pairing.regroup(sample.models[0]), pairing.pairs)
                 common = pairing.columns(pairing.pairs[0]) | {"p_adjusted": None, "verdict": None}
                 for column in some:

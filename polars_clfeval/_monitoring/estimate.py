@@ -1,16 +1,14 @@
 """The table of `estimate`."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._engine import plan
-from polars_clfeval._errors import DataError, check_number, listing, rows
+from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._inference import bounds
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.doubts import SUM_TOLERANCE
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import read_sample
 from polars_clfeval._kernels.arrays import Array
@@ -20,7 +18,7 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._monitoring.expected import Unlabelled
 from polars_clfeval._monitoring.reference import Calibration
-from polars_clfeval._monitoring.unlabelled import AWAITED, Inputs
+from polars_clfeval._monitoring.unlabelled import AWAITED, Inputs, deciding_classes, doubts_of_sums
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part, assemble, sizes
 from polars_clfeval._results.schemas import declare, fields, fields_of
@@ -78,67 +76,16 @@ def _of_model(
     """`value`, `low` and `high`, with the axes (segment, scope's column, metric)."""
     found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
     if len(obs):
-        name, calibration = request.models[model].name, None
-        # Of two classes, the positive one's score says it all.
-        is_one = len(obs.scores) == 1 or (obs.n_classes == 2 and obs.positive in obs.scores)
-        labels = [obs.positive or 0] if is_one else list(obs.scores)
-        if references:
-            calibration = Calibration.of(
-                references[model], _matched(obs, labels, references[model])
-            )
-            request.source.doubt(calibration.doubts(name, obs))
-        elif not is_one:
-            request.source.doubt(_doubts_of_sums(name, obs))
-        unlabelled = _with_chances(obs, labels, calibration)
+        name, labels = request.models[model].name, deciding_classes(obs)
+        calibration = Calibration.of(references[model], obs, labels) if references else None
+        request.source.doubt(
+            calibration.doubts(name, obs) if calibration else doubts_of_sums(name, obs, labels)
+        )
+        unlabelled = calibration.applied(obs) if calibration else Unlabelled.of(obs, labels)
         for column, one in enumerate(scope.columns()):
             for position, metric in enumerate(metrics):
                 found[..., column, position] = _bounded(metric, unlabelled, one, calibration, z)
     return dict(zip(("value", "low", "high"), found, strict=True))
-
-
-def _matched(obs: Observations, labels: list[int], reference: Observations) -> dict[int, int]:
-    """The reference's class for each of `labels`. The two truths may differ in dtype."""
-    if len(obs.scored) == 1 and reference.positive in reference.scores:
-        return {labels[0]: reference.positive or 0}
-    ours, theirs = (each.classes.gather(each.scored) for each in (obs, reference))
-    if len(ours) != len(theirs) or (ours.dtype == theirs.dtype and not ours.equals(theirs)):
-        raise DataError(
-            f"The frame scores the classes {listing(ours)}, but `reference` {listing(theirs)}."
-        )
-    return {label: reference.scored[obs.scored.index(label)] for label in labels}
-
-
-def _doubts_of_sums(name: str, obs: Observations) -> Iterator[str]:
-    total = np.asarray(np.sum(list(obs.scores.values()), axis=0, dtype=np.float64))
-    if (is_off := np.abs(total - 1) > SUM_TOLERANCE + 1e-6).any():
-        n_off = int(obs.unweighted().total(is_off).sum())
-        yield (
-            f"The class scores in {name!r} (`score`) do not sum to 1 in {rows(n_off)}; one sum is "
-            f"{total[is_off][0]:.4g}. Each is divided by its row's sum. Pass a `reference` to "
-            "learn what they mean."
-        )
-
-
-def _with_chances(
-    obs: Observations, labels: list[int], calibration: Calibration | None
-) -> Unlabelled:
-    def of_all_classes(each: list[Array]) -> Array:
-        chances = np.zeros((obs.n_classes, len(obs)))
-        chances[labels] = each
-        if len(labels) == 1:
-            chances[1 - labels[0]] = 1 - chances[labels[0]]
-            return chances
-        # Where no class has a chance, all have the same.
-        chances[labels] += ~chances.any(axis=0)
-        return np.asarray(chances / chances.sum(axis=0))
-
-    if calibration is None:
-        chances = of_all_classes([obs.scores[label] for label in labels])
-        return Unlabelled(obs, chances, chances)
-    fits = [(fit, obs.scores[label]) for label, fit in calibration.fits.items()]
-    chances = of_all_classes([fit.at(scores, fit.rate) for fit, scores in fits])
-    hedged = of_all_classes([fit.at(scores, fit.hedged) for fit, scores in fits])
-    return Unlabelled(obs, chances, hedged)
 
 
 def _bounded(
@@ -146,6 +93,7 @@ def _bounded(
 ) -> tuple[Array, Array, Array]:
     """Each segment's value, and bounds for the one that the labels will give."""
     obs, (value, slopes, bias) = unlabelled.obs, unlabelled.expect(metric, scope)
+    # These three have the axes (outcome, row).
     moves, chances = unlabelled.centred(slopes)
     weighted = moves if obs.weight is None else moves * obs.weight
     squares = chances * weighted**2
@@ -160,6 +108,7 @@ def _bounded(
             by_fit = dict(zip(slopes, moves, strict=False)) if len(slopes) > 1 else dict(slopes)
         mass = 1.0 if obs.mass is None else obs.mass
         variance += calibration.variance(obs, {c: each * mass for c, each in by_fit.items()})
+        bias = bias - calibration.optimism(metric, scope)
     # Where few rows decide, the longer tail is lengthened as Cornish and Fisher would.
     skew = np.nan_to_num(third_moment / variance) * max(z**2 - 1, 0) / 6
     centre, reach = value + bias, z * np.sqrt(variance)

@@ -33,6 +33,12 @@ class Unlabelled:
     chances: Array
     hedged: Array
 
+    @classmethod
+    def of(cls, obs: Observations, labels: list[int]) -> "Unlabelled":
+        """With the scores of `labels` for their chances."""
+        chances = of_all_classes(obs, {label: obs.scores[label] for label in labels})
+        return cls(obs, chances, chances)
+
     def expect(self, metric: Metric, scope: Scope) -> Expectation:
         """For a scope of one column."""
         if not scope.is_averaged:
@@ -144,3 +150,15 @@ class Unlabelled:
         chances = np.vstack([chances, (1 - chances.sum(axis=0)).clip(0)])
         each = np.array([*slopes.values(), np.zeros(len(self.obs))])
         return each - (chances * each).sum(axis=0), chances
+
+
+def of_all_classes(obs: Observations, of_some: Mapping[int, Array]) -> Array:
+    """Chances that sum to 1, with the axes (class, row). A lone class leaves the other the rest."""
+    chances, labels = np.zeros((obs.n_classes, len(obs))), list(of_some)
+    chances[labels] = list(of_some.values())
+    if len(labels) == 1:
+        chances[1 - labels[0]] = 1 - chances[labels[0]]
+        return chances
+    # Where no class has a chance, all have the same.
+    chances[labels] += ~chances.any(axis=0)
+    return np.asarray(chances / chances.sum(axis=0))

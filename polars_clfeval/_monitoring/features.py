@@ -1,4 +1,4 @@
-"""The columns that are watched over time, and those among them that only name rows."""
+"""The columns that are watched and their periods, and those of either that only name rows."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +6,14 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.baselines import Baseline
+from polars_clfeval._inputs.baselines import Baseline, Pairing
 from polars_clfeval._inputs.columns import Column, check_key, is_several, is_text
+from polars_clfeval._inputs.sample import Sample
 
 # Among at least this many rows, this share of distinct values marks a column of ids.
 TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
+# From this many groups on, they need two rows each on average.
+MANY_GROUPS = 1000
 
 
 def watched(baseline: Baseline, given: Any, argument: str) -> list[Column]:
@@ -53,3 +56,16 @@ def doubts_of_ids(column: Column, n_values: int, n_rows: float, outcome: str) ->
             f"{column} has {n_values:,} distinct values in {rows(int(n_rows))}, like an id, so "
             f"groups have next to none in common and {outcome}. Leave it out{cast}."
         )
+
+
+def paired(baseline: Baseline, sample: Sample) -> Pairing | None:
+    """`Baseline.pair`, but for timestamps that were meant to be periods."""
+    across, n_rows = baseline.across, int((sample.n + sample.n_dropped).sum())
+    n_groups = sample.keys[len(baseline.request.by)].n_unique()
+    if n_groups >= MANY_GROUPS and n_rows < 2 * n_groups:
+        example = f", as in pl.col({across.name!r}).dt.truncate('1w')" * across.dtype.is_temporal()
+        raise DataError(
+            f"{across} has {n_groups:,} distinct values in {rows(n_rows)}, which leaves a group "
+            f"next to none to compare. Round it to periods{example}."
+        )
+    return baseline.pair(sample)

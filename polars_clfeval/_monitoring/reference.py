@@ -1,7 +1,7 @@
 """What scores mean: each class's chance, as a labelled reference shows it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,9 @@ from polars_clfeval._errors import DataError, listing
 from polars_clfeval._kernels.arrays import Array, group_sum
 from polars_clfeval._kernels.isotonic import isotonic
 from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._monitoring.expected import Unlabelled, of_all_classes
+from polars_clfeval._monitoring.features import TELLING_ROWS
 
 # Interpolation needs finite scores.
 FAR = 1e300
@@ -59,17 +62,28 @@ class Fit:
 class Calibration:
     """One model's fits. Their keys are the classes of the rows that they are applied to."""
 
+    reference: Observations
     fits: Mapping[int, Fit]
-    # How many rows each of the reference's stands for.
-    count: Array | None
+    # The reference's class for each of those keys.
+    theirs: Mapping[int, int]
 
     @classmethod
-    def of(cls, reference: Observations, classes: Mapping[int, int]) -> "Calibration":
-        """`classes` gives the reference's class for each one that needs a fit."""
-        fits = {label: Fit.of(reference, theirs) for label, theirs in classes.items()}
-        return cls(fits, reference.count)
+    def of(cls, reference: Observations, obs: Observations, labels: list[int]) -> "Calibration":
+        theirs = _matched(obs, labels, reference)
+        return cls(reference, {label: Fit.of(reference, theirs[label]) for label in labels}, theirs)
+
+    def applied(self, obs: Observations) -> Unlabelled:
+        fits = self.fits.items()
+        chances = {label: fit.at(obs.scores[label], fit.rate) for label, fit in fits}
+        hedged = {label: fit.at(obs.scores[label], fit.hedged) for label, fit in fits}
+        return Unlabelled(obs, of_all_classes(obs, chances), of_all_classes(obs, hedged))
 
     def doubts(self, name: str, obs: Observations) -> Iterator[str]:
+        if absent := [label for label, fit in self.fits.items() if not fit.rate.any()]:
+            yield (
+                f"No row of `reference` is of the class {listing(obs.classes.gather(absent))}, so "
+                "none is expected to be. Pass a reference with rows of every class."
+            )
         if all(len(fit.rate) == 1 for fit in self.fits.values()):
             yield (
                 f"In `reference`, rows with a higher {name!r} are not more often of its class, so "
@@ -77,14 +91,35 @@ class Calibration:
             )
         for label, fit in self.fits.items():
             scores, low, high = obs.scores[label], fit.low[0], fit.high[-1]
-            beyond = obs.total((scores < low) | (scores > high)).sum() / obs.total().sum()
-            if beyond > 0.5:
+            n_beyond = obs.unweighted().total((scores < low) | (scores > high)).sum()
+            share = n_beyond / obs.unweighted().total().sum()
+            if share > 0.5 and n_beyond >= TELLING_ROWS:
                 yield (
-                    f"{beyond:.0%} of the scores in {name!r} lie outside the range of `reference`, "
+                    f"{share:.0%} of the scores in {name!r} lie outside the range of `reference`, "
                     f"{low:.4g} to {high:.4g}, and get the chance at its nearer end. Check that "
                     "both frames have one model's scores, on one scale."
                 )
                 return
+
+    def optimism(self, metric: Metric, scope: Scope) -> float:
+        """By how much the fits overrate an area on the reference itself.
+
+        They smooth out each stretch that is ranked the wrong way round, even if by chance.
+        """
+        if not metric.is_ranking:
+            return 0.0
+        label = int(scope.classes[0])
+        scope = replace(scope, classes=np.array([self.theirs.get(label, label)]))
+        if not scope.is_averaged and label not in self.theirs:
+            return 0.0
+        value, _, bias = self._on_itself.expect(metric, scope)
+        return float(np.nan_to_num(value + bias - metric.values(self.reference, scope)).item())
+
+    @cached_property
+    def _on_itself(self) -> Unlabelled:
+        rates = {self.theirs[label]: fit.rate[fit.of_rows] for label, fit in self.fits.items()}
+        chances = of_all_classes(self.reference, rates)
+        return Unlabelled(self.reference, chances, chances)
 
     def variance(self, obs: Observations, slopes: Mapping[int, Array]) -> Array:
         """What the noise of the fits adds to each segment's value.
@@ -113,7 +148,7 @@ class Calibration:
         """For each class, a sparse matrix with the axes (reference's row, level)."""
         from scipy.sparse import csr_array
 
-        copies = 1.0 if self.count is None else np.sqrt(self.count)
+        copies = 1.0 if self.reference.count is None else np.sqrt(self.reference.count)
         return {
             label: csr_array(
                 (fit.pull_of_rows * copies, fit.of_rows, np.arange(len(fit.of_rows) + 1)),
@@ -123,16 +158,16 @@ class Calibration:
         }
 
 
-def check_classes(reference: Observations, truth: str) -> None:
-    seen = reference.classes.gather(np.unique(reference.truth))
-    if not len(reference):
-        raise DataError("It has no rows to learn from.")
-    if len(seen) == 1:
-        which = f"is {listing(seen)}" if seen.count() else "is other than `positive`"
+def _matched(obs: Observations, labels: list[int], reference: Observations) -> dict[int, int]:
+    """The reference's class for each of `labels`. The two truths may differ in dtype."""
+    if len(obs.scored) == 1 and reference.positive in reference.scores:
+        return {labels[0]: reference.positive or 0}
+    ours, theirs = (each.classes.gather(each.scored) for each in (obs, reference))
+    if len(ours) != len(theirs) or (ours.dtype == theirs.dtype and not ours.equals(theirs)):
         raise DataError(
-            f"{truth!r} {which} in every row, which cannot show what a score means. Pass rows of "
-            "every class, or leave `reference` out to take the scores as calibrated."
+            f"The frame scores the classes {listing(ours)}, but `reference` {listing(theirs)}."
         )
+    return {label: reference.scored[obs.scored.index(label)] for label in labels}
 
 
 def _finite(scores: Array) -> Array:

@@ -5,21 +5,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._engine import plan
-from polars_clfeval._errors import DataError
+from polars_clfeval._errors import DataError, listing, rows
 from polars_clfeval._inputs import layouts
 from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import is_missing
 from polars_clfeval._inputs.columns import Frame, Source, is_text
+from polars_clfeval._inputs.doubts import SUM_TOLERANCE
 from polars_clfeval._inputs.labels import as_label, label_series
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import without_uncounted
 from polars_clfeval._inputs.sample import read_sample
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._monitoring.reference import check_classes
 
 AWAITED = "awaited"
 
@@ -54,7 +55,7 @@ class Inputs:
         with _in_reference():
             data = plan.selected(request, request.columns).lazy().collect()
             models = read_sample(data, request).models
-            check_classes(models[0], request.truth.name)
+            _check_classes(models[0], request.truth.name)
         return models
 
     def with_stand_ins(self, data: pl.DataFrame, references: list[Observations]) -> pl.DataFrame:
@@ -83,12 +84,51 @@ class Inputs:
         return 1 if request.positive is None else request.positive
 
 
+def deciding_classes(obs: Observations) -> list[int]:
+    """Those whose scores give the chances. Of two classes, the positive one's says it all."""
+    if obs.n_classes < 2:
+        raise DataError(
+            f"`score` names the class {listing(obs.classes)} alone. Give a score for every class, "
+            "or name the plain column and pass `positive=`."
+        )
+    is_one = len(obs.scores) == 1 or (obs.n_classes == 2 and obs.positive in obs.scores)
+    return [obs.positive or 0] if is_one else list(obs.scores)
+
+
+def doubts_of_sums(name: str, obs: Observations, labels: list[int]) -> Iterator[str]:
+    total = np.asarray(np.sum([obs.scores[label] for label in labels], axis=0, dtype=np.float64))
+    if len(labels) > 1 and (is_off := np.abs(total - 1) > SUM_TOLERANCE + 1e-6).any():
+        n_off = int(obs.unweighted().total(is_off).sum())
+        yield (
+            f"The class scores in {name!r} (`score`) do not sum to 1 in {rows(n_off)}; one sum is "
+            f"{total[is_off][0]:.4g}. Each is divided by its row's sum. Pass a `reference` to "
+            "learn what they mean."
+        )
+
+
+def _check_classes(reference: Observations, truth: str) -> None:
+    seen = reference.classes.gather(np.unique(reference.truth))
+    if not len(reference):
+        raise DataError("It has no rows to learn from.")
+    if len(seen) == 1:
+        which = f"is {listing(seen)}" if seen.count() else "is other than `positive`"
+        raise DataError(
+            f"{truth!r} {which} in every row, which cannot show what a score means. Pass rows of "
+            "every class, or leave `reference` out to take the scores as calibrated."
+        )
+
+
 def _is_in(source: Source, given: Any) -> bool:
     names = given.meta.root_names() if isinstance(given, pl.Expr) else [given]
     return all(isinstance(name, str) and name in source.schema for name in names)
 
 
 def _parse_reference(reference: Any, shared: Shared, truth: Any, score: Any) -> Request:
+    if isinstance(reference, str | pl.Expr):
+        raise DataError(
+            "`reference` is a frame of labelled rows, such as df.filter(...) or "
+            f"pl.scan_parquet(...), not {type(reference).__name__}."
+        )
     with _in_reference():
         is_polars = isinstance(reference, pl.DataFrame | pl.LazyFrame)
         source = Source(reference if is_polars else to_polars(reference))
