@@ -63,6 +63,16 @@ def test_fraud_thresholds(run):
     assert len(found["weekly"]) == 12
 
 
+def test_weekly_monitoring(run):
+    found = run("weekly_monitoring")
+    assert set(found["moved"]["column"]) == {"p", "channel"}
+    assert str(found["moved"]["week"].min()) == "2024-02-05"
+    is_far_below = found["expected"].select(pl.col("realised") < pl.col("low") - 0.01).to_series()
+    assert is_far_below.to_list() == [False] * 5 + [True, None, None]
+    assert found["latest"].sort("performance")["condition"][0] == "= phone"
+    assert found["latest"]["mix"].sum() < -0.05
+
+
 def test_daily_tallies(run):
     found = run("daily_tallies")
     rows = pl.concat(found["predictions_of"](day) for day in range(1, 31)).filter(region="north")

@@ -116,7 +116,7 @@ def test_the_distance_with_ties_and_counts(before, after, random):
     rows = repeated(df)
     found = df.clf.drift("x", across="week", count="c")
     assert_same(found, rows.clf.drift("x", across="week"))
-    sides = (rows.filter(week=week)["x"] for week in (0, 1))
+    sides = (rows.filter(week=week)["x"].clip(-99, 99) for week in (0, 1))
     assert found["distance"].item() == close(stats.ks_2samp(*sides, method="asymp").statistic)
 
 
