@@ -1,23 +1,20 @@
+"""What the report says, and its file. What needs a browser is in test_report_page.py."""
+
 import re
+import stat
 from pathlib import Path
 
+import altair as alt
 import numpy as np
 import polars as pl
 import pytest
-from support import AWKWARD_NAME, CLASS_SCORES, HOSTILE, close, predictions
+from reports import parts, payments, summary, text
+from sklearn import metrics as sk
+from support import CLASS_SCORES, predictions
 
 from polars_clfeval import DataError, tally
 
 DF = predictions(600)
-COUNTS = ["tp", "fp", "fn", "tn"]
-
-
-def parts(report):
-    return re.findall(r'<section id="(\w+)"', report.to_html())
-
-
-def shown(page, name):
-    return float(page.locator(f"#{name}").inner_text().replace(",", ""))
 
 
 @pytest.mark.parametrize(
@@ -26,7 +23,8 @@ def shown(page, name):
         ({"pred": "pred"}, "headline classes"),
         ({"score": pl.col("p") * 9}, "headline explorer"),
         ({"score": pl.col("p") * 9, "threshold": 4}, "headline explorer classes"),
-        ({"score": {0: "p0", 1: "p1"}}, "headline explorer calibration classes"),
+        ({"score": {0: "p0", 1: "p1"}}, "headline explorer calibration"),
+        ({"score": "p"}, "headline explorer calibration"),
         (
             {"pred": ["pred", "other"], "score": ["p", "q"], "by": "g", "features": "c"},
             "headline winner explorer calibration classes segments slices",
@@ -40,48 +38,6 @@ def test_a_part_that_does_not_apply_is_left_out(arguments, expected):
     assert parts(DF.clear().clf.report("y", **arguments)) == ["headline"]
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_the_explorer_shows_what_confusion_gives(weight, open_page):
-    df = predictions(900, classes=3).with_columns(
-        old=pl.concat_arr("p1", "p0", "p2"),
-        new=pl.concat_arr(pl.col("p0", "p1", "p2").cast(pl.Float32)),
-    )
-    page = open_page(df.clf.report("y", score=["old", "new"], by="g", weight=weight))
-    seen = set()
-    for step, segment, model, label in [
-        (20, "All rows", "old", 0),
-        (90, "west", "new", 2),
-        (60, "east", "new", 1),
-    ]:
-        page.locator("#step").fill(str(step))
-        for name, choice in [("segment", segment), ("model", model), ("class", str(label))]:
-            page.locator(f"#{name}").select_option(label=choice)
-        rows = df if segment == "All rows" else df.filter(g=segment)
-        on = {"score": model, "positive": label, "weight": weight}
-        [expected] = rows.clf.confusion("y", threshold=shown(page, "threshold"), **on).to_dicts()
-        assert [shown(page, name) for name in COUNTS] == close(
-            [expected[name] for name in COUNTS], 1e-6
-        )
-        for name in ("precision", "recall", "f1", "accuracy"):
-            assert shown(page, name) == pytest.approx(expected[name], abs=6e-4)
-        marker = page.locator("#chart-roc .mark-symbol.role-mark path").get_attribute("transform")
-        x, y = map(float, re.findall(r"[\d.]+", marker))
-        assert (x / 250, 1 - y / 250) == pytest.approx(
-            (shown(page, "fpr"), expected["recall"]), abs=1e-3
-        )
-        seen.add(page.locator("#chart-scores .mark-rule.role-mark line").get_attribute("transform"))
-    assert len(seen) == 3
-
-
-def test_every_part_counts_the_same_rows(open_page):
-    df = DF.with_columns(pl.when(pl.col("c") > 1).then("pred"))
-    page = open_page(df.clf.report("y", "pred", score="p", missing="drop"))
-    assert sum(shown(page, name) for name in COUNTS) == df["pred"].count()
-    assert (
-        f"{df['pred'].null_count()} more had missing values" in page.locator("header").inner_text()
-    )
-
-
 def test_selectors_and_expressions_mean_what_they_do_elsewhere():
     df, by = DF.select("y", "p", "q", "c", model="g"), (pl.col("c") // 2).alias("c")
     picked = df.clf.pick_threshold("y", ["p", "q"], maximize="f1", by=by)
@@ -91,55 +47,58 @@ def test_selectors_and_expressions_mean_what_they_do_elsewhere():
     assert "slices" in parts(df.clf.report("y", score="p", features="model"))
 
 
-def test_the_explorer_opens_among_the_scores(open_page):
-    page = open_page(DF.clf.report("y", score=pl.col("p") / 50))
-    assert 0.3 < shown(page, "selection_rate") < 0.7
-
-
-def test_hostile_text_stays_text(open_page):
-    df = DF.select(
-        pl.col("y").replace_strict({0: "no", 1: HOSTILE}),
-        pl.col("g").replace("east", HOSTILE).alias(AWKWARD_NAME),
-        pl.col("p").alias(HOSTILE),
-        "q",
-    )
-    on = {"score": [HOSTILE, "q"], "by": AWKWARD_NAME, "features": AWKWARD_NAME}
-    report = df.clf.report("y", positive=HOSTILE, title=HOSTILE + "{{ 1 + 1 }}", **on)
-    page = open_page(report)
-    assert page.title() == page.locator("h1").inner_text() == HOSTILE + "{{ 1 + 1 }}"
-    for name in ("headline", "winner", "explorer", "classes", "segments"):
-        assert HOSTILE in page.locator(f"#{name}").text_content()
-    assert "<script" not in report._repr_html_()
-
-
-def test_it_fits_a_phone(open_page):
-    page = open_page(DF.clf.report("y", "pred", score="p", by="g"), width=375)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-
-
-def test_the_headline_of_two_models_is_whole_on_a_phone(open_page):
-    df = DF.with_columns(q=pl.col("p").round(1))
-    page = open_page(df.clf.report("y", score=["p", "q"]), width=375)
-    assert page.locator("#headline .scroll").evaluate("t => t.scrollWidth - t.clientWidth") == 0
-
-
-def test_small_and_one_class_segments_are_marked(open_page):
-    df = DF.with_columns(
-        n=pl.when((pl.col("user") < 5) & (pl.col("y") == 1)).then(None).otherwise("g")
-    )
-    page = open_page(df.clf.report("y", score="p", by="n"))
-    assert page.locator("#segments .key small").all_inner_texts() == ["one class, small"]
-    page.locator("#segment").select_option(label="(null)")
-    assert page.locator("#fpr").inner_text() == "undefined"
-
-
 def test_the_winner_is_named_with_its_certainty():
-    df = DF.with_columns(nearly=pl.col("p").round(1))
-    assert (
-        "p has the best roc_auc, and its lead is more"
-        in df.clf.report("y", score=["q", "p"]).to_html()
+    df = DF.with_columns(nearly=pl.col("p").round(1), same="p")
+    p, q = (sk.roc_auc_score(df["y"], df[name]) for name in "pq")
+    sure = (
+        f"p has the best ROC AUC, {p:.3f} against {q:.3f} for q, and its lead is more than chance"
     )
-    assert "could be chance" in df.clf.report("y", score=["nearly", "p"]).to_html()
+    assert sure in summary(df.clf.report("y", score=["q", "p"]))
+    assert "could be chance" in summary(df.clf.report("y", score=["nearly", "p"]))
+    assert "same and p tie" in summary(df.clf.report("y", score=["same", "p"]))
+    assert "p has the best log loss" in summary(
+        df.clf.report("y", score=["q", "p"], metrics="log_loss")
+    )
+
+
+def test_a_score_that_runs_the_wrong_way_is_called_out():
+    assert "worse than guessing" in summary(DF.clf.report("y", score=-pl.col("p")))
+
+
+@pytest.mark.parametrize(
+    ("share", "judge"), [(0.03, "F1"), (0.5, "accuracy"), (0.97, "balanced accuracy")]
+)
+def test_the_judging_metric_suits_the_prevalence(share, judge):
+    df = pl.DataFrame({"y": np.arange(1000) < 1000 * share, "pred": np.arange(1000) % 3 == 0})
+    assert f"The verdicts are by {judge}," in summary(df.clf.report("y", "pred"))
+
+
+def test_segments_that_differ_by_chance_alone_are_not_called_weak():
+    df = predictions(6000).with_columns(g=pl.col("user") % 30)
+    found = summary(df.clf.report("y", score="p", by="g", metrics="roc_auc"))
+    assert "No segment is a sure weak spot" in found
+
+
+def test_the_worst_of_forty_segments_are_shown_however_small():
+    df = predictions(9000).with_columns(g=pl.int_range(pl.len()).sqrt().floor() // 2.4)
+    df = df.with_columns(
+        p=pl.when(pl.col("g").is_in([3.0, 5.0])).then(1 - pl.col("p")).otherwise("p")
+    )
+    assert df["g"].n_unique() == 40
+    segments = text(df.clf.report("y", score="p", by="g", metrics="roc_auc"), "segments")
+    assert re.search(r"weak in g = [35]\.0 \S+ and g = [35]\.0", segments)
+    assert "g = 39.0" in segments
+    assert "Only 30 of 40 segments are shown: the worst and the largest." in segments
+
+
+def test_a_theme_or_a_data_transformer_changes_nothing():
+    def page():
+        return payments(3000).clf.report("fraud", score=["old", "new"], by="country").to_html()
+
+    plain = page()
+    with alt.theme.enable("dark"), alt.data_transformers.enable("vegafusion"):
+        assert page() == plain
+        assert (alt.theme.active, alt.data_transformers.active) == ("dark", "vegafusion")
 
 
 def test_it_holds_no_rows_and_does_not_grow_with_them():
@@ -149,15 +108,14 @@ def test_it_holds_no_rows_and_does_not_grow_with_them():
     assert not any(repr(score) in pages[0] for score in small["p"])
 
 
-def test_a_thousand_classes_and_segments_say_what_is_left_out(open_page):
+def test_a_thousand_classes_and_segments_say_what_is_left_out():
     rng, n = np.random.default_rng(0), 3000
     df = pl.DataFrame({"y": np.arange(n) % 1000, "p": rng.dirichlet(np.ones(1000), n)})
     report = df.with_columns(g=np.arange(n) // 3).clf.report(
         "y", score="p", by="g", metrics="accuracy"
     )
-    notes = " ".join(open_page(report).locator(".left-out").all_inner_texts())
-    assert "of 1,000 classes" in notes
-    assert "of 1,000 segments" in notes
+    assert "of 1,000 classes" in text(report, "explorer")
+    assert "of 1,000 segments" in text(report, "segments")
     assert len(report.to_html().encode()) < 3_000_000
 
 
@@ -166,6 +124,17 @@ def test_a_tally_gives_the_same_page():
     on = {"score": CLASS_SCORES, "by": "g"}
     pages = [rows.clf.report("y", **on).to_html() for rows in (df, tally(df, "y", **on))]
     assert len({tuple(re.findall(r"<td.*?</td>", page)) for page in pages}) == 1
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_saving_over_a_file_keeps_its_mode_and_links_to_it(mode, tmp_path):
+    path, link, report = tmp_path / "a.html", tmp_path / "b.html", DF.clf.report("y", "pred")
+    path.touch()
+    path.chmod(mode)
+    link.symlink_to(path)
+    report.save(link)
+    assert stat.S_IMODE(path.stat().st_mode) == mode
+    assert path.read_text(encoding="utf-8") == report.to_html()
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

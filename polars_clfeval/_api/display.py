@@ -41,7 +41,7 @@ class Display(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
     ) -> Report:
-        """One offline page: intervals, a threshold explorer, calibration, classes and segments.
+        """One offline page that says how good a model is, where it is weak and which one wins.
 
         Parameters
         ----------
@@ -55,11 +55,13 @@ class Display(Namespace[FrameT]):
             or a List. A list or selector names several models.
         threshold
             A score that reaches it is a positive call: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+            `pick_threshold` returns. Without it, only three or more class scores are made into
+            predictions, by the highest.
         title
             The page's heading.
         metrics
-            As in `metrics`. The first ranks the models and the slices.
+            As in `metrics`. The first judges models, segments and slices. Default: ROC AUC for bare
+            scores; for predictions accuracy, or F1 or balanced accuracy where a class is rare.
         average
             "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
             class, else macro.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
 from pathlib import Path
+from shutil import copymode
 from uuid import uuid4
 
 
@@ -19,11 +20,15 @@ class Report:
         return self._html
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the page. A file already there is replaced only once the new one is whole."""
+        """Write the page. A file already there keeps its mode, and stays until the new is whole."""
         target = Path(path).resolve()
         draft = target.with_name(f".{uuid4().hex}.html")
         try:
+            replaces = target.exists()
+            draft.touch(0o600 if replaces else 0o666)
             draft.write_text(self._html, encoding="utf-8")
+            if replaces:
+                copymode(target, draft)
             draft.replace(target)
         except OSError as error:
             raise type(error)(error.errno, error.strerror, str(path)) from None

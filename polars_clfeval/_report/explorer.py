@@ -1,175 +1,189 @@
-"""The threshold explorer: exact counts on a grid of thresholds, and the charts that show them."""
+"""The threshold explorer: every number that it can show, as text for the page's script."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_clfeval._charts import style
-from polars_clfeval._charts.names import text_of
-from polars_clfeval._inference.conditions import rounded_within
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._report.subject import SEGMENT, Subject
+from polars_clfeval._charts.style import printed
+from polars_clfeval._inference.bounds import critical, wilson
+from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._metrics.counted import COLUMNS
+from polars_clfeval._metrics.registry import count_metric
+from polars_clfeval._report.explorer_charts import charts
+from polars_clfeval._report.grid import Grid
+from polars_clfeval._report.layout import Block, counted
+from polars_clfeval._report.scored import Scored
+from polars_clfeval._report.study import Study
+from polars_clfeval._report.subject import GROUP
 
-MAX_CLASSES = 12
 # Thresholds times curves, which bounds the size of the page.
-MAX_POINTS = 20_000
-FEWEST_THRESHOLDS, MOST_THRESHOLDS = 40, 200
-HISTOGRAM_BINS = 20
+MAX_POINTS = 8_000
+FEWEST_THRESHOLDS, MOST_THRESHOLDS = 40, 300
+LATEST_PERIODS = 12
 COUNTS = ["tp", "fp", "fn", "tn"]
-RATES = ["precision", "recall", "fpr", "f1", "accuracy", "selection_rate"]
-SIDE = 250
+BOUNDED = ["recall", "specificity", "precision", "npv"]
+RATES = [*BOUNDED, "fpr", "f1", "accuracy", "selection_rate"]
+# The rates of which the reader may ask a least value.
+NEEDS = ["recall", "precision", "specificity"]
+RARE = 0.2
 
 
-@dataclass(frozen=True)
-class Scored:
-    """What a rough ROC curve of each model and class tells about the scores."""
-
-    curves: pl.DataFrame
-    labels: pl.Series
-    n_labels: int
-
-    @classmethod
-    def of(cls, subject: Subject) -> "Scored":
-        curves = subject.call("roc", average=None, max_points=MOST_THRESHOLDS // 2)
-        support = curves.group_by("label", maintain_order=True).agg(pl.col("tp").max())
-        largest = support.with_row_index().sort("tp", descending=True, maintain_order=True)
-        return cls(curves, largest[:MAX_CLASSES].sort("index")["label"], len(support))
-
-    @property
-    def thresholds(self) -> Array:
-        """Descending, without each curve's opening row."""
-        shown = self.curves.filter(
-            pl.col("label").is_in(self.labels.implode()), pl.col("tp") + pl.col("fp") > 0
-        )
-        return shown["threshold"].sort(descending=True).to_numpy()
-
-    @property
-    def are_probabilities(self) -> bool:
-        thresholds = self.thresholds
-        return bool(len(thresholds) and thresholds[-1] >= 0 and thresholds[0] <= 1)
-
-    def each_class(self, subject: Subject, method: str, **more: Any) -> pl.DataFrame:
-        if len(self.labels) == self.n_labels:
-            return subject.call(method, **more)
-        return pl.concat(subject.call(method, positive=label, **more) for label in self.labels)
-
-
-def explorer(subject: Subject, scored: Scored) -> dict[str, Any] | None:
-    """The page's script only looks these numbers up."""
-    seen = scored.thresholds[np.isfinite(scored.thresholds)]
-    if not len(seen):
+def explorer(study: Study) -> Block | None:
+    scored, subject = study.scored, study.subject
+    if scored is None:
         return None
-    per_segment = len(subject.models) * len(scored.labels)
-    room = max(MAX_POINTS // FEWEST_THRESHOLDS // per_segment - 1, 0)
-    segments = subject.segments[:room]
-    size = np.clip(
-        MAX_POINTS // (per_segment * (len(segments) + 1)), FEWEST_THRESHOLDS, MOST_THRESHOLDS
-    )
-    # The rough curves' thresholds are spread over both classes, so their middle parts the two.
-    middle = seen[len(seen) // 2]
-    fills_unit = scored.are_probabilities and seen[len(seen) // 20] >= 0.5
-    edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS if fills_unit else _even(seen)
-    start = 0.5 if fills_unit else rounded_within(middle, (edges[1] - edges[0]) / 10)
-    if isinstance(given := subject.request.threshold, float) and np.isfinite(given):
-        start = given
-    spread = seen[np.linspace(0, len(seen) - 1, max(size - len(edges), 2)).astype(int)]
-    grid = np.unique([-np.inf, *edges, start, *_readable(np.unique(spread)), np.inf])
-
-    on = {"thresholds": grid, "metrics": RATES}
-    tables = [scored.each_class(subject, "sweep", **on).with_columns(pl.lit(-1).alias(SEGMENT))]
-    if len(segments):
-        by_segment = scored.each_class(subject, "sweep", per_segment=True, **on)
-        tables.append(by_segment.filter(pl.col(SEGMENT) < len(segments)))
-    table = pl.concat(tables, how="diagonal_relaxed").with_columns(pl.col(RATES).round(4))
-    labels = scored.labels.to_list()
-    curves = {
-        f"{int(str(segment)) + 1},{subject.models.index(str(model))},{labels.index(label)}": (
-            rows.reverse().select(COUNTS + RATES).to_dict(as_series=False)
-        )
-        for (segment, model, label), rows in table.group_by(
-            SEGMENT, "model", "label", maintain_order=True
-        )
-    }
-    return {
+    seen = {model: _finite_scores(study, scored, model) for model in subject.models}
+    models = [model for model in subject.models if len(seen[model])]
+    if not models:
+        return None
+    n_curves = len(models) * len(scored.labels)
+    codes, names, notes = _choices(study, max(MAX_POINTS // FEWEST_THRESHOLDS // n_curves - 1, 0))
+    size = min(max(MAX_POINTS // (n_curves * (len(names) + 1)), FEWEST_THRESHOLDS), MOST_THRESHOLDS)
+    each = []
+    for model in models:
+        given = _given(study, scored, model)
+        grid = Grid.of(seen[model], size, list(given.values()))
+        table = _swept(study, scored, model, grid, codes)
+        each.append(_of_model(study, scored, grid, table, given))
+    data = {
         "choices": {
-            "segment": ["All rows", *(segments["name"] if len(segments) else [])],
-            "model": subject.models,
-            "class": list(map(text_of, scored.labels)),
+            "segment": ["All rows", *names],
+            "model": models,
+            "class": list(map(study.truth.name_of, scored.labels)),
         },
-        "thresholds": [str(threshold).removesuffix(".0") for threshold in grid.tolist()],
-        "start": int(grid.searchsorted(start)),
-        "edges": grid.searchsorted(edges).tolist(),
-        "curves": curves,
-        "charts": {name: chart.to_dict() for name, chart in _charts(edges)},
-        "left_out": list(_left_out(subject, scored, len(segments))),
+        "leader": models.index(study.leader) if study.leader in models else 0,
+        "models": each,
+        "charts": charts(),
+    }
+    return Block("explorer", notes=scored.left_out + notes, explorer=data)
+
+
+def _finite_scores(study: Study, scored: Scored, model: str) -> Any:
+    seen = scored.thresholds(model)
+    seen = seen[np.isfinite(seen)]
+    scores = study.subject.request.scores[study.subject.models.index(model)]
+    if all(width == pl.Float32 for width in scores.widths):  # As written, not as widened.
+        return seen.astype(np.float32).astype(str).astype(float)
+    return seen
+
+
+def _choices(study: Study, room: int) -> tuple[pl.Series | None, list[str], list[str]]:
+    """The segments, or else the latest periods: each row's place among them, names and a note."""
+    groups = study.segments or study.periods
+    if groups is None:
+        return None, [], []
+    if groups is study.periods:
+        shown, kind = groups.table.reverse()[: min(room, LATEST_PERIODS)], "periods"
+    else:
+        largest = groups.table.sort("rows", descending=True, maintain_order=True)
+        shown, kind = largest[:room].sort(GROUP), "segments"
+    note = f"Only {len(shown)} of {groups.n_in_all:,} {kind} can be chosen."
+    notes = [note] * (len(shown) < groups.n_in_all)
+    if shown.is_empty():
+        return None, [], notes
+    places = pl.Series(GROUP, range(1, len(shown) + 1), pl.Int16)
+    of_groups = places.clear(len(groups.table)).scatter(shown[GROUP], places)
+    return of_groups.gather(groups.codes), shown["name"].to_list(), notes
+
+
+def _given(study: Study, scored: Scored, model: str) -> dict[Any, float]:
+    """The caller's threshold for each class, where one serves all of its rows."""
+    threshold = study.subject.request.threshold
+    found = {}
+    if isinstance(threshold, float):
+        found = dict.fromkeys(scored.labels, threshold)
+    elif isinstance(threshold, ThresholdTable) and not threshold.keys:
+        for row in study.subject.arguments["threshold"].to_dicts():
+            labels = [label for label in scored.labels if row.get("label", label) == label]
+            if row.get("model", model) == model:
+                found |= dict.fromkeys(labels, row["threshold"])
+    return {label: cut for label, cut in found.items() if cut is not None and np.isfinite(cut)}
+
+
+def _swept(
+    study: Study, scored: Scored, model: str, grid: Grid, codes: pl.Series | None
+) -> pl.DataFrame:
+    """The counts, rates and bounds at each threshold, ascending. Group 0 is all rows."""
+    on: dict[str, Any] = {"thresholds": grid.thresholds, "metrics": RATES}
+    tables = [scored.each_class("sweep", model, **on).with_columns(pl.lit(0).alias(GROUP))]
+    if codes is not None:
+        tables.append(scored.each_class("sweep", model, codes, **on))
+    table = pl.concat(tables, how="diagonal_relaxed").reverse()
+    return table.with_columns(_bounds(study, table))
+
+
+def _bounds(study: Study, table: pl.DataFrame) -> Iterator[pl.Series]:
+    request, z = study.subject.request, critical((1 + study.subject.level) / 2)
+    for name in BOUNDED:
+        trials = table.select(count_metric(name, "sweep").trials(COLUMNS)).to_numpy().ravel()
+        with np.errstate(all="ignore"):
+            found = wilson(table[name].to_numpy(), trials, z)
+        for side, bound in zip(("low", "high"), found, strict=True):
+            is_known = (trials > 1) & (request.weight is None and request.cluster is None)
+            yield pl.Series(f"{name}_{side}", np.where(is_known, bound, np.nan), nan_to_null=True)
+
+
+def _of_model(
+    study: Study, scored: Scored, grid: Grid, table: pl.DataFrame, given: dict[Any, float]
+) -> dict[str, Any]:
+    curves = table.partition_by(GROUP, "label", as_dict=True)
+    edges = grid.thresholds.searchsorted(grid.edges)
+    return {
+        "thresholds": [str(cut).removesuffix(".0") for cut in grid.thresholds.tolist()],
+        "edges": grid.edges.tolist(),
+        "openings": [_opening(curves[0, label], given.get(label)) for label in scored.labels],
+        "curves": {
+            f"{group},{scored.labels.index(label)}": _as_text(rows) | _bars(rows, edges)
+            for (group, label), rows in curves.items()
+        },
     }
 
 
-def _left_out(subject: Subject, scored: Scored, n_segments: int) -> Iterator[str]:
-    if len(scored.labels) < scored.n_labels:
-        yield f"Only the {len(scored.labels)} largest of {scored.n_labels:,} classes can be chosen."
-    if n_segments < subject.n_segments:
-        yield f"Only {n_segments} of {subject.n_segments:,} segments can be chosen."
+def _opening(curve: pl.DataFrame, given: float | None) -> dict[str, Any]:
+    """The step at which a curve opens, and why."""
+    if given is not None:
+        return {
+            "step": curve["threshold"].index_of(given),
+            "why": "This is the threshold that was given.",
+        }
+    lowest = curve.row(0, named=True)
+    if lowest["recall"] is None or lowest["specificity"] is None:
+        return {"step": len(curve) // 2, "why": "With one class alone, no threshold is best."}
+    if lowest["precision"] < RARE:
+        merit, goal = curve["f1"], "F1 over all rows, a measure that suits rare positives"
+    else:
+        merit = curve["recall"] + curve["specificity"]
+        goal = "sum of sensitivity and specificity over all rows"
+    finite = merit[1:-1].to_numpy()
+    step = len(finite) - int(np.nanargmax(finite[::-1]))
+    return {"step": step, "why": f"Of the thresholds on offer, this has the best {goal}."}
 
 
-def _even(descending: Array) -> Array:
-    """Round, evenly spaced edges over the scores, but for the outermost."""
-    low, high = np.quantile(descending, [0.02, 0.98], method="nearest")
-    rough = (high - low or abs(high) or 1) / HISTOGRAM_BINS
-    power = 10 ** np.floor(np.log10(rough))
-    step = power * next(each for each in (1, 2, 5, 10) if each * power >= rough)
-    edges = step * np.arange(np.floor(low / step), np.floor(high / step) + 2)
-    return np.array([float(f"{edge:.15g}") for edge in edges])
+def _as_text(curve: pl.DataFrame) -> dict[str, str]:
+    """Each column in one string, which is the smallest form. Nothing stands for undefined."""
+    rates = [*RATES, *(f"{name}_{side}" for name in BOUNDED for side in ("low", "high"))]
+    texts = {name: map(counted, curve[name].to_list()) for name in COUNTS}
+    texts |= {name: map(_printed, curve[name].to_list()) for name in rates}
+    # Rounded down, so that 0.8996 does not pass for at least 0.9.
+    floors = curve.select((pl.col(NEEDS) * 1e4 + 1e-8).floor() / 1e4)
+    texts |= {f"least_{name}": map(_plain, floors[name].to_list()) for name in NEEDS}
+    return {name: " ".join(each) for name, each in texts.items()}
 
 
-def _readable(ascending: Array) -> list[float]:
-    """Each threshold in the fewest digits that keep it apart, so that none is a row's own score."""
-    gaps = np.diff(ascending, prepend=-np.inf, append=np.inf)
-    rooms = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.abs(ascending) / 10) / 2
-    return [rounded_within(*pair) for pair in zip(ascending.tolist(), rooms, strict=True)]
+def _bars(curve: pl.DataFrame, edges: Any) -> dict[str, str]:
+    """Each side's share between two edges. The outermost bars reach to the ends of the curve."""
+    starts, bars = np.array([0, *edges[1:-1]]), {}
+    for side, rate in (("positive", "recall"), ("negative", "fpr")):
+        share_above = curve[rate].fill_null(0).to_numpy()[starts]
+        bars[side] = " ".join(map(_plain, -np.diff(share_above, append=0).round(4)))
+    return bars
 
 
-def _charts(edges: Array) -> Iterator[tuple[str, style.Chart]]:
-    """The script fills the data sets `curve`, `point` and `bins`."""
-    curve, point = (alt.Chart(alt.NamedData(name)) for name in ("curve", "point"))
-    unit, blue, orange = alt.Scale(domain=[0, 1]), *style.PALETTE[:2]
-    for name, x, y, titles in (
-        ("roc", "fpr", "recall", ("False positive rate", "Recall")),
-        ("pr", "recall", "precision", ("Recall", "Precision")),
-    ):
-        position = (
-            alt.X(f"{x}:Q", scale=unit, axis=style.axis(titles[0], tickCount=5)),
-            alt.Y(f"{y}:Q", scale=unit, axis=style.axis(titles[1], tickCount=5)),
-        )
-        line = curve.mark_line(color=blue, interpolate="step-before" if name == "pr" else "linear")
-        marker = point.mark_circle(color=orange, size=110, opacity=1)
-        chart = alt.layer(line.encode(*position, order="step:Q"), marker.encode(*position))
-        title = "ROC curve" if name == "roc" else "Precision-recall curve"
-        yield name, chart.properties(width=SIDE, height=SIDE, title=title)
-    scale = alt.Scale(
-        domain=[float(edges[0]), float(edges[-1])], clamp=True, nice=False, zero=False
-    )
-    sides = alt.Scale(domain=["positive", "negative"], range=[blue, style.GREY])
-    legend = alt.Legend(
-        title=None, orient="none", legendX=SIDE / 2 - 60, legendY=4, direction="horizontal"
-    )
-    bars = (
-        alt.Chart(alt.NamedData("bins"))
-        .mark_rect(opacity=0.55)
-        .encode(
-            alt.X("low:Q", scale=scale, axis=style.axis("Score", tickCount=5)),
-            alt.X2("high:Q"),
-            alt.Y("share:Q", axis=style.axis("Share of the class", format="%", tickCount=5)),
-            alt.Y2Datum(0),
-            alt.Color("side:N", scale=sides, legend=legend),
-        )
-    )
-    cut = point.mark_rule(color=orange, strokeWidth=2).encode(x="cut:Q")
-    yield (
-        "scores",
-        alt.layer(bars, cut).properties(width=SIDE, height=SIDE, title="Scores by class"),
-    )
+def _printed(value: float | None) -> str:
+    return "" if value is None else printed(value)
+
+
+def _plain(value: float | None) -> str:
+    return "" if value is None else f"{value + 0.0:g}"

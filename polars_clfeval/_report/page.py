@@ -8,15 +8,25 @@ import altair as alt
 import jinja2
 import vl_convert
 
-from polars_clfeval._errors import DataError, check_choice
+from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._report import Report, sections
-from polars_clfeval._report.explorer import Scored, explorer
+from polars_clfeval._report import Report, groups
+from polars_clfeval._report.calibration import calibration
+from polars_clfeval._report.classes import classes
+from polars_clfeval._report.explorer import explorer
+from polars_clfeval._report.headline import facts, headline
+from polars_clfeval._report.layout import split_at_names
+from polars_clfeval._report.periods import periods
+from polars_clfeval._report.segments import segments, slices
+from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.winner import winner
 
 MAX_MODELS = 8
+# Each gives its section of the page, or None where it does not apply.
+STEPS = (headline, winner, periods, explorer, calibration, classes, segments, slices)
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("polars_clfeval", "_report"),
@@ -25,6 +35,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["split_at_names"] = split_at_names
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
@@ -41,66 +52,25 @@ def build(
             "Shortlist them with `metrics` or `compare` first."
         )
     check_choice("average", arguments["average"], ("auto", "binary", "macro", "micro", "weighted"))
-    evaluation = Evaluation.of(request, arguments["metrics"], arguments["average"])
-    options = arguments | {"metrics": evaluation.metrics}
-    subject = Subject.of(request, request.source.keys(features, "features"), options, namespace)
-    bounded = subject.call("intervals")
-    n = bounded["n"][0]
-    before: list[sections.Section | None] = [sections.headline(subject, bounded)]
-    after: list[sections.Section | None] = []
-    explored = None
-    if n:
-        scored = Scored.of(subject) if request.scores else None
-        before.append(sections.winner(subject, evaluation, bounded))
-        explored = explorer(subject, scored) if scored else None
-        if scored and scored.are_probabilities:
-            after.append(sections.calibration(subject, scored))
-        if _predicts(request, scored):
-            after.append(sections.classes(subject))
-        if request.by:
-            after.append(sections.segments(subject))
-        if features is not None:
-            after.append(sections.slices(subject, evaluation))
+    check_number("level", arguments["level"], "(0, 1)")
+    if arguments["metrics"] is not None:
+        metrics = Evaluation.of(request, arguments["metrics"], arguments["average"]).metrics
+        arguments = arguments | {"metrics": metrics}
+    columns = request.source.keys(features, "features")
+    study = Study.of(Subject.of(request, columns, arguments, namespace))
+    sections = [step(study) for step in (STEPS if study.truth.n else STEPS[:1])]
     html = _TEMPLATES.get_template("page.html").render(
         title=title,
-        request=request,
-        n=n,
-        n_dropped=subject.n_dropped,
-        level=f"{100 * arguments['level']:g}%",
-        cut=_cut(request),
-        average=_average(subject),
-        before=list(filter(None, before)),
-        explorer=explored,
-        after=list(filter(None, after)),
-        small=sections.SMALL_SEGMENT,
+        facts=" ".join(facts(study)),
+        sections=list(filter(None, sections)),
+        level=f"{100 * study.subject.level:g}%",
+        small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
         vega=_vega(),
     )
     return Report(str(title), html)
-
-
-def _predicts(request: Request, scored: Scored | None) -> bool:
-    """Whether rows have predicted classes without a guess at the threshold."""
-    if request.has_pred or request.threshold is not None:
-        return True
-    return not any(s.is_single for s in request.scores) or bool(scored and scored.are_probabilities)
 
 
 @cache
 def _vega() -> str:
     version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
     return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)
-
-
-def _average(subject: Subject) -> str:
-    """The average that "auto" comes to, from a metric that needs no sort."""
-    always: dict[str, Any] = {} if _predicts(subject.request, None) else {"threshold": 0.0}
-    return str(subject.call("metrics", metrics="prevalence", **always)["average"][0])
-
-
-def _cut(request: Request) -> str:
-    if request.has_pred:
-        return "the predicted labels"
-    if request.threshold is None:
-        return "a threshold of 0.5" if request.scores[0].is_single else "each row's highest score"
-    is_number = isinstance(request.threshold, float)
-    return f"a threshold of {request.threshold}" if is_number else "the thresholds given"

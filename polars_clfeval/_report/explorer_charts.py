@@ -1,0 +1,58 @@
+"""The explorer's charts. The page's script fills their data sets `curve`, `point` and `bins`."""
+
+from functools import cache
+
+import altair as alt
+
+from polars_clfeval._charts import style
+from polars_clfeval._report.layout import Spec, spec_of
+
+SIDE = 250
+BLUE, ORANGE = style.PALETTE[:2]
+
+
+@cache
+def charts() -> dict[str, Spec]:
+    roc = _curve(("fpr", "False positive rate"), ("recall", "Recall (sensitivity)"), "linear")
+    pr = _curve(("recall", "Recall (sensitivity)"), ("precision", "Precision"), "step-before")
+    titled = {
+        "roc": roc.properties(title="ROC curve"),
+        "pr": pr.properties(title="Precision-recall curve"),
+        "scores": _scores().properties(title="Scores by class"),
+    }
+    return {name: spec_of(c.properties(width=SIDE, height=SIDE)) for name, c in titled.items()}
+
+
+def _curve(x: tuple[str, str], y: tuple[str, str], interpolate: str) -> style.Chart:
+    """Each axis is a field and its title."""
+    unit, look = alt.Scale(domain=[0, 1]), {"color": BLUE, "interpolate": interpolate}
+    across = alt.X(f"{x[0]}:Q", scale=unit, axis=style.axis(x[1], tickCount=5))
+    up = alt.Y(f"{y[0]}:Q", scale=unit, axis=style.axis(y[1], tickCount=5))
+    curve, point = (alt.Chart(alt.NamedData(name)) for name in ("curve", "point"))
+    band = curve.mark_area(opacity=0.18, order=False, **look)
+    return alt.layer(
+        band.encode(across, y=f"{y[0]}_low:Q", y2=f"{y[0]}_high:Q"),
+        curve.mark_line(order=False, **look).encode(across, up),
+        point.mark_circle(color=ORANGE, size=110, opacity=1).encode(across, up),
+    )
+
+
+def _scores() -> style.Chart:
+    # The threshold may lie beyond the bars, and must not stretch the axis.
+    extent = alt.ExprRef("[data('bins')[0].low, peek(data('bins')).high]")
+    scale = alt.Scale(domain=extent, clamp=True, nice=False, zero=False)
+    sides = alt.Scale(domain=["positive", "negative"], range=[BLUE, style.GREY])
+    legend = alt.Legend(title=None, orient="top-right", fillColor="white", padding=4, offset=4)
+    bars = (
+        alt.Chart(alt.NamedData("bins"))
+        .mark_rect(opacity=0.55)
+        .encode(
+            alt.X("low:Q", scale=scale, axis=style.axis("Score", tickCount=5)),
+            alt.X2("high:Q"),
+            alt.Y("share:Q", axis=style.axis("Share of the class", format="%", tickCount=5)),
+            alt.Y2Datum(0),
+            alt.Color("side:N", scale=sides, legend=legend),
+        )
+    )
+    cut = alt.Chart(alt.NamedData("point")).mark_rule(color=ORANGE, strokeWidth=2)
+    return alt.layer(bars, cut.encode(x="cut:Q"))

@@ -1,0 +1,121 @@
+"""The opening of a report: which rows were judged, and the figures over all of them."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from polars_clfeval._charts.names import metric_title
+from polars_clfeval._charts.style import printed
+from polars_clfeval._report.layout import (
+    Block,
+    Cell,
+    Table,
+    bounded,
+    in_brackets,
+    in_words,
+    percent,
+    several,
+)
+from polars_clfeval._report.study import Study
+
+MEANINGS = {
+    "accuracy": "the share of predictions that are right",
+    "balanced_accuracy": "the mean of each class's recall",
+    "precision": "the share of a class's predictions that are right",
+    "recall": "the share of a class's true cases that are found",
+    "sensitivity": "the share of positives that are found",
+    "specificity": "the share of negatives that are rightly passed",
+    "f1": "a balance of precision and recall",
+    "roc_auc": "how often a positive outscores a negative; guessing gets 0.5",
+    "average_precision": "how early the positives come; guessing gets their share",
+    "log_loss": "the error of the probabilities; lower is better",
+    "brier": "the squared error of the probabilities; lower is better",
+    "coverage": "the share of rows that were answered",
+}
+
+
+def facts(study: Study) -> Iterator[str]:
+    """The sentences that say what was measured."""
+    subject, truth, request = study.subject, study.truth, study.subject.request
+    rows, name = several(truth.n, "row"), request.truth.name
+    if not truth.n:
+        yield f"No rows were there to judge against {name}."
+    elif truth.positive is None:
+        n = sum(map(bool, truth.support.values()))
+        yield f"{rows} in {n:,} {'class' if n == 1 else 'classes'} of {name}."
+    else:
+        label = truth.name_of(truth.positive)
+        label = f"{name} = {label}" if isinstance(truth.positive, str) else label
+        share = percent(truth.n_positives / truth.n)
+        yield f"{rows} with {several(truth.n_positives, 'positive')} ({label}):"
+        yield f"a prevalence of {share}."
+    if subject.n_dropped:
+        yield f"{subject.n_dropped:,} more had missing values and were left out."
+    if request.weight:
+        share = "" if truth.prevalence is None else percent(truth.prevalence)
+        yield f"Figures are weighted by {request.weight.name}" + (
+            f", which makes the prevalence {share}." if share else "."
+        )
+    if request.cluster:
+        yield f"Rows that share their {request.cluster.name} count as dependent."
+    if average := _average(study):
+        yield f"Figures are {average} averages over the classes."
+    if not request.has_pred and any(metric.needs == "predictions" for metric in study.metrics):
+        yield f"Predictions come from {_cut(study)}."
+    if study.judge and study.reason and truth.n:
+        yield f"The verdicts are by {in_words(study.judge.name)}, as {study.reason}."
+
+
+def _average(study: Study) -> str:
+    average = study.subject.arguments["average"]
+    if average == "auto":
+        return "macro" if study.truth.positive is None and study.truth.n else ""
+    return "" if average == "binary" else str(average)
+
+
+def _cut(study: Study) -> str:
+    request = study.subject.request
+    if isinstance(request.threshold, float):
+        return f"a threshold of {request.threshold:.15g}"
+    if request.threshold is not None:
+        return "the thresholds given"
+    if request.scores[0].is_single:
+        return "a threshold of 0.5, as none was given"
+    return "each row's highest score"
+
+
+def headline(study: Study) -> Block:
+    rows: list[list[Cell]] = [
+        [(metric_title(str(name)), _meaning(study, str(name))), *map(bounded, own.to_dicts())]
+        for (name,), own in study.overall.group_by("metric", maintain_order=True)
+    ]
+    subject = study.subject
+    names = subject.models if subject.request.names_models else ["Value"]
+    finding = _of_a_lone_model(study) if len(names) == 1 and study.truth.n else ""
+    return Block("headline", [Table(["Metric", *names], rows)], finding=finding)
+
+
+def _meaning(study: Study, metric: str) -> str:
+    prevalence, meaning = study.truth.prevalence, MEANINGS.get(metric, "")
+    if prevalence is None or _average(study):
+        return meaning
+    if metric == "accuracy":
+        return (
+            f"{meaning}; always giving one answer gets {printed(max(prevalence, 1 - prevalence))}"
+        )
+    return meaning.replace("their share", printed(prevalence))
+
+
+def _of_a_lone_model(study: Study) -> str:
+    metric = (study.judge or study.metrics[0]).name
+    row = study.overall.row(by_predicate=pl.col("metric") == metric, named=True)
+    return f"The model's {in_words(metric)} is {in_brackets(row)}.{beside_guessing(row)}"
+
+
+def beside_guessing(row: dict[str, float]) -> str:
+    """A warning, where a row of `intervals` shows no skill."""
+    if str(row["metric"]) != "roc_auc" or row["low"] is None or row["low"] > 0.5:
+        return ""
+    if row["high"] < 0.5:
+        return " That is worse than guessing: the higher scores go with the negatives."
+    return " These rows cannot tell that from guessing."

@@ -1,0 +1,135 @@
+"""What the template lays out: sections of tables and charts, with their numbers as text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from polars_clfeval._charts import Chart, plot
+from polars_clfeval._charts.names import metric_title
+from polars_clfeval._charts.style import printed
+
+# More columns of numbers than this do not fit a sheet of paper.
+MAX_COLUMNS = 9
+_EPONYMS = ("Brier", "Cohen", "Gini", "Jaccard", "Youden")
+
+# Text, or text with a smaller remark.
+Cell: TypeAlias = str | tuple[str, str]
+Spec: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[Cell]]
+    # How many columns at the left hold words and not numbers.
+    n_keys: int = 1
+
+    def without(self, key: int, is_idle: bool) -> "Table":
+        """Drop a column of keys that says nothing, such as the name of a lone model."""
+        if not is_idle:
+            return self
+        rows = [row[:key] + row[key + 1 :] for row in self.rows]
+        return Table(self.header[:key] + self.header[key + 1 :], rows, self.n_keys - 1)
+
+    def parts(self) -> Iterator["Table"]:
+        """Tables that are narrow enough, each with all the keys."""
+        keys = slice(self.n_keys)
+        for start in range(self.n_keys, len(self.header), MAX_COLUMNS):
+            own = slice(start, start + MAX_COLUMNS)
+            rows = [row[keys] + row[own] for row in self.rows]
+            yield replace(self, header=self.header[keys] + self.header[own], rows=rows)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`name` selects the explanation in the template, and a section's heading."""
+
+    name: str
+    tables: list[Table] = field(default_factory=list)
+    charts: list[Spec] = field(default_factory=list)
+    # The answer in a sentence or two, which stands at the top of the page too.
+    finding: str = ""
+    # What is left out, and why.
+    notes: list[str] = field(default_factory=list)
+    heading: str = ""
+    blocks: list["Block"] = field(default_factory=list)
+    explorer: dict[str, Any] | None = None
+
+    @property
+    def summary(self) -> str:
+        return " ".join(filter(None, [self.finding, *(inner.summary for inner in self.blocks)]))
+
+
+def spec_of(chart: Chart) -> Spec:
+    """Only a top-level chart takes on the caller's theme, and only a pre-transform VegaFusion."""
+    datasets: dict[str, Any] = {}
+    context = {"top_level": False, "pre_transform": False, "datasets": datasets}
+    return chart.to_dict(validate=False, context=context) | {"datasets": datasets}
+
+
+def chart_of(result: pl.DataFrame, **properties: Any) -> Spec:
+    return spec_of(plot(result, None, None, None, 0)) | properties
+
+
+def bounded(row: dict[str, Any], column: str = "value") -> Cell:
+    if row[column] is None or row["low"] is None or row["high"] is None:
+        return printed(row[column]), "" if row[column] is None else "no interval"
+    return printed(row[column]), f"{printed(row['low'])} to {printed(row['high'])}"
+
+
+def in_brackets(row: dict[str, Any]) -> str:
+    value, bounds = bounded(row)
+    return f"{value} ({bounds})" if bounds else value
+
+
+def counted(count: float) -> str:
+    return f"{count:,.6g}" if count < 1e5 else f"{count:,.0f}"
+
+
+def several(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share that is neither none nor all never reads as such."""
+    digits = next((d for d in range(1, 9) if 0 < round(100 * share, d) < 100), 0)
+    return f"{share:.{digits}%}"
+
+
+def signed(value: float) -> str:
+    return "+" * (value > 0) + printed(round(value, 9) + 0.0)
+
+
+def p_value(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else printed(p)
+
+
+def in_words(metric: str) -> str:
+    """A metric's title in the middle of a sentence."""
+    title = metric_title(metric)
+    is_plain = title != metric and title[1:2].islower() and not title.startswith(_EPONYMS)
+    return title[0].lower() + title[1:] if is_plain else title
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def strong(name: str) -> str:
+    """Set off between Unicode's isolates, so that a model named "new" reads as a name."""
+    return f"\u2068{name}\u2069"
+
+
+def split_at_names(sentence: str) -> list[str]:
+    """Plain text and strong names, by turns."""
+    return re.split("\u2068([^\u2068\u2069]*)\u2069", sentence)
+
+
+def opening(words: str) -> str:
+    """At the start of a sentence. A strong name keeps its case."""
+    return words[:1].upper() + words[1:]

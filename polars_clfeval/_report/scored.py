@@ -1,0 +1,55 @@
+"""What a rough ROC curve of each model and class tells about the scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.truth import Truth
+
+MAX_CLASSES, ROUGH_POINTS = 12, 200
+
+
+@dataclass(frozen=True)
+class Scored:
+    subject: Subject
+    curves: pl.DataFrame
+    # The classes shown, of `n_labels` that have scores.
+    labels: list[Any]
+    n_labels: int
+    positive: Any
+
+    @classmethod
+    def of(cls, subject: Subject, truth: Truth) -> "Scored":
+        curves = subject.call("roc", average=None, max_points=ROUGH_POINTS, positive=truth.positive)
+        support = curves.group_by("label", maintain_order=True).agg(pl.col("tp").max())
+        largest = support.with_row_index().sort("tp", descending=True, maintain_order=True)
+        labels = largest[:MAX_CLASSES].sort("index")["label"]
+        # Each curve opens with a row that is no score.
+        curves = curves.filter(
+            pl.col("label").is_in(labels.implode()), pl.col("tp") + pl.col("fp") > 0
+        )
+        return cls(subject, curves, labels.to_list(), len(support), truth.positive)
+
+    def thresholds(self, model: str) -> Array:
+        """Some of a model's scores, ascending, spread evenly over positives and negatives."""
+        return self.curves.filter(model=model)["threshold"].sort().to_numpy()
+
+    def looks_like_probabilities(self, model: str) -> bool:
+        seen = self.thresholds(model)
+        return bool(len(seen) and seen[0] >= 0 and seen[-1] <= 1)
+
+    def each_class(
+        self, method: str, model: str, groups: pl.Series | None = None, **more: Any
+    ) -> pl.DataFrame:
+        """One model's result for the classes shown."""
+        positives = [self.positive] if len(self.labels) == self.n_labels else self.labels
+        more |= self.subject.only([model])
+        return pl.concat(self.subject.call(method, groups, positive=p, **more) for p in positives)
+
+    @property
+    def left_out(self) -> list[str]:
+        note = f"Only the {len(self.labels)} largest of {self.n_labels:,} classes are shown."
+        return [note] * (len(self.labels) < self.n_labels)

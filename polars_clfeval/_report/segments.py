@@ -1,0 +1,123 @@
+"""Where a model is weak: among the caller's segments, and among slices of the features."""
+
+import polars as pl
+
+from polars_clfeval._charts.names import metric_title
+from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._report.evidence import surely_differs
+from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.layout import (
+    Block,
+    Cell,
+    Table,
+    bounded,
+    chart_of,
+    counted,
+    in_words,
+    listed,
+    opening,
+)
+from polars_clfeval._report.study import Study
+from polars_clfeval._report.subject import GROUP
+
+MAX_SLICES = 10
+MOVE_WITH_PREVALENCE = ("precision", "ppv", "f1", "average_precision")
+
+
+def segments(study: Study) -> Block | None:
+    groups, subject = study.segments, study.subject
+    if groups is None:
+        return None
+    found = groups.described(subject.call("intervals", groups.codes))
+    drawn = found.filter(metric=(study.judge or study.metrics[0]).name).select(
+        "name", *["model"] * (len(subject.models) > 1), "metric", "n", "value", "low", "high"
+    )
+    notes = _prevalence_note(study)
+    if (n_shown := len(groups.table)) < groups.n_in_all:
+        which = "the worst and the largest" if study.judge else "the largest"
+        notes.append(f"Only {n_shown} of {groups.n_in_all:,} segments are shown: {which}.")
+    findings = [_weakest(study, groups, found, study.judge) if study.judge else "", _small(groups)]
+    return Block(
+        "segments",
+        [table_by_group(study, groups, found)],
+        [chart_of(drawn, title="")],
+        " ".join(filter(None, findings)),
+        notes,
+    )
+
+
+def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> Table:
+    """`found` is a result of `intervals`, with the groups described."""
+    sizes = ["rows"] + ["positives"] * (study.truth.positive is not None)
+    rows: list[list[Cell]] = []
+    for own in found.partition_by(GROUP, "model"):
+        first = own.row(0, named=True)
+        keys: list[Cell] = [(first["name"], first["marks"]), first["model"]]
+        rows.append([*keys, *(counted(first[s]) for s in sizes), *map(bounded, own.to_dicts())])
+    titles = map(metric_title, found["metric"].unique(maintain_order=True))
+    header = [groups.title, "Model", *map(str.capitalize, sizes), *titles]
+    return Table(header, rows, n_keys=2).without(1, len(study.subject.models) == 1)
+
+
+def _weakest(study: Study, groups: Groups, found: pl.DataFrame, metric: Metric) -> str:
+    own = {"model": study.leader, "metric": metric.name}
+    overall, value = study.overall.filter(**own)["value"].item(), pl.col("value")
+    if overall is None or groups.n_in_all < 2:
+        return ""
+    weak = found.filter(
+        surely_differs(value, pl.lit(overall), groups.n_in_all, study.subject.level),
+        (value - overall) * metric.direction() < 0,
+        **own,
+    ).sort(value * metric.direction(), maintain_order=True)
+    who, words = study.name_of(study.leader), in_words(metric.name)
+    if weak.is_empty():
+        shown = " shown" * (len(groups.table) < groups.n_in_all)
+        return f"No segment{shown} is a sure weak spot for {who}."
+    places = listed([f"{name} ({printed(v)})" for name, v in weak.select("name", "value").rows()])
+    return f"{opening(who)} is weak in {places}, against an overall {words} of {printed(overall)}."
+
+
+def _small(groups: Groups) -> str:
+    names = groups.table.filter(pl.col("marks") != "")["name"].to_list()
+    if len(names) == len(groups.table) > 1:
+        return "Every segment shown is small."
+    return f"{listed(names)} {'has' if len(names) == 1 else 'have'} few cases to go by." * bool(
+        names
+    )
+
+
+def slices(study: Study) -> Block | None:
+    subject, metric = study.subject, study.judge
+    if not subject.features or metric is None:
+        return None
+    found = subject.call("find_slices", metric=metric, top=MAX_SLICES)
+    who, words = study.name_of(study.leader), in_words(metric.name)
+    finding = f"No slice of the features gives {who} a surely worse {words} than the rest."
+    for row in found.filter(model=study.leader)[:1].to_dicts():
+        finding = (
+            f"{opening(who)} does worst where {row['slice']}: its {words} is {printed(row['value'])} "
+            f"there and {printed(row['rest'])} on the rest."
+        )
+    if found.is_empty():
+        return Block("slices", finding=finding)
+    rows: list[list[Cell]] = [
+        [
+            row["model"],
+            row["slice"],
+            counted(row["n"]),
+            printed(row["value"]),
+            printed(row["rest"]),
+            bounded(row, "difference"),
+        ]
+        for row in found.to_dicts()
+    ]
+    header = ["Model", "Slice", "Rows", metric_title(metric.name), "On the rest", "Difference"]
+    table = Table(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    return Block("slices", [table], finding=finding, notes=_prevalence_note(study))
+
+
+def _prevalence_note(study: Study) -> list[str]:
+    if study.judge is None or study.judge.name not in MOVE_WITH_PREVALENCE:
+        return []
+    return [f"{metric_title(study.judge.name)} is also lower where positives are merely rarer."]

@@ -1,0 +1,99 @@
+"""What all parts of a report share: the metrics, the one that judges, and the leading model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from polars_clfeval._inputs.columns import Column
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.registry import several_metrics
+from polars_clfeval._report import groups
+from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.layout import strong
+from polars_clfeval._report.scored import Scored
+from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.truth import Truth
+
+
+@dataclass(frozen=True)
+class Study:
+    subject: Subject
+    truth: Truth
+    metrics: list[Metric]
+    # Why the first metric was put first, where the caller named none.
+    reason: str
+    # The result of `intervals` on all rows.
+    overall: pl.DataFrame
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Study":
+        truth, given, reason = Truth.of(subject), subject.arguments["metrics"], ""
+        if given is None:
+            given, reason = _suitable_metrics(subject, truth)
+        metrics = several_metrics(given)
+        subject = replace(subject, arguments=subject.arguments | {"metrics": metrics})
+        return cls(subject, truth, metrics, reason, subject.call("intervals"))
+
+    @property
+    def predicts(self) -> bool:
+        return _predicts(self.subject, self.truth)
+
+    @property
+    def judge(self) -> Metric | None:
+        """The metric by which models, segments and slices are better or worse."""
+        return next((m for m in self.metrics if m.greater_is_better is not None), None)
+
+    @cached_property
+    def leader(self) -> str:
+        if self.judge is None:
+            return self.subject.models[0]
+        merit = pl.col("value") * self.judge.direction()
+        judged = self.overall.filter(metric=self.judge.name)
+        return str(judged.sort(-merit, nulls_last=True, maintain_order=True)["model"][0])
+
+    def name_of(self, model: str) -> str:
+        """For a sentence, where a lone model needs no name."""
+        return strong(model) if len(self.subject.models) > 1 else "the model"
+
+    @cached_property
+    def scored(self) -> Scored | None:
+        return Scored.of(self.subject, self.truth) if self.subject.request.scores else None
+
+    @cached_property
+    def segments(self) -> Groups | None:
+        columns = [column for column in self.subject.request.by if column is not self.time]
+        return groups.segments(self.subject, self.truth, columns, self.judge) if columns else None
+
+    @cached_property
+    def periods(self) -> Groups | None:
+        return groups.periods(self.subject, self.truth, self.time) if self.time else None
+
+    @cached_property
+    def time(self) -> Column | None:
+        """The first date in `by`, if it has two values or more."""
+        dates = (c for c in self.subject.request.by if c.dtype in (pl.Date, pl.Datetime))
+        spans = ((c, self.subject.rows[c.slot]) for c in dates)
+        return next((column for column, values in spans if values.min() != values.max()), None)
+
+
+def _predicts(subject: Subject, truth: Truth) -> bool:
+    """Whether rows have predicted classes. Of two classes, the higher score is a cut at 0.5."""
+    request = subject.request
+    is_chosen = request.has_pred or request.threshold is not None
+    return is_chosen or (truth.positive is None and len(truth.support) > 2)
+
+
+def _suitable_metrics(subject: Subject, truth: Truth) -> tuple[list[str], str]:
+    of_scores = ["roc_auc", "average_precision"] * bool(subject.request.scores)
+    if not _predicts(subject, truth):
+        return of_scores, "it needs no threshold"
+    of_counts = ["accuracy", "precision", "recall", "f1"]
+    if truth.positive is not None:
+        of_counts.insert(3, "specificity")
+    if not truth.is_lopsided:
+        return of_counts + of_scores, "the classes are of like size"
+    # F1 ignores the true negatives, so it flatters too where they are the rare ones.
+    first = "balanced_accuracy" if (truth.prevalence or 0) > 0.5 else "f1"
+    names = list(dict.fromkeys([first, *of_counts, *of_scores]))
+    return names, "plain accuracy flatters where a class is rare"

@@ -1,0 +1,67 @@
+"""What the true labels hold: their classes, the positive one, and what to call each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_clfeval._charts.names import REST, text_of
+from polars_clfeval._inputs.columns import Column
+from polars_clfeval._inputs.labels import two_class_coding
+from polars_clfeval._report.subject import Subject
+
+
+@dataclass(frozen=True)
+class Truth:
+    column: Column
+    n: int
+    # The number of rows in each class. Beside a positive class the others may be left out.
+    support: dict[Any, int]
+    positive: Any
+    # The positive class's share, by weight.
+    prevalence: float | None
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Truth":
+        request = subject.request
+        any_cut: dict[str, Any] = {} if request.has_pred else {"threshold": 0.0}
+        shares = subject.call("metrics", metrics="prevalence", average="auto", **any_cut)
+        support = dict(supports(subject).select("label", "support").rows())
+        positive = request.positive
+        if positive is None and shares["average"][0] == "binary":
+            coding = two_class_coding(list(support), request.truth.dtype)
+            positive = coding and coding[1]
+        prevalence = None if positive is None else shares["prevalence"][0]
+        return cls(request.truth, subject.n, support, positive, prevalence)
+
+    @property
+    def n_positives(self) -> int:
+        return self.support.get(self.positive, 0)
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether one class has over twice the rows of another."""
+        if self.prevalence is not None:
+            return not 1 / 3 <= self.prevalence <= 2 / 3
+        sizes = [size for size in self.support.values() if size]
+        return bool(sizes) and max(sizes) > 2 * min(sizes)
+
+    def name_of(self, label: Any) -> str:
+        """True and 1 say nothing without their column's name."""
+        name = self.column.name
+        if isinstance(label, bool):
+            return name if label else f"not {name}"
+        if self.positive is not None and isinstance(label, int | float):
+            return f"{name} = {label:.15g}"
+        return text_of(label, REST)
+
+    def with_names(self, result: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return result.with_columns(
+            pl.Series(column, map(self.name_of, result[column]), pl.String) for column in columns
+        )
+
+
+def supports(subject: Subject, groups: pl.Series | None = None) -> pl.DataFrame:
+    """The rows of each class, counted as the cases of a model that is always right."""
+    unused = dict.fromkeys(["score", "score_of", "score_labels", "threshold", "weight"])
+    return subject.call("confusion", groups, pred=subject.arguments["truth"], **unused)
