@@ -136,9 +136,9 @@ def _finding(metric: str, baseline: Span, found: pl.DataFrame, totals: pl.DataFr
     if abs(mix) > abs(performance):
         row = found.filter(feature=feature).sort(before - share).row(0, named=True)
         return (
-            f"{moved}, mostly as the mix of rows changed ({signed(mix)}): the share of {feature} "
-            f"{row['condition']} went from {percent(row['baseline_share'])} to "
-            f"{percent(row['share'])}."
+            f"{moved}, mostly as the mix of rows changed ({signed(mix)}): those with {feature} "
+            f"{row['condition']} now carry {percent(row['share'])} of it, up from "
+            f"{percent(row['baseline_share'])}."
         )
     # A large condition has a large part of any change, so look at what it has beyond its share.
     beyond_its_share = pl.col("performance") - change * (share + before) / 2

@@ -15,6 +15,8 @@ from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import GROUP
 
 MAX_CHARTS, LATEST_IN_TABLE = 4, 6
+# Two abreast, and legible on a phone.
+LOOK = {"title": "", "width": 400, "height": 170}
 
 
 def periods(study: Study) -> Block | None:
@@ -24,7 +26,7 @@ def periods(study: Study) -> Block | None:
     found = groups.described(subject.call("intervals", groups.codes))
     models = ["model"] * (len(subject.models) > 1)
     drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
-    charts = [chart_of(own, title="") for own in drawn.partition_by("metric")[:MAX_CHARTS]]
+    charts = [chart_of(own, **LOOK) for own in drawn.partition_by("metric")[:MAX_CHARTS]]
     latest = found.filter(pl.col(GROUP) >= len(groups.table) - LATEST_IN_TABLE)
     latest = latest.sort(GROUP, descending=True, maintain_order=True)
 
