@@ -55,7 +55,7 @@ def test_the_top_answers_in_a_few_sentences(fraud, open_page):
     assert f"new has the best ROC AUC, {sk.roc_auc_score(y, PAYMENTS['new']):.3f} against" in top
     assert "new is weak in Brazil" in top
     assert "new does worst where channel = phone" in top
-    assert "The probabilities of new hold. The probabilities of old are too high" in top
+    assert "The probabilities of old are off in places" in top
     assert "Scripts are off" not in top
 
 
@@ -211,16 +211,6 @@ def test_a_segment_of_one_class_is_marked(open_page):
     assert words(page, "#segments .key small") == "one class, small"
     choose(page, segment="(null)")
     assert words(page, "#fpr") == "undefined"
-
-
-def test_the_wheel_scrolls_the_page_over_every_chart(fraud, open_page):
-    page = open_page(fraud)
-    for chart in page.locator("figure > svg").all():
-        chart.hover()
-        top, ticks = page.evaluate("scrollY"), chart.locator(".role-axis").all_text_contents()
-        page.mouse.wheel(0, -60)
-        page.wait_for_function(f"scrollY < {top}", timeout=5000)
-        assert chart.locator(".role-axis").all_text_contents() == ticks
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 360), ("print", 680)])

@@ -12,7 +12,6 @@ from polars_clfeval._report.layout import (
     Block,
     Cell,
     Table,
-    chart_of,
     in_words,
     listed,
     opening,
@@ -48,18 +47,11 @@ def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
         [row["column"], printed(row["psi"]), p_value(row["p_adjusted"]), row["verdict"] or ""]
         for row in latest[:MAX_COLUMNS].to_dicts()
     ]
-    drawn = found.filter(pl.col("column").is_in(latest["column"][:MAX_COLUMNS].implode())).select(
-        pl.col("key").alias("period"),
-        pl.lit(baseline.name).alias("baseline"),
-        "column",
-        "psi",
-        "verdict",
-    )
     note = f"Only the {MAX_COLUMNS} columns that moved most, of {len(names):,}, are shown."
     return Block(
         "drift",
         [Table(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
-        [chart_of(drawn)],
+        [],
         f"Since {baseline.name} there is {shifts}.",
         [note] * (len(names) > MAX_COLUMNS),
         heading="Have the scores or the features drifted?",
@@ -102,12 +94,11 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
     totals = found.group_by("feature", maintain_order=True).agg(pl.col("mix", "performance").sum())
     totals = totals.sort(pl.col("performance").abs(), maintain_order=True)
     rows: list[list[Cell]] = [[name, *map(signed, parts)] for name, *parts in totals.rows()]
-    drawn = found.drop("model", GROUP).with_columns(baseline=pl.lit(baseline.name))
     title = f"{metric_title(metric)} in the latest period, against {baseline.name}"
     return Block(
         "causes",
         [Table(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
-        [chart_of(drawn, title="")],
+        [],
         _finding(metric, baseline, found, totals) if is_sure else "",
         ["No change is sure, so these parts may be chance."] * (not is_sure),
         heading=f"{heading} {title}",
