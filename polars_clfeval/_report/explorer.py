@@ -117,7 +117,9 @@ def _swept(
 def _bounds(study: Study, table: pl.DataFrame) -> Iterator[pl.Series]:
     request, z = study.subject.request, critical((1 + study.subject.level) / 2)
     for name in BOUNDED:
-        trials = table.select(count_metric(name, "sweep").trials(COLUMNS)).to_numpy().ravel()
+        trials_of = count_metric(name, "sweep").trials
+        assert trials_of is not None
+        trials = table.select(trials_of(COLUMNS)).to_numpy().ravel()
         with np.errstate(all="ignore"):
             found = wilson(table[name].to_numpy(), trials, z)
         for side, bound in zip(("low", "high"), found, strict=True):

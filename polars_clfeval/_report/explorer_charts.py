@@ -25,7 +25,8 @@ def charts() -> dict[str, Spec]:
 
 def _curve(x: tuple[str, str], y: tuple[str, str], interpolate: str) -> style.Chart:
     """Each axis is a field and its title."""
-    unit, look = alt.Scale(domain=[0, 1]), {"color": BLUE, "interpolate": interpolate}
+    unit = alt.Scale(domain=[0, 1])
+    look: Spec = {"color": BLUE, "interpolate": interpolate}
     across = alt.X(f"{x[0]}:Q", scale=unit, axis=style.axis(x[1], tickCount=5))
     up = alt.Y(f"{y[0]}:Q", scale=unit, axis=style.axis(y[1], tickCount=5))
     curve, point = (alt.Chart(alt.NamedData(name)) for name in ("curve", "point"))

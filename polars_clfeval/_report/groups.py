@@ -119,7 +119,9 @@ def _marked(table: pl.DataFrame, classes: pl.DataFrame, truth: Truth) -> pl.Data
         counts = classes.group_by(GROUP).agg(positives=None, rarer=support.sum() - support.max())
         rarer = pl.col("rarer")
     else:
-        is_positive = pl.Series([label == truth.positive for label in classes["label"]], dtype=bool)
+        is_positive = pl.Series(
+            [each == truth.positive for each in classes["label"]], dtype=pl.Boolean
+        )
         counts = classes.filter(is_positive).select(GROUP, positives=support)
         rarer = pl.min_horizontal(positives, rows - positives)
     table = table.join(counts, GROUP, "left", maintain_order="left")

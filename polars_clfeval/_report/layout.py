@@ -74,7 +74,7 @@ def chart_of(result: pl.DataFrame, **properties: Any) -> Spec:
     return spec_of(plot(result, None, None, None, 0)) | properties
 
 
-def bounded(row: dict[str, Any], column: str = "value") -> Cell:
+def bounded(row: dict[str, Any], column: str = "value") -> tuple[str, str]:
     if row[column] is None or row["low"] is None or row["high"] is None:
         return printed(row[column]), "" if row[column] is None else "no interval"
     return printed(row[column]), f"{printed(row['low'])} to {printed(row['high'])}"

@@ -96,8 +96,8 @@ def slices(study: Study) -> Block | None:
     finding = f"No slice of the features gives {who} a surely worse {words} than the rest."
     for row in found.filter(model=study.leader)[:1].to_dicts():
         finding = (
-            f"{opening(who)} does worst where {row['slice']}: its {words} is {printed(row['value'])} "
-            f"there and {printed(row['rest'])} on the rest."
+            f"{opening(who)} does worst where {row['slice']}: its {words} is "
+            f"{printed(row['value'])} there and {printed(row['rest'])} on the rest."
         )
     if found.is_empty():
         return Block("slices", finding=finding)
