@@ -1,154 +1,166 @@
 """Seeded simulations of how often bounds hold and tests raise false alarms.
 
-Scores are normal with unit variance, the positives' shifted by `SHIFT`, so the population's values
-follow from the normal distribution. The runs of a simulation are the segments of one frame.
+python benchmarks/simulate.py [runs [table ...]]
 """
 
 import sys
+from functools import cache
 
 import numpy as np
 import polars as pl
-from scipy.integrate import quad
-from scipy.special import expit
-from scipy.stats import norm
+from designs import DESIGNS
 
-import polars_clfeval  # noqa: F401
+from polars_clfeval import metric
 
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 2000
-SHIFT, CUT, CLUSTER_ROWS = 1.5, 0.9, 10
-# Rows, prevalence, and the arguments that describe the design.
-DESIGNS = {
-    "plain": (1000, 0.2, {}),
-    "weighted": (1000, 0.2, {"weight": "w"}),
-    "clustered": (1000, 0.2, {"cluster": "user"}),
-    "1% prevalence": (5000, 0.01, {}),
-    "ten positives": (200, 0.05, {}),
-}
+# For what takes a resampling or a search in each run.
+FEWER_RUNS = RUNS // 4
+CLOSED = [
+    *("roc_auc", "average_precision", "recall", "precision", "f1", "balanced_accuracy", "mcc"),
+    *("lr_positive", "diagnostic_odds_ratio", metric.ppv_at(prevalence=0.02), "brier", "log_loss"),
+    *("scaled_brier", "calibration_intercept", "calibration_slope", "observed_expected"),
+]
+RESAMPLED = [
+    *("ks", metric.ece(), "miscalibration"),
+    *(metric.recall_at(fpr=0.1), metric.specificity_at(recall=0.8)),
+]
+ON_LOG_SCALE = ("lr_positive", "diagnostic_odds_ratio")
 
 
-def draw(design, runs=RUNS):
-    """Two equally good models, `p` and `q`, and a `group` that makes no difference."""
-    n, prevalence, on = DESIGNS[design]
-    rng = np.random.default_rng(list(DESIGNS).index(design))
-    size = runs * n * (3 if "weight" in on else 1)
-    user = np.arange(size) // CLUSTER_ROWS
+@cache
+def draw(design):
+    return design.draw(RUNS, seed=list(DESIGNS.values()).index(design))
 
-    def noise():
-        if "cluster" not in on:
-            return rng.normal(size=size)
-        return (rng.normal(size=size) + rng.normal(size=user[-1] + 1)[user]) / np.sqrt(2)
 
-    y = noise() < norm.ppf(prevalence)
-    if design == "ten positives":
-        y = np.arange(size) % n < 10
-    shared = noise()
-    p, q = (SHIFT * y + (shared + noise()) / np.sqrt(2) for _ in range(2))
-    df = pl.DataFrame(
-        {"run": np.arange(size) // (size // runs), "y": y, "p": p, "q": q, "user": user}
+def fewer(design):
+    return draw(design).filter(pl.col("run") < FEWER_RUNS)
+
+
+def percent(holds, runs=RUNS):
+    """Among the runs that gave an answer, if a quarter of them did."""
+    holds = holds.drop_nulls()
+    return f"{100 * holds.mean():.1f}" if len(holds) >= runs / 4 else "–"
+
+
+@cache
+def bounded(design):
+    """For each metric and band: every run's value and bounds, and the truth."""
+    df, on = draw(design), design.arguments | {"score": "p"}
+    cut = on | {"threshold": design.threshold}
+    macro = df.clf.intervals(
+        "y", metrics=metric.custom("f1").alias("macro_f1"), average="macro", **cut
     )
-    df = df.with_columns(group=rng.integers(2, size=size))
-    if "weight" in on:  # High scores are likelier to be labelled; the weights undo that.
-        chance = 0.12 + 0.6 * expit((p + q) - 2)
-        df = df.with_columns(w=1 / chance).filter(rng.random(size) < chance)
-    return df
-
-
-def population(prevalence, cut=CUT):
-    recall, fpr = norm.sf(cut - SHIFT), norm.sf(cut)
-    tp, fp = prevalence * recall, (1 - prevalence) * fpr
-    fn, tn = prevalence - tp, 1 - prevalence - fp
-    f1, mirrored = (2 * right / (2 * right + fp + fn) for right in (tp, tn))
-    precision = tp / (tp + fp)
-    return {
-        "recall": recall,
-        "fpr": fpr,
-        "precision": precision,
-        "f1": f1,
-        "macro": (f1 + mirrored) / 2,
+    found = pl.concat(
+        [
+            df.clf.intervals("y", metrics=CLOSED, **cut),
+            macro,
+            fewer(design).clf.intervals("y", metrics=RESAMPLED, bootstrap=200, **on),
+        ]
+    )
+    results = {
+        name: (runs, design.truth[name])
+        for (name,), runs in found.group_by("metric", maintain_order=True)
     }
+    band = df.clf.decision_curve("y", thresholds=[design.threshold], level=0.95, **on)
+    results["decision band"] = band.rename({"net_benefit": "value"}), design.truth["net_benefit"]
+    for method, column, name in [("roc", "tpr", "recall"), ("pr_curve", "precision", "precision")]:
+        band = getattr(df.clf, method)("y", thresholds=[design.threshold], level=0.95, **on)
+        results[f"{method} band"] = band.rename({column: "value"}), design.truth[name]
+    return results
 
 
-def true_values(prevalence):
-    def precision_at_a_positive(cut):
-        return population(prevalence, cut)["precision"] * norm.pdf(cut - SHIFT)
-
-    areas = {
-        "roc_auc": norm.cdf(SHIFT / np.sqrt(2)),
-        "average_precision": quad(precision_at_a_positive, -8, 10)[0],
-    }
-    return population(prevalence) | areas
+def coverage(design):
+    """95% bounds that cover, %"""
+    for name, (runs, truth) in bounded(design).items():
+        yield name, percent((runs["low"] <= truth) & (runs["high"] >= truth), len(runs))
 
 
-def rate(holds):
-    """Among the runs that gave an answer."""
-    return f"{100 * np.mean(holds):.1f}" if len(holds) >= RUNS / 4 else "–"
+def widths(design):
+    """mean width, where the best fixed width has 1"""
+    for name, (runs, truth) in bounded(design).items():
+        runs = runs.select("value", "low", "high", truth=truth).drop_nulls()
+        runs = runs.select(pl.all().log()) if name in ON_LOG_SCALE else runs
+        runs = runs.filter(pl.all_horizontal(pl.all().is_finite()))
+        needed = 2 * (pl.col("value") - pl.col("truth")).abs().quantile(0.95)
+        width = runs.select((pl.col("high") - pl.col("low")).mean() / needed).item()
+        yield name, "–" if width is None else f"{width:.1f}"
 
 
-def coverage(df, prevalence, on):
-    on, truth = on | {"score": "p", "threshold": CUT, "by": "run"}, true_values(prevalence)
-    binary = df.clf.intervals("y", metrics=["roc_auc", "average_precision", "f1", "recall"], **on)
-    macro = df.clf.intervals("y", metrics="f1", average="macro", **on)
-    bounded = pl.concat([binary, macro.with_columns(metric=pl.lit("macro"))]).drop_nulls("low")
-    for (name,), runs in bounded.group_by("metric", maintain_order=True):
-        yield rate(((runs["low"] <= truth[name]) & (runs["high"] >= truth[name])).to_numpy())
-
-
-def false_alarms(df, prevalence, on):
-    on = on | {"threshold": CUT, "by": "run"}
-    paired = df.clf.compare("y", score=["p", "q"], metrics=["roc_auc", "accuracy", "f1"], **on)
-    across = df.clf.compare("y", score="p", across="group", metrics=["roc_auc", "recall"], **on)
-    for compared in (paired, across):
-        for runs in compared.drop_nulls("p_value").partition_by("metric"):
-            yield rate(runs["p_value"].to_numpy() < 0.05)
-
-
-def constraints(df, prevalence, on):
-    for name, sign, goal in [
-        ("recall", 1, {"minimize": "fpr", "at_least": {"recall": 0.7}}),
-        ("fpr", -1, {"maximize": "recall", "at_most": {"fpr": 0.1}}),
-        (
-            "precision",
-            1,
-            {"maximize": "recall", "at_least": {"precision": min(0.5, 3 * prevalence)}},
-        ),
+def false_alarms(design):
+    """false alarms at 5%, %"""
+    df, on = draw(design), design.arguments | {"threshold": design.threshold}
+    names = ["roc_auc", "average_precision", "recall", "f1", "brier"]
+    for kind, more in [
+        ("paired", {"score": ["p", "q"]}),
+        ("groups'", {"score": "p", "across": "group"}),
     ]:
-        picked = df.clf.pick_threshold("y", "p", confidence=0.95, by="run", **goal, **on)
-        reached = population(prevalence, picked["threshold"].drop_nulls().to_numpy())[name]
-        yield rate(sign * reached >= sign * (goal.get("at_least") or goal["at_most"])[name])
+        compared = df.clf.compare("y", metrics=names, **on, **more)
+        for (name,), runs in compared.group_by("metric", maintain_order=True):
+            yield f"{kind} {name}", percent(runs["p_value"] < 0.05)
+    ratios = df.clf.compare(
+        "y", score="p", across="group", metrics="precision", scale="ratio", **on
+    )
+    yield "groups' ratio of precision", percent((ratios["low"] > 1) | (ratios["high"] < 1))
 
 
-def slices_in_noise(df, prevalence, on):
-    rng = np.random.default_rng(1)
+def gate(design):
+    """false passes at the margin, %"""
+    df, on = draw(design), design.arguments
+    for name, margin in [("recall", 0.03), ("recall", 0.1)]:
+        # The challenger loses just the margin, by a higher cut of the same score or of another.
+        lost = np.linspace(design.cut, design.cut + 2, 20_001)
+        lost = np.interp(margin, design.truth[name] - design.at_cut(lost)[name], lost)
+        for kind, score in [("nested", "p"), ("rival", "q")]:
+            calls = df.with_columns(
+                old=pl.col("p") >= design.threshold, new=pl.col(score) >= design.probability(lost)
+            )
+            found = calls.clf.compare("y", ["old", "new"], metrics=name, margin=margin, **on)
+            passed = found["verdict"].is_in(["better", "non_inferior"])
+            yield f"{kind} {name}, {margin}", percent(passed)
+    blurred = pl.col("q").map_batches(design.raw) - 0.2 * pl.col("y")
+    margin = design.truth["roc_auc"] - type(design)(1, 0.5, design.shift - 0.2).truth["roc_auc"]
+    found = df.with_columns(q=blurred).clf.compare(
+        "y", score=["p", "q"], metrics="roc_auc", margin=margin, **on
+    )
+    yield "rival roc_auc", percent(found["verdict"].is_in(["better", "non_inferior"]))
+
+
+def constraints(design):
+    """limits at `confidence=0.95` that hold, %"""
+    precision = min((1 + design.prevalence) / 2, 3 * design.prevalence)
+    for name, sign, limit, goal in [
+        ("recall", 1, 0.6, {"minimize": "fpr"}),
+        ("fpr", -1, 0.3, {"maximize": "recall"}),
+        ("precision", 1, precision, {"maximize": "recall"}),
+    ]:
+        goal = goal | {"at_least" if sign > 0 else "at_most": {name: limit}}
+        picked = draw(design).clf.pick_threshold(
+            "y", "p", confidence=0.95, **goal, **design.arguments
+        )["threshold"]
+        reached = design.at_cut(design.raw(picked.fill_null(1.0).clip(0, 1 - 1e-12).to_numpy()))
+        # A run that ships no threshold breaks no promise.
+        yield name, percent(pl.Series(sign * reached[name] >= sign * limit) | picked.is_null())
+
+
+def slices(design):
+    """searches of noise that find a slice, %"""
+    df, rng = fewer(design), np.random.default_rng(1)
     features = {f"x{i}": rng.integers(4, size=len(df)) for i in range(3)}
-    # A feature of whole clusters, and a number.
-    features |= {
-        "x3": rng.integers(4, size=df["user"].max() + 1)[df["user"]],
-        "x4": rng.random(len(df)),
-    }
-    df, runs = df.with_columns(**features).filter(pl.col("run") < RUNS // 4), RUNS // 4
-    for name in ("roc_auc", "accuracy", "f1"):
-        found = df.clf.find_slices(
-            "y", score="p", threshold=CUT, features=list(features), metric=name, by="run", **on
-        )
-        yield f"{100 * found['run'].n_unique() / runs:.1f}"
+    features["of_clusters"] = rng.integers(4, size=df["user"].max() + 1)[df["user"]]
+    features["number"] = rng.random(len(df))
+    on = design.arguments | {"score": "p", "threshold": design.threshold, "features": [*features]}
+    for name in ("roc_auc", "accuracy", "f1", "log_loss"):
+        found = df.with_columns(**features).clf.find_slices("y", metric=name, **on)
+        yield name, f"{100 * found['run'].n_unique() / FEWER_RUNS:.1f}"
 
 
-TABLES = {
-    "95% intervals that cover, %": (coverage, "AUC, average precision, F1, recall, macro F1"),
-    "false alarms at 5%, %": (
-        false_alarms,
-        "paired AUC, paired accuracy, paired F1, AUC across groups, recall across groups",
-    ),
-    "constraints at `confidence=0.95` that hold, %": (constraints, "recall, FPR, precision"),
-    "searches of noise that find a slice, %": (slices_in_noise, "AUC, accuracy, F1"),
-}
+TABLES = [coverage, widths, false_alarms, gate, constraints, slices]
 
 if __name__ == "__main__":
-    for title, (simulate, columns) in TABLES.items():
-        print(
-            f"\n| {title} | {columns.replace(',', ' |')} |\n|---|{'--:|' * len(columns.split(','))}"
-        )
-        for design, (_, prevalence, on) in DESIGNS.items():
-            print(
-                f"| {design} |", " | ".join(simulate(draw(design), prevalence, on)), "|", flush=True
-            )
+    for table in TABLES:
+        if sys.argv[2:] and table.__name__ not in sys.argv[2:]:
+            continue
+        columns = [dict(table(design)) for design in DESIGNS.values()]
+        print(f"\n| {table.__doc__} | {' | '.join(DESIGNS)} |\n|---|{'--:|' * len(DESIGNS)}")
+        for name in columns[0]:
+            print(f"| {name} | {' | '.join(column[name] for column in columns)} |", flush=True)

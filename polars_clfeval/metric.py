@@ -15,7 +15,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._kernels.bins import Strategy, check_bins
-from polars_clfeval._metrics import count_formulas, kappa, ranked, scored
+from polars_clfeval._metrics import calibration, count_formulas, kappa, ranked, scored
 from polars_clfeval._metrics.base import Metric, remembered
 from polars_clfeval._metrics.registry import one_metric
 
@@ -24,9 +24,13 @@ __all__ = [
     "custom",
     "ece",
     "fbeta",
+    "log_loss",
+    "npv_at",
     "partial_auc",
+    "ppv_at",
     "precision_at",
     "recall_at",
+    "specificity_at",
     "top_k_accuracy",
     "weighted_kappa",
 ]
@@ -76,6 +80,32 @@ def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Me
 
 
 @remembered
+def specificity_at(recall: float) -> Metric:
+    """The best specificity of any threshold with at least `recall`.
+
+    Column: `specificity_at_recall_0.9`.
+    """
+    check_number("recall", recall, "(0, 1]")
+    return ranked.specificity_at_recall(f"specificity_at_recall_{_written(recall)}", recall)
+
+
+@remembered
+def ppv_at(prevalence: float) -> Metric:
+    """The precision if positives were that common. Column: `ppv_at_prevalence_0.02`."""
+    check_number("prevalence", prevalence, "(0, 1)")
+    name = f"ppv_at_prevalence_{_written(prevalence)}"
+    return count_formulas.predictive_value(name, float(prevalence), is_positive=True)
+
+
+@remembered
+def npv_at(prevalence: float) -> Metric:
+    """The NPV if positives were that common. Column: `npv_at_prevalence_0.02`."""
+    check_number("prevalence", prevalence, "(0, 1)")
+    name = f"npv_at_prevalence_{_written(prevalence)}"
+    return count_formulas.predictive_value(name, float(prevalence), is_positive=False)
+
+
+@remembered
 def precision_at(k: int) -> Metric:
     """The share of positives in the `k` top rows; null with fewer. Column: `precision_at_100`."""
     check_whole("k", k, 1)
@@ -90,15 +120,31 @@ def top_k_accuracy(k: int) -> Metric:
 
 
 @remembered
-def ece(bins: int = 10, strategy: Strategy = "uniform") -> Metric:
-    """The mean gap between predicted and observed rates over bins of the score. Column: `ece`."""
-    check_bins(bins, strategy)
-    return scored.CalibrationError(name="ece", bins=bins, strategy=strategy)
+def log_loss(clip: float = 1e-15) -> Metric:
+    """Log loss with the probabilities held within [clip, 1 − clip]. Column: `log_loss`."""
+    check_number("clip", clip, "[0, 0.5)")
+    return scored.log_loss(float(clip))
 
 
 @remembered
-def custom(expr: pl.Expr | str, greater_is_better: bool = False) -> Metric:
+def ece(bins: int = 10, strategy: Strategy = "uniform", *, top_label: bool = False) -> Metric:
+    """The mean gap between predicted and observed rates over bins of the score. Column: `ece`.
+
+    With `top_label`, it is that of the highest score against being right, all classes pooled, and
+    the column is `top_label_ece`.
+    """
+    check_bins(bins, strategy)
+    return calibration.calibration_error(bins, strategy, top_label)
+
+
+@remembered
+def custom(
+    expr: pl.Expr | str, greater_is_better: bool = False, range: tuple[float, float] | None = None
+) -> Metric:
     """Give a direction to an expression over `tp, fp, fn, tn`, or to a metric's name.
+
+    Bounds stay inside `range`, the least and greatest value that the metric can take. Left out, it
+    is [0, 1] or [0, inf] if the expression keeps to that on all kinds of counts.
 
     >>> custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"), greater_is_better=False)
     <metric cost>
@@ -107,7 +153,8 @@ def custom(expr: pl.Expr | str, greater_is_better: bool = False) -> Metric:
     """
     if not isinstance(greater_is_better, bool):
         raise DataError(f"`greater_is_better` must be True or False, not {greater_is_better!r}.")
-    return replace(one_metric(expr), greater_is_better=greater_is_better)
+    made = replace(one_metric(expr), greater_is_better=greater_is_better)
+    return made if range is None else count_formulas.within(made, range)
 
 
 def _written(number: float) -> str:

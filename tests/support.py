@@ -24,6 +24,11 @@ METRICS = [
     metric.top_k_accuracy(2),
     metric.ece(4),
     metric.ece(3, "quantile").alias("quantile_ece"),
+    metric.specificity_at(recall=0.7),
+    metric.ppv_at(prevalence=0.02),
+    metric.npv_at(prevalence=0.02),
+    metric.log_loss(clip=0.05).alias("clipped_log_loss"),
+    metric.ece(4, top_label=True),
     COST,
 ]
 BINARY_METRICS = [m for m in METRICS if m.needs != "class scores"]
@@ -72,19 +77,24 @@ def predictions(n=400, seed=0, classes=2, digits=None):
 
 
 @st.composite
-def small_frames(draw, classes=2, least=1):
+def small_frames(draw, classes=2, least=1, may_be_sure=True):
     """Few rows with many ties, so that empty classes and one-class segments are common."""
     n = draw(st.integers(least, 24))
 
     def column(values):
         return draw(st.lists(st.sampled_from(values), min_size=n, max_size=n))
 
-    scores = [0.0, 0.1, 0.25, 0.5, 0.7, 0.9, 1.0]
+    scores = [0.1, 0.25, 0.5, 0.7, 0.9] + [0.0, 1.0] * may_be_sure
     return pl.DataFrame(
         {"y": column(range(classes)), "pred": column(range(classes)), "p": column(scores)}
         | {f"p{i}": column(scores) for i in range(classes)}
         | {"w": column([0.1, 1.0, 2.5]), "c": column([1, 2, 3])}
     ).with_columns(g=pl.Series(column(["a", "b", None]), dtype=pl.String))
+
+
+def open_frames(*args, **kwargs):
+    """`small_frames` for every metric: a score of 0 or 1 has no logit."""
+    return small_frames(*args, **kwargs, may_be_sure=False)
 
 
 def repeated(frame):

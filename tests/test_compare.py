@@ -16,7 +16,7 @@ def test_mcnemar_is_the_exact_binomial_test():
     right, also_right = df["other"] == df["y"], df["pred"] == df["y"]
     wins, losses = (right & ~also_right).sum(), (also_right & ~right).sum()
     found = df.clf.compare("y", ["pred", "other"], metrics="accuracy").row(0, named=True)
-    assert (found["model"], found["baseline"], found["ci_method"]) == ("other", "pred", "mcnemar")
+    assert (found["model"], found["baseline"], found["ci_method"]) == ("other", "pred", "tango")
     assert found["difference"] == close((wins - losses) / 80)
     assert found["p_value"] == close(stats.binomtest(wins, wins + losses).pvalue)
 
@@ -62,8 +62,9 @@ def test_an_undefined_comparison_is_inconclusive():
 
 
 def test_groups_are_independent_samples(call):
-    found = call(DF, "compare", "y", score="p", across="g", baseline="north", metrics="roc_auc")
-    east, north, _ = DF.clf.intervals("y", score="p", by="g", metrics="roc_auc").to_dicts()
+    df = predictions(3000)
+    found = call(df, "compare", "y", score="p", across="g", baseline="north", metrics="roc_auc")
+    east, north, _ = df.clf.intervals("y", score="p", by="g", metrics="roc_auc").to_dicts()
     assert found["g", "baseline"].rows() == [("east", "north"), ("west", "north")]
     gap, se = east["value"] - north["value"], np.hypot(east["se"], north["se"])
     expected = (east["n"], gap, se, 2 * stats.norm.sf(abs(gap) / se))

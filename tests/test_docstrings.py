@@ -27,7 +27,7 @@ def test_every_parameter_is_explicit_and_documented(method):
     assert "\nExamples\n--------\n>>> " in rest
 
 
-@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"split", "plot", "report"}))
+@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"split", "plot", "table", "report"}))
 def test_the_documented_columns_are_those_returned(name):
     arguments = WITHOUT_LABELS.get(name) or {"truth": "y", "score": "p"} | NEEDS.get(name, {})
     result = METHODS[name](predictions().clf.split().lazy().clf, **arguments)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
-from support import BINARY_METRICS, assert_same, close, predictions, small_frames
+from support import BINARY_METRICS, assert_same, close, open_frames, predictions
 
 from polars_clfeval import DataError, tally
 
@@ -18,7 +18,7 @@ def expected(rows):
     return close((roc_auc_score(rows["y"], rows["p"]), f1_score(rows["y"], rows["p"] >= 0.5)))
 
 
-@given(small_frames(), st.sampled_from([{}, {"weight": "w"}, {"count": "c", "threshold": 0.7}]))
+@given(open_frames(), st.sampled_from([{}, {"weight": "w"}, {"count": "c", "threshold": 0.7}]))
 def test_every_metric_agrees_with_the_frame(df, more):
     each = [pl.col("y").clf.metric(m, score="p", **more) for m in BINARY_METRICS]
     table = df.clf.metrics("y", score="p", by="g", metrics=BINARY_METRICS, **more)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import BINARY_METRICS, CLASS_SCORES, METRICS, close, predictions, small_frames
+from support import BINARY_METRICS, CLASS_SCORES, METRICS, close, open_frames, predictions
 
 from polars_clfeval import DataError
 
@@ -26,7 +26,7 @@ INPUTS = [
 @given(st.data(), AVERAGES)
 def test_a_value_is_the_same_alone_and_beside_all_others(classes, inputs, data, average):
     df, metrics = (
-        data.draw(small_frames(classes)),
+        data.draw(open_frames(classes)),
         BINARY_METRICS if inputs["score"] == "p" else METRICS,
     )
     on = inputs | {"labels": range(classes), "average": average}
@@ -49,7 +49,7 @@ def test_averages_over_different_classes_are_not_mixed():
 
 
 @given(
-    small_frames(3),
+    open_frames(3),
     st.sampled_from([1e-250, 1e-90, 1e90, 1e250]),
     st.sampled_from(["macro", "micro", "weighted", None]),
 )

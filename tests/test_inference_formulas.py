@@ -83,6 +83,38 @@ def wilson_low(share, n, z, correction=0.0):
     return optimize.brentq(excess, 0, share - 1e-9)
 
 
+def score_bounds(value, se, down, up, limits, z=Z):
+    """The values at which the gap is z errors, once the rows that it implies are added."""
+
+    def reach(pull, room):
+        def excess(r):
+            return r**2 - z**2 * (se**2 + r * pull) * (1 - r / room)
+
+        return optimize.brentq(excess, 1e-12, min(room, 1e6), xtol=1e-14)
+
+    return value - reach(down, value - limits[0]), value + reach(up, limits[1] - value)
+
+
+def tango(wins, losses, n, z=Z):
+    """Tango (1998), with the likeliest share of losses at each difference found by search."""
+
+    def statistic(gap):
+        def slope(q):
+            ties = n - wins - losses
+            return wins / (q + gap) + losses / q - 2 * ties / (1 - 2 * q - gap)
+
+        least, most = max(0, -gap) + 1e-13, (1 - gap) / 2 - 1e-13
+        if slope(least) * slope(most) < 0:
+            q = optimize.brentq(slope, least, most, xtol=1e-15)
+        else:
+            q = least if slope(least) < 0 else most
+        return (wins - losses - n * gap) / np.sqrt(n * (2 * q + gap * (1 - gap)))
+
+    seen = (wins - losses) / n
+    low = optimize.brentq(lambda gap: statistic(gap) - z, -1 + 1e-9, seen - 1e-9)
+    return low, optimize.brentq(lambda gap: statistic(gap) + z, seen + 1e-9, 1 - 1e-9)
+
+
 def g_test(*table):
     return stats.chi2_contingency(table, correction=False, lambda_="log-likelihood")
 
@@ -96,50 +128,75 @@ def test_a_plain_share_has_the_binomial_standard_error():
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
-def test_log_loss_has_bounds_on_the_log_scale(level):
+def test_log_loss_allows_for_a_row_like_its_own_but_of_the_other_class(level):
     df = scored(25)
-    losses = -stats.bernoulli.logpmf(df["y"], df["p"])
-    logs = stats.norm.interval(level, np.log(losses.mean()), stats.sem(losses) / losses.mean())
+    losses, flipped = (-stats.bernoulli.logpmf(y, df["p"]) for y in (df["y"], 1 - df["y"]))
+    value, worst = losses.mean(), (flipped**2).sum() / flipped.sum()
+    pulls, z = (value / 25, (worst - value) / 25), stats.norm.ppf((1 + level) / 2)
     found = df.clf.intervals("y", score="p", metrics="log_loss", level=level)
-    assert only(found, "low", "high") == close(np.exp(logs))
+    expected = score_bounds(value, stats.sem(losses), *pulls, (0, np.inf), z)
+    assert only(found, "low", "high") == close(expected)
 
 
-def test_a_metric_from_minus_one_to_one_has_bounds_on_the_logit_scale_of_that_range():
+def test_a_count_metric_allows_for_one_more_row_in_its_worst_and_its_best_cell():
     recall, fpr = 30 / 40, 5 / 20
     se = np.sqrt((recall * (1 - recall) / 40 + fpr * (1 - fpr) / 20) * 60 / 59)
-    # The logit of that range is twice Fisher's transformation.
-    fishers = stats.norm.interval(0.95, np.arctanh(recall - fpr), se / (1 - (recall - fpr) ** 2))
+    expected = score_bounds(recall - fpr, se, 6 / 21 - fpr, fpr - 5 / 21, (-1, 1))
     found = of_cells(30, 5, 10, 15).clf.intervals("y", "pred", metrics="youden")
-    assert only(found, "low", "high") == close(np.tanh(fishers))
+    assert only(found, "low", "high") == close(expected)
 
 
-def test_a_custom_total_has_the_plain_bounds_of_a_sum():
-    df = scored(80)
-    wrong = (df["y"] != df["pred"]).to_numpy()
-    expected = stats.norm.interval(0.95, wrong.sum(), 80 * stats.sem(wrong))
-    assert only(df.clf.intervals("y", "pred", metrics=ERRORS), "low", "high") == close(expected)
+def test_auc_allows_for_a_row_of_the_rarer_class_that_loses_two_fifths_of_its_pairs():
+    df = scored(40)
+    auc, rows = sk.roc_auc_score(df["y"], df["p"]), min(df["y"].sum(), 40 - df["y"].sum())
+    pulls = 0.4 * np.array([auc, 1 - auc]) / rows
+    # Where the sample varies more than such rows would, they are taken to pull that much harder.
+    pulls *= max(delong_se(df) ** 2 / (0.4 * auc * (1 - auc) / rows), 1)
+    expected = score_bounds(auc, delong_se(df), *pulls, (0, 1))
+    assert only(df.clf.intervals("y", score="p", metrics="roc_auc"), "low", "high") == close(
+        expected
+    )
+
+
+def test_a_custom_total_of_many_rows_has_the_plain_bounds_of_a_sum():
+    wrong = np.repeat([1, 0], [15_000, 45_000])
+    reach = Z * len(wrong) * stats.sem(wrong)
+    found = of_cells(30_000, 5000, 10_000, 15_000).clf.intervals("y", "pred", metrics=ERRORS)
+    assert np.array(only(found, "low", "high")) - 15_000 == pytest.approx(SIDES * reach, rel=0.01)
 
 
 @pytest.mark.parametrize("clusters", [3, 12])
 def test_clusters_get_students_t_with_one_degree_of_freedom_fewer(clusters):
-    df = scored(5 * clusters)
-    totals = np.bincount(df["user"], df["y"] != df["pred"])
-    expected = stats.ttest_1samp(totals * clusters, 0).confidence_interval()
-    found = df.clf.intervals("y", "pred", metrics=ERRORS, cluster="user")
-    assert only(found, "low", "high") == close(tuple(expected))
+    wrong = np.random.default_rng(0).integers(1500, 2500, clusters)
+    cells = (of_cells(5000 - k, 0, k, 0).with_columns(user=i) for i, k in enumerate(wrong))
+    share, se = 1 - wrong.mean() / 5000, stats.sem(wrong) / 5000
+    rows, t = share * (1 - share) / se**2, stats.t.ppf(0.975, clusters - 1)
+    found = pl.concat(cells).clf.intervals("y", "pred", metrics="recall", cluster="user")
+    assert only(found, "se", "low") == (close(se), pytest.approx(wilson_low(share, rows, t), 0.03))
 
 
-def test_a_perfect_weighted_score_gets_wilsons_bound_on_the_rarer_class_in_effective_rows():
-    df = scored(60).with_columns(p=pl.col("y") * 1.0)
-    rows = min(kish(df.filter(y=label)["w"]) for label in (0, 1))
-    found = df.clf.intervals("y", score="p", metrics="roc_auc", weight="w")
-    assert found["low"].item() == close(wilson_low(1, rows, Z))
+def test_a_perfect_weighted_share_gets_wilsons_bound_on_kishs_rows():
+    df = scored(60).with_columns(pred="y")
+    weights = df.filter(y=1)["w"]
+    rows = kish(weights)
+    t = stats.t.ppf(0.975, (rows - 1) / (1 - rows / len(weights)))
+    found = df.clf.intervals("y", "pred", metrics="recall", weight="w")
+    assert found["low"].item() == close(wilson_low(1, rows, t))
 
 
 def test_a_perfect_clustered_score_counts_no_more_rows_than_clusters():
     df = scored(60).with_columns(pred="y")
     found = df.clf.intervals("y", "pred", metrics="accuracy", cluster="user")
     assert found["low"].item() == close(wilson_low(1, 12, stats.t.ppf(0.975, 11)))
+
+
+def test_unequal_clusters_count_by_their_effective_number():
+    sizes = np.array([40, 10, 5, 3, 1, 1])
+    df = of_cells(60, 0, 0, 0).with_columns(user=np.arange(6).repeat(sizes))
+    clusters = kish(sizes)
+    t = stats.t.ppf(0.975, clusters - 1) * np.sqrt(5 / 6 * clusters / (clusters - 1))
+    found = df.clf.intervals("y", "pred", metrics="recall", cluster="user")
+    assert found["low"].item() == close(wilson_low(1, clusters, t))
 
 
 def test_the_macro_auc_of_two_classes_has_delongs_standard_error():
@@ -170,14 +227,11 @@ def test_average_precision_is_linearised_however_few_the_rows():
         assert only(found, "se", "ci_method") == (close(variance**0.5), "linearisation")
 
 
-def test_average_precision_has_the_freedom_of_the_clusters_that_hold_a_positive():
-    df = scored(50).with_columns(y=pl.col("y") * (pl.col("user") < 4))
-    freedom = df.filter(y=1)["user"].n_unique() - 1
+def test_average_precision_under_clusters_sums_the_influences_within_each():
+    df = scored(50)
     totals = precision_influences(df, "p").reshape(-1, 5).sum(axis=1)
-    value, se = sk.average_precision_score(df["y"], df["p"]), totals.std(ddof=1) * 10**0.5
-    reach = stats.t.ppf(0.975, freedom) * se / (value * (1 - value))
     found = df.clf.intervals("y", score="p", metrics="average_precision", cluster="user")
-    assert only(found, "low", "high") == close(special.expit(special.logit(value) + SIDES * reach))
+    assert found["se"].item() == close(totals.std(ddof=1) * 10**0.5)
 
 
 def test_calibration_weighs_the_predicted_and_the_observed_rate():
@@ -209,13 +263,32 @@ def test_resampling_tells_a_negative_tied_with_a_positive_from_one_below_it():
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
 @pytest.mark.parametrize(("wins", "losses", "n"), [(16, 4, 86), (0, 7, 30), (0, 0, 30)])
-def test_mcnemars_interval_is_walds_after_adding_half_a_row_to_each_cell(wins, losses, n, level):
-    """Agresti and Min (2005)."""
-    gaps, cells = [1, -1, 0], np.array([wins + 0.5, losses + 0.5, n - wins - losses + 1])
-    gap = stats.rv_discrete(values=(gaps, cells / cells.sum()))
-    expected = stats.norm.interval(level, gap.mean(), gap.std() / cells.sum() ** 0.5)
-    found = duel(wins, losses, n).clf.compare("y", ["old", "new"], metrics="accuracy", level=level)
-    assert only(found, "low", "high") == close(expected)
+def test_paired_shares_have_tangos_interval(wins, losses, n, level):
+    expected = tango(wins, losses, n, stats.norm.ppf((1 + level) / 2))
+    for name in ("accuracy", "recall"):
+        found = duel(wins, losses, n).clf.compare("y", ["old", "new"], metrics=name, level=level)
+        assert only(found, "low", "high", "ci_method") == (*map(close, expected), "tango")
+
+
+@pytest.mark.parametrize("more", [{}, {"weight": "w"}, {"cluster": "user"}], ids=str)
+@pytest.mark.parametrize("name", ["recall", "f1", "balanced_accuracy"])
+def test_losing_one_more_row_never_raises_the_lower_bound(name, more):
+    rest = pl.DataFrame({"y": [0] * 40, "old": 0, "new": 0})
+    extra = {"w": np.tile([1.0, 2.0], 50), "user": np.arange(100) % 25}
+    frames = (pl.concat([duel(0, k, 60), rest], how="vertical_relaxed") for k in range(6))
+    lows = [
+        df.with_columns(**extra).clf.compare("y", ["old", "new"], metrics=name, **more)["low"][0]
+        for df in frames
+    ]
+    assert lows == sorted(lows, reverse=True)
+
+
+@pytest.mark.parametrize(("positives", "has_verdict"), [(4, False), (5, True)])
+def test_a_verdict_on_auc_needs_five_of_the_rarer_class(positives, has_verdict):
+    y = np.repeat([1, 0], [positives, 200])
+    df = pl.DataFrame({"y": y, "new": y + 0.0, "old": np.arange(len(y)) * 7 % 13 - 9 * y})
+    found = df.clf.compare("y", score=["old", "new"], metrics="roc_auc")
+    assert found["verdict"].item() == ("better" if has_verdict else "inconclusive")
 
 
 def test_mcnemars_standard_error_is_that_of_the_rows_as_they_are():
@@ -226,7 +299,7 @@ def test_mcnemars_standard_error_is_that_of_the_rows_as_they_are():
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
 def test_a_paired_difference_has_walds_interval_and_test(level):
-    df = scored(100)
+    df = scored(1000)
     gaps = squared_errors(df, "q") - squared_errors(df, "p")
     low, high = stats.norm.interval(level, gaps.mean(), stats.sem(gaps))
     p_value = 2 * stats.norm.sf(abs(gaps.mean()) / stats.sem(gaps))
@@ -235,15 +308,15 @@ def test_a_paired_difference_has_walds_interval_and_test(level):
 
 
 def test_a_paired_difference_under_clusters_is_the_paired_t_test_of_their_means():
-    df = scored(40)
-    test = stats.ttest_rel(*(squared_errors(df, s).reshape(-1, 5).mean(axis=1) for s in "qp"))
+    df = scored(4000).with_columns(pl.col("user") // 20)
+    test = stats.ttest_rel(*(squared_errors(df, s).reshape(-1, 100).mean(axis=1) for s in "qp"))
     found = df.clf.compare("y", score=["p", "q"], metrics="brier", cluster="user")
     expected = (*test.confidence_interval(), test.pvalue)
     assert only(found, "low", "high", "p_value") == close(expected)
 
 
 def test_a_difference_of_groups_has_walds_interval():
-    df = scored(200).with_columns(g=pl.col("user") >= 15)
+    df = scored(2000).with_columns(g=pl.col("user") >= 150)
     baseline, other = df.filter(g=False), df.filter(g=True)
     gap = sk.roc_auc_score(*other["y", "p"]) - sk.roc_auc_score(*baseline["y", "p"])
     expected = stats.norm.interval(0.95, gap, np.hypot(delong_se(other), delong_se(baseline)))
@@ -251,13 +324,13 @@ def test_a_difference_of_groups_has_walds_interval():
     assert only(found, "low", "high") == close(expected)
 
 
-def test_the_group_with_fewer_clusters_sets_the_degrees_of_freedom():
+def test_groups_without_a_shared_cluster_add_their_variances():
     df = scored(150).with_columns(g=pl.col("user") >= 4)
     few, many = np.split(squared_errors(df, "p").reshape(-1, 5).mean(axis=1), [4])
-    totals = np.r_[(few.mean() - few) / 4, (many - many.mean()) / 26]
-    gap, se = many.mean() - few.mean(), totals.std(ddof=1) * 30**0.5
     found = df.clf.compare("y", score="p", across="g", metrics="brier", cluster="user")
-    assert only(found, "low", "high") == close(stats.t.interval(0.95, 3, gap, se))
+    se, low, high = only(found, "se", "low", "high")
+    assert se == close(np.hypot(stats.sem(few), stats.sem(many)))
+    assert high - low > 2 * stats.t.ppf(0.975, 3) * stats.sem(few)
 
 
 def test_each_of_many_groups_allows_for_the_clusters_that_it_shares_with_the_baseline():
@@ -268,19 +341,22 @@ def test_each_of_many_groups_allows_for_the_clusters_that_it_shares_with_the_bas
         own = errors[group == g]
         return np.bincount(user[group == g], (own - own.mean()) / len(own), 60)
 
-    gaps = [(totals(g) - totals(3))[np.unique(user[np.isin(group, [g, 3])])] for g in range(8)]
-    expected = [gap.std(ddof=1) * len(gap) ** 0.5 for g, gap in enumerate(gaps) if g != 3]
+    def errors_of(g):
+        clusters = len(np.unique(user[group == g]))
+        return totals(g) * np.sqrt(clusters / (clusters - 1))
+
+    expected = [np.linalg.norm(errors_of(g) - errors_of(3)) for g in range(8) if g != 3]
     found = df.clf.compare("y", score="p", across="g", baseline=3, metrics="brier", cluster="user")
     assert found["se"].to_list() == close(expected)
 
 
-def test_a_small_perfect_group_is_no_surer_than_wilsons_bound():
+def test_a_small_perfect_group_is_no_surer_than_its_own_bound():
     large = scored(400).select("y", "p", g=0)
-    small = of_cells(4, 0, 0, 4).select("y", p=pl.col("pred") * 1.0, g=1)
+    small = of_cells(5, 0, 0, 5).select("y", p=pl.col("pred") * 1.0, g=1)
     found = pl.concat([large, small]).clf.compare("y", score="p", across="g", metrics="roc_auc")
-    doubt = 1 - stats.binomtest(4, 4).proportion_ci(method="wilson").low
-    gap = 1 - sk.roc_auc_score(large["y"], large["p"])
-    assert only(found, "low", "high") == close(gap + SIDES * np.hypot(doubt, Z * delong_se(large)))
+    auc, high = only(large.clf.intervals("y", score="p", metrics="roc_auc"), "value", "high")
+    doubt = 1 - wilson_low(1, 5 / 0.4, Z)
+    assert found["low"].item() == close(1 - auc - np.hypot(doubt, high - auc))
     assert found["verdict"].item() == "inconclusive"
 
 
@@ -292,12 +368,8 @@ def test_models_that_always_agree_may_differ_by_wilsons_bound_for_no_events():
 
 
 def test_a_difference_of_shares_has_no_bound_past_one():
-    df = duel(5, 0, 6)
-    gaps = (df["new"] - df["old"]).to_numpy()
-    low, high = stats.norm.interval(0.95, gaps.mean(), stats.sem(gaps))
-    assert high > 1
-    found = df.clf.compare("y", ["old", "new"], metrics="recall")
-    assert only(found, "low", "high") == close((low, 1))
+    found = duel(6, 0, 6).clf.compare("y", ["old", "new"], metrics="recall")
+    assert only(found, "low", "high") == close((2 * wilson_low(1, 6, Z) - 1, 1))
 
 
 @pytest.mark.parametrize(("level", "verdict"), [(0.95, "inconclusive"), (0.93, "better")])
@@ -350,7 +422,8 @@ def test_a_weighted_share_is_held_to_the_fewer_of_kishs_rows_and_those_its_varia
     hits, weights = df["pred"].to_numpy(), df["w"].to_numpy()
     recall, se = np.average(hits, weights=weights), linearised_se(hits, weights, np.arange(60))
     rows = min(kish(weights), recall * (1 - recall) / se**2)
-    bound = wilson_low(recall, rows, stats.norm.ppf(0.9), correction=0.5)
+    freedom = (kish(weights) - 1) / (1 - kish(weights) / 60)
+    bound = wilson_low(recall, rows, stats.t.ppf(0.9, freedom), correction=0.5)
     assert_bound(df, "at_least", "recall", bound, weight="w")
 
 
@@ -362,7 +435,7 @@ def test_a_clustered_share_is_held_to_students_t_on_the_rows_its_variance_implie
 
 
 def test_a_perfect_clustered_share_is_held_to_its_number_of_clusters():
-    df = of_cells(50, 0, 0, 10).with_columns(user=pl.int_range(60) % 12)
+    df = of_cells(48, 0, 0, 12).with_columns(user=pl.int_range(60) % 12)
     bound = wilson_low(1, 12, stats.t.ppf(0.9, 11), correction=0.5)
     assert_bound(df, "at_least", "recall", bound, cluster="user")
 
@@ -434,7 +507,9 @@ def test_a_slice_gets_no_more_effective_rows_for_its_size_than_the_rest():
     rows = share * (1 - share) / linearised_se(hits, weights, np.arange(500)) ** 2
     own_rows = 100 * rows / kish(weights)
     test = g_test([own_rows / 2, own_rows / 2], [rows * share, rows * (1 - share)])
-    assert slices(df, weight="w")["p_adjusted"].item() == close(2 * test.pvalue)
+    freedom = (kish(weights) - 1) / (1 - kish(weights) / 500)
+    expected = 2 * 2 * stats.t.sf(test.statistic**0.5, freedom)
+    assert slices(df, weight="w")["p_adjusted"].item() == close(expected)
 
 
 @pytest.mark.parametrize("spread", [0.05, 0.6])

@@ -152,7 +152,7 @@ REFUSALS = {
     "misspelt column": (DF, {"pred": "perd"}, "Did you mean 'pred'"),
     "misspelt in an expression": (DF, {"pred": pl.col("perd") * 1}, "Did you mean 'pred'"),
     "misspelt metric": (DF, SCORED | {"metrics": "roc_acu"}, "Did you mean 'roc_auc'"),
-    "metric of elsewhere": (DF, SCORED | {"metrics": "sensitivity"}, "Did you mean 'recall'"),
+    "metric of elsewhere": (DF, SCORED | {"metrics": "tnr"}, "Did you mean 'specificity'"),
     "semicolons": (csv("y;p\n1;0.5\n"), SCORED, "separator=';'"),
     "decimal comma": (csv("y;p\n1;0,5\n", separator=";"), SCORED, "'p'.*decimal comma"),
     "percent": (csv("y,p\n1,50%\n"), SCORED, "'p'.*percent sign"),

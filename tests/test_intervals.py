@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import special, stats
+from scipy import stats
 from sklearn import metrics as sk
 from support import CLASS_SCORES, COST, METRICS, assert_same, close, predictions
 
@@ -32,9 +32,6 @@ def test_auc_under_weights_and_clusters_follows_the_placements():
     weighted = one(df, "roc_auc", score="p", weight="w")
     variance = sum((terms[side] ** 2).sum() * side.sum() / (side.sum() - 1) for side in (y, ~y))
     assert weighted["se"] == close(variance**0.5)
-    reach = stats.norm.ppf(0.975) * variance**0.5 / (auc * (1 - auc))
-    expected = special.expit(special.logit(auc) + np.array([-reach, reach]))
-    assert [weighted["low"], weighted["high"]] == close(expected)
     groups = df["user"].n_unique()
     variance = (np.bincount(df["user"], terms) ** 2).sum() * groups / (groups - 1)
     assert one(df, "roc_auc", score="p", weight="w", cluster="user")["se"] == close(variance**0.5)

@@ -10,9 +10,9 @@ from support import (
     CLASS_SCORES,
     METRICS,
     assert_same,
+    open_frames,
     predictions,
     repeated,
-    small_frames,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*do not sum to 1")
@@ -49,7 +49,7 @@ CALLS = {
 
 
 def frames_for(name):
-    return small_frames(3 if len(CALLS[name][1].get("labels", [])) == 3 else 2)
+    return open_frames(3 if len(CALLS[name][1].get("labels", [])) == 3 else 2)
 
 
 def run(name, df, **more):
@@ -107,14 +107,14 @@ def test_no_rows_is_no_error_and_keeps_the_schema(name, by):
 
 
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted", None])
-@given(small_frames(3))
+@given(open_frames(3))
 def test_whole_weights_equal_counts_in_value(average, df):
     on = THREE | {"metrics": [m for m in METRICS if m.name != "quantile_ece"], "average": average}
     weighted, counted = df.clf.metrics("y", weight="c", **on), df.clf.metrics("y", count="c", **on)
     assert_same(weighted.drop("n").cast(pl.Schema(counted.drop("n").schema)), counted.drop("n"))
 
 
-@given(small_frames(3))
+@given(open_frames(3))
 def test_values_stay_in_range_and_are_never_nan(df):
     df = df.with_columns(
         (pl.col(name) + 0.1) / (sum(map(pl.col, CLASS_SCORES.values())) + 0.3)

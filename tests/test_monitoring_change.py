@@ -183,7 +183,6 @@ def test_one_period_alone_and_an_absent_baseline(call):
         {"metric": (5 * pl.col("fn") + pl.col("fp")).alias("cost")},
         {"metric": "f1", "average": "macro"},
     ],
-    ids=str,
 )
 def test_other_metrics_raise_at_the_call(arguments):
     with pytest.raises(DataError, match="a ratio of two sums"):

@@ -58,10 +58,7 @@ def test_noise_yields_nothing(more):
 def test_a_slice_without_positives_is_not_a_failure_of_f1():
     df = customers().filter(~pl.col("y") | (pl.col("os") != "web"))
     assert df.clf.find_slices("y", score="p", features="os", metric="f1").is_empty()
-    assert df.clf.intervals("y", score="p", by="os", metrics="f1")["value", "high"].row(2) == (
-        0,
-        None,
-    )
+    assert df.clf.metrics("y", score="p", by="os", metrics="f1")["f1"][2] == 0
 
 
 def test_segments_models_and_min_size():

@@ -16,7 +16,6 @@ from polars_clfeval._inputs.arguments import (
     pred_for,
 )
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._kernels.bins import Strategy
 from polars_clfeval._metrics.registry import IntoMetrics
 from polars_clfeval._results import curves
 from polars_clfeval._results.curves import DECISION_THRESHOLDS, Points
@@ -31,7 +30,9 @@ class Curves(Namespace[FrameT]):
         *,
         thresholds: Iterable[float] | None = None,
         max_points: int | None = None,
-        average: Literal["micro"] | None = None,
+        average: Literal["micro", "macro"] | None = None,
+        level: float | None = None,
+        cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -57,7 +58,12 @@ class Curves(Namespace[FrameT]):
         max_points
             Keep at most this many points of each curve, with both ends. The area stays exact.
         average
-            "micro" pools the classes into one curve without `label`.
+            One curve without `label`. "micro" pools the classes. "macro" is their mean `tpr`
+            at each `fpr`; its `threshold` and counts are null.
+        level
+            A confidence level, such as 0.95, adds the bounds of `tpr` at each threshold.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
         positive
@@ -83,7 +89,8 @@ class Curves(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and threshold, descending from `inf`. Columns: `by`, `model` if there
-            are several, `label, threshold, fpr, tpr, tp, fp, fn, tn, roc_auc`.
+            are several, `label, threshold, fpr, tpr, tp, fp, fn, tn, roc_auc`, and `low, high`
+            under `level`.
 
         Examples
         --------
@@ -93,8 +100,9 @@ class Curves(Namespace[FrameT]):
         [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
         """
         shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(curves.roc(request, Points.of(thresholds, max_points), average))
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        points = Points.of(thresholds, max_points)
+        return self._alike(curves.roc(request, points, average, level))
 
     @advising
     def pr_curve(
@@ -104,7 +112,9 @@ class Curves(Namespace[FrameT]):
         *,
         thresholds: Iterable[float] | None = None,
         max_points: int | None = None,
-        average: Literal["micro"] | None = None,
+        average: Literal["micro", "macro"] | None = None,
+        level: float | None = None,
+        cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -130,7 +140,12 @@ class Curves(Namespace[FrameT]):
         max_points
             Keep at most this many points of each curve, with both ends. The area stays exact.
         average
-            "micro" pools the classes into one curve without `label`.
+            One curve without `label`. "micro" pools the classes. "macro" is their mean `precision`
+            at each `recall`; its `threshold` and counts are null.
+        level
+            A confidence level, such as 0.95, adds the bounds of `precision` at each threshold.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
         positive
@@ -156,7 +171,8 @@ class Curves(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and threshold, descending from `inf`. Columns: `by`, `model` if there
-            are several, `label, threshold, recall, precision, tp, fp, fn, tn, average_precision`.
+            are several, `label, threshold, recall, precision, tp, fp, fn, tn, average_precision`,
+            and `low, high` under `level`.
 
         Examples
         --------
@@ -166,8 +182,9 @@ class Curves(Namespace[FrameT]):
         [(inf, 0.0, None), (0.9, 0.5, 1.0)]
         """
         shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(curves.pr_curve(request, Points.of(thresholds, max_points), average))
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        points = Points.of(thresholds, max_points)
+        return self._alike(curves.pr_curve(request, points, average, level))
 
     @advising
     def sweep(
@@ -319,6 +336,8 @@ class Curves(Namespace[FrameT]):
         *,
         thresholds: Iterable[float] | None = None,
         max_points: int | None = None,
+        level: float | None = None,
+        cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -342,6 +361,10 @@ class Curves(Namespace[FrameT]):
             The risks to act at. Default: 0.01 to 0.99. At 1 the benefits are null.
         max_points
             Keep at most this many points of each curve, with both ends.
+        level
+            A confidence level, such as 0.95, adds the bounds of `net_benefit` at each threshold.
+        cluster
+            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
         positive
@@ -367,7 +390,7 @@ class Curves(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and threshold, descending. Columns: `by`, `model` if there are several,
-            `label, threshold, net_benefit, treat_all`.
+            `label, threshold, net_benefit, treat_all`, and `low, high` under `level`.
 
         Examples
         --------
@@ -377,9 +400,10 @@ class Curves(Namespace[FrameT]):
         [{'label': 1, 'threshold': 0.5, 'net_benefit': 0.25, 'treat_all': 0.0}]
         """
         shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
+        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
-        return self._alike(curves.decision_curve(request, Points.of(cuts, max_points, "[0, 1]")))
+        points = Points.of(cuts, max_points, "[0, 1]")
+        return self._alike(curves.decision_curve(request, points, level))
 
     @advising
     def calibration_curve(
@@ -388,7 +412,7 @@ class Curves(Namespace[FrameT]):
         score: IntoScores = "y_score",
         *,
         bins: int = 10,
-        strategy: Strategy = "quantile",
+        strategy: Literal["quantile", "uniform", "isotonic"] = "quantile",
         level: float = 0.95,
         cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
@@ -413,7 +437,8 @@ class Curves(Namespace[FrameT]):
         bins
             How many bins to cut the scores into.
         strategy
-            "quantile" for bins of equal weight, or "uniform" for bins of equal width.
+            "quantile" for bins of equal weight, "uniform" for bins of equal width, or "isotonic"
+            for the levels of the isotonic fit, which needs no `bins`.
         level
             The confidence level of the bounds.
         cluster

@@ -1,7 +1,7 @@
 """How sure a value is, and the decisions that rest on that."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
@@ -133,6 +133,7 @@ class Inference(Namespace[FrameT]):
         baseline: Any = None,
         across: IntoColumn | None = None,
         margin: float = 0.0,
+        scale: Literal["difference", "ratio"] = "difference",
         level: float = 0.95,
         bootstrap: int | None = None,
         seed: int = 0,
@@ -177,7 +178,10 @@ class Inference(Namespace[FrameT]):
         across
             Compare the groups of this column, in place of models.
         margin
-            How much worse than the baseline still counts as "non_inferior".
+            How much worse than the baseline still counts as "non_inferior". Of a ratio, 0.2 allows
+            four fifths, or five fourths where less is better.
+        scale
+            "ratio" gives `ratio`, the value over the baseline's, in place of `difference`.
         level
             The confidence level of the bounds.
         bootstrap
@@ -219,13 +223,13 @@ class Inference(Namespace[FrameT]):
         >>> df = pl.DataFrame({"y": [1] * 20, "old": [1] * 10 + [0] * 10, "new": [1] * 20})
         >>> found = df.clf.compare("y", ["old", "new"], metrics="accuracy")
         >>> found.select("model", "difference", "verdict", "ci_method").row(0)
-        ('new', 0.5, 'better', 'mcnemar')
+        ('new', 0.5, 'better', 'tango')
         """
         shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         certainty = Certainty(level, bootstrap, seed)
-        return self._alike(compare.compare(evaluation, certainty, baseline, across, margin))
+        return self._alike(compare.compare(evaluation, certainty, baseline, across, margin, scale))
 
     @advising
     def pick_threshold(

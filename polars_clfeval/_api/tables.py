@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import polars as pl
+
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.arguments import (
     IntoScores,
@@ -17,7 +19,7 @@ from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._results import tables
+from polars_clfeval._results import tables, text
 
 
 class Tables(Namespace[FrameT]):
@@ -244,3 +246,26 @@ class Tables(Namespace[FrameT]):
         shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
+
+    def table(self, digits: int = 3) -> pl.DataFrame:
+        """A result of `metrics`, `intervals` or `compare` as a wide table of text, for a paper.
+
+        Parameters
+        ----------
+        digits
+            How many decimal places to write.
+
+        Returns
+        -------
+        DataFrame
+            A row per segment, model and class, and a column per metric. Of `compare` it shows the
+            difference or the ratio. A lazy result is collected, as its rows name the columns.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": [1] * 10, "pred": [1] * 8 + [0] * 2})
+        >>> df.clf.intervals("y", "pred", metrics="recall").clf.table(digits=2).to_dicts()
+        [{'n': '10', 'recall': '0.80 (0.49 to 0.94)'}]
+        """
+        return text.table(self._frame.lazy().collect(), digits)

@@ -66,15 +66,18 @@ def at_first(values: pl.Expr) -> pl.Expr:
     return pl.when(is_near_end(1)).then(values).forward_fill()
 
 
-def sweeps(request: Request, pooled: bool = False, merged_on: Grid | None = None) -> list[Sweep]:
+def sweeps(
+    request: Request, average: str | None = None, merged_on: Grid | None = None
+) -> list[Sweep]:
     """All curves in the order of the result: a sweep each if they are just the models, else one.
 
-    `pooled` makes one curve of all classes. `merged_on` a grid, the rows stream into its bins, and
-    only the bins are sorted.
+    An `average` takes in every class that has a score, and "micro" makes one curve of them.
+    `merged_on` a grid, the rows stream into its bins, and only the bins are sorted.
     """
+    pooled = average == "micro"
     rows = plan.counted_rows(request)
     rows = rows.filter(is_complete(request)) if request.drops_missing else rows
-    used = [request.in_use(scores, every_class=pooled) for scores in request.scores]
+    used = [request.in_use(scores, every_class=bool(average)) for scores in request.scores]
     if merged_on is None:
         rows = _read_once(rows)
         cells = plan.cells_of(rows, request)
@@ -88,7 +91,7 @@ def sweeps(request: Request, pooled: bool = False, merged_on: Grid | None = None
         models = [
             Entries.of_bins(*own, request, pooled) for own in zip(of_models, used, strict=True)
         ]
-    openings = _checked_openings(cells, request, used, pooled)
+    openings = _checked_openings(cells, request, used, average)
     if any(entries.groups for entries in models):
         return [_of_many_curves(openings, models, request)]
     return [_of_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
@@ -113,13 +116,14 @@ def _read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _checked_openings(
-    cells: Frame, request: Request, used: list[Scores], pooled: bool
+    cells: Frame, request: Request, used: list[Scores], average: str | None
 ) -> pl.LazyFrame:
     """Each curve's opening point, in the order of the result."""
+    pooled = average == "micro"
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, (obs, scores) in enumerate(zip(sample.models, used, strict=True)):
-            classes = obs.scored[:1] if pooled else obs.curve_classes()
+            classes = obs.scored[: 1 if pooled else None] if average else obs.curve_classes()
             # A List of one score holds it at position 1.
             first = int(scores.may_be_single and len(obs.scored) == 1)
             position_of = {label: i for i, label in enumerate(obs.scored, first)}

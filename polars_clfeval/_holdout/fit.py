@@ -27,9 +27,7 @@ def diagnose(
 
     def compute(found: Candidates) -> Iterator[Part]:
         # Where less is better the sides swap, so that a positive gap favours training.
-        gaps = [
-            unpaired(metric, *term, found.pairs[::sign], certainty)[0] for term in found.terms()
-        ]
+        gaps = [unpaired(metric, *term, found.pairs[::sign], certainty) for term in found.terms()]
         sides = np.concatenate([[gap.value, gap.baseline] for gap in gaps], axis=-1)
         low, high = np.concatenate([[gap.low, gap.high] for gap in gaps], axis=-1)
         gap, (train, held_out) = sides[0] - sides[1], sides[::sign]

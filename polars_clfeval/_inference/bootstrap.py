@@ -14,8 +14,10 @@ from polars_clfeval._metrics.base import Metric
 BATCH_CELLS = 1 << 17
 
 
-def resampled_variance(metric: Metric, terms: Sequence[Term], resamples: int, seed: int) -> Array:
-    """The variance for each of the scope's columns, where the terms have one segment."""
+def resampled(
+    metric: Metric, terms: Sequence[Term], resamples: int, seed: int
+) -> tuple[Array, Array]:
+    """The variance and the bias for each of the scope's columns. The terms have one segment."""
     samples = [_essentials(metric, term.obs) for term in terms]
     is_clustered = samples[0].cluster is not None
     samples = [_merged([obs])[0] for obs in samples] if is_clustered else _merged(samples)
@@ -48,13 +50,15 @@ def resampled_variance(metric: Metric, terms: Sequence[Term], resamples: int, se
         for each in in_threads(moments, batches, len(samples[0]) * (wave.stop - wave.start)):
             sums += each
     n, total, squares = sums
-    return np.asarray(np.maximum(squares - total**2 / n, 0) / (n - 1))
+    return np.maximum(squares - total**2 / n, 0) / (n - 1), total / n
 
 
 def _essentials(metric: Metric, obs: Observations) -> Observations:
     """Blur what the metric cannot see, so that more rows merge."""
     if metric.needs == "predictions":
         return obs.changed(scores={})
+    if metric.needs == "confidence":
+        return obs
     obs = obs.changed(pred=None, called={})
     if not metric.is_ranking or len(obs.scores) != 1:
         return obs
@@ -70,7 +74,7 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     first = samples[0]
     columns = [first.cluster, first.weight]
     for obs in samples:
-        columns += [obs.truth, obs.pred, *obs.called.values(), *obs.scores.values()]
+        columns += [obs.truth, obs.pred, obs.confidence, *obs.called.values(), *obs.scores.values()]
     keys = [column for column in columns if column is not None]
     order = np.lexsort(keys)
     is_new = np.logical_or.reduce([changes(key[order]) for key in keys])

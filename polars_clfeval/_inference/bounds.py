@@ -51,22 +51,60 @@ def is_flat(value: Array, se: Array) -> Array:
     return np.asarray(se <= 1e-9 * np.abs(value) + 1e-14)
 
 
-def within(limits: Limits, value: Array, se: Array, z: Array, rows: Array) -> tuple[Array, Array]:
-    """Bounds that are symmetric on a scale without limits: logit, log or the value's own.
+def score_reach(se: Array, pull: Array, room: Array, z: Array) -> Array:
+    """How far a bound lies from its value, towards a limit that is `room` away.
 
-    A flat sample, such as a perfect score, gets Wilson's bounds for a share of `rows`.
+    One more row could move the value that way by `pull`. Were the truth `reach` away, the sample
+    would lack such rows, and the variance would be (se² + reach · pull)(1 − reach / room). The
+    bound is z of those errors away. For a share this is Wilson's; as pulls fade, it is Wald's.
     """
-    low, high = limits
-    flat = is_flat(value, se)
-    if np.isinf(high):
-        reach = np.where(flat, np.nan, z * se)
-        if np.isinf(low):
-            return value - reach, value + reach
-        factor = np.exp(reach / (value - low))
-        return low + (value - low) / factor, low + (value - low) * factor
-    share = ((value - low) / (high - low)).clip(0, 1)
-    flat |= (np.minimum(share, 1 - share) < 1e-12) & ~np.isnan(se)
-    odds = np.exp(np.minimum(z * se / (high - low) / (share * (1 - share)), 700))
-    logit = share / (share + (1 - share) * odds), share / (share + (1 - share) / odds)
-    lower, upper = low + (high - low) * np.where(flat, wilson(share, rows, z), logit)
-    return np.minimum(lower, value), np.maximum(upper, value)
+    variance = se**2
+    squared, linear = 1 + z**2 * pull / room, z**2 * (pull - variance / room)
+    root = np.sqrt(linear**2 + 4 * squared * z**2 * variance)
+    # Two forms of one root, each free of cancellation on its side.
+    reach = np.where(
+        linear >= 0, (linear + root) / (2 * squared), 2 * z**2 * variance / (root - linear)
+    )
+    return np.where((room > 0) | np.isnan(se + z), np.minimum(reach, room), 0.0)
+
+
+def on_odds_scale(limits: Limits, value: Array, se: Array, z: Array) -> tuple[Array, Array]:
+    """Wald's bounds for the logit of a value within (0, 1), or the log of one within (0, inf)."""
+    rest = 1 - value / limits[1]
+    factor = np.exp(np.minimum(z * se / (value * rest), 700))
+    low, high = (value / (value / limits[1] + rest * each) for each in (factor, 1 / factor))
+    return low, high
+
+
+def tango_variance(wins: Array, losses: Array, rows: Array, lead: Array) -> Array:
+    """Tango (1998): the variance of wins less losses among `rows` pairs, were its mean `lead`."""
+    share = lead / rows
+    linear = 2 * lead - (wins + losses) - (wins - losses) * share
+    discriminant = np.maximum(linear**2 + 8 * losses * lead * (1 - share), 0)
+    likeliest_losses = (np.sqrt(discriminant) - linear) / 4
+    return np.asarray(np.maximum(2 * likeliest_losses + lead * (1 - share), 0))
+
+
+def tango_reach(wins: Array, losses: Array, rows: Array, z: Array) -> Array:
+    """How far below wins less losses the lower bound of that number lies, by bisection."""
+    lead = wins - losses
+    far = np.minimum(2 * z * (z + np.sqrt(wins + losses)), lead + rows)
+    near = np.zeros(far.shape)
+    for _ in range(50):
+        reach = (near + far) / 2
+        is_inside = reach**2 <= z**2 * tango_variance(wins, losses, rows, lead - reach)
+        near, far = np.where(is_inside, reach, near), np.where(is_inside, far, reach)
+    return np.asarray(far)
+
+
+def least_ratio(top: Array, bottom: Array, fall: Array, rise: Array, joint: Array) -> Array:
+    """The lower bound of top / bottom (Donner and Zou, 2012): where that of top − R · bottom is 0.
+
+    The top may fall by `fall`, the bottom rise by `rise`, and their difference fall by `joint`.
+    So the ratio's bound passes 1 just where the difference's passes 0.
+    """
+    fall = np.minimum(np.maximum(fall, joint - rise), top)
+    shared = (fall**2 + rise**2 - joint**2).clip(-2 * fall * rise, 2 * fall * rise)
+    squared, linear, constant = bottom**2 - rise**2, 2 * top * bottom - shared, top**2 - fall**2
+    root = np.sqrt(np.maximum(linear**2 - 4 * squared * constant, 0))
+    return np.where(constant == 0, 0.0, 2 * constant / (linear + root))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polars_clfeval._engine import plan
-from polars_clfeval._errors import DataError, check_number, suggestion
+from polars_clfeval._errors import DataError, check_choice, check_number, suggestion
 from polars_clfeval._inference.bounds import holm
 from polars_clfeval._inference.differences import Difference, paired, unpaired
 from polars_clfeval._inference.estimates import Certainty
@@ -23,10 +23,16 @@ from polars_clfeval._results.schemas import fields_of
 
 
 def compare(
-    evaluation: Evaluation, certainty: Certainty, baseline: Any, across: Any, margin: float
+    evaluation: Evaluation,
+    certainty: Certainty,
+    baseline: Any,
+    across: Any,
+    margin: float,
+    scale: str,
 ) -> Frame:
-    request = evaluation.request
-    check_number("margin", margin, "[0, inf)")
+    check_choice("scale", scale, ("difference", "ratio"))
+    request, is_ratio = evaluation.request, scale == "ratio"
+    check_number("margin", margin, "[0, 1)" if is_ratio else "[0, inf)")
     for metric in evaluation.metrics:
         metric.direction()
     groups = None if across is None else Baseline.of(request, across, baseline)
@@ -34,15 +40,16 @@ def compare(
 
     def compute(sample: Sample) -> Iterator[Part]:
         if groups:
-            parts = list(_across_groups(evaluation, certainty, sample, groups))
+            parts = list(_across_groups(evaluation, certainty, sample, groups, is_ratio))
         else:
-            parts = list(_between_models(evaluation, certainty, sample, reference))
+            parts = list(_between_models(evaluation, certainty, sample, reference, is_ratio))
         for part, adjusted in zip(parts, _adjusted(parts), strict=True):
             verdict = _verdict(evaluation, part, margin, 1 - certainty.level)
             judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}
             yield Part(part.model, part.segment, judged)
 
-    columns = evaluation.label_fields + fields_of(request, schemas.COMPARE)
+    layout = schemas.COMPARE_RATIO if is_ratio else schemas.COMPARE
+    columns = evaluation.label_fields + fields_of(request, layout)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
     return plan.evaluate(request, columns, compute, streams=request.has_plain_counts, also_by=keys)
 
@@ -67,7 +74,7 @@ def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
 
 
 def _between_models(
-    evaluation: Evaluation, certainty: Certainty, sample: Sample, reference: int
+    evaluation: Evaluation, certainty: Certainty, sample: Sample, reference: int, is_ratio: bool
 ) -> Iterator[Part]:
     terms = [Term(obs, evaluation.scope(obs)) for obs in sample.models]
     if len({term.scope.width for term in terms}) > 1:
@@ -78,11 +85,11 @@ def _between_models(
         if model != reference and len(segment):
             found = [paired(m, term, terms[reference], certainty) for m in evaluation.metrics]
             columns = {**labels, "baseline": name, **sizes(sample, segment)}
-            yield Part(model, segment, columns | _columns(evaluation, found))
+            yield Part(model, segment, columns | _columns(evaluation, found, is_ratio))
 
 
 def _across_groups(
-    evaluation: Evaluation, certainty: Certainty, sample: Sample, baseline: Baseline
+    evaluation: Evaluation, certainty: Certainty, sample: Sample, baseline: Baseline, is_ratio: bool
 ) -> Iterator[Part]:
     pairing = baseline.pair(sample, may_be_alone=not baseline.is_pooled)
     if pairing is None:
@@ -92,18 +99,19 @@ def _across_groups(
         scope = evaluation.scope(obs)
         group, labels = grid(obs, scope, each=len(metrics), segments=pairs[0])
         if len(group):
-            found = [unpaired(metric, obs, scope, pairs, certainty)[0] for metric in metrics]
-            columns = labels | pairing.columns(group) | _columns(evaluation, found)
+            found = [unpaired(metric, obs, scope, pairs, certainty) for metric in metrics]
+            columns = labels | pairing.columns(group) | _columns(evaluation, found, is_ratio)
             yield Part(model, pairing.segment[group], columns)
 
 
-def _columns(evaluation: Evaluation, found: list[Difference]) -> dict[str, Array]:
-    each = [
-        {"value": d.value, "baseline_value": d.baseline, "difference": d.value - d.baseline}
-        | {"se": d.se, "low": d.low, "high": d.high, "p_value": d.p_value, "ci_method": d.method}
-        for d in found
-    ]
-    return by_metric(evaluation, each)
+def _columns(evaluation: Evaluation, found: list[Difference], is_ratio: bool) -> dict[str, Array]:
+    def of_metric(d: Difference) -> dict[str, Array]:
+        own = d.as_ratio() if is_ratio else (d.value - d.baseline, d.se, d.low, d.high)
+        names = "ratio" if is_ratio else "difference", "se", "low", "high"
+        shared = {"value": d.value, "baseline_value": d.baseline, "p_value": d.p_value}
+        return shared | dict(zip(names, own, strict=True)) | {"ci_method": d.method}
+
+    return by_metric(evaluation, list(map(of_metric, found)))
 
 
 def _adjusted(parts: list[Part]) -> list[Array]:
@@ -120,7 +128,10 @@ def _adjusted(parts: list[Part]) -> list[Array]:
 
 def _verdict(evaluation: Evaluation, part: Part, margin: float, alpha: float) -> Array:
     direction = np.array([metric.direction() for metric in evaluation.metrics])
-    gains = direction * part.columns["low"], direction * part.columns["high"]
+    gains = np.array([part.columns["low"], part.columns["high"]])
+    if "ratio" in part.columns:  # On the log scale, four fifths and five fourths are as far off.
+        gains, margin = np.log(gains), -np.log1p(-margin)
+    gains *= direction
     least, most = np.minimum(*gains), np.maximum(*gains)
     differs = part.columns["p_value"] < alpha
     return np.select(

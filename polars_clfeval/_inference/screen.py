@@ -95,7 +95,8 @@ class Screen:
                 "scores of 0 and 1, as in pl.col('p').clip(1e-6, 1 - 1e-6), or use 'brier'."
             )
         alpha = (1 - self.certainty.level) / n_slices
-        spread_of_one_row = whole.se[:, 0] * np.sqrt(whole.rows[:, 0])
+        rows = effective_rows(self.metric, obs, self.scope)
+        spread_of_one_row = whole.se[:, 0] * np.sqrt(rows[:, 0])
         return np.asarray(SCREEN_LENIENCE * bounds.critical(1 - alpha / 2) * spread_of_one_row)
 
     def _measure(self, obs: Observations) -> Glance:

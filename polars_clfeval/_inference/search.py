@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from polars_clfeval._inference import bounds
-from polars_clfeval._inference.differences import Difference, unpaired
-from polars_clfeval._inference.estimates import Estimate
+from polars_clfeval._inference.differences import Difference, Sides, unpaired
 from polars_clfeval._inference.screen import Screen, Slice, Suspect
-from polars_clfeval._inference.sizes import freedom_of
+from polars_clfeval._inference.sizes import effective_rows
 from polars_clfeval._kernels.arrays import Array
 
 ALL_ROWS: Slice = ()
@@ -71,12 +70,11 @@ class Search(Screen):
         obs = self.obs if is_all else self.obs.take(np.concatenate(taken))
         obs = obs.grouped(np.concatenate(sides), 2 * len(inner))
         pairs = np.arange(obs.n_segments).reshape(-1, 2).T
-        gap, each = unpaired(self.metric, obs, self.scope, pairs, self.certainty)
+        gap = unpaired(self.metric, obs, self.scope, pairs, self.certainty)
         is_surely_worse = gap.high < 0 if self.metric.direction() > 0 else gap.low > 0
-        z = _statistic(each, pairs, self.metric.limits(obs, self.scope))
-        p_value = bounds.two_sided_p(
-            z, freedom_of(self.metric, obs, self.scope)[pairs, 0].min(axis=0)
-        )
+        rows = effective_rows(self.metric, obs, self.scope)[pairs, 0]
+        z = _statistic(gap.sides, rows, self.metric.limits(obs, self.scope))
+        p_value = gap.sides.two_sided_p(z[:, None])[:, 0]
         tests = n_slices[[suspect.segment for suspect in inner]]
         return gap, np.where(is_surely_worse[:, 0], p_value, 1.0) * tests
 
@@ -94,14 +92,14 @@ class Search(Screen):
         }
 
 
-def _statistic(sides: Estimate, pairs: Array, limits: bounds.Limits) -> Array:
-    """The z of each of the segments `pairs[0]`, a slice, against that of `pairs[1]`, its rest.
+def _statistic(sides: Sides, rows: Array, limits: bounds.Limits) -> Array:
+    """The z of each slice against its rest. `rows` has the axes (2, test).
 
     A small slice misjudges its own spread, so it gets no less than the rest's implies.
     """
-    value, se, rows = (each[pairs, 0] for each in (sides.value, sides.se, sides.rows))
+    value, se = sides.value[..., 0], sides.se[..., 0]
     low, high = limits
-    if np.isinf(high):
+    if np.isinf(high - low):
         implied_se = se[1] * np.sqrt(rows[1] / rows[0])
         return np.asarray((value[0] - value[1]) / np.hypot(np.maximum(se[0], implied_se), se[1]))
     share, se = (value - low) / (high - low), se / (high - low)

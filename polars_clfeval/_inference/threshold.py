@@ -17,7 +17,6 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Numbers, where
-from polars_clfeval._kernels.ranking import ranking
 from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
@@ -86,18 +85,20 @@ def _surely_meeting(request: Request, constraints: list[Goal], confidence: float
             (m, obs, label) for m, obs in enumerate(sample.models) for label in obs.curve_classes()
         ]
         for number, (model, obs, label) in enumerate(curves):
-            ranked = ranking(obs, label)
-            points = ranked.accumulate(obs.mass)
-            sure = SweepBounds(obs, ranked, points, confidence)
-            meets = np.all([g.is_met(sure.bound(g.metric, -g.sign)) for g in constraints], axis=0)
+            sure = SweepBounds.of(obs, label)
+            ranked, points = sure.ranked, sure.ranked.points
+            meets = np.all(
+                [g.is_met(sure.one_sided(g.metric, -g.sign, confidence)) for g in constraints],
+                axis=0,
+            )
             # The opening and the top score stay in any case, to tell whether it calls nothing.
-            is_kept, openings = meets.copy(), points.segments.first
-            is_kept[openings] = is_kept[np.minimum(openings + 1, points.segments.last)] = True
+            is_kept, openings = meets.copy(), points.first
+            is_kept[openings] = is_kept[np.minimum(openings + 1, points.last)] = True
             kept = np.flatnonzero(is_kept)
-            segments, threshold = points.segments.among(kept), ranked.at_points(ranked.score)[kept]
+            segments, threshold = points.among(kept), ranked.at_points(ranked.score)[kept]
             threshold[segments.first] = np.nan
             columns = {"label": obs.classes[label : label + 1], "threshold": threshold}
-            columns |= points.counts.each(itemgetter(kept))._asdict() | {"meets": meets[kept]}
+            columns |= sure.counts.each(itemgetter(kept))._asdict() | {"meets": meets[kept]}
             segment = segments.numbers()
             yield Part(model, segment, columns | {CURVE: segment * len(curves) + number})
 

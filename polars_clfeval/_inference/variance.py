@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_clfeval._kernels.arrays import Array, compact, group_sum
-from polars_clfeval._kernels.counts import Counts, class_counts
+from polars_clfeval._kernels.counts import Counts, class_counts, pair_counts, pairs_in_use
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.ranking import steps
 from polars_clfeval._metrics.base import Metric, Scope
@@ -50,7 +50,7 @@ def variance_between(metric: Metric, obs: Observations, scope: Scope, pairs: Arr
     Two segments may share clusters. Each is read once, however many pairs it is in. The result has
     the axes (pair, scope's column).
     """
-    segment, code, _ = _clusters(obs)
+    segment, code, _ = clusters_of(obs)
     partner = np.full(obs.n_segments, -1)
     partner[pairs[0]] = pairs[1]
     # Each cluster's twin is its other half, in the partner of its segment.
@@ -59,19 +59,34 @@ def variance_between(metric: Metric, obs: Observations, scope: Scope, pairs: Arr
     twin = keys.searchsorted(wanted).clip(max=len(keys) - 1)
     has_twin = keys[twin] == wanted
 
-    def sums(values: Array | None = None) -> Array:
+    def sums(values: Array) -> Array:
         return group_sum(segment, obs.n_segments, values)
 
-    untwinned = sums()[pairs[1]] - sums(has_twin)[pairs[0]]
-    clusters, variances = sums()[pairs[0]] + untwinned, []
+    variances = []
     for column in scope.columns():
-        own = _cluster_totals(obs, metric.influence(obs, column))
+        own = _cluster_errors(obs, metric.influence(obs, column))
         other = np.where(has_twin, own[twin], 0.0)
-        alone = np.where(untwinned > 0, sums(own**2)[pairs[1]] - sums(other**2)[pairs[0]], 0.0)
-        gap = np.subtract(*sums(own)[pairs])
-        scatter = sums((own - other) ** 2)[pairs[0]] + alone - gap**2 / clusters
-        variances.append(_unbiased(np.maximum(scatter, 0), clusters))
+        untwinned = sums(own**2)[pairs[1]] - sums(other**2)[pairs[0]]
+        has_untwinned = count_clusters(obs)[pairs[1]] > sums(has_twin)[pairs[0]]
+        variances.append(sums((own - other) ** 2)[pairs[0]] + untwinned.clip(0) * has_untwinned)
     return np.stack(variances, axis=-1)
+
+
+def curvature_bias(metric: CountMetric, obs: Observations, scope: Scope) -> Array:
+    """The bias of an average, from the noise in each class's counts: (segment, 1).
+
+    Unlike the error, it does not shrink as classes are added, so among many small ones it matters.
+    """
+    if not metric.weighs_classes_alike(scope):
+        return np.zeros((obs.n_segments, 1))
+    counts, squares = pair_counts(obs), pair_counts(obs.squared())
+    average, bias = metric.if_moved(obs, scope), np.zeros(counts.tp.shape)
+    for name, cells, variance in zip(counts._fields, counts, squares, strict=True):
+        step = cells / 20
+        up, down = (average(counts._replace(**{name: cells + sign * step})) for sign in (1, -1))
+        curvature = (up + down - 2 * average(counts)) / step**2
+        bias += np.where(cells > 0, curvature * variance / 2, 0.0)
+    return pairs_in_use(obs).segments.sum(bias)[:, None]
 
 
 def of_cells(metric: CountMetric, counts: Counts, squares: Counts, rows: Array) -> Array:
@@ -101,7 +116,7 @@ def _unbiased(scatter: Array, rows: Array) -> Array:
 
 def count_clusters(obs: Observations) -> Array:
     """How many distinct clusters each segment has."""
-    return group_sum(_clusters(obs)[0], obs.n_segments)
+    return group_sum(clusters_of(obs)[0], obs.n_segments)
 
 
 def _strata(metric: Metric, obs: Observations, scope: Scope) -> tuple[Array, int]:
@@ -125,7 +140,7 @@ def _of_rows(obs: Observations, influence: Array, stratum: Array, n_strata: int)
     return np.asarray(_unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
 
 
-def _clusters(obs: Observations) -> tuple[Array, Array, Array]:
+def clusters_of(obs: Observations) -> tuple[Array, Array, Array]:
     """The segment and the cluster of each combination in use, ascending, and each row's one."""
 
     def find() -> tuple[Array, Array, Array]:
@@ -137,17 +152,14 @@ def _clusters(obs: Observations) -> tuple[Array, Array, Array]:
     return obs.layouts.get_or("clusters", find)
 
 
-def _cluster_totals(obs: Observations, influence: Array) -> Array:
-    """From a value per row to one per combination of segment and cluster."""
-    segment, _, of_rows = _clusters(obs)
-    return group_sum(of_rows, len(segment), influence if obs.mass is None else influence * obs.mass)
+def _cluster_errors(obs: Observations, influence: Array) -> Array:
+    """From a value per row to one per segment and cluster, whose squares sum to the variance."""
+    (segment, _, of_rows), clusters = clusters_of(obs), count_clusters(obs)
+    mass = 1.0 if obs.mass is None else obs.mass
+    totals = group_sum(of_rows, len(segment), influence * mass)
+    totals -= (group_sum(segment, obs.n_segments, totals) / clusters)[segment]
+    return np.asarray(totals * np.sqrt(_unbiased(np.ones(1), clusters))[segment])
 
 
 def _of_clusters(obs: Observations, influence: Array) -> Array:
-    segment, totals, clusters = (
-        _clusters(obs)[0],
-        _cluster_totals(obs, influence),
-        count_clusters(obs),
-    )
-    totals -= (group_sum(segment, obs.n_segments, totals) / clusters)[segment]
-    return _unbiased(group_sum(segment, obs.n_segments, totals**2), clusters)
+    return group_sum(clusters_of(obs)[0], obs.n_segments, _cluster_errors(obs, influence) ** 2)

@@ -115,6 +115,10 @@ def _of_used_rows(request: Request) -> Iterator[Check]:
     for scores in request.scores:
         yield from _of_integers(scores)
         yield from _of_probabilities(scores, request)
+    for model in request.models:
+        if model.confidence and request.probabilities_for:
+            reason = f"but {request.probabilities_for} needs probabilities."
+            yield from _in_unit_range([model.confidence], reason)
 
 
 def _of_integers(scores: Scores) -> Iterator[Check]:
@@ -127,20 +131,21 @@ def _of_integers(scores: Scores) -> Iterator[Check]:
             yield _refuse(column, value, value.cast(pl.Int128).abs() > EXACT_INTEGERS, complaint)
 
 
-def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
-    def in_unit_range(columns: list[Column], reason: str) -> list[Check]:
-        values = ((c, v.cast(float_width(c.dtype))) for c in columns for v in _extremes(c))
-        return [_refuse(c, v, ~v.is_between(0, 1), f"outside [0, 1], {reason}") for c, v in values]
+def _in_unit_range(columns: list[Column], reason: str) -> list[Check]:
+    values = ((c, v.cast(float_width(c.dtype))) for c in columns for v in _extremes(c))
+    return [_refuse(c, v, ~v.is_between(0, 1), f"outside [0, 1], {reason}") for c, v in values]
 
+
+def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
     is_cut = request.threshold is not None
     if request.score_of == "pred" and scores.given:
-        return in_unit_range([scores.given], "but score_of='pred' needs probabilities.")
+        return _in_unit_range([scores.given], "but score_of='pred' needs probabilities.")
     if request.probabilities_for:
         reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
-        return in_unit_range(request.in_use(scores, every_class=not is_cut).columns, reason)
+        return _in_unit_range(request.in_use(scores, every_class=not is_cut).columns, reason)
     if is_cut or not request.calls_scores or not (scores.is_single or scores.may_be_single):
         return []
-    checks = in_unit_range(scores.columns, "so 0.5 is no safe cut-off. Pass `threshold=`.")
+    checks = _in_unit_range(scores.columns, "so 0.5 is no safe cut-off. Pass `threshold=`.")
     return checks if scores.is_single else [check.within(scores.is_single_here) for check in checks]
 
 

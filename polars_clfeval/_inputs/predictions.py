@@ -26,15 +26,16 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
     scored = [_scored_labels(scores, data, request) for scores in request.scores]
     named = [label for each in scored for label in each]
     classes = find_classes(columns, named, request)
+    if request.score_of == "pred" and request.scores and len(classes) > 2:
+        raise DataError(
+            f"With the classes {listing(classes)}, the confidence in the predicted one does not "
+            "tell the others' scores. Pass a score per class, or ask only for count metrics and "
+            "metric.ece(top_label=True)."
+        )
     classes, positive = with_positive(classes, request, has_single_score=not all(scored))
     order = order_of_pred(classes, request)
     request.source.doubt(doubts.of_labels(columns, {*named, request.positive}, request))
     request.source.doubt([] if order or request.labels else doubts.of_order(classes, request))
-    if request.score_of == "pred" and request.scores and len(classes) > 2:
-        raise DataError(
-            f"With the classes {listing(classes)}, the confidence in the predicted one does not "
-            f"tell the others' scores. Pass a score per class, or ask only for count metrics."
-        )
 
     position = {label: i for i, label in enumerate(classes)}
     labels = label_series(classes, request.truth.dtype)
@@ -42,6 +43,9 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
     common = Observations(labels, positive, truth.positions(position), places=places)
     models = [common.changed(pred=pred.positions(position)) for pred in preds]
     models = models or [common] * len(request.models)
+    for model, column in enumerate(each.confidence for each in request.models):
+        if column and ROWS not in data.columns:
+            models[model] = models[model].changed(confidence=_floats(data[column.slot]))
     for model, (scores, own) in enumerate(zip(request.scores, scored, strict=True)):
         if own:
             # An inferred positive class that the data lacks lies past the last.

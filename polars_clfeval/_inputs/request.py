@@ -21,6 +21,8 @@ class Model:
     scores: Scores | None
     # A `pred` that no metric needs. It is read to tell what the score is of.
     unused_pred: Column | None = None
+    # Under score_of="pred", the caller's own score, where that is needed as it is.
+    confidence: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ class Request:
         """The columns in which a missing value makes a row unusable."""
         preds = [model.pred for model in self.models]
         scores = [column for scores in self.scores for column in scores.columns]
+        scores += [m.confidence for m in self.models if m.confidence and not m.scores]
         columns = [self.truth, *preds, *scores, self.weight, self.count, self.cluster]
         return [column for column in columns if column is not None]
 
@@ -127,18 +130,23 @@ class Request:
             ):
                 raise DataError(f"{listing(needs[kind])} needs {kind}, given in `score=`.")
         predicts, ranks = "predictions" in needs, bool(needs.keys() - {"predictions"})
-        keeps_pred = predicts or self.score_of == "pred"
-        models = [
-            Model(m.name, m.pred, m.scores if ranks or not m.pred else None)
-            if keeps_pred
-            else Model(m.name, None, m.scores, m.pred if self.score_of is None else None)
-            for m in self.models
-        ]
+        is_confidence = self.score_of == "pred" and "confidence" in needs
+        needs_scores = bool(needs.keys() - {"predictions", *["confidence"] * is_confidence})
+
+        def in_use(m: Model) -> Model:
+            if not predicts and self.score_of != "pred":
+                return Model(m.name, None, m.scores, m.pred if self.score_of is None else None)
+            confidence = m.scores.given if is_confidence and m.scores else None
+            return Model(
+                m.name, m.pred, m.scores if needs_scores or not m.pred else None, None, confidence
+            )
+
+        of_probabilities = [*needs.get("probabilities", []), *needs.get("confidence", [])]
         return replace(
             self,
-            models=models,
+            models=list(map(in_use, self.models)),
             threshold=self.threshold if predicts else None,
             predicts=predicts,
             ranks=ranks,
-            probabilities_for=listing(needs.get("probabilities", [])) or None,
+            probabilities_for=listing(of_probabilities) or None,
         )

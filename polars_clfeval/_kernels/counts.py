@@ -131,6 +131,11 @@ def class_support(obs: Observations) -> Array:
     return obs.sums.get_or("support", count)
 
 
+def own_support(obs: Observations, classes: Array) -> Array:
+    """`class_support` of some classes. The positive one may lie past the last, if no row has it."""
+    return np.pad(class_support(obs), ((0, 0), (0, 1)))[:, classes]
+
+
 def classes_present(obs: Observations) -> Array:
     """How many classes each segment's truth holds."""
     pairs = obs.within_segment(obs.truth, obs.n_classes)

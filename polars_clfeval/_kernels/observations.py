@@ -10,6 +10,7 @@ import polars as pl
 from polars_clfeval._kernels.arrays import Array, Runs, group_sum
 
 Value = TypeVar("Value")
+_PER_ROW = ("truth", "pred", "confidence", "segment", "weight", "count", "mass", "cluster")
 
 
 class Memo(dict[Hashable, Any]):
@@ -34,6 +35,8 @@ class Observations:
     # The classes that have a score, in the order given, and those scores unless the rows are cells.
     scored: list[int] = field(default_factory=list)
     scores: dict[int, Array] = field(default_factory=dict)
+    # The score of the predicted class, where that is all that a model of many classes gives.
+    confidence: Array | None = None
     n_segments: int = 1
     segment: Array | None = None
     weight: Array | None = None
@@ -57,6 +60,13 @@ class Observations:
         """Whether the rows are independent and equally weighted, as textbook formulas assume."""
         return self.weight is None and self.cluster is None
 
+    def is_true(self, label: int) -> Array:
+        """Which rows are of a class."""
+        return np.asarray(self.truth == label)
+
+    def is_right(self) -> Array:
+        return np.asarray(self.truth == self.pred)
+
     def changed(self, **changes: Any) -> "Observations":
         return replace(self, **changes, layouts=Memo(), sums=Memo())
 
@@ -78,7 +88,7 @@ class Observations:
     def take(self, rows: Array) -> "Observations":
         changes: dict[str, Any] = {
             name: values[..., rows]
-            for name in ("truth", "pred", "segment", "weight", "count", "mass", "cluster")
+            for name in _PER_ROW
             if (values := getattr(self, name)) is not None
         }
         return self.changed(
@@ -128,18 +138,28 @@ class Observations:
             return np.full(self.n_segments, float(len(self)))
         return np.asarray(weighed.sum(axis=-1, keepdims=True, dtype=np.float64))
 
+    def as_two_classes(self, is_positive: Array, score: Array) -> "Observations":
+        """These rows in another problem, whose positive class is 1."""
+        return self.changed(
+            classes=pl.Series([False, True]),
+            positive=1,
+            truth=is_positive.view(np.int8),
+            pred=None,
+            called={},
+            scored=[1],
+            scores={1: score},
+            confidence=None,
+        )
+
     def pooled(self) -> "Observations":
         """One two-class problem, with a row for each row and scored class."""
 
         def pool() -> Observations:
             copies = np.tile(np.arange(len(self)), len(self.scores))
             bare = self.changed(pred=None, called={}, scores={}, mass=None)
-            return bare.take(copies).changed(
-                classes=pl.Series([False, True]),
-                positive=1,
-                scored=[1],
-                truth=np.concatenate([self.truth == label for label in self.scores]).view(np.int8),
-                scores={1: np.concatenate(list(self.scores.values()))},
+            return bare.take(copies).as_two_classes(
+                np.concatenate([self.is_true(label) for label in self.scores]),
+                np.concatenate(list(self.scores.values())),
             )
 
         mass = None if self.mass is None else np.tile(self.mass, len(self.scores))

@@ -118,6 +118,11 @@ class Ranking:
         closes[self.segments.first] = closes[self.segments.last] = True
         return None if closes.all() else np.flatnonzero(closes)
 
+    @property
+    def points(self) -> Runs:
+        """Each segment's points: its opening, and the end of each tie."""
+        return self.segments if self.ends is None else self.segments.among(self.ends)
+
     def at_points(self, per_slot: Array) -> Array:
         return per_slot if self.ends is None else gather(per_slot, self.ends)
 
@@ -150,7 +155,7 @@ class Ranking:
         tp, fp = in_threads(self.segments.running_sum, sides, len(self.score))
         last = self.segments.last
         return RunningCounts(
-            self.segments if self.ends is None else self.segments.among(self.ends),
+            self.points,
             tp=self.at_points(tp),
             fp=self.at_points(fp),
             positives=tp[..., last],
@@ -164,7 +169,7 @@ def ranking(obs: Observations, label: int) -> Ranking:
     def rank() -> Ranking:
         order, score = descending_order(obs.scores[label], obs.segment, obs.n_segments)
         segments = Runs.of_lengths(obs.with_mass(None).total().astype(np.int64) + 1)
-        return Ranking(segments, score, _in_slots(obs.truth == label, order, segments), order)
+        return Ranking(segments, score, _in_slots(obs.is_true(label), order, segments), order)
 
     return obs.layouts.get_or(("ranking", label), rank)
 
@@ -178,7 +183,7 @@ def steps(obs: Observations, label: int) -> Steps:
             return ranking(merged, 1).accumulate(merged.mass).steps()
         if not _can_sort_scores_alone(obs, label):
             return ranking(obs, label).accumulate(obs.mass).steps()
-        sides = sorted_by_class(obs.scores[label], obs.truth == label, obs.segment, obs.n_segments)
+        sides = sorted_by_class(obs.scores[label], obs.is_true(label), obs.segment, obs.n_segments)
         each = [_steps_between(*pair) for pair in sides]
         positives, negatives = np.array([list(map(len, pair)) for pair in sides], np.float64).T
         del sides

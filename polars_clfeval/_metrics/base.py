@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, ClassVar, Literal, ParamSpec, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from polars_clfeval._kernels.observations import Observations
 
 Arguments = ParamSpec("Arguments")
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
-Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores"]
+Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores", "confidence"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,20 @@ class Scope:
             yield from (replace(self, classes=one) for one in self.classes[:, None])
 
 
+class Pulls(NamedTuple):
+    """How far one more row could move a value, and the variance if rows were independent."""
+
+    down: Array
+    up: Array
+    variance: Array | None = None
+
+    @classmethod
+    def of_share(cls, value: Array, limits: tuple[Numbers, Numbers], rows: Array) -> "Pulls":
+        """As if each of the rows lay at one limit or the other."""
+        down, up = (value - limits[0]).clip(0) / rows, (limits[1] - value).clip(0) / rows
+        return cls(down, up, down * up * rows)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Metric(ABC):
     """A metric, as the functions of `polars_clfeval.metric` return it."""
@@ -55,6 +69,8 @@ class Metric(ABC):
     # The best value, where that lies inside the range and so neither way is better.
     ideal: float | None = None
     needs: Needs = "predictions"
+    # Whether its standard error is itself so noisy that the bounds need Student's t.
+    has_unsure_error: bool = False
     # The function and arguments that made it, which unlike its formulas can be pickled.
     recipe: tuple[Callable[..., "Metric"], tuple[Any, ...], dict[str, Any]] | None = None
     # Whether the value depends on the order of the scores alone.
@@ -89,6 +105,14 @@ class Metric(ABC):
     def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
         """The range, where the rows and the scope narrow it."""
         return self.range
+
+    def weighs_classes_alike(self, scope: Scope) -> bool:
+        """Whether a class of few rows moves the value as much as one of many."""
+        return scope.average == "macro"
+
+    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
+        """`value` and the `rows` that it rests on have the axes (segment, scope's column)."""
+        return Pulls.of_share(value, self.limits(obs, scope), rows)
 
     @abstractmethod
     def values(self, obs: Observations, scope: Scope) -> Array:
@@ -138,6 +162,28 @@ class ClassScoreMetric(Metric):
         shares = class_shares(obs, scope)
         each = self.of_classes(obs, list(range(obs.n_classes)))
         return np.asarray(np.where(shares == 0, 0.0, shares * each).sum(axis=-1, keepdims=True))
+
+    def class_influence(self, obs: Observations, label: int) -> Array:
+        """`influence` for one class that has a score."""
+        raise NotImplementedError
+
+    def influence(self, obs: Observations, scope: Scope) -> Array:
+        if not scope.is_averaged or len(obs.scores) == 1:
+            [label] = obs.scores if scope.is_averaged else scope.classes.tolist()
+            is_scored = label in obs.scores
+            return self.class_influence(obs, label) if is_scored else np.full(len(obs), np.nan)
+        if scope.average == "micro":
+            copies = self.class_influence(obs.pooled(), 1).reshape(len(obs.scores), len(obs))
+            return np.asarray(copies.sum(axis=0))
+        shares, influence = class_shares(obs, scope), np.zeros(len(obs))
+        average = self.values(obs, scope)[:, 0] if scope.average == "weighted" else None
+        for label in obs.scores:
+            share = obs.per_row(shares[:, label])
+            influence += np.where(share > 0, share * self.class_influence(obs, label), 0.0)
+            if average is not None:  # A row also shifts the average towards its own class.
+                lead = (self.of_class(obs, label) - average) / class_support(obs).sum(axis=-1)
+                influence += np.where(obs.is_true(label), obs.per_row(lead), 0.0)
+        return influence
 
     def of_classes(self, obs: Observations, labels: list[int]) -> Array:
         batch = () if obs.mass is None else obs.mass.shape[:-1]

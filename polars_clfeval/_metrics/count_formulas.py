@@ -1,19 +1,28 @@
 """The formulas of the count metrics."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._errors import DataError, check_number, suggestion
 from polars_clfeval._kernels.arrays import Numbers, filled, scale_of, where
 from polars_clfeval._kernels.counts import Counts
+from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.counted import TRIAL, CountMetric, Formula, OverClasses
 
 
 def share(name: str, hits: Formula, trials: Formula, **traits: Any) -> CountMetric:
     return CountMetric(name=name, formula=lambda c: hits(c) / trials(c), trials=trials, **traits)
+
+
+def ratio(name: str, top: CountMetric, bottom: CountMetric, **traits: Any) -> CountMetric:
+    def formula(c: Counts) -> Numbers:
+        return top.formula(c) / bottom.formula(c)
+
+    return CountMetric(name=name, formula=formula, range=(0.0, np.inf), is_odds=True, **traits)
 
 
 def of_two_classes(overall: Callable[[OverClasses], Numbers]) -> Formula:
@@ -70,30 +79,51 @@ def kappa(total: OverClasses) -> Numbers:
 PRECISION = share("precision", lambda c: c.tp, lambda c: c.called, undefined_in_average=0.0)
 RECALL = share("recall", lambda c: c.tp, lambda c: c.positives)
 FPR = share("fpr", lambda c: c.fp, lambda c: c.negatives, greater_is_better=False)
+FNR = share("fnr", lambda c: c.fn, lambda c: c.positives, greater_is_better=False)
+SPECIFICITY = share("specificity", lambda c: c.tn, lambda c: c.negatives)
 PREVALENCE = share("prevalence", lambda c: c.positives, lambda c: c.total, greater_is_better=None)
 SELECTION_RATE = share(
     "selection_rate", lambda c: c.called, lambda c: c.total, greater_is_better=None
 )
 ACCURACY = of_all_classes("accuracy", _accuracy, trials=lambda c: c.total)
 F1 = f_score("f1", 1)
+LR_POSITIVE = ratio("lr_positive", RECALL, FPR)
+LR_NEGATIVE = ratio("lr_negative", FNR, SPECIFICITY, greater_is_better=False)
 
 COUNT_METRICS = (
     ACCURACY,
     PRECISION,
     RECALL,
     F1,
-    of_all_classes("balanced_accuracy", _balanced_accuracy),
-    share("specificity", lambda c: c.tn, lambda c: c.negatives),
+    of_all_classes("balanced_accuracy", _balanced_accuracy, is_mean_of_classes=True),
+    SPECIFICITY,
     share("npv", lambda c: c.tn, lambda c: c.not_called),
     FPR,
-    share("fnr", lambda c: c.fn, lambda c: c.positives, greater_is_better=False),
+    FNR,
     share("jaccard", lambda c: c.tp, lambda c: c.positives + c.fp),
     of_all_classes("mcc", _mcc, range=(-1.0, 1.0)),
     of_all_classes("kappa", kappa, range=(-1.0, 1.0)),
     CountMetric(name="youden", formula=lambda c: RECALL.formula(c) - FPR.formula(c), range=(-1, 1)),
     PREVALENCE,
     SELECTION_RATE,
+    RECALL.alias("sensitivity"),
+    RECALL.alias("tpr"),
+    PRECISION.alias("ppv"),
+    LR_POSITIVE,
+    LR_NEGATIVE,
+    ratio("diagnostic_odds_ratio", LR_POSITIVE, LR_NEGATIVE),
 )
+
+
+def predictive_value(name: str, prevalence: float, is_positive: bool) -> CountMetric:
+    """Bayes' rule: the precision or the NPV if positives were that common."""
+
+    def formula(c: Counts) -> Numbers:
+        c, prior = (c, prevalence) if is_positive else (c.mirrored(), 1 - prevalence)
+        right = prior * RECALL.formula(c)
+        return right / (right + (1 - prior) * FPR.formula(c))
+
+    return CountMetric(name=name, formula=formula, is_odds=True)
 
 
 def from_expression(expr: pl.Expr, greater_is_better: bool | None) -> CountMetric:
@@ -130,3 +160,17 @@ def from_expression(expr: pl.Expr, greater_is_better: bool | None) -> CountMetri
         greater_is_better=greater_is_better,
         range=(-np.inf, np.inf),
     )
+
+
+def within(metric: Metric, limits: Any) -> CountMetric:
+    """A custom metric with the range that its author states."""
+    if not (isinstance(metric, CountMetric) and metric.is_custom):
+        raise DataError(f"`range` is for an expression; {metric.name!r} has its own.")
+    if not isinstance(limits, tuple | list) or len(limits) != 2:
+        raise DataError(
+            f"`range` is the least and the greatest value, as in (0, 1), not {limits!r}."
+        )
+    check_number("range[0]", limits[0], "[-inf, inf)")
+    check_number("range[1]", limits[1], f"({float(limits[0])}, inf]")
+    low, high = map(float, limits)
+    return replace(metric, range=(low, high))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +18,7 @@ from polars_clfeval._kernels.counts import (
     pairs_in_use,
 )
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import Average, Metric, Scope, class_weights
+from polars_clfeval._metrics.base import Average, Metric, Pulls, Scope, class_weights
 
 Formula: TypeAlias = Callable[[Counts], Numbers]
 # Sums a formula over the classes. A metric of all classes at once is written in terms of one.
@@ -27,6 +29,8 @@ COLUMNS = Counts(*map(pl.col, Counts._fields))
 RELATIVE_STEP = 1e-4
 # Unrelated counts on which to try a formula.
 TRIAL = Counts(*np.array([[7.0, 2, 11], [3, 13, 5], [1, 17, 19], [23, 4, 29]]))
+# Tables from the empty to the lopsided, on which a formula shows its range.
+EXTREMES = Counts(*np.array(list(product([0, 1e-9, 1, 1e9, 1e18], repeat=4))).T)
 
 
 class Averaging(NamedTuple):
@@ -51,6 +55,10 @@ class CountMetric(Metric):
     trials: Formula | None = None
     # What a true class counts as in an average when its own value is undefined.
     undefined_in_average: float = np.nan
+    # Whether it is a ratio of rates, or the probability that has one as its odds.
+    is_odds: bool = False
+    # Whether `overall` is a mean over the classes.
+    is_mean_of_classes: bool = False
     # A custom formula reads the columns of the counts frame, whatever expressions it is handed.
     is_custom: bool = False
     needs_counts_alone: ClassVar[bool] = True
@@ -62,6 +70,31 @@ class CountMetric(Metric):
     def is_like(self, other: "CountMetric") -> bool:
         """Whether the two are one formula, even if written twice."""
         return np.array_equal(self.formula(TRIAL), other.formula(TRIAL), equal_nan=True)
+
+    @cached_property
+    def known_range(self) -> tuple[float, float]:
+        """The stated range, or else [0, 1] or [0, inf] if the formula never leaves that."""
+        if self.range != (-np.inf, np.inf):
+            return self.range
+        with np.errstate(all="ignore"):
+            values = self.formula(EXTREMES)
+        if (values < 0).any():
+            return self.range
+        return 0.0, np.inf if (values > 1 + 1e-12).any() else 1.0
+
+    @cached_property
+    def has_odds_scale(self) -> bool:
+        """Whether its errors multiply. A ratio, unlike a total, ignores the unit of count."""
+        if not self.is_custom or self.known_range != (0, np.inf):
+            return self.is_odds
+        doubled = self.formula(TRIAL.each(lambda cells: 2 * cells))
+        return bool(np.allclose(doubled, self.formula(TRIAL)))
+
+    def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
+        return self.known_range
+
+    def weighs_classes_alike(self, scope: Scope) -> bool:
+        return self.is_mean_of_classes if self.overall else super().weighs_classes_alike(scope)
 
     def of_counts(self, counts: Counts, undefined: float | None = None) -> Numbers:
         return filled(self.formula(counts), undefined)
@@ -96,16 +129,9 @@ class CountMetric(Metric):
 
         return filled(total(term) / total(weight), how.zero_division)
 
-    @property
-    def has_influence(self) -> bool:
-        return True
-
-    def influence(self, obs: Observations, scope: Scope) -> Array:
-        if not scope.is_averaged:
-            slopes = gradient(self.formula, class_counts(obs, scope.classes))
-            return _of_cells(obs, int(scope.classes[0]), slopes.each(np.ravel))
-        counts, pairs = pair_counts(obs), pairs_in_use(obs)
-        segments = pairs.segments
+    def if_moved(self, obs: Observations, scope: Scope) -> Formula:
+        """The average if one class alone had other counts, for each class along `pairs_in_use`."""
+        counts, segments = pair_counts(obs), pairs_in_use(obs).segments
 
         def with_one_class_moved(moved: Counts) -> Array:
             def total(term: Formula) -> Array:
@@ -114,7 +140,35 @@ class CountMetric(Metric):
 
             return np.asarray(self.averaged(total, _averaging(obs, scope)))
 
-        slopes = gradient(with_one_class_moved, counts)
+        return with_one_class_moved
+
+    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
+        """Of an average. One class's follow from its table alone."""
+        if self.trials and self.overall:
+            return super().pulls(obs, scope, value, rows)
+        counts, segments = pair_counts(obs), pairs_in_use(obs).segments
+        is_true, share = counts.positives > 0, counts.positives / counts.total
+        changes = with_one_more_row(self.if_moved(obs, scope), counts, pair_counts(obs.squared()))
+        # The row is a true negative of all other classes, and no new class joins the truth.
+        tp, fp, fn, _ = changes.each(lambda change: np.nan_to_num(change - changes.tn, posinf=0))
+        tp, fn = tp * is_true, fn * is_true
+        # An error is one class's miss and another's false alarm; one of the two is a usual class.
+        usual_fp, usual_fn = (segments.spread(segments.sum(share * each)) for each in (fp, fn))
+        of_others = segments.spread(segments.sum(changes.tn))
+        options = np.array([tp, fn + usual_fp, fp + usual_fn]) + of_others
+        down, up = (segments.max((sign * options).max(axis=0)).clip(0) for sign in (-1, 1))
+        return Pulls(down[:, None], up[:, None])
+
+    @property
+    def has_influence(self) -> bool:
+        return True
+
+    def influence(self, obs: Observations, scope: Scope) -> Array:
+        if not scope.is_averaged:
+            slopes = gradient(self.formula, class_counts(obs, scope.classes))
+            return _of_cells(obs, int(scope.classes[0]), slopes.each(np.ravel))
+        pairs = pairs_in_use(obs)
+        segments, slopes = pairs.segments, gradient(self.if_moved(obs, scope), pair_counts(obs))
         if obs.called:
             of_classes = (
                 _of_cells(obs, label, Counts(*np.array(slopes)[:, label :: obs.n_classes]))
@@ -146,6 +200,21 @@ def gradient(formula: Formula, counts: Counts) -> Counts:
         up, down = (formula(counts._replace(**{name: cells + sign * step})) for sign in (1, -1))
         slopes.append(np.where(cells > 0, (up - down) / (2 * step), 0.0))
     return Counts(*slopes)
+
+
+def row_masses(counts: Counts, squares: Counts) -> Counts:
+    """The mass to expect of one more row in each cell: its class's, as weighted sums feel it."""
+    of_any = squares.total / counts.total
+    positive = np.where(counts.positives > 0, squares.positives / counts.positives, of_any)
+    negative = np.where(counts.negatives > 0, squares.negatives / counts.negatives, of_any)
+    return Counts(positive, negative, positive, negative)
+
+
+def with_one_more_row(formula: Formula, counts: Counts, squares: Counts) -> Counts:
+    """How the value changes with one more row in each cell. `squares` sums the squared weights."""
+    value, masses = formula(counts), row_masses(counts, squares)
+    cells = zip(counts._fields, counts, masses, strict=True)
+    return Counts(*(formula(counts._replace(**{n: c + mass})) - value for n, c, mass in cells))
 
 
 def _of_cells(obs: Observations, label: int, per_segment: Counts) -> Array:

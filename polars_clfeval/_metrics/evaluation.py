@@ -41,7 +41,7 @@ class Evaluation:
             request.using(needs),
             order_for=listing(ordered) if is_over_classes or request.positive is None else None,
             averages_scores=listing(of_scores) if is_over_classes else None,
-            needs_sums_of_one="probabilities" in needs,
+            needs_sums_of_one=bool(needs.keys() & {"probabilities", "confidence"}),
         )
         return cls(request, chosen, average, zero_division)
 

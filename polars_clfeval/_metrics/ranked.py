@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from polars_clfeval._kernels.arrays import Array, Numbers, scale_of
-from polars_clfeval._kernels.counts import Counts, class_support
+from polars_clfeval._kernels.counts import Counts, class_support, own_support
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.ranking import RunningCounts, Steps, ranking, steps
-from polars_clfeval._metrics.base import ClassScoreMetric, Scope, class_shares
+from polars_clfeval._metrics.base import ClassScoreMetric, Pulls, Scope, class_shares
 from polars_clfeval._metrics.count_formulas import PRECISION
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
@@ -22,8 +22,10 @@ class RankMetric(ClassScoreMetric):
     formula: Callable[[Steps], Numbers]
     # The derivative by the mass of a positive and of a negative row at each distinct score.
     slopes: Callable[[RunningCounts, Array], tuple[Array, Array]] | None = None
-    # Whether, under `cluster`, only the clusters that hold a positive give degrees of freedom.
-    needs_many_positives: bool = False
+    # How much of the range one row of the rarer class is taken to decide, in units of its share.
+    row_effect: float = 1.0
+    # Given where only the rows at the top count: how much mass that is.
+    top_mass: float | None = None
     is_ranking: ClassVar[bool] = True
 
     def of_class(self, obs: Observations, label: int) -> Array:
@@ -32,35 +34,40 @@ class RankMetric(ClassScoreMetric):
     def of_steps(self, found: Steps) -> Numbers:
         return self.formula(found).clip(*self.range)
 
+    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
+        if self.top_mass is not None:
+            rows = (self.top_mass * obs.total() / obs.squared().total())[:, None]
+        return super().pulls(obs, scope, value, rows / self.row_effect)
+
+    @property
+    def is_auc(self) -> bool:
+        return self.slopes in (_roc_auc_slopes, _gini_slopes)
+
     @property
     def has_influence(self) -> bool:
         return self.slopes is not None
 
-    def influence(self, obs: Observations, scope: Scope) -> Array:
-        if not scope.is_averaged:
-            return self._class_influence(obs, int(scope.classes[0]))
-        if len(obs.scores) == 1:
-            return self._class_influence(obs, *obs.scores)
-        if scope.average == "micro":
-            copies = self._class_influence(obs.pooled(), 1).reshape(len(obs.scores), len(obs))
-            return np.asarray(copies.sum(axis=0))
-        shares, influence = class_shares(obs, scope), np.zeros(len(obs))
-        for label in obs.scores:
-            share = obs.per_row(shares[:, label])
-            influence += np.where(share > 0, share * self._class_influence(obs, label), 0.0)
-        if scope.average == "weighted":  # A row also shifts the average towards its own class.
-            lead = self.of_classes(obs, list(range(obs.n_classes))) - self.values(obs, scope)
-            lead /= obs.total()[:, None]
-            influence += lead.ravel()[obs.within_segment(obs.truth, obs.n_classes)]
-        return influence
-
-    def _class_influence(self, obs: Observations, label: int) -> Array:
-        if self.slopes is None or label not in obs.scores:
-            return np.full(len(obs), np.nan)
+    def class_influence(self, obs: Observations, label: int) -> Array:
+        if self.slopes is None:
+            raise NotImplementedError
         ranked = ranking(obs, label)
         points = ranked.accumulate(obs.mass)
         obs.sums.get_or(("steps", label), points.steps)
         return ranked.to_rows(*self.slopes(points, self.of_class(obs, label)))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AveragePrecision(RankMetric):
+    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
+        """It is a mean over the positives, however few the negatives.
+
+        Each counts itself in its precision, which lifts it, so the pull down is doubled.
+        """
+        if not scope.is_averaged:
+            mass, squares = (own_support(each, scope.classes) for each in (obs, obs.squared()))
+            rows = mass**2 / squares
+        share = Pulls.of_share(value, self.range, rows)
+        return share._replace(down=2 * share.down)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -70,6 +77,9 @@ class HandTill(RankMetric):
     A class's mean AUC against each other class is its AUC against the rest once all classes
     weigh the same, so this takes a sort per class and not one per pair.
     """
+
+    def weighs_classes_alike(self, scope: Scope) -> bool:
+        return scope.is_averaged
 
     def of_class(self, obs: Observations, label: int) -> Array:
         def balance() -> Observations:
@@ -124,6 +134,11 @@ def _roc_auc_slopes(points: RunningCounts, auc: Array) -> tuple[Array, Array]:
     for_negatives *= spread(1 / pairs)
     for_negatives -= spread(auc / points.negatives)
     return for_positives, for_negatives
+
+
+def _gini_slopes(points: RunningCounts, gini: Array) -> tuple[Array, Array]:
+    for_positives, for_negatives = _roc_auc_slopes(points, (gini + 1) / 2)
+    return 2 * for_positives, 2 * for_negatives
 
 
 def _precision(tp: Numbers, fp: Numbers) -> Numbers:
@@ -185,6 +200,15 @@ def recall_at_fpr(name: str, fpr: float) -> RankMetric:
     return RankMetric(name=name, formula=formula)
 
 
+def specificity_at_recall(name: str, recall: float) -> RankMetric:
+    def formula(s: Steps) -> Array:
+        allowed = s.tp >= s.segments.spread(s.positives) * recall * (1 - ROUNDING)
+        spared = s.segments.max((s.segments.spread(s.negatives) - s.fp) * allowed)
+        return np.where(s.positives > 0, spared / s.negatives, np.nan)
+
+    return RankMetric(name=name, formula=formula)
+
+
 def recall_at_precision(name: str, precision: float) -> RankMetric:
     def formula(s: Steps) -> Array:
         allowed = _precision(s.tp, s.fp) >= precision * (1 - ROUNDING)
@@ -200,20 +224,27 @@ def precision_at(name: str, k: int) -> RankMetric:
         enough = s.positives + s.negatives >= k * (1 - ROUNDING)
         return np.where(enough, s.segments.sum(s.gained * inside) / k, np.nan)
 
-    return RankMetric(name=name, formula=formula)
+    return RankMetric(name=name, formula=formula, top_mass=k)
 
 
-ROC_AUC = RankMetric(name="roc_auc", formula=_roc_auc, slopes=_roc_auc_slopes)
-AVERAGE_PRECISION = RankMetric(
-    name="average_precision",
-    formula=_average_precision,
-    slopes=_average_precision_slopes,
-    needs_many_positives=True,
+# A positive that goes wrong seldom ranks below all negatives. Near an AUC of 1, the variance of
+# Hanley and McNeil (1982) has it lose to between a quarter and a half of them.
+_OF_PAIRS = 0.4
+ROC_AUC = RankMetric(name="roc_auc", formula=_roc_auc, slopes=_roc_auc_slopes, row_effect=_OF_PAIRS)
+AVERAGE_PRECISION = AveragePrecision(
+    name="average_precision", formula=_average_precision, slopes=_average_precision_slopes
 )
 RANK_METRICS = (
     ROC_AUC,
     AVERAGE_PRECISION,
-    HandTill(name="roc_auc_ovo", formula=_roc_auc),
+    replace(
+        ROC_AUC,
+        name="gini",
+        formula=lambda s: 2 * _roc_auc(s) - 1,
+        slopes=_gini_slopes,
+        range=(-1.0, 1.0),
+    ),
+    HandTill(name="roc_auc_ovo", formula=_roc_auc, row_effect=_OF_PAIRS),
     RankMetric(name="ks", formula=_ks),
     RankMetric(
         name="roc_auc_tie_bound",

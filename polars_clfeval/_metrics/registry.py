@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, suggestion
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.calibration import CALIBRATION_METRICS
 from polars_clfeval._metrics.count_formulas import COUNT_METRICS, from_expression
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import RANK_METRICS
@@ -16,7 +17,10 @@ from polars_clfeval._metrics.scored import MEAN_METRICS
 IntoMetric: TypeAlias = str | Metric | pl.Expr
 IntoMetrics: TypeAlias = IntoMetric | Sequence[IntoMetric]
 
-REGISTRY: dict[str, Metric] = {m.name: m for m in (*COUNT_METRICS, *RANK_METRICS, *MEAN_METRICS)}
+REGISTRY: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (*COUNT_METRICS, *RANK_METRICS, *MEAN_METRICS, *CALIBRATION_METRICS)
+}
 
 # Names from elsewhere, and from `metric`, that spelling alone would not lead to the right call.
 _ADVICE = {
@@ -24,10 +28,9 @@ _ADVICE = {
     "auroc": "'roc_auc'",
     "pr_auc": "'average_precision'",
     "auprc": "'average_precision'",
-    "tpr": "'recall'",
-    "sensitivity": "'recall'",
     "tnr": "'specificity'",
-    "ppv": "'precision'",
+    "dor": "'diagnostic_odds_ratio'",
+    "c_statistic": "'roc_auc'",
     "f2": "metric.fbeta(2)",
     "fbeta": "metric.fbeta(2)",
     "ece": "metric.ece()",

@@ -1,4 +1,4 @@
-"""Metrics of the scores themselves: means of a value per row, and calibration error."""
+"""Metrics that are the mean of a value per row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import Array, group_sum
-from polars_clfeval._kernels.bins import Strategy, bin_scores
+from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import ClassScoreMetric, Metric, Needs, Scope
+from polars_clfeval._metrics.base import Metric, Pulls, Scope
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,7 +26,7 @@ class MeanMetric(Metric):
             return (values, None) if own is None else (values * own, own)
         if _takes_all_classes(obs, scope):
             return self.of_all_classes(obs), None
-        label = (obs.positive or 0) if scope.is_averaged else int(scope.classes[0])
+        label = _one_class(obs, scope)
         if label not in obs.scores:
             return np.full(len(obs), np.nan), None
         return self.of_one_class(obs.truth == label, obs.scores[label].astype(np.float64)), None
@@ -41,6 +41,31 @@ class MeanMetric(Metric):
         means = [obs.total(values) / obs.total(counted) for values, counted in rows]
         return np.stack(means, axis=-1) if means else np.empty((obs.n_segments, 0))
 
+    def totals(self, obs: Observations, scope: Scope) -> Array:
+        """The denominators, with the axes (segment, scope's column)."""
+        if self.of_one_class is None and scope.average is None:
+            return class_support(obs)[:, scope.classes]
+        return obs.total()[:, None].repeat(scope.width, axis=1)
+
+    def weighs_classes_alike(self, scope: Scope) -> bool:
+        return False
+
+    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
+        """The row that a sample most likely lacks is one like its own, but of another class."""
+        if self.of_one_class is None:
+            return super().pulls(obs, scope, value, rows)
+        worst = []
+        for column in scope.columns():
+            losses, _ = self._rows(_with_other_truth(obs, column), column)
+            is_finite = np.isfinite(losses)
+            squares, sums = (obs.total(np.where(is_finite, losses, 0.0) ** k) for k in (2, 1))
+            # Weighted by itself, as a loss is in the variance.
+            worst.append(np.where(sums > 0, squares / sums, np.nan))
+        top = np.fmin(np.stack(worst, axis=-1), self.limits(obs, scope)[1])
+        return Pulls.of_share(
+            value, (0.0, np.maximum(top, 2 * value).clip(max=self.range[1])), rows
+        )
+
     @property
     def has_influence(self) -> bool:
         return True
@@ -52,24 +77,22 @@ class MeanMetric(Metric):
         return np.asarray(influence if counted is None else influence * counted)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CalibrationError(ClassScoreMetric):
-    bins: int
-    strategy: Strategy
-    greater_is_better: bool | None = False
-    needs: Needs = "probabilities"
-
-    def of_class(self, obs: Observations, label: int) -> Array:
-        bins = bin_scores(obs, label, self.bins, self.strategy)
-        errors = obs.weigh((obs.truth == label) - obs.scores[label].astype(np.float64))
-        gaps = np.abs(group_sum(bins.of_rows, len(bins.low), errors))
-        return np.asarray(bins.segments.sum(gaps) / obs.total())
-
-
 def _takes_all_classes(obs: Observations, scope: Scope) -> bool:
     """Of two classes, the positive one's score says it all, however it was given."""
     has_others = len(obs.scores) > 1 and obs.n_classes > 2
     return scope.is_averaged and (obs.positive is None or has_others)
+
+
+def _with_other_truth(obs: Observations, scope: Scope) -> Observations:
+    if _takes_all_classes(obs, scope):
+        scored = np.array(sorted(obs.scores) or [0])
+        return obs.changed(truth=scored[scored.searchsorted(obs.truth, "right") % len(scored)])
+    label = _one_class(obs, scope)
+    return obs.changed(truth=np.where(obs.truth == label, -1, label))
+
+
+def _one_class(obs: Observations, scope: Scope) -> int:
+    return (obs.positive or 0) if scope.is_averaged else int(scope.classes[0])
 
 
 def _score_of_truth(obs: Observations) -> Array:
@@ -79,7 +102,7 @@ def _score_of_truth(obs: Observations) -> Array:
     return own
 
 
-def _squared_error(is_true: Array, score: Array) -> Array:
+def squared_error(is_true: Array, score: Array) -> Array:
     return np.asarray(np.subtract(score, is_true, dtype=np.float64) ** 2)
 
 
@@ -95,23 +118,30 @@ def top_k_accuracy(name: str, k: int) -> MeanMetric:
     return MeanMetric(name=name, of_all_classes=credit, needs="class scores")
 
 
-MEAN_METRICS = (
-    MeanMetric(
+def log_loss(clip: float = 0.0) -> MeanMetric:
+    def loss(logs: Array) -> Array:
+        """From the log of the probability of the truth."""
+        held = logs.clip(np.log(clip), np.log1p(-clip)) if clip else logs
+        return np.asarray(0.0 - held)
+
+    return MeanMetric(
         name="log_loss",
-        of_all_classes=lambda obs: 0.0 - np.log(_score_of_truth(obs)),
-        of_one_class=lambda is_true, p: 0.0 - np.where(is_true, np.log(p), np.log1p(-p)),
+        of_all_classes=lambda obs: loss(np.log(_score_of_truth(obs))),
+        of_one_class=lambda is_true, p: loss(np.where(is_true, np.log(p), np.log1p(-p))),
         greater_is_better=False,
         range=(0.0, np.inf),
         needs="probabilities",
+    )
+
+
+BRIER = MeanMetric(
+    name="brier",
+    of_all_classes=lambda obs: np.asarray(
+        sum(squared_error(obs.is_true(label), p) for label, p in obs.scores.items())
     ),
-    MeanMetric(
-        name="brier",
-        of_all_classes=lambda obs: np.asarray(
-            sum(_squared_error(obs.truth == label, p) for label, p in obs.scores.items())
-        ),
-        of_one_class=_squared_error,
-        greater_is_better=False,
-        range=(0.0, 2.0),
-        needs="probabilities",
-    ),
+    of_one_class=squared_error,
+    greater_is_better=False,
+    range=(0.0, 2.0),
+    needs="probabilities",
 )
+MEAN_METRICS = (log_loss(), BRIER)

@@ -12,15 +12,17 @@ from polars_clfeval._engine import plan
 from polars_clfeval._engine.grid import Grid
 from polars_clfeval._engine.sweep import Sweep, at_first, is_near_end, sweeps
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
+from polars_clfeval._inference.bands import Band
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._kernels.arrays import Array, Numbers
+from polars_clfeval._kernels.arrays import Array, Numbers, where
+from polars_clfeval._kernels.counts import Counts
 from polars_clfeval._kernels.ranking import Curves, Steps
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
 from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
-from polars_clfeval._results import schemas
+from polars_clfeval._results import macro, schemas
 from polars_clfeval._results.schemas import Layout, fields_of, label_field
 
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
@@ -48,12 +50,14 @@ class Points:
         return cls(np.unique(np.array(given, np.float64))[::-1], max_points)
 
 
-def roc(request: Request, points: Points, average: str | None) -> Frame:
-    return _curve(request, points, schemas.ROC, [FPR, RECALL.alias("tpr")], ROC_AUC, average)
+def roc(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
+    rates, band = [FPR, RECALL.alias("tpr")], Band.of(request, level, lambda _: RECALL)
+    return _curve(request, points, schemas.ROC, rates, ROC_AUC, average, band)
 
 
-def pr_curve(request: Request, points: Points, average: str | None) -> Frame:
-    return _curve(request, points, schemas.PR, [RECALL, PRECISION], AVERAGE_PRECISION, average)
+def pr_curve(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
+    rates, band = [RECALL, PRECISION], Band.of(request, level, lambda _: PRECISION)
+    return _curve(request, points, schemas.PR, rates, AVERAGE_PRECISION, average, band)
 
 
 def gain_curve(request: Request, points: Points) -> Frame:
@@ -65,18 +69,23 @@ def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
     return _curve(request, points, schemas.SWEEP, chosen)
 
 
-def decision_curve(request: Request, points: Points) -> Frame:
-    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
+def decision_curve(request: Request, points: Points, level: float | None) -> Frame:
     threshold = pl.col("threshold")
-    odds = pl.when(threshold < 1).then(threshold / (1 - threshold))
-    rates = [
-        CountMetric(name="net_benefit", formula=lambda c: (c.tp - odds * c.fp) / c.total),
-        CountMetric(
-            name="treat_all", formula=lambda c: (c.positives - odds * c.negatives) / c.total
-        ),
-    ]
+    of_model = _net_benefit(threshold)
+    of_all = CountMetric(
+        name="treat_all", formula=lambda c: of_model.formula(Counts(c.positives, c.negatives, 0, 0))
+    )
     request = request.using({"probabilities": ["decision_curve"]})
-    return _curve(request, points, schemas.DECISION, rates)
+    band = Band.of(request, level, _net_benefit)
+    return _curve(request, points, schemas.DECISION, [of_model, of_all], band=band)
+
+
+def _net_benefit(threshold: Numbers) -> CountMetric:
+    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
+    odds = where(threshold < 1, threshold / (1 - threshold), np.nan)
+    return CountMetric(
+        name="net_benefit", formula=lambda c: (c.tp - odds * c.fp) / c.total, range=(-np.inf, 1.0)
+    )
 
 
 def _curve(
@@ -86,16 +95,42 @@ def _curve(
     rates: Sequence[CountMetric],
     area: RankMetric | None = None,
     average: str | None = None,
+    band: Band | None = None,
 ) -> Frame:
-    check_choice("average", average, (None, "micro"))
+    check_choice("average", average, (None, "micro", "macro"))
     request = request if request.ranks else request.using({"scores": ["the curve"]})
+    values = {rate.name: rate.expression() for rate in rates}
+    layout += schemas.BOUNDS if band else ()
+    columns = ([] if average else label_field(request)) + fields_of(request, layout, values)
+    if average == "macro" and area:
+        if band or points.thresholds is not None:
+            raise DataError(
+                "A point of a macro curve has another threshold in each class, so it takes neither "
+                "`thresholds` nor `level`. Use `max_points`, or leave out `average`."
+            )
+        nulls = dict.fromkeys(["threshold", *schemas.COUNTS], pl.lit(None))
+        return plan.present(_macro(request, area, points.most), request, columns, nulls)
+
     grid = None if points.thresholds is None else Grid(points.thresholds, request.widths)
     # An exact area needs every score, so only a curve without one can merge them first.
-    found = sweeps(request, pooled=bool(average), merged_on=None if area else grid)
-    values = {rate.name: rate.expression() for rate in rates}
-    columns = ([] if average else label_field(request)) + fields_of(request, layout, values)
-    shown = (_shown(_with_area(each, area) if area else each, grid, points.most) for each in found)
-    return plan.present(ready_for(rates, pl.concat(shown)), request, columns, values)
+    found = sweeps(request, average, merged_on=None if area else grid)
+    shown = pl.concat(
+        _shown(_with_area(each, area) if area else each, grid, points.most) for each in found
+    )
+    if band:
+        shown = band.added_to(shown, request, points.thresholds, is_pooled=bool(average))
+    return plan.present(ready_for(rates, shown), request, columns, values)
+
+
+def _macro(request: Request, area: RankMetric, most: int | None) -> pl.LazyFrame:
+    mean = macro.mean_roc if area is ROC_AUC else macro.mean_precision
+    curves = [
+        mean(_with_area(each, area).points, request.keys) for each in sweeps(request, "macro")
+    ]
+    if most is None:
+        return pl.concat(curves)
+    is_short = at_first(is_near_end(-most))
+    return _thinned(pl.concat(curves), pl.col("way"), pl.col("whole_way"), most, is_short)
 
 
 def _with_area(found: Sweep, area: RankMetric) -> Sweep:
