@@ -8,8 +8,11 @@ import altair as alt
 import numpy as np
 import polars as pl
 import pytest
-from reports import parts, payments, summary, text
+from reports import calibrated, parts, payments, summary, text
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
 from support import CLASS_SCORES, predictions
 
 from polars_clfeval import DataError, tally
@@ -22,12 +25,12 @@ DF = predictions(600)
     [
         ({"pred": "pred"}, "headline classes"),
         ({"score": pl.col("p") * 9}, "headline explorer"),
-        ({"score": pl.col("p") * 9, "threshold": 4}, "headline explorer classes"),
+        ({"score": pl.col("p") * 9, "threshold": 4}, "headline classes explorer"),
         ({"score": {0: "p0", 1: "p1"}}, "headline explorer calibration"),
         ({"score": "p"}, "headline explorer calibration"),
         (
             {"pred": ["pred", "other"], "score": ["p", "q"], "by": "g", "features": "c"},
-            "headline winner explorer calibration classes segments slices",
+            "headline winner classes explorer calibration segments slices",
         ),
     ],
 )
@@ -117,6 +120,48 @@ def test_a_thousand_classes_and_segments_say_what_is_left_out():
     assert "of 1,000 classes" in text(report, "explorer")
     assert "of 1,000 segments" in text(report, "segments")
     assert len(report.to_html().encode()) < 3_000_000
+
+
+def test_a_page_that_reaches_every_limit_at_once_stays_under_3_mb():
+    rng, n = np.random.default_rng(0), 3000
+    models = {f"gradient_boosting_{i}": rng.dirichlet(np.ones(12), n) for i in range(8)}
+    features = {f"days_since_event_{i}": rng.normal(size=n) for i in range(25)}
+    df = pl.DataFrame(models | features | {"y": rng.choice(12, n), "g": rng.choice(40, n)})
+    df = df.with_columns(day=pl.Series(rng.choice(120, n)).cast(pl.Date))
+    on = {"score": [*models], "by": ["g", "day"], "features": [*features]}
+    report = df.clf.report("y", metrics=["accuracy", "precision", "recall", "f1"], **on)
+    assert len(parts(report)) == 8
+    assert len(report.to_html().encode()) < 3_000_000
+
+
+@pytest.mark.parametrize(
+    ("stretch", "expected"),
+    [(1, "hold."), (2, "are too extreme"), (0.5, "are too timid"), (-1, "run the wrong way")],
+)
+def test_the_calibration_slope_is_given_and_put_in_words(stretch, expected):
+    rng = np.random.default_rng(0)
+    y = np.arange(5000) % 2
+    odds = stretch * logit(calibrated(y, 1.5, 0.5, rng))
+    found = text(pl.DataFrame({"y": y, "p": expit(odds)}).clf.report("y", score="p"), "calibration")
+    slope = LogisticRegression(C=1e12, tol=1e-10).fit(odds[:, None], y).coef_.item()
+    intercept = brentq(lambda a: expit(a + odds).sum() - y.sum(), -5, 5)
+    assert f"The probabilities {expected}" in found
+    cells = re.search(r"Calibration slope y = 1 (.*?) Rows are", found)[1].split()[::4]
+    expected_cells = [y.sum() / expit(odds).sum(), intercept, slope]
+    assert list(map(float, cells)) == pytest.approx(expected_cells, abs=6e-4)
+
+
+def test_a_score_of_0_or_1_costs_only_that_model_its_slope():
+    df = DF.with_columns(sure=pl.col("p").round(0), q=pl.col("q").clip(0.01, 0.99))
+    found = text(df.clf.report("y", score=["sure", "q"]), "calibration")
+    assert "Some scores of sure are exactly 0 or 1" in found
+    assert f"sure y = 1 {df['y'].sum() / df['sure'].sum():.3f}" in found
+    assert found.count("undefined") == 2
+
+
+def test_a_tiny_sample_is_called_rough():
+    assert "every figure below is rough" in summary(DF.head(20).clf.report("y", "pred"))
+    assert "rough" not in summary(DF.clf.report("y", "pred"))
 
 
 def test_a_tally_gives_the_same_page():

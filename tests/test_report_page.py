@@ -55,7 +55,7 @@ def test_the_top_answers_in_a_few_sentences(fraud, open_page):
     assert f"new has the best ROC AUC, {sk.roc_auc_score(y, PAYMENTS['new']):.3f} against" in top
     assert "new is weak in Brazil" in top
     assert "new does worst where channel = phone" in top
-    assert "The probabilities of old are off in places" in top
+    assert "The probabilities of new hold. The probabilities of old are too high" in top
     assert "Scripts are off" not in top
 
 
@@ -139,6 +139,17 @@ def test_a_clinician_reads_sensitivity_and_specificity_with_bounds(open_page):
     assert len(page.locator("#chart-roc .mark-area path").get_attribute("d")) > 20
 
 
+@pytest.mark.parametrize("design", [{"weight": "w"}, {"cluster": "user"}])
+def test_the_explorers_bounds_heed_weights_and_clusters(design, open_page):
+    df = pl.concat([DF] * 2)
+    page = open_page(df.clf.report("y", score="p", threshold=0.4, by="g", metrics="f1", **design))
+    choose(page, segment="west")
+    on = {"score": "p", "threshold": 0.4, "metrics": ["recall", "specificity", "precision", "npv"]}
+    for row in df.filter(g="west").clf.intervals("y", **on, **design).to_dicts():
+        bounds = [shown(page, f"{row['metric']}_{side}") for side in ("low", "high")]
+        assert bounds == pytest.approx([row["low"], row["high"]], abs=3e-3)
+
+
 def test_a_threshold_or_a_need_can_be_typed(open_page):
     df = DF.with_columns(pl.col("p").round(2))
     page = open_page(df.clf.report("y", score="p"))
@@ -213,6 +224,16 @@ def test_a_segment_of_one_class_is_marked(open_page):
     assert words(page, "#fpr") == "undefined"
 
 
+def test_the_wheel_scrolls_the_page_over_every_chart(fraud, open_page):
+    page = open_page(fraud)
+    for chart in page.locator("figure > svg").all():
+        chart.hover()
+        top, ticks = page.evaluate("scrollY"), chart.locator(".role-axis").all_text_contents()
+        page.mouse.wheel(0, -60)
+        page.wait_for_function(f"scrollY < {top}", timeout=5000)
+        assert chart.locator(".role-axis").all_text_contents() == ticks
+
+
 @pytest.mark.parametrize(("media", "width"), [("screen", 360), ("print", 680)])
 def test_nothing_is_clipped_on_a_phone_or_on_paper(media, width, fraud_cut, open_page):
     models = [pl.col("p").round(i + 1).alias(f"gradient_boosting_v{i}") for i in range(8)]
@@ -247,3 +268,18 @@ def test_hostile_text_stays_text(open_page):
     for name in ("summary", "headline", "winner", "explorer", "calibration", "classes", "segments"):
         assert HOSTILE in words(page, f"#{name}")
     assert "<script" not in report._repr_html_()
+
+
+def test_hostile_classes_and_features_stay_text_over_time(open_page):
+    names = [HOSTILE, "constructor", AWKWARD_NAME]
+    df = predictions(600, classes=3).select(
+        pl.col("y").replace_strict(dict(enumerate(names))),
+        pl.col("g").replace("east", HOSTILE).alias(HOSTILE),
+        p=pl.concat_arr("p0", "p1", "p2"),
+        day=(pl.col("user") % 3).cast(pl.Date),
+    )
+    page = open_page(df.clf.report("y", score="p", score_labels=names, by="day", features=HOSTILE))
+    for part in ("drift", "causes", "confusions", "calibration"):
+        drawn = " ".join(page.locator(f"#{part} svg").all_text_contents())
+        assert "</script>" in drawn.replace("\u2060", "")
+    assert page.locator("#calibration svg .role-title").all_text_contents()[-1].startswith("constr")

@@ -1,5 +1,6 @@
 """The report of a model through time."""
 
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -47,7 +48,11 @@ def test_a_change_of_mix_is_found_drawn_and_explained(open_page):
     assert f"those with channel = phone now carry {share:.1%} of it" in top
 
     page = open_page(report)
+    course = page.locator("#periods > .charts .mark-line.role-mark path").first
+    assert len(re.findall("[ML]", course.get_attribute("d"))) == N_WEEKS
     assert page.locator("#periods td").first.inner_text() == str(LATEST)
+    for part in ("drift", "causes"):
+        assert "channel" in page.locator(f"#{part} svg").text_content()
 
 
 def test_an_older_break_is_explained_against_the_first_periods():
@@ -62,7 +67,7 @@ def test_a_steady_model_raises_no_alarm():
     assert summary(report).count("no sure change") == 2
     assert "no shift in the score, age and channel" in summary(report)
     assert "moved by" not in summary(report)
-    assert "these parts may be chance" in text(report, "periods")
+    assert "these parts of the accuracy of the model may be chance" in text(report, "periods")
 
 
 @pytest.mark.parametrize(

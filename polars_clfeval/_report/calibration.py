@@ -4,18 +4,29 @@ from contextlib import suppress
 
 import polars as pl
 
+from polars_clfeval._charts.names import metric_title, shortened
+from polars_clfeval._charts.style import inert
 from polars_clfeval._errors import DataError
 from polars_clfeval._report.evidence import surely_differs
 from polars_clfeval._report.layout import (
     Block,
+    Cell,
+    Spec,
+    Table,
+    bounded,
     chart_of,
     listed,
     percent,
     strong,
 )
+from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.study import Study
 
-TOLERABLE = 1.25
+MEASURES = ["observed_expected", "calibration_intercept", "calibration_slope"]
+RATIOS = ["observed_expected", "calibration_slope"]
+# One of those is off from a factor of NOTABLE, and holds if surely within one of TOLERABLE.
+NOTABLE, TOLERABLE = 1.1, 1.25
+THREE_ABREAST = {"width": 230, "height": 230}
 
 
 def calibration(study: Study) -> Block | None:
@@ -28,25 +39,81 @@ def calibration(study: Study) -> Block | None:
             curves[model] = scored.each_class("calibration_curve", model)
     if not curves:
         return None
+    measures = {model: _measures(scored, model) for model in curves}
     notes = scored.left_out
     if others := [model for model in subject.models if model not in curves]:
         notes.append(f"The scores of {listed(others, most=8)} are not probabilities.")
+    if fitless := [m for m, own in measures.items() if MEASURES[-1] not in own["metric"]]:
+        of = f" of {listed(fitless, most=8)}" * (len(subject.models) > 1)
+        notes.append(f"Some scores{of} are exactly 0 or 1, which leaves no intercept or slope.")
     leader_first = sorted(curves, key=lambda model: model != study.leader)
-    findings = [_finding(study, model, curves[model]) for model in leader_first]
+    findings = [_finding(study, model, curves[model], measures[model]) for model in leader_first]
+    table, charts = _table(study, pl.concat(measures.values())), _charts(study, curves)
+    return Block("calibration", [table], charts, " ".join(findings), notes)
+
+
+def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
+    """One for each class, so that each has the scale that suits it."""
     drawn = study.truth.with_names(pl.concat(curves.values()), "label")
-    drawn = drawn if len(subject.models) > 1 else drawn.drop("model")
-    fits_one = len(subject.models) == 1 and len(scored.labels) <= 4
-    charts = list(map(chart_of, [drawn] if fits_one else drawn.partition_by("label")))
-    return Block("calibration", [], charts, " ".join(findings), notes)
+    each = (drawn if len(study.subject.models) > 1 else drawn.drop("model")).partition_by("label")
+    if len(each) == 1:
+        return [chart_of(each[0], title="")]
+    titles = map(inert, shortened([own["label"][0] for own in each]))
+    return [chart_of(own, title=t, **THREE_ABREAST) for own, t in zip(each, titles, strict=True)]
 
 
-def _finding(study: Study, model: str, bins: pl.DataFrame) -> str:
+def _measures(scored: Scored, model: str) -> pl.DataFrame:
+    try:
+        return scored.each_class("intervals", model, metrics=MEASURES, average=None)
+    except DataError:  # A score of 0 or 1 has no log odds.
+        return scored.each_class("intervals", model, metrics=MEASURES[:1], average=None)
+
+
+def _table(study: Study, measures: pl.DataFrame) -> Table:
+    names = measures["metric"].unique(maintain_order=True)
+    rows: list[list[Cell]] = []
+    for (model, label), own in measures.group_by("model", "label", maintain_order=True):
+        cells = {row["metric"]: bounded(row) for row in own.to_dicts()}
+        keys = [str(model), study.truth.name_of(label)]
+        rows.append([*keys, *(cells.get(name, "undefined") for name in names)])
+    table = Table(["Model", "Class", *map(metric_title, names)], rows, n_keys=2)
+    return table.without(0, len(study.subject.models) == 1)
+
+
+def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFrame) -> str:
     whose = "The probabilities" + f" of {strong(model)}" * (len(study.subject.models) > 1)
+    ratios, value = measures.filter(pl.col("metric").is_in(RATIOS)), pl.col("value")
+    n_looks, level = len(ratios) + len(bins), study.subject.level
+    is_notable = ~value.is_between(1 / NOTABLE, NOTABLE)
+    off = ratios.filter(is_notable, surely_differs(value, pl.lit(1.0), n_looks, level))
     predicted, observed = pl.col("predicted"), pl.col("observed")
     gap, rarer = (observed - predicted).abs(), pl.min_horizontal(predicted, 1 - predicted)
-    is_sure = surely_differs(observed, predicted, len(bins), study.subject.level)
-    off = bins.filter(gap > (TOLERABLE - 1) * rarer, is_sure).sort(gap, descending=True)
-    if off.is_empty():
-        return f"{whose} show no sure fault."
-    said, seen = map(percent, off.select(predicted, observed).row(0))
-    return f"{whose} are off in places: where they say {said}, {seen} are positive."
+    off_bins = bins.filter(
+        gap > (TOLERABLE - 1) * rarer, surely_differs(observed, predicted, n_looks, level)
+    ).sort(gap, descending=True, maintain_order=True)
+
+    faulty = {*off["label"], *off_bins["label"]}
+    if faulty and bins["label"].n_unique() > 1:
+        labels = [label for label in bins["label"].unique(maintain_order=True) if label in faulty]
+        names = listed(list(map(study.truth.name_of, labels)))
+        return f"{whose} are off for {'class' if len(labels) == 1 else 'the classes'} {names}."
+    if len(off):
+        return f"{whose} {_fault(*off.select('metric', 'value').row(0))}."
+    if len(off_bins):
+        said, seen = map(percent, off_bins.select(predicted, observed).row(0))
+        return f"{whose} are off in places: where they say {said}, {seen} are positive."
+    is_close = (pl.col("low") > 1 / TOLERABLE) & (pl.col("high") < TOLERABLE)
+    if len(ratios.filter(is_close)) < len(ratios):
+        return f"{whose} show no sure fault, though these rows cannot confirm them."
+    verdict = "hold" if "calibration_slope" in ratios["metric"] else "show no fault"
+    is_part = bool(study.scored and study.scored.left_out)
+    return f"{whose} {verdict}{' for the classes shown' * is_part}."
+
+
+def _fault(metric: str, value: float) -> str:
+    if metric == "calibration_slope":
+        kind = "are too extreme" if value < 1 else "are too timid"
+        kind = "run the wrong way" if value < 0 else kind
+        return f"{kind}: the calibration slope is {value:.2f}, not 1"
+    side = "high" if value < 1 else "low"
+    return f"are too {side}: there are {100 * value:,.0f} positives for every 100 that they predict"

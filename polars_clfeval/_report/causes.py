@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from polars_clfeval._charts.names import metric_title, numbered
+from polars_clfeval._charts.names import numbered
 from polars_clfeval._charts.style import printed
 from polars_clfeval._errors import DataError
 from polars_clfeval._report.groups import Groups, Span
@@ -12,6 +12,7 @@ from polars_clfeval._report.layout import (
     Block,
     Cell,
     Table,
+    chart_of,
     in_words,
     listed,
     opening,
@@ -22,7 +23,7 @@ from polars_clfeval._report.layout import (
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import GROUP, named
 
-MAX_COLUMNS, MAX_PERIODS = 30, 52
+MAX_COLUMNS, MAX_PERIODS = 20, 52
 
 
 def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
@@ -47,11 +48,18 @@ def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
         [row["column"], printed(row["psi"]), p_value(row["p_adjusted"]), row["verdict"] or ""]
         for row in latest[:MAX_COLUMNS].to_dicts()
     ]
+    drawn = found.filter(pl.col("column").is_in(latest["column"][:MAX_COLUMNS].implode())).select(
+        pl.col("key").alias("period"),
+        pl.lit(baseline.name).alias("baseline"),
+        "column",
+        "psi",
+        "verdict",
+    )
     note = f"Only the {MAX_COLUMNS} columns that moved most, of {len(names):,}, are shown."
     return Block(
         "drift",
         [Table(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
-        [],
+        [chart_of(drawn)],
         f"Since {baseline.name} there is {shifts}.",
         [note] * (len(names) > MAX_COLUMNS),
         heading="Have the scores or the features drifted?",
@@ -94,14 +102,16 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
     totals = found.group_by("feature", maintain_order=True).agg(pl.col("mix", "performance").sum())
     totals = totals.sort(pl.col("performance").abs(), maintain_order=True)
     rows: list[list[Cell]] = [[name, *map(signed, parts)] for name, *parts in totals.rows()]
-    title = f"{metric_title(metric)} in the latest period, against {baseline.name}"
+    drawn = found.drop("model", GROUP).with_columns(baseline=pl.lit(baseline.name))
+    what = f"the {in_words(metric)} of {study.name_of(study.leader)}"
+    by_chance = f"No change from {baseline.name} is sure, so these parts of {what} may be chance."
     return Block(
         "causes",
         [Table(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
-        [],
+        [chart_of(drawn, title="")],
         _finding(metric, baseline, found, totals) if is_sure else "",
-        ["No change is sure, so these parts may be chance."] * (not is_sure),
-        heading=f"{heading} {title}",
+        [by_chance] * (not is_sure),
+        heading=heading,
     )
 
 

@@ -1,30 +1,25 @@
 """The threshold explorer: every number that it can show, as text for the page's script."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.style import printed
-from polars_clfeval._inference.bounds import critical, wilson
 from polars_clfeval._inputs.thresholds import ThresholdTable
-from polars_clfeval._metrics.counted import COLUMNS
-from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._report.explorer_charts import charts
 from polars_clfeval._report.grid import Grid
 from polars_clfeval._report.layout import Block, counted
+from polars_clfeval._report.rates import BOUNDED, RATES, swept
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import GROUP
 
 # Thresholds times curves, which bounds the size of the page.
-MAX_POINTS = 8_000
+MAX_POINTS = 5_500
 FEWEST_THRESHOLDS, MOST_THRESHOLDS = 40, 300
 LATEST_PERIODS = 12
 COUNTS = ["tp", "fp", "fn", "tn"]
-BOUNDED = ["recall", "specificity", "precision", "npv"]
-RATES = [*BOUNDED, "fpr", "f1", "accuracy", "selection_rate"]
 # The rates of which the reader may ask a least value.
 NEEDS = ["recall", "precision", "specificity"]
 RARE = 0.2
@@ -45,7 +40,7 @@ def explorer(study: Study) -> Block | None:
     for model in models:
         given = _given(study, scored, model)
         grid = Grid.of(seen[model], size, list(given.values()))
-        table = _swept(study, scored, model, grid, codes)
+        table = swept(scored, model, grid.thresholds, codes)
         each.append(_of_model(study, scored, grid, table, given))
     data = {
         "choices": {
@@ -53,6 +48,7 @@ def explorer(study: Study) -> Block | None:
             "model": models,
             "class": list(map(study.truth.name_of, scored.labels)),
         },
+        "titles": {"segment": "period"} if study.periods and not study.segments else {},
         "leader": models.index(study.leader) if study.leader in models else 0,
         "models": each,
         "charts": charts(),
@@ -75,7 +71,7 @@ def _choices(study: Study, room: int) -> tuple[pl.Series | None, list[str], list
     if groups is None:
         return None, [], []
     if groups is study.periods:
-        shown, kind = groups.table.reverse()[: min(room, LATEST_PERIODS)], "periods"
+        shown, kind = groups.table.reverse()[: min(room, LATEST_PERIODS)], "periods, the latest,"
     else:
         largest = groups.table.sort("rows", descending=True, maintain_order=True)
         shown, kind = largest[:room].sort(GROUP), "segments"
@@ -100,31 +96,6 @@ def _given(study: Study, scored: Scored, model: str) -> dict[Any, float]:
             if row.get("model", model) == model:
                 found |= dict.fromkeys(labels, row["threshold"])
     return {label: cut for label, cut in found.items() if cut is not None and np.isfinite(cut)}
-
-
-def _swept(
-    study: Study, scored: Scored, model: str, grid: Grid, codes: pl.Series | None
-) -> pl.DataFrame:
-    """The counts, rates and bounds at each threshold, ascending. Group 0 is all rows."""
-    on: dict[str, Any] = {"thresholds": grid.thresholds, "metrics": RATES}
-    tables = [scored.each_class("sweep", model, **on).with_columns(pl.lit(0).alias(GROUP))]
-    if codes is not None:
-        tables.append(scored.each_class("sweep", model, codes, **on))
-    table = pl.concat(tables, how="diagonal_relaxed").reverse()
-    return table.with_columns(_bounds(study, table))
-
-
-def _bounds(study: Study, table: pl.DataFrame) -> Iterator[pl.Series]:
-    request, z = study.subject.request, critical((1 + study.subject.level) / 2)
-    for name in BOUNDED:
-        trials_of = count_metric(name, "sweep").trials
-        assert trials_of is not None
-        trials = table.select(trials_of(COLUMNS)).to_numpy().ravel()
-        with np.errstate(all="ignore"):
-            found = wilson(table[name].to_numpy(), trials, z)
-        for side, bound in zip(("low", "high"), found, strict=True):
-            is_known = (trials > 1) & (request.weight is None and request.cluster is None)
-            yield pl.Series(f"{name}_{side}", np.where(is_known, bound, np.nan), nan_to_null=True)
 
 
 def _of_model(

@@ -43,7 +43,7 @@ def _scores() -> style.Chart:
     extent = alt.ExprRef("[data('bins')[0].low, peek(data('bins')).high]")
     scale = alt.Scale(domain=extent, clamp=True, nice=False, zero=False)
     sides = alt.Scale(domain=["positive", "negative"], range=[BLUE, style.GREY])
-    legend = alt.Legend(title=None, orient="top-right", fillColor="white", padding=4, offset=4)
+    legend = alt.Legend(title=None, orient="bottom", offset=6)
     bars = (
         alt.Chart(alt.NamedData("bins"))
         .mark_rect(opacity=0.55)

@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._report.groups import SMALL_CLASS
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -49,6 +50,8 @@ def facts(study: Study) -> Iterator[str]:
         share = percent(truth.n_positives / truth.n)
         yield f"{rows} with {several(truth.n_positives, 'positive')} ({label}):"
         yield f"a prevalence of {share}."
+    if truth.n and truth.n_rarer < SMALL_CLASS:
+        yield "That is few cases to go by, so every figure below is rough."
     if subject.n_dropped:
         yield f"{subject.n_dropped:,} more had missing values and were left out."
     if request.weight:

@@ -59,8 +59,8 @@ class Block:
     explorer: dict[str, Any] | None = None
 
     @property
-    def summary(self) -> str:
-        return " ".join(filter(None, [self.finding, *(inner.summary for inner in self.blocks)]))
+    def findings(self) -> list[str]:
+        return [block.finding for block in (self, *self.blocks) if block.finding]
 
 
 def spec_of(chart: Chart) -> Spec:

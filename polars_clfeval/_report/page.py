@@ -26,7 +26,7 @@ from polars_clfeval._report.winner import winner
 
 MAX_MODELS = 8
 # Each gives its section of the page, or None where it does not apply.
-STEPS = (headline, winner, periods, explorer, calibration, classes, segments, slices)
+STEPS = (headline, winner, periods, classes, explorer, calibration, segments, slices)
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("polars_clfeval", "_report"),

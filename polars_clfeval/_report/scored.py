@@ -41,13 +41,15 @@ class Scored:
         seen = self.thresholds(model)
         return bool(len(seen) and seen[0] >= 0 and seen[-1] <= 1)
 
-    def each_class(
-        self, method: str, model: str, groups: pl.Series | None = None, **more: Any
-    ) -> pl.DataFrame:
+    @property
+    def positives(self) -> list[Any]:
+        """The values of `positive` with which a method covers the classes shown."""
+        return [self.positive] if len(self.labels) == self.n_labels else self.labels
+
+    def each_class(self, method: str, model: str, **more: Any) -> pl.DataFrame:
         """One model's result for the classes shown."""
-        positives = [self.positive] if len(self.labels) == self.n_labels else self.labels
         more |= self.subject.only([model])
-        return pl.concat(self.subject.call(method, groups, positive=p, **more) for p in positives)
+        return pl.concat(self.subject.call(method, positive=p, **more) for p in self.positives)
 
     @property
     def left_out(self) -> list[str]:

@@ -30,8 +30,9 @@ def segments(study: Study) -> Block | None:
     if groups is None:
         return None
     found = groups.described(subject.call("intervals", groups.codes))
+    name = pl.col("name") + pl.col("marks").str.replace(".+", " (small)")
     drawn = found.filter(metric=(study.judge or study.metrics[0]).name).select(
-        "name", *["model"] * (len(subject.models) > 1), "metric", "n", "value", "low", "high"
+        name, *["model"] * (len(subject.models) > 1), "metric", "n", "value", "low", "high"
     )
     notes = _prevalence_note(study)
     if (n_shown := len(groups.table)) < groups.n_in_all:
@@ -82,9 +83,8 @@ def _small(groups: Groups) -> str:
     names = groups.table.filter(pl.col("marks") != "")["name"].to_list()
     if len(names) == len(groups.table) > 1:
         return "Every segment shown is small."
-    return f"{listed(names)} {'has' if len(names) == 1 else 'have'} few cases to go by." * bool(
-        names
-    )
+    verb = "has" if len(names) == 1 else "have"
+    return f"{listed(names)} {verb} few cases to go by." if names else ""
 
 
 def slices(study: Study) -> Block | None:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataWarning
+from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Column, Frame, select
 from polars_clfeval._inputs.doubts import of_aggregates
@@ -94,6 +95,17 @@ class Subject:
         if "model" not in result.columns:
             result = result.select(pl.lit(self.models[0]).alias("model"), pl.all())
         return result if groups is None else result.drop_nulls(GROUP)
+
+    def of_scores(self, groups: pl.Series | None, **more: Any) -> Request:
+        """The request that a curve would make, for what no public method gives."""
+        rows = self.rows if groups is None else self.rows.with_columns(groups)
+        given = self.arguments | more | {"by": None if groups is None else GROUP}
+        shared = Shared(**{name: given[name] for name in Shared._fields if name in given})
+        pred = given["pred"] if shared.score_of == "pred" else None
+        request = parse(
+            rows, shared, given["truth"], pred, given["score"], None, given.get("cluster")
+        )
+        return request.using({"scores": ["report"]})
 
 
 def size(request: Request) -> pl.Expr:

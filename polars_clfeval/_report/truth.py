@@ -39,6 +39,12 @@ class Truth:
         return self.support.get(self.positive, 0)
 
     @property
+    def n_rarer(self) -> int:
+        """The rows on the rarer side: of the positive class, or else of the largest one."""
+        n = max(self.support.values(), default=0) if self.positive is None else self.n_positives
+        return min(n, self.n - n)
+
+    @property
     def is_lopsided(self) -> bool:
         """Whether one class has over twice the rows of another."""
         if self.prevalence is not None:
