@@ -54,7 +54,18 @@ def test_early_stopping(run):
 
 
 def test_release_gate(run):
-    assert run("release_gate")["blocking"] == ["tablet"]
+    found = run("release_gate")
+    judge, df = found["judge"], found["df"]
+    assert found["blocking"] == judge(df.filter(pl.col("device") != "tablet"))[1] == ["tablet"]
+    assert judge(df.clear())[1] == ["desktop", "phone", "tablet"]
+
+
+def test_risk_model_validation(run):
+    measures = run("risk_model_validation")["measures"]
+    is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
+    assert measures.filter(is_off, metric="calibration_slope")["site"].to_list() == ["West"]
+    assert measures.filter(is_off, metric="observed_expected")["site"].to_list() == ["River"]
+    assert len(list(Path("output").glob("*.png"))) == 3
 
 
 def test_fraud_thresholds(run):
