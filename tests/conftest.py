@@ -54,16 +54,22 @@ def browser():
 @pytest.fixture
 def open_page(browser, tmp_path):
     """Show a chart or a report with the network off. Any error or request fails the test."""
-    context, faults = browser.new_context(offline=True), []
-    context.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    context.on("weberror", lambda event: faults.append(event.error))
-    context.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
+    contexts, faults = {}, []
 
-    def show(item, width=1200):
+    def context_in(zone):
+        if zone not in contexts:
+            context = contexts[zone] = browser.new_context(offline=True, timezone_id=zone)
+            context.set_default_timeout(15_000)
+            context.on("console", lambda line: line.type == "error" and faults.append(line.text))
+            context.on("weberror", lambda event: faults.append(event.error))
+            context.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
+        return contexts[zone]
+
+    def show(item, width=1200, timezone_id=None, interpreted=False):
         path = tmp_path / "page.html"
-        svg = {"inline": True, "embed_options": {"renderer": "svg"}}
+        svg = {"inline": True, "embed_options": {"renderer": "svg", "ast": interpreted}}
         item.save(path, **({} if isinstance(item, polars_clfeval.Report) else svg))
-        page = context.new_page()
+        page = context_in(timezone_id).new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(path.as_uri())
         page.wait_for_function("!document.querySelector('.vega-embed:not(:has(svg.marks))')")
@@ -71,5 +77,6 @@ def open_page(browser, tmp_path):
         return page
 
     yield show
-    context.close()
+    for context in contexts.values():
+        context.close()
     assert not faults

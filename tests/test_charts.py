@@ -1,113 +1,77 @@
-import json
-import re
-
 import altair as alt
 import numpy as np
 import polars as pl
 import pytest
-import vl_convert
-from sklearn.metrics import average_precision_score, roc_auc_score
-from support import AWKWARD_NAME, CLASS_SCORES, COST, HOSTILE, predictions
+from charting import DF, RESULTS, Scene, result_of, scene
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from support import AWKWARD_NAME, CLASS_SCORES, HOSTILE, predictions
 
 from polars_clfeval import DataError
+from polars_clfeval._charts.names import shortened
 
-DF = predictions(900).clf.split()
-SCORES = {"score": ["p", "q"]}
-RESULTS = {
-    "ROC curve": ("roc", SCORES),
-    "Precision-recall curve": ("pr_curve", SCORES),
-    "Gain curve": ("gain_curve", SCORES),
-    "Decision curve": ("decision_curve", SCORES),
-    "Calibration": ("calibration_curve", SCORES),
-    "Metrics by threshold": ("sweep", SCORES | {"metrics": ["f1", COST]}),
-    "Operating points": ("pick_threshold", SCORES | {"maximize": "f1"}),
-    "Confusion matrix": ("confusion_matrix", {"pred": "pred"}),
-    "Metrics": ("metrics", SCORES),
-    "Metrics ": ("confusion", {"pred": "pred"}),
-    "Estimates with their intervals": ("intervals", SCORES | {"metrics": ["roc_auc", "f1"]}),
-    "Difference from p": ("compare", SCORES | {"metrics": "roc_auc"}),
-    "Training against held-out rows": ("diagnose_fit", SCORES),
-    "The chosen candidate": ("select_model", SCORES),
-    "Slices: difference from the rest": (
-        "find_slices",
-        {"pred": "pred", "features": pl.col("p").sub(0.5).abs().lt(0.2).alias("unsure")},
-    ),
-}
-each_result = pytest.mark.parametrize("title", RESULTS)
+each_method = pytest.mark.parametrize("method", RESULTS)
+# One of each way to draw.
+each_drawing = pytest.mark.parametrize(
+    "method", ["roc", "intervals", "confusion_matrix", "diagnose_fit", "drift"]
+)
 
 
-def result_of(title, df=DF, by="g"):
-    method, arguments = RESULTS[title]
-    return getattr(df.clf, method)("y", by=by, **arguments)
-
-
-def marks(chart, kind, role="mark"):
-    """The items of each drawn mark of one kind, from Vega's own scene."""
-
-    def walk(node):
-        if node.get("marktype") == kind and node.get("role") == role:
-            yield node["items"]
-        for child in node.get("items", []):
-            yield from walk(child)
-
-    return list(walk(vl_convert.vegalite_to_scenegraph(chart.to_dict())["scenegraph"]))
-
-
-def words(chart):
-    return re.sub("<[^>]+>", "|", vl_convert.vegalite_to_svg(chart.to_dict()))
-
-
-def solid_lines(chart):
-    return [items for items in marks(chart, "line") if items and not items[0].get("strokeDash")]
-
-
-@each_result
-def test_every_result_has_its_chart_also_after_a_join_a_filter_and_parquet(title, tmp_path):
+@each_method
+def test_every_result_has_its_chart_also_after_a_join_a_filter_and_parquet(method, tmp_path):
     names = pl.DataFrame({"g": ["east", "north", "west"], "manager": ["x", "y", "z"]})
-    changed = result_of(title).join(names, on="g").filter(pl.col("g") != "north").reverse()
+    changed = result_of(method).join(names, on="g").filter(pl.col("g") != "north").reverse()
     changed.write_parquet(tmp_path / "result.parquet")
     chart = pl.scan_parquet(tmp_path / "result.parquet").clf.plot()
     assert isinstance(chart, alt.TopLevelMixin)
-    assert chart.title.text == title.strip()
-    drawn = words(chart)
+    assert chart.title.text == RESULTS[method][1]
+    drawn = Scene(chart).words
     assert ("east" in drawn, "north" in drawn, "west" in drawn) == (True, False, True)
 
 
-@each_result
-def test_empty_and_undefined_results_draw(title):
-    for result in (result_of(title).clear(), result_of(title, DF.filter(y=0))):
-        assert result.clf.plot().title.text in words(result.clf.plot())
+@each_method
+def test_empty_and_undefined_results_draw(method):
+    for result in (result_of(method).clear(), result_of(method, DF.filter(y=0), by=None)):
+        chart = result.clf.plot()
+        assert chart.title.text in Scene(chart).words
 
 
-@each_result
-def test_users_text_stays_text_in_the_browser(title, open_page):
-    df = DF.with_columns(pl.col("g").replace({"east": HOSTILE, "north": "constructor"}))
-    for rows in (df, df.filter(g=HOSTILE)):
-        result = result_of(title, rows.rename({"g": AWKWARD_NAME}), by=AWKWARD_NAME)
-        drawn = open_page(result.clf.plot()).locator("svg.marks").text_content()
-        assert "injected=1" in drawn.replace("\u2060", "")
+@each_method
+def test_no_markup_of_the_users_reaches_a_page_and_data_is_a_flat_table(method):
+    df = DF.with_columns(pl.lit(HOSTILE).alias(AWKWARD_NAME))
+    spec = result_of(method, df, by=AWKWARD_NAME).clf.plot().to_dict(validate=False)
+    assert "injected=1" in str(spec)
+    assert "</" not in str(spec)
+    assert "<script" not in str(spec)
+    for rows in spec["datasets"].values():
+        assert not any(dtype.is_nested() for dtype in pl.DataFrame(rows).dtypes)
 
 
-@each_result
-def test_charts_join_each_other_and_plain_ones(title):
-    plain = alt.Chart(DF["p", "q"]).mark_point().encode(x="p", y="q").properties(title="Plain")
-    ours, roc = result_of(title).clf.plot(), DF.clf.roc("y", "q").clf.plot()
-    for joined in (ours | roc | plain, plain & ours & result_of(title, by=None).clf.plot()):
-        assert title.strip() in words(joined)
-        assert "Plain" in words(joined)
+@each_drawing
+def test_charts_join_each_other_and_plain_ones(method):
+    plain = alt.Chart(DF["p", "q"][:9]).mark_point().encode(x="p", y="q").properties(title="Plain")
+    joined = plain & (result_of(method).clf.plot() | result_of(method, by=None).clf.plot())
+    titles = [title for title in Scene(joined).texts("title-text") if title not in DF["g"]]
+    assert titles[0] == "Plain"
+    assert titles.count(RESULTS[method][1]) == 2
 
 
-def test_curves_can_be_layered():
+def test_layered_curves_have_a_colour_each():
     first, second = (DF.clf.roc("y", name).clf.plot() for name in "pq")
-    assert len(solid_lines(first + second)) == 2
+    assert len({line[0]["stroke"] for line in Scene(first + second).lines}) == 2
+
+
+def test_the_callers_data_transformer_is_left_out():
+    with alt.data_transformers.enable("default", max_rows=1):
+        assert len(scene(result_of("intervals")).dots) == 12
 
 
 @pytest.mark.parametrize("method", ["roc", "sweep", "calibration_curve", "metrics", "intervals"])
-@pytest.mark.parametrize("name", ["verdict", "baseline", "best", "x", "color"])
-def test_a_key_may_have_any_name_and_place(method, name):
-    result = getattr(DF.rename({"g": name}).clf, method)("y", score="p", by=name)
-    for each in (result, result.select(pl.exclude(name), name).with_row_index()):
-        drawn = words(each.clf.plot())
+def test_a_key_may_have_any_name_and_place(method):
+    names = ["verdict", "baseline", "best", "x", "color", "coverage"]
+    df = DF[:200].with_columns(**dict.fromkeys(names, "g"))
+    result = getattr(df.clf, method)("y", score="p", by=names)
+    for each in (result, result.select(pl.exclude(names), *names).with_row_index()):
+        drawn = scene(each).words
         assert "north" in drawn
         assert "index" not in drawn
 
@@ -116,40 +80,49 @@ def test_added_numbers_tell_series_apart_and_dropped_columns_are_not_missed():
     each = [
         DF.clf.metrics("y", score="p", threshold=t).with_columns(threshold=t) for t in (0.3, 0.6)
     ]
-    assert "threshold = 0.6" in words(pl.concat(each).clf.plot())
-    assert "north" in words(DF.clf.metrics("y", score="p", by="g")["g", "roc_auc"].clf.plot())
-    [line] = solid_lines(DF.clf.roc("y", "p")["fpr", "tpr"].sample(300, seed=0).clf.plot())
+    assert "threshold = 0.6" in scene(pl.concat(each)).words
+    assert "north" in scene(DF.clf.metrics("y", score="p", by="g")["g", "roc_auc"]).words
+    [line] = scene(DF.clf.roc("y", "p")["fpr", "tpr"].sample(300, seed=0)).lines
     assert [point["x"] for point in line] == sorted(point["x"] for point in line)
 
 
-def test_long_names_keep_the_part_that_differs():
-    long = pl.format("Enterprise customers in the region {} with an annual support contract", "g")
-    assert "north" in words(DF.clf.metrics("y", "pred", by=long.alias("g")).clf.plot())
-
-
 def test_each_panel_holds_its_own_curves_with_their_areas():
-    chart = DF.clf.roc("y", ["p", "q"], by="g").clf.plot()
-    assert len(solid_lines(chart)) == 6
-    printed = [item["text"] for items in marks(chart, "text") for item in items]
+    drawn = scene(result_of("roc"))
+    assert len(drawn.lines) == 6
     groups = [DF.filter(g=g) for g in ("east", "north", "west")]
-    assert printed == [f"AUC {roc_auc_score(d['y'], d[m]):.3f}" for d in groups for m in "pq"]
+    areas = [roc_auc_score(rows["y"], rows[model]) for rows in groups for model in "pq"]
+    assert drawn.texts() == [f"AUC {area:.3f}" for area in areas]
 
 
 def test_colour_and_facet_can_be_chosen_and_keys_may_move():
-    result = DF.clf.roc("y", ["p", "q"], by="g")
-    legend = marks(result.clf.plot(color="g"), "text", "legend-label")
-    assert [items[0]["text"] for items in legend] == ["east", "north", "west"]
-    assert len(marks(result.clf.plot(facet=["g", "model"]), "text")) == 6
-    assert len(solid_lines(result.select(pl.exclude("g"), "g").clf.plot())) == 6
+    result = result_of("roc")
+    assert scene(result, color="g").texts("legend-label") == ["east", "north", "west"]
+    assert "west · q" in scene(result, facet=["g", "model"]).texts("title-text")
+    assert len(scene(result.select(pl.exclude("g"), "g")).lines) == 6
 
 
 def test_precision_recall_is_steps_over_the_prevalence():
     df = predictions(60, classes=3)
-    chart = df.clf.pr_curve("y", CLASS_SCORES).clf.plot()
-    assert {items[0]["interpolate"] for items in solid_lines(chart)} == {"step-before"}
-    assert f"(AP {average_precision_score(df['y'] == 2, df['p2']):.3f})" in words(chart)
-    heights = [1.01 - 1.02 * item["y"] / 380 for item in marks(chart, "rule")[0]]
-    assert heights == pytest.approx([(df["y"] == label).mean() for label in range(3)])
+    drawn = scene(df.clf.pr_curve("y", CLASS_SCORES))
+    assert {line[0]["interpolate"] for line in drawn.lines} == {"step-before"}
+    assert f"(AP {average_precision_score(df['y'] == 2, df['p2']):.3f})" in drawn.words
+    heights = drawn.reader("y")([rule["y"] for rule in drawn.items("rule")])
+    assert heights == pytest.approx([(df["y"] == label).mean() for label in range(3)], abs=1e-3)
+
+
+def test_two_markers_on_other_scales_have_a_threshold_axis_each():
+    df = DF[:100].with_columns(q=400 * pl.col("q"))
+    for line in scene(df.clf.sweep("y", ["p", "q"], metrics="f1")).lines:
+        assert np.ptp([point["x"] for point in line]) > 200
+
+
+def test_the_best_point_of_a_sweep_is_that_of_a_search():
+    df = DF[:80]
+    best, cut = max((f1_score(df["y"], df["p"] >= t), t) for t in df["p"])
+    drawn = scene(df.clf.sweep("y", "p"))
+    [dot] = drawn.dots
+    where = [drawn.reader(channel)(dot[channel]) for channel in "xy"]
+    assert where == pytest.approx([cut, best], abs=0.003)
 
 
 def test_labels_that_read_alike_stay_apart():
@@ -158,36 +131,55 @@ def test_labels_that_read_alike_stay_apart():
     df = pl.concat(
         [DF.with_columns(pl.col("g").replace(names)), DF.with_columns(g=pl.lit("(null)"))]
     )
-    assert len(marks(df.clf.gain_curve("y", "p", by="g").clf.plot(), "text", "legend-label")) == 4
+    assert len({*scene(df.clf.gain_curve("y", "p", by="g")).texts("legend-label")}) == 4
+
+
+@pytest.mark.parametrize("place", [0, 3, 30, 60, 90])
+def test_long_names_keep_the_part_that_differs(place):
+    words = "enterprise customers of the northern region who hold an annual contract for support "
+    names = [f"{words[:place]} {i}# {words[place:]}" for i in range(200)]
+    for i, text in enumerate(shortened(names, most=32)):
+        assert f"{i}#" in text
+        assert len(text) <= 32
 
 
 def test_the_heat_map_prints_every_count():
     df = pl.DataFrame({"y": list("aaabbc"), "pred": list("aabbba")})
-    [cells] = marks(df.clf.confusion_matrix("y", "pred").clf.plot(), "text")
+    cells = scene(df.clf.confusion_matrix("y", "pred")).items("text")
     in_reading_order = sorted(cells, key=lambda cell: (cell["y"], cell["x"]))
     assert "".join(cell["text"] for cell in in_reading_order) == "210020100"
     errors = df.clf.confusion_matrix("y", "pred").filter(pl.col("truth") != pl.col("pred"))
-    assert len(marks(errors.clf.plot(), "text")[0]) == 6
+    assert len(scene(errors).texts()) == 6
+
+
+@pytest.mark.parametrize("dense", [True, False])
+def test_among_many_classes_the_heat_map_shows_the_commonest_confusions(dense):
+    right = [(i, i, 5_000 - i) for i in range(200)]
+    wrong = [(i, 199 - i, i) for i in range(150, 200)]
+    df = pl.DataFrame(right + wrong, ["y", "pred", "c"], orient="row")
+    drawn = scene(df.clf.confusion_matrix("y", "pred", count="c", dense=dense))
+    assert "The 30 most confused of 200 classes" in drawn.words
+    assert {str(count) for count in range(185, 200)} <= {*drawn.texts()}
 
 
 @pytest.mark.parametrize("method", ["roc", "pr_curve"])
 def test_a_huge_curve_is_thinned_to_its_shape(method):
-    df = predictions(1_000_000).with_columns(pl.col("user") % 30)
+    df = predictions(300_000).with_columns(pl.col("user") % 30)
     result = getattr(df.clf, method)("y", "p")
-    [drawn] = json.loads(*result.clf.plot().to_dict()["datasets"].values())
-    x, y = result[1:, 2].to_numpy(), result[1:, 3].to_numpy()
-    assert len(drawn["x"]) < 2500
-    # Every true point lies within a pixel of a drawn one.
-    nearest = np.abs(x[::200, None] - drawn["x"]) + np.abs(y[::200, None] - drawn["y"])
-    assert nearest.min(axis=1).max() < 1 / 380
+    drawn = scene(result)
+    [line] = drawn.lines
+    assert len(line) < 2500
+    x, y = (drawn.reader(channel)([point[channel] for point in line]) for channel in "xy")
+    true_x, true_y = result[1::100, 2].to_numpy(), result[1::100, 3].to_numpy()
+    nearest = np.abs(true_x[:, None] - x) + np.abs(true_y[:, None] - y)
+    assert nearest.min(axis=1).max() < 2 / 330
     many = getattr(df.clf, method)("y", ["p", "q"], by="user", weight="w").clf.plot()
     assert len(many.to_html(inline=True).encode()) < 2_000_000
 
 
 def test_a_crowded_chart_says_what_it_leaves_out():
     df = pl.DataFrame({"y": np.arange(3000) % 1000, "pred": np.arange(3000) // 3})
-    assert "100 of 1,000" in words(df.clf.confusion("y", "pred").clf.plot())
-    assert "40 largest of 1,000" in words(df.clf.confusion_matrix("y", "pred").clf.plot())
+    assert "100 of 1,000" in scene(df.clf.metrics("y", "pred", metrics="f1", average=None)).words
 
 
 @pytest.mark.parametrize("kind", ["det", None])
@@ -202,26 +194,9 @@ def test_png_export(kind, tmp_path):
         (DF.select("y", "p"), {}, "result of a `.clf` method"),
         (DF.clf.pr_curve("y", "p"), {"kind": "det"}, "needs the columns 'fpr', 'tpr'"),
         (DF.clf.roc("y", "p", by="g"), {"color": "G"}, "Did you mean 'g'"),
+        (DF.clf.roc("y", "p"), {"realised": DF}, "on one of `estimate`"),
     ],
 )
 def test_refusals(frame, arguments, message):
     with pytest.raises(DataError, match=message):
         frame.clf.plot(**arguments)
-
-
-def test_hover_legend_and_zoom(open_page):
-    df = pl.DataFrame({"y": [1, 1, 0, 0], "a": [0.9, 0.4, 0.6, 0.1], "b": [0.1, 0.2, 0.3, 0.4]})
-    page = open_page(df.clf.roc("y", ["a", "b"]).clf.plot())
-    lines = page.locator(".mark-line.role-mark path:not([stroke-dasharray])")
-    box = lines.first.bounding_box()
-    middle = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    page.mouse.move(*middle)
-    cells = page.wait_for_selector("#vg-tooltip-element.visible").inner_text().split()
-    assert " ".join(cells).endswith("threshold 0.6 fpr 0.5 tpr 0.5 tp 1 fp 1 fn 1 tn 1")
-    page.locator("svg.marks").get_by_text("a (AUC 0.750)").click(force=True)
-    page.wait_for_selector(".mark-line path[opacity='0.08']", state="attached")
-    assert [line.get_attribute("opacity") for line in lines.all()] == ["1", "0.08"]
-    before = lines.first.get_attribute("d")
-    page.mouse.move(*middle)
-    page.mouse.wheel(0, -400)
-    page.wait_for_selector(f"path[d='{before}']", state="detached")

@@ -397,8 +397,9 @@ class Inference(Namespace[FrameT]):
         Returns
         -------
         DataFrame or LazyFrame
-            A row per slice, worst first. Columns: `by`, `model` if there are several, `slice, n,
-            value, rest, difference, low, high, p_adjusted`, and each feature's condition or null.
+            A row per slice, worst first. Columns: `by`, `model` if there are several, `slice,
+            metric, n, value, rest, difference, low, high, p_adjusted`, and each feature's condition
+            or null.
 
         Examples
         --------

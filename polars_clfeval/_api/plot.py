@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inputs.columns import FrameT
+from polars_clfeval._inputs.columns import Frame, FrameT
 
 if TYPE_CHECKING:
     from polars_clfeval._charts import Chart
@@ -18,6 +18,7 @@ class Plot(Namespace[FrameT]):
         color: str | Sequence[str] | None = None,
         facet: str | Sequence[str] | None = None,
         margin: float = 0.0,
+        realised: Frame | None = None,
     ) -> "Chart":
         """A chart of any result, whose kind and series are read from its columns.
 
@@ -25,13 +26,16 @@ class Plot(Namespace[FrameT]):
         ----------
         kind
             Default: read from the columns. "det" draws a ROC result as a DET curve, and "lift" a
-            gain curve as lift.
+            gain curve as lift. Without `se` and `ci_method`, a result needs "intervals" to be told
+            from an estimate.
         color
             The columns that get a colour each.
         facet
             The columns that get a panel each.
         margin
             The margin to draw on a result of `compare`.
+        realised
+            A result of `metrics` or `intervals` to draw beside that of `estimate`, with its keys.
 
         Returns
         -------
@@ -47,4 +51,4 @@ class Plot(Namespace[FrameT]):
         """
         from polars_clfeval._charts import plot
 
-        return plot(self._frame.lazy().collect(), kind, color, facet, margin)
+        return plot(self._frame.lazy().collect(), kind, color, facet, margin, realised)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_clfeval._charts import curves, dots, fit, matrix
-from polars_clfeval._charts.result import Result
+from polars_clfeval._charts import calibration, curves, fit, matrix, monitoring, sweep, values
+from polars_clfeval._charts.names import metric_title
+from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
-from polars_clfeval._metrics.registry import REGISTRY
 from polars_clfeval._results import schemas
 from polars_clfeval._results.schemas import Layout
 
@@ -30,36 +30,84 @@ _KINDS = {
     "gain": Kind(curves.gain, schemas.GAIN, "selection_rate gain"),
     "lift": Kind(curves.lift, schemas.GAIN, "selection_rate lift"),
     "decision": Kind(curves.decision, schemas.DECISION, "threshold net_benefit treat_all"),
-    "calibration": Kind(curves.calibration, schemas.CALIBRATION, "predicted observed"),
+    "coverage": Kind(curves.coverage, schemas.COVERAGE, "threshold coverage accuracy"),
+    "calibration": Kind(calibration.reliability, schemas.CALIBRATION, "predicted observed"),
     "confusion_matrix": Kind(matrix.heat_map, schemas.NORMALISED_MATRIX, "truth pred count"),
-    "slices": Kind(dots.slices, schemas.SLICES, "slice value rest difference"),
-    "compare": Kind(dots.differences, schemas.COMPARE, "baseline metric difference"),
-    "intervals": Kind(dots.intervals, schemas.INTERVALS, "metric value"),
+    "slices": Kind(values.slices, schemas.SLICES, "slice value rest difference"),
+    "compare": Kind(values.differences, schemas.COMPARE, "baseline metric difference"),
+    "ratio": Kind(values.ratios, schemas.COMPARE_RATIO, "baseline metric ratio"),
+    "drift": Kind(monitoring.drift, schemas.DRIFT, "baseline column psi verdict"),
+    "change": Kind(monitoring.change, schemas.CHANGE, "baseline feature condition mix performance"),
+    "estimate": Kind(monitoring.estimate, schemas.ESTIMATE, "metric n value low high"),
+    "intervals": Kind(values.intervals, schemas.INTERVALS, "metric value"),
     "fit": Kind(fit.candidates, schemas.FIT, "metric train held_out best"),
-    "selection": Kind(dots.selection, schemas.SELECTION, "metric train held_out test"),
-    "confusion": Kind(dots.metrics, schemas.CONFUSION, "tp support"),
-    "sweep": Kind(curves.sweep, schemas.SWEEP, "threshold"),
-    "metrics": Kind(dots.metrics, schemas.AVERAGES + schemas.CONFUSION, ""),
+    "selection": Kind(values.selection, schemas.SELECTION, "metric train held_out test"),
+    "confusion": Kind(values.metrics, schemas.CONFUSION, "tp support"),
+    "sweep": Kind(sweep.by_threshold, schemas.SWEEP, "threshold"),
+    "metrics": Kind(values.metrics, schemas.AVERAGES + schemas.CONFUSION, ""),
 }
+# Columns that some results of a kind have. Under another dtype they are a user's own.
+_OPTIONAL = {"low", "high", "coverage", "realised"}
 
 
-def plot(frame: pl.DataFrame, kind: str | None, color: Any, facet: Any, margin: float) -> Chart:
+def plot(
+    frame: pl.DataFrame,
+    kind: str | None = None,
+    color: Any = None,
+    facet: Any = None,
+    margin: float = 0.0,
+    realised: Any = None,
+) -> Chart:
     check_choice("kind", kind, [*_KINDS, None])
-    check_number("margin", margin, "[0, inf)")
-    draw, layout, needs = _KINDS[kind or _kind_of({*frame.columns})]
+    _refuse_others(frame)
+    kind = kind or _kind_of(frame)
+    check_number("margin", margin, "[0, 1)" if kind == "ratio" else "[0, inf)")
+    draw, layout, needs = _KINDS[kind]
     if lacking := [name for name in needs.split() if name not in frame.columns]:
         raise DataError(f"kind={kind!r} needs the columns {listing(lacking)}.")
-    return draw(Result.of(frame, schemas.names_in(layout), color, facet, margin))
+    floats = {name for name in _OPTIONAL if frame.schema.get(name) == pl.Float64}
+    own = schemas.names_in(layout) - _OPTIONAL | floats | {*needs.split()}
+    result = Result.of(frame, own, color, facet, margin)
+    if realised is not None:
+        if kind != "estimate" or not isinstance(realised, pl.DataFrame | pl.LazyFrame):
+            raise DataError(
+                "`realised` is a result of `metrics` or `intervals`, to draw on one of `estimate`."
+            )
+        result = monitoring.with_realised(result, realised.lazy().collect())
+    return draw(result)
 
 
-def _kind_of(columns: set[str]) -> str:
+def _refuse_others(frame: pl.DataFrame) -> None:
+    if {"clf_pred", "clf_margin"} <= {*frame.columns}:
+        raise DataError(
+            "`find_errors` gives rows to read, and has no chart. To see which classes are "
+            "confused, plot `confusion_matrix`."
+        )
+    if "count" not in frame.columns and not any(dtype.is_float() for dtype in frame.dtypes):
+        raise DataError(
+            f"`plot` draws the result of a `.clf` method, and this frame holds no rates. {NOT_TEXT}"
+        )
+
+
+def _is_series(frame: pl.DataFrame) -> bool:
+    """Whether it is what `group_by_dynamic` gives: keys, a time, and metrics under any name."""
+    keys = frame[:, : [dtype.is_float() for dtype in [*frame.dtypes, pl.Float64()]].index(True)]
+    return any(dtype.is_temporal() for dtype in keys.dtypes) and keys.is_unique().all()
+
+
+def _kind_of(frame: pl.DataFrame) -> str:
     """The first kind that has its columns, where a few need more to be told from their likes."""
+    columns = {*frame.columns}
     is_table = bool(columns & {"average", "classes_skipped", "support"})
-    has_metric = bool(columns & {"tp", "n", *REGISTRY})
+    has_metric = bool(columns & {"tp", "n"}) or any(
+        metric_title(name) != name for name in columns - {"threshold", "coverage"}
+    )
     is_plausible = {
         "pr": not is_table and ("average_precision" in columns or not columns & {"tp", "f1"}),
+        "coverage": not is_table and "tp" not in columns,
+        "estimate": not columns & {"se", "ci_method"},
         "sweep": not is_table and has_metric,
-        "metrics": is_table or has_metric,
+        "metrics": is_table or has_metric or _is_series(frame),
     }
     for name, kind in _KINDS.items():
         if columns >= {*kind.needs.split()} and is_plausible.get(name, True):

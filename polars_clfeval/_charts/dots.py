@@ -1,165 +1,164 @@
-"""Forest plots: a row per segment or class, a dot per value, and a bar for its bounds."""
+"""The one way to draw dots: a row per segment or class, a dot per value, a bar for its bounds."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import style
+from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import INK, Chart
+from polars_clfeval._charts.style import GREY, LETTER, TEXT, Chart, printed
 
 MAX_ROWS, MAX_PANELS, MAX_COLOURS = 100, 12, 12
-WIDTH = 230
+WIDTH, PAGE = 170, 960
 
 
-def metrics(result: Result) -> Chart:
-    return _of_columns(result, result.metric_names(), "Metrics")
+@dataclass(frozen=True)
+class Dots:
+    """Draws a result's `values`: `value`, `low` and `high`, and any of these.
+
+    `remark` is printed under the value. `reference` is a solid line, and `limit` and `upper_limit`
+    are dashed ones. `is_share` tells the metrics that can lie on one axis.
+    """
+
+    title: str
+    # The title of the values' axis, around the name of the one metric.
+    axis: str = "{}"
+    is_log: bool = False
+    # Whether a value is a bar from zero, and each panel has rows of its own.
+    are_bars: bool = False
+
+    def draw(self, result: Result, keys: list[str]) -> Chart:
+        metric = [result.metric] if result.metric else []
+        color, row = result.channels(keys, colour_segments=False)
+        if not row and result.color is None:
+            color, row = [], color
+        if metric and metric[0] in (result.color or []):
+            color = [*metric, *(key for key in color if key not in metric)]
+        facet = [key for key in dict.fromkeys([*metric, *(result.facet or [])]) if key not in color]
+        x_title, is_list = None, not row
+        if is_list:
+            row, facet = metric, [key for key in facet if key not in metric]
+        elif metric and result.distinct(metric) == 1:
+            x_title, facet = (
+                self.axis.format(result[metric[0]][0]),
+                [k for k in facet if k not in metric],
+            )
+        for each, most, what in (
+            (row, MAX_ROWS, "rows"),
+            (facet, MAX_PANELS, "panels"),
+            (color, MAX_COLOURS, "series"),
+        ):
+            result = result.limited(each, most, what)
+        rows = result.named(row=row, color=color, facet=facet).hstack(self._drawn(result.values))
+        is_stacked = is_list and not facet and "is_share" in rows.columns
+        if is_stacked:
+            # A likelihood ratio of 40 would flatten the shares on its axis.
+            own = pl.when("is_share").then(pl.lit("")).otherwise("row")
+            rows = rows.with_columns(facet=own, facet_order="row_order")
+        panels = self._panels(rows, is_stacked)
+        layers = self._layers(rows, x_title, result.legend_title(color), panels.span(rows), is_list)
+        return finish(layers, rows, self.title, result.notes, panels)
+
+    def _drawn(self, values: pl.DataFrame) -> pl.DataFrame:
+        """Print each value and its bounds, so that one which lies off the scale is still seen."""
+        captions = [
+            printed(value) + f" ({printed(low)} to {printed(high)})" * (None not in (low, high))
+            for value, low, high in values.select("value", "low", "high").rows()
+        ]
+        answered = pl.format("{}% answered", (100 * pl.col("coverage")).round_sig_figs(3))
+        remark = pl.concat_str(
+            pl.col("remark").replace("", None),
+            answered.str.replace(".0%", "%", literal=True),
+            separator=", ",
+            ignore_nulls=True,
+        )
+        least = 0 if self.is_log else -float("inf")
+        value, low, high = (
+            pl.when(pl.col(name) > least, pl.col(name).is_finite()).then(name)
+            for name in ("value", "low", "high")
+        )
+        return values.with_columns(
+            caption=pl.Series(captions, dtype=pl.String),
+            remark=remark,
+            value=value,
+            low=pl.coalesce(low, value, high),
+            high=pl.coalesce(high, value, low),
+            opens_low=(pl.col("low") <= least).fill_null(False),
+            opens_high=(pl.col("high") == float("inf")).fill_null(False),
+        )
+
+    def _panels(self, rows: pl.DataFrame, is_stacked: bool) -> Panels:
+        n_colours = max(rows["color"].n_unique(), 1)
+        line = 28 if (rows["remark"] != "").any() else 13
+        step = alt.Step(step=8 + line * n_colours, **{"for": "position"})
+        if is_stacked:
+            return Panels(WIDTH, step, 1, "xy", are_named=False)
+        label, *beside = (max(map(len, rows[n]), default=0) for n in ("row", "caption", "remark"))
+        fit = max((PAGE - LETTER * label) // (WIDTH + 5 * max(beside) + 30), 1)
+        columns = 2 if rows["facet"].n_unique() == 4 and fit == 3 else min(fit, 4)
+        return Panels(WIDTH, step, *((1, "y") if self.are_bars else (columns, "x")))
+
+    def _layers(
+        self, rows: pl.DataFrame, x_title: str | None, legend: str, span: int, from_zero: bool
+    ) -> list[Any]:
+        labels = style.axis(
+            None, labelLimit=0, grid=True, ticks=False, domain=False, labelPadding=6
+        )
+        scale = alt.Scale(
+            type="log" if self.is_log else "linear",
+            zero=alt.Undefined if self.is_log else from_zero,
+            nice=False,
+            padding=10,
+        )
+        ticks = {"tickCount": 3, "format": ",.4~r", "labelOverlap": "greedy", "labelSeparation": 6}
+        if self.is_log:
+            x_title = f"{x_title} (log scale)" if x_title else "Log scale"
+        x = alt.X("value:Q", scale=scale, axis=style.axis(x_title, labelFlush=False, **ticks))
+        picked = style.legend_click(rows, self.title)
+        sizes = [name for name in ("n", "support") if rows[name].is_not_null().any()]
+        texts = {"row": "row", "color": "series", "caption": "value", "remark": "note"}
+        base = alt.Chart().encode(
+            alt.Y("row:N", sort=style.in_order("row"), axis=labels),
+            yOffset=alt.YOffset("color:N", sort=style.in_order("color")),
+            opacity=style.faded_unless(picked),
+            tooltip=[
+                *style.texts_in_use(rows, **texts),
+                *(style.number(n, spec=",") for n in sizes),
+            ],
+        )
+        coloured = base.encode(style.colours(legend, rows["color"], max(span, 320)))
+        if self.are_bars:
+            layers = [coloured.mark_bar().encode(x, x2=alt.datum(0))]
+        else:
+            bar = coloured.mark_rule(strokeWidth=2)
+            layers = [coloured.mark_circle(size=60).encode(x), bar.encode(x="low:Q", x2="high:Q")]
+            # An infinite bound runs to the edge.
+            for side, edge in (("low", 0), ("high", "width")):
+                if rows[f"opens_{side}"].any():
+                    opened = bar.transform_filter(f"datum.opens_{side}")
+                    layers.append(opened.encode(x=f"{side}:Q", x2=alt.value(edge)))
+        layers[0] = layers[0].add_params(picked)
+        beside: dict[str, Any] = {"align": "left", "x": "width", "dx": 6, "fontSize": 10}
+        has_remarks = (rows["remark"] != "").any()
+        layers += guides(rows, "x")
+        layers.append(
+            base.mark_text(color=TEXT, dy=-5 * has_remarks, **beside).encode(text="caption:N")
+        )
+        if has_remarks:
+            layers.append(
+                base.mark_text(color=TEXT, fillOpacity=0.7, dy=6, **beside).encode(text="remark:N")
+            )
+        return layers
 
 
-def operating_points(result: Result, names: list[str]) -> Chart:
-    return _of_columns(result, ["threshold", *names], "Operating points")
-
-
-def intervals(result: Result) -> Chart:
-    return _forest(result, _values(result, "value"), "Estimates with their intervals")
-
-
-def differences(result: Result) -> Chart:
-    values = _values(result, "difference")
-    if "verdict" in result.frame.columns:
-        values = values.with_columns(remark=result["verdict"].str.replace("_", "-"))
-    baseline = ", ".join(map(str, result["baseline"].unique(maintain_order=True).head(3)))
-    guides = [_zero()]
-    if result.margin:
-        guides += [style.guide_rule("x", "value", sign * result.margin) for sign in (-1, 1)]
-        result = result.noted(f"Dashed: the margin of {result.margin:g}")
-    return _forest(result, values, f"Difference from {baseline or 'the baseline'}", guides=guides)
-
-
-def slices(result: Result) -> Chart:
-    pairs = zip(result["value"], result["rest"], strict=True)
-    remarks = [f"({style.printed(value)} against {style.printed(rest)})" for value, rest in pairs]
-    values = _values(result, "difference").with_columns(remark=pl.Series(remarks, dtype=pl.String))
-    result = replace(result, keys=[*result.keys, "slice"], spare=[], color=result.color or [])
-    guides = [_zero()]
-    title = "Slices: difference from the rest" if len(values) else "No slice is surely worse"
-    return _forest(result, values, title, panel=None, keep=("slice",), guides=guides)
-
-
-def selection(result: Result) -> Chart:
-    names, key = ["train", "held_out", "test"], _free_name(result, "part")
-    long, values = _lengthened(result, names, key)
-    is_test = pl.lit(long[key] == "test")
-    values = values.with_columns(pl.when(is_test).then(pl.col("low", "high")))
-    return _forest(long, values, "The chosen candidate", keep=(key,))
-
-
-def _of_columns(result: Result, names: list[str], title: str) -> Chart:
-    key = _free_name(result, "metric")
-    long, values = _lengthened(result, names, key)
-    if "average" in result.frame.columns and result.distinct(["average"]) == 1:
-        long = long.noted(f"average = {result['average'][0]}")
-    return _forest(long, values.with_columns(low=None, high=None), title, panel=key)
-
-
-def _free_name(result: Result, name: str) -> str:
-    return _free_name(result, f"{name} ") if name in result.frame.columns else name
-
-
-def _lengthened(result: Result, names: list[str], key: str) -> tuple[Result, pl.DataFrame]:
-    """A row per row and named column, with the name under `key`."""
-    frame = pl.concat(result.frame.with_columns(pl.lit(name).alias(key)) for name in names)
-    values = pl.concat(_values(result, name) for name in names)
-    return replace(result.without(names), frame=frame, keys=[*result.keys, key]), values
-
-
-def _values(result: Result, column: str) -> pl.DataFrame:
-    others = [result.numbers(name) for name in ("low", "high", "n", "support")]
-    return pl.DataFrame([result.numbers(column).alias("value"), *others])
-
-
-def _zero() -> Any:
-    return style.guide_rule("x", "value", 0, strokeDash=[1, 0], color=INK)
-
-
-def _forest(
-    result: Result,
-    values: pl.DataFrame,
-    title: str,
-    panel: str | None = "metric",
-    keep: tuple[str, ...] = (),
-    guides: list[alt.Chart] | None = None,
-) -> Chart:
-    panels = [panel] if panel else []
-    result = replace(result, keys=[key for key in result.keys if key != panel])
-    result, keys = result.varying(panels, keep)
-    color, row = result.channels([key for key in keys if key != panel], colour_segments=False)
-    if not row and result.color is None:
-        color, row = [], color
-    facet = list(dict.fromkeys([*panels, *(result.facet or [])]))
-    x_title = None
-    if not row:
-        row, facet = panels, [key for key in facet if key != panel]
-    elif panel and result.distinct(panels) == 1:
-        x_title = str(result[panel][0])
-    number = _free_name(result, "row")
-    result = replace(result, frame=result.frame.with_row_index(number))
-    for each, most, what in (
-        (row, MAX_ROWS, "rows"),
-        (facet, MAX_PANELS, "panels"),
-        (color, MAX_COLOURS, "series"),
-    ):
-        result = result.limited(each, most, what)
-    rows = result.named(row=row, color=color, facet=facet).hstack(
-        _captioned(values[result[number]])
-    )
-
-    n_colours = max(rows["color"].n_unique(), 1)
-    y = alt.Y(
-        "row:N",
-        sort=style.in_order("row"),
-        axis=style.axis(None, labelLimit=320, grid=True, ticks=False, domain=False, labelPadding=6),
-    )
-    x = alt.X(
-        "value:Q",
-        scale=alt.Scale(zero=False, padding=8),
-        axis=style.axis(x_title, tickCount=4, format=",.4~r"),
-    )
-    isolated = style.legend_click(rows, title)
-    measures = [name for name in ("low", "high", "n", "support") if rows[name].is_not_null().any()]
-    base = alt.Chart().encode(
-        y,
-        yOffset=alt.YOffset("color:N", sort=style.in_order("color")),
-        opacity=alt.when(isolated).then(alt.value(1)).otherwise(alt.value(0.1)),
-        tooltip=[
-            *style.series_tooltips(row="row", color=color and "series"),
-            *(
-                style.number(n, spec="," if n in ("n", "support") else ".4~r")
-                for n in ("value", *measures)
-            ),
-        ],
-    )
-    colour = style.colours(" · ".join(color), n_colours, legend="top" if color else None)
-    layers = [
-        base.mark_circle(size=60).encode(x, colour).add_params(isolated),
-        base.mark_rule(strokeWidth=2).encode(colour, x="low:Q", x2="high:Q"),
-        *(guides or []),
-        base.mark_text(align="left", x=WIDTH + 6, fontSize=10, color=INK).encode(text="caption:N"),
+def guides(values: pl.DataFrame, channel: str) -> list[Any]:
+    solid: dict[str, Any] = {"strokeDash": [1, 0], "color": TEXT}
+    looks = {"reference": solid, "limit": {"color": GREY}, "upper_limit": {"color": GREY}}
+    return [
+        style.guide_rules(channel, name, **look)
+        for name, look in looks.items()
+        if name in values.columns and values[name].is_not_null().any()
     ]
-    height = max(rows["row"].n_unique(), 1) * (8 + 13 * n_colours)
-    columns = 2 if rows["facet"].n_unique() == 4 else 3
-    return style.finish(
-        layers, rows, title, result.notes, (WIDTH, height), columns, independent="x"
-    )
-
-
-def _captioned(values: pl.DataFrame) -> pl.DataFrame:
-    """Print each value, so that one which cannot be drawn is still seen."""
-    remarks = values["remark"] if "remark" in values.columns else [None] * len(values)
-    captions = [
-        "  ".join(filter(None, [style.printed(value), remark]))
-        for value, remark in zip(values["value"], remarks, strict=True)
-    ]
-    return values.with_columns(caption=pl.Series(captions, dtype=pl.String))

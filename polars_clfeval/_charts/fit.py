@@ -1,8 +1,11 @@
 """Training against held-out values over the candidates: a validation or a learning curve."""
 
 import altair as alt
+import polars as pl
 
-from polars_clfeval._charts import style
+from polars_clfeval._charts import axes, style
+from polars_clfeval._charts.layout import Panels, finish
+from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import Result
 from polars_clfeval._errors import DataError
 
@@ -26,7 +29,14 @@ def candidates(result: Result) -> style.Chart:
     )
     title = candidate[0] if candidate else None
     is_number = bool(title) and result[title or ""].dtype.is_numeric()
-    if title and is_number:
+    is_time = bool(title) and result.is_time(title or "")
+    if title and is_time:
+        rows, calendar = (
+            rows.with_columns(x=axes.wall_clock(result[title])),
+            axes.calendar(result[title]),
+        )
+        x = alt.X(**calendar.encoding("x"))
+    elif title and is_number:
         rows = rows.with_columns(x=result.numbers(title))
         low, middle, high = (rows["x"].quantile(q) or 0 for q in (0, 0.5, 1))
         is_log = low > 0 and high > LOG_RATIO * low and middle < high / 4
@@ -34,7 +44,7 @@ def candidates(result: Result) -> style.Chart:
         x = alt.X("x:Q", scale=scale, axis=style.axis(title, tickCount=6))
     else:
         x = alt.X("name:N", sort=style.in_order("name"), axis=style.axis(title, labelAngle=-30))
-    metric = str(result["metric"][0]) if len(rows) else None
+    metric = metric_title(str(result["metric"][0])) if len(rows) else None
     y = alt.Y(
         "value:Q", scale=alt.Scale(zero=False, nice=False, padding=28), axis=style.axis(metric)
     )
@@ -46,8 +56,8 @@ def candidates(result: Result) -> style.Chart:
         .encode(
             x,
             y,
-            style.colours("", 2),
-            opacity=alt.when(isolated).then(alt.value(1)).otherwise(alt.value(0.1)),
+            style.colours("", pl.Series(["train", "held_out"]), 300),
+            opacity=style.faded_unless(isolated),
         )
     )
     numbers = [style.number(name) for name in ("train", "held_out", "gap", "low", "high")]
@@ -58,12 +68,12 @@ def candidates(result: Result) -> style.Chart:
         both.mark_circle(size=50 if rows["name"].n_unique() < 40 else 14)
         .encode(tooltip=tooltip)
         .add_params(isolated),
-        *([both.mark_line(strokeWidth=2)] if is_number else []),
-        best.mark_point(size=220, color=style.INK, strokeWidth=1.5, opacity=1),
-        best.mark_text(dy=20, color=style.INK, fontWeight="bold").encode(text="text:N"),
+        *([both.mark_line(strokeWidth=2)] if is_number or is_time else []),
+        best.mark_point(size=220, color=style.TEXT, strokeWidth=1.5, opacity=1),
+        best.mark_text(dy=20, color=style.TEXT, fontWeight="bold").encode(text="text:N"),
     ]
-    size = (460, 280) if result.distinct(facet) <= 1 else (280, 190)
-    return style.finish(layers, rows, TITLE, result.notes, size)
+    size = (340, 260) if result.distinct(facet) <= 1 else (280, 190)
+    return finish(layers, rows, TITLE, result.notes, Panels(*size))
 
 
 def _candidate(result: Result) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -63,35 +62,54 @@ def text_of(value: Any, null: str = "(null)") -> str:
     return null if value is None else str(value) or "(empty)"
 
 
+def texts_of(key: pl.Series) -> list[str]:
+    """Moments read as their own clock shows them, and no finer than they differ."""
+    if key.dtype == pl.Datetime:
+        spec = clock_format(key)
+        if key.dt.to_string(spec).n_unique() < key.n_unique():
+            spec += " %Z"  # The hour that a change of clocks repeats.
+        key = key.dt.to_string(spec)
+    return [text_of(value) for value in key]
+
+
+def clock_format(moments: pl.Series) -> str:
+    clock = moments.cast(pl.Datetime) if moments.dtype == pl.Date else moments
+    clock = clock.dt.replace_time_zone(None)
+    for unit, spec in (("1d", "%Y-%m-%d"), ("1m", "%Y-%m-%d %H:%M")):
+        if (clock.dt.truncate(unit) == clock).all():
+            return spec
+    return "%Y-%m-%d %H:%M:%S%.f"
+
+
 def key_names(keys: Sequence[pl.Series], shorten: bool = True) -> list[str]:
     """A name for each row of the keys. A bare number or Boolean gets its column's name too."""
     parts = []
     for key in keys:
         prefix = f"{key.name} = " if key.dtype.is_numeric() or key.dtype == pl.Boolean else ""
-        texts = [prefix + text_of(value) for value in key]
+        texts = [prefix + text for text in texts_of(key)]
         parts.append(shortened(texts) if shorten else texts)
     return numbered([" · ".join(each) for each in zip(*parts, strict=True)])
 
 
-def shortened(texts: list[str]) -> list[str]:
-    """Cut long texts: first what they all share at either end, then from the middle."""
-    long = list({text for text in texts if len(text) > LONGEST})
-    start = _shared_words(long)
-    end = _shared_words([text[start:][::-1] for text in long])
+def shortened(texts: list[str], most: int = LONGEST) -> list[str]:
+    """Cut long texts in the middle. Those that would then read alike keep where they differ."""
+    cuts = {text: _elided(text, most) for text in texts}
+    times = Counter(cuts.values())
+    alike = sorted(text for text, cut in cuts.items() if times[cut] > 1)
+    for i, text in enumerate(alike):
+        # In sorted order, a text shares its longest start with a neighbour.
+        others = [other for other in alike[max(i - 1, 0) : i + 2] if other != text]
+        differs = max(_shared_start(text, other) for other in others)
+        start = max(text.rfind(" ", 0, differs) + 1, differs - most // 3)
+        head = text[:start] if start <= most // 3 else f"{text[: most // 3 - 1]}…"
+        own = head + text[start:]
+        cuts[text] = own if len(own) <= most else f"{own[: most - 1]}…"
+    return [cuts[text] for text in texts]
 
-    def cut(text: str) -> str:
-        if len(text) > LONGEST:
-            head, own, tail = text[:start], text[start : len(text) - end], text[len(text) - end :]
-            text = _elided(head, 18) + own + ("…" if len(tail) > 12 else tail)
-        return _elided(text, LONGEST)
 
-    return list(map(cut, texts))
-
-
-def _shared_words(texts: list[str]) -> int:
-    """The length of the whole words with which two or more texts all start."""
-    same = takewhile(lambda letters: len({*letters}) == 1, zip(*texts, strict=False))
-    return "".join(letters[0] for letters in same).rfind(" ") + 1 if len(texts) > 1 else 0
+def _shared_start(text: str, other: str) -> int:
+    unlike = (i for i, (a, b) in enumerate(zip(text, other, strict=False)) if a != b)
+    return next(unlike, min(len(text), len(other)))
 
 
 def _elided(text: str, most: int) -> str:
@@ -100,9 +118,12 @@ def _elided(text: str, most: int) -> str:
 
 def numbered(texts: list[str]) -> list[str]:
     """Number the repeats, since a chart merges whatever reads the same."""
-    seen: Counter[str] = Counter()
-    unique = []
+    times: Counter[str] = Counter()
+    unique: dict[str, None] = {}
     for text in texts:
-        seen[text] += 1
-        unique.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
-    return unique
+        name = text
+        while name in unique:
+            times[text] += 1
+            name = f"{text} ({times[text] + 1})"
+        unique[name] = None
+    return list(unique)

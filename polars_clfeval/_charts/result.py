@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.names import key_names, shortened, text_of
+from polars_clfeval._charts.names import key_names, metric_title, numbered, shortened, texts_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Source
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.encoding import encode_rows
+
+NOT_TEXT = "`table` gives text: plot the result that it was made from."
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class Result:
     facet: list[str] | None
     margin: float
     notes: list[str] = field(default_factory=list)
+    # What is drawn, with a row per row of `frame` and under names that no key can clash with.
+    values: pl.DataFrame = field(default_factory=pl.DataFrame)
+    # The column of `frame` that holds the title of each row's metric.
+    metric: str | None = None
+    # Keys that the chart made itself, whose names mean nothing to a reader.
+    unnamed: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -45,26 +53,95 @@ class Result:
     def __getitem__(self, name: str) -> pl.Series:
         return self.frame.get_column(name)
 
+    @property
+    def chosen(self) -> list[str]:
+        return list(dict.fromkeys([*(self.color or []), *(self.facet or [])]))
+
+    def has(self, name: str) -> bool:
+        """Whether the result has this column of its own, and anything in it."""
+        is_own = name in self.frame.columns and name not in (*self.keys, *self.spare)
+        return is_own and self[name].is_not_null().any()
+
     def numbers(self, name: str) -> pl.Series:
         """A column as floats, or nulls where the frame lacks it."""
-        if name not in self.frame.columns:
+        if name in self.keys or not self.frame.schema.get(name, pl.Null()).is_numeric():
             return pl.Series(name, dtype=pl.Float64).clear(len(self.frame))
         return self[name].cast(pl.Float64)
 
     def metric_names(self) -> list[str]:
         """The columns of floats that are no keys, up to `classes_skipped`."""
         before_last = takewhile(lambda name: name != "classes_skipped", self.frame.columns)
-        names = [n for n in before_last if n in self.spare and self[n].dtype == pl.Float64]
+        names = [n for n in before_last if n in self.spare and self[n].dtype.is_float()]
         if not names:
-            raise DataError("The frame has no column of a metric to draw.")
+            raise DataError(f"The frame has no column of a metric to draw. {NOT_TEXT}")
         return names
+
+    def valued(self, column: str) -> "Result":
+        """With `column` as the values, beside their bounds, their sizes and their metric."""
+        others = [self.numbers(name) for name in ("low", "high", "n", "support", "coverage")]
+        values = pl.DataFrame([self.numbers(column).fill_nan(None).alias("value"), *others])
+        blank = pl.Series(dtype=pl.String).clear(len(values)).fill_null("")
+        result = replace(self, values=values.with_columns(remark=blank, metric=blank))
+        return (
+            result._with_metric("metric")
+            if "metric" not in self.keys and self.has("metric")
+            else result
+        )
+
+    def lengthened(self, metrics: list[str]) -> "Result":
+        """A row per row and named column, where each column is a metric."""
+        long = self.valued(metrics[0]).stacked({name: name for name in metrics})
+        return long.with_values(pl.when(False).then(pl.col("low", "high")))._with_metric(
+            long.keys[-1]
+        )
+
+    def stacked(self, parts: dict[str, str]) -> "Result":
+        """The rows once per column in `parts`, with its values, and its title as the last key."""
+        key = " "
+        while key in self.frame.columns:
+            key += " "
+        frames = (self.frame.with_columns(pl.lit(title).alias(key)) for title in parts.values())
+        values = (self.values.with_columns(value=self.numbers(n).fill_nan(None)) for n in parts)
+        return replace(
+            self.without(list(parts)),
+            frame=pl.concat(frames),
+            values=pl.concat(values),
+            keys=[*self.keys, key],
+            unnamed=(*self.unnamed, key),
+        )
+
+    def _with_metric(self, key: str) -> "Result":
+        names = self[key].cast(pl.String).fill_null("")
+        distinct = names.unique(maintain_order=True).to_list()
+        titles = names.replace(distinct, numbered([metric_title(name) for name in distinct]))
+        frame = self.frame.with_columns(titles)
+        return replace(self.with_values(metric=names), frame=frame, metric=key)
+
+    def with_values(self, *columns: Any, **named: Any) -> "Result":
+        return replace(self, values=self.values.with_columns(*columns, **named))
+
+    def where(self, is_kept: Any) -> "Result":
+        values = self.values.filter(is_kept) if self.values.width else self.values
+        return replace(self, frame=self.frame.filter(is_kept), values=values)
+
+    def is_time(self, key: str) -> bool:
+        return self[key].dtype in (pl.Date, pl.Datetime)
+
+    def time_among(self, keys: list[str]) -> str | None:
+        """The key for a time axis: the finest that the caller has not placed, or the last such."""
+        times = [key for key in reversed(keys) if self.is_time(key) and key not in self.chosen]
+        times = [key for key in times if self[key].drop_nulls().n_unique() > 1]
+        return max(times, key=lambda key: self.distinct([key]), default=None)
+
+    def legend_title(self, color: list[str]) -> str:
+        return " · ".join(key for key in color if key not in (*self.unnamed, "model", "metric"))
 
     def distinct(self, names: list[str]) -> int:
         return len(self._first_rows(names)[0]) if names else min(len(self.frame), 1)
 
     def varying(self, within: list[str], keep: tuple[str, ...] = ()) -> tuple["Result", list[str]]:
         """The keys that tell rows apart, given `within`. Constant ones become a note."""
-        chosen = list(dict.fromkeys([*(self.color or []), *(self.facet or [])]))
+        chosen = self.chosen
         others = [key for key in self.keys if key not in chosen]
         constant = [key for key in others if key not in keep and self.distinct([key]) <= 1]
         found = chosen + [key for key in others if key not in constant]
@@ -74,7 +151,11 @@ class Result:
         for name in [name for name in spare if name not in floats] + (floats if within else []):
             if self._tells_apart(name, found + within):
                 found.append(name)
-        notes = [f"{key} = {shortened([text_of(v)])[0]}" for key in constant for v in self[key][:1]]
+        notes = [
+            f"Positive class: {text}" if key == "label" else f"{key} = {text}"
+            for key in constant
+            for text in shortened(texts_of(self[key][:1]))
+        ]
         return self.noted(", ".join(notes)), found
 
     def _tells_apart(self, name: str, known: list[str]) -> bool:
@@ -99,6 +180,10 @@ class Result:
         options: list[list[str]] = [[key] for key in ("model", "label") if key in free]
         if colour_segments:
             options.append([key for key in free if key not in ("model", "label")])
+        # Periods have an order, so any number of them can be shades along one scale.
+        time = self.time_among(free) if colour_segments else None
+        if time and self.distinct([time]) > len(PALETTE):
+            return [time]
         return next((keys for keys in options if self.distinct(keys) <= len(PALETTE)), [])
 
     def noted(self, note: str) -> "Result":
@@ -107,7 +192,7 @@ class Result:
     def limited(self, keys: list[str], most: int, what: str) -> "Result":
         if (n := self.distinct(keys)) <= most:
             return self
-        kept = replace(self, frame=self.frame.filter(self.order(keys) < most))
+        kept = self.where(self.order(keys) < most)
         return kept.noted(f"The first {most} of {n:,} {what}; sort or filter to see others")
 
     def order(self, keys: list[str]) -> Array:

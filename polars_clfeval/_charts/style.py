@@ -1,44 +1,55 @@
-"""The look that all charts share, and the two safe ways for users' text to enter one."""
+"""The look that all charts share."""
 
-from textwrap import wrap
+import re
+from math import isinf
 from typing import Any, TypeAlias
 from zlib import crc32
 
 import altair as alt
 import polars as pl
 
-Chart: TypeAlias = alt.LayerChart | alt.FacetChart
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.VConcatChart
 
 # Okabe and Ito's colours, which stay apart under colour blindness; the palest come last.
-PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#C9B800"]
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666", "#C9B800"]
 INK, GREY = "#24292f", "#8c959f"
+# Ink that can be read on whatever background the caller's theme sets.
+TEXT = alt.ExprRef(expr=f"luminance(background) < 0.3 ? '#e6e9ec' : '{INK}'")
 GUIDE: dict[str, Any] = {"color": GREY, "strokeDash": [4, 4], "strokeWidth": 1, "clip": True}
 AXIS: dict[str, Any] = {
-    "gridColor": "#eef0f2",
+    "gridColor": GREY,
+    "gridOpacity": 0.16,
     "domainColor": GREY,
     "tickColor": GREY,
     "labelFontSize": 11,
 }
+# The width of a letter in pixels, on the generous side.
+LETTER = 6
+JOINER = "\u2060"
+# Vega looks titles up in plain objects, where these names are taken.
+_INHERITED = re.compile(
+    r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
+)
 
 
-def inline(rows: pl.DataFrame) -> alt.InlineData:
-    """Data as JSON text: no label can end the page's script, and Altair's row limit is spared."""
-    text = rows.write_json().replace("<", "\\u003c")
-    return alt.InlineData(values=text, format=alt.JsonDataFormat(type="json"))
+def inert(text: str) -> str:
+    """Altair pastes text into a page's script, so an invisible joiner keeps it from being markup.
 
-
-def as_title(text: str) -> str:
-    """Titles lie outside the data, so an invisible joiner keeps them from reading as markup.
-
-    They must go to an axis, legend or header: a channel's own title is pasted into expressions.
+    A title must go to an axis, legend or header: a channel's own is pasted into expressions.
     """
-    return text.replace("<", "<\u2060")
+    return text.replace("<", "<" + JOINER) + JOINER * bool(_INHERITED.fullmatch(text))
 
 
 def printed(value: float | None) -> str:
-    if value is None:
+    if value is None or value != value:
         return "undefined"
+    if isinf(value):
+        return "∞" if value > 0 else "-∞"
     return format(value, ",.0f" if abs(value) >= 1e3 else ".2g" if 0 < abs(value) < 1e-3 else ".3f")
+
+
+def counted(count: float) -> str:
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
 
 
 def in_order(field: str) -> alt.EncodingSortField:
@@ -54,89 +65,69 @@ def words(field: str, title: str | None = None) -> alt.Tooltip:
     return alt.Tooltip(field, type="nominal", title=title or field, format="c")
 
 
-def series_tooltips(**titles: Any) -> list[alt.Tooltip]:
-    """The text fields that are in use, each under its title."""
-    return [words(field, title) for field, title in titles.items() if title]
+def texts_in_use(rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
+    """Tooltips for those fields that hold any text."""
+    return [words(field, title) for field, title in titles.items() if (rows[field] != "").any()]
 
 
-def colours(title: str, n: int, legend: Any = "right") -> alt.Color:
-    """The colour of the field `color`, with a legend on that side or none."""
-    scale = alt.Scale(range=PALETTE) if n <= len(PALETTE) else alt.Scale(scheme="viridis")
-    key = alt.Legend(
-        title=as_title(title) or None,
-        orient=legend or "right",
+def colours(title: str, names: pl.Series, width: int) -> alt.Color:
+    """The colour of the field `color`. Its legend lies above, and fills at most `width`."""
+    names = names.unique(maintain_order=True)
+    longest = max(map(len, names), default=0)
+    legend = alt.Legend(
+        title=inert(title) or None,
+        titleFontWeight="normal",
+        orient="top",
+        columns=max(width // (LETTER * longest + 22), 1),
+        offset=8,
+        padding=0,
+        rowPadding=2,
+        labelFontSize=11,
+        symbolType="circle",
         symbolOpacity=1,
-        labelLimit=360,
+        labelLimit=0,
         symbolLimit=0,
     )
+    is_few = len(names) <= len(PALETTE)
     return alt.Color(
-        "color:N" if n <= len(PALETTE) else "color:O",
+        "color:N" if is_few else "color:O",
         sort=in_order("color"),
-        scale=scale,
-        legend=key if legend else None,
+        scale=alt.Scale(range=PALETTE) if is_few else alt.Scale(scheme="viridis"),
+        legend=legend if longest else None,
     )
 
 
 def legend_click(rows: pl.DataFrame, title: str) -> alt.Parameter:
-    """Named after what is drawn, so that charts side by side keep their own selections."""
-    name = f"series_{crc32((title + rows.write_json()).encode())}"
-    return alt.selection_point(name, fields=["color"], bind="legend")
+    """A click picks a series, and a second lets it go.
 
-
-def guide_rule(channel: str, field: str, at: float, **look: Any) -> Any:
-    once = alt.Chart().transform_aggregate(n="count()").transform_calculate(field, str(at))
-    position: dict[str, Any] = {channel: f"{field}:Q"}
-    return once.mark_rule(**(GUIDE | look)).encode(**position)
-
-
-def guide_line(x: tuple[float, float], y: tuple[float, float]) -> Any:
-    once = alt.Chart().transform_aggregate(n="count()")
-    ends = once.transform_calculate(x=str(list(x)), y=str(list(y))).transform_flatten(["x", "y"])
-    return ends.mark_line(**GUIDE).encode(x="x:Q", y="y:Q")
-
-
-def finish(
-    layers: list[Any],
-    rows: pl.DataFrame,
-    title: str,
-    notes: list[str],
-    size: tuple[Any, Any],
-    columns: int = 3,
-    independent: str = "",
-) -> Chart:
-    """Stack the layers over `rows`, in a panel per `facet`. A row of lists stands for many rows.
-
-    Only the first layer may have parameters, or Altair cannot join the chart to others.
+    It is named after what is drawn, so that charts side by side keep their own selections.
     """
-    chart: Chart = alt.layer(*layers).properties(width=size[0], height=size[1])
-    if rows["facet"].n_unique() > 1:
-        lines = {
-            text: "\n".join(
-                wrap(text, size[0] // 7, replace_whitespace=False, drop_whitespace=False)
-            )
-            for text in rows["facet"].unique()
-        }
-        rows = rows.with_columns(facet_lines=pl.col("facet").replace_strict(lines))
-        header = alt.Header(
-            title=None,
-            labelExpr="split(datum.value, '\\n')",
-            labelPadding=4,
-            labelFontWeight="bold",
-            labelFontSize=11,
-        )
-        panels = alt.Facet("facet_lines:N", sort=in_order("facet"), header=header)
-        chart = chart.facet(panels, data=inline(rows), columns=columns, spacing=18)
-        resolved: dict[str, Any] = dict.fromkeys(independent, "independent")
-        chart = chart.resolve_scale(**resolved)
-    else:
-        chart = chart.properties(data=inline(rows))
-    # Here and not in the layers, where Vega-Lite would let one panel's rows into another.
-    if lists := [name for name, dtype in rows.schema.items() if dtype == pl.List]:
-        chart = chart.transform_flatten([*lists])
-    subtitle = [as_title(note) for note in notes] or alt.Undefined
-    heading = alt.Title(as_title(title), subtitle=subtitle, anchor="start", offset=10, limit=700)
-    return chart.properties(title=heading)
+    name = f"series_{crc32((title + rows.write_json()).encode())}"
+    on_entry = "click[event.item && indexof(event.item.mark.role, 'legend') == 0]"
+    bind: Any = alt.LegendStreamBinding(legend=on_entry)
+    return alt.selection_point(name, fields=["color"], bind=bind, toggle="true")
+
+
+def faded_unless(picked: alt.Parameter) -> Any:
+    return alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.08))
+
+
+def per_panel() -> alt.Chart:
+    return alt.Chart().transform_aggregate(n="count()")
+
+
+def guide_rules(channel: str, source: str, **look: Any) -> Any:
+    """A rule at each distinct value of the field `source`."""
+    distinct = alt.Chart().transform_aggregate(n="count()", groupby=[source])
+    position: dict[str, Any] = {channel: f"{source}:Q"}
+    return distinct.mark_rule(**(GUIDE | look)).encode(**position)
+
+
+def guide_line(x: tuple[float, float], y: tuple[float, float], **look: Any) -> Any:
+    ends = per_panel().transform_calculate(x=str(list(x)), y=str(list(y)))
+    return ends.transform_flatten(["x", "y"]).mark_line(**(GUIDE | look)).encode(x="x:Q", y="y:Q")
 
 
 def axis(title: str | None, **more: Any) -> alt.Axis:
-    return alt.Axis(title=title and as_title(title), titleFontWeight="normal", **(AXIS | more))
+    title = title and inert(title)
+    return alt.Axis(title=title, titleFontWeight="normal", **(AXIS | more))

@@ -53,9 +53,8 @@ def find_slices(
             if found := search.worst(depth, top):
                 segments = np.array([segment for segment, _ in found])
                 table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
-                yield Part(
-                    model, segments, sizes(sample, segments) | table.fill_nan(None).to_dict()
-                )
+                values = table.fill_nan(None).to_dict() | {"metric": metric.name}
+                yield Part(model, segments, sizes(sample, segments) | values)
 
     result = fields_of(request, schemas.SLICES)
     result += fields(pl.String, *(column.name for column in columns))

@@ -42,7 +42,7 @@ COMPARE = (
 )
 COMPARE_RATIO = tuple("ratio" if name == "difference" else name for name in COMPARE)
 COVERAGE = ("threshold", "coverage", "accuracy", "aurc")
-SLICES = ("slice", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
+SLICES = ("slice", "metric", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
 FIT = ("metric", "train", "held_out", "gap", *BOUNDS, "best", "verdict")
 SELECTION = ("metric", "train", "held_out", "test", *BOUNDS)
 DRIFT = ("baseline", "column", "n", "psi", "distance", "p_value", "p_adjusted", "verdict")

@@ -1,0 +1,210 @@
+"""The charts of `drift`, `explain_change` and `estimate`."""
+
+from dataclasses import replace
+
+import altair as alt
+import polars as pl
+
+from polars_clfeval._charts import axes, style, values
+from polars_clfeval._charts.dots import Dots
+from polars_clfeval._charts.layout import Panels, finish
+from polars_clfeval._charts.names import texts_of
+from polars_clfeval._charts.periods import dated
+from polars_clfeval._charts.result import Result
+from polars_clfeval._charts.style import Chart
+from polars_clfeval._errors import DataError, listing
+from polars_clfeval._results.schemas import BOUNDS
+
+VERDICTS = {
+    "stable": "#dbe9f4",
+    "moderate": "#f5c36b",
+    "shifted": "#b8420a",
+    "undefined": "#d0d4d9",
+}
+MAX_CELLS, MAX_COLUMNS, MAX_GROUPS, MAX_PANELS = 6_000, 50, 60, 12
+MAX_FEATURES, MAX_CONDITIONS = 4, 6
+PARTS = {
+    "mix": "Mix: the kinds of rows changed",
+    "performance": "Performance: results changed within a kind",
+}
+
+
+def drift(result: Result) -> Chart:
+    """A cell per column and group, coloured by its verdict."""
+    across = [key for key in result.keys if key not in result.chosen][-1:]
+    result, baseline = values.with_baseline(result)
+    result, keys = result.varying(["column"], keep=tuple(across))
+    facet = [key for key in keys if key not in across]
+    is_time = any(result.is_time(key) for key in across)
+    result = dated(result, across[0]) if is_time else result.limited(across, MAX_GROUPS, "groups")
+    result = result.limited(facet, MAX_PANELS, "panels")
+    result = _most_drifted(result, MAX_CELLS // max(result.distinct([*facet, *across]), 1))
+    verdict = result["verdict"].cast(pl.String).fill_null("undefined")
+    measures = [name for name in ("psi", "distance", "p_adjusted") if name in result.frame.columns]
+    rows = result.named(row=["column"], group=across, facet=facet).with_columns(
+        *(result.numbers(name).round_sig_figs(4) for name in measures), result.numbers("n"), verdict
+    )
+    if is_time:
+        moments = result[across[0]]
+        calendar, period = axes.calendar(moments), axes.period_of(moments)
+        low, high = calendar.domain or axes.UNIT
+        slots, middle = round((high - low) / period), axes.wall_clock(moments)
+        rows = rows.with_columns(x=middle, start=middle - period / 2, end=middle + period / 2)
+        along = replace(calendar, ticks=calendar.ticks | {"grid": False}).encoding("x")
+        x = alt.X(**along)
+        along["field"] = "start"
+        cell = {"x": alt.X(**along), "x2": "end:T"}
+    else:
+        slots = result.distinct(across)
+        ticks = style.axis("".join(across) or None, labelAngle=-35 * (slots > 2), labelLimit=0)
+        x = alt.X("group:N", sort=style.in_order("group"), axis=ticks)
+        cell = {}
+    width = min(max(slots, 1) * (84 if slots <= 4 else 38), 680)
+    labels = style.axis(None, labelLimit=0, ticks=False, domain=False, labelPadding=6)
+    base = alt.Chart().encode(
+        x,
+        alt.Y("row:N", sort=style.in_order("row"), axis=labels),
+        tooltip=[
+            *style.texts_in_use(rows, row="column", group="group", verdict="verdict"),
+            *(style.number(name, spec=".3~g") for name in measures),
+            style.number("n", spec=","),
+        ],
+    )
+    shown = [name for name in VERDICTS if name != "undefined" or name in verdict]
+    fill = alt.Fill(
+        "verdict:N",
+        scale=alt.Scale(domain=shown, range=[VERDICTS[name] for name in shown]),
+        legend=alt.Legend(title=None, orient="top", offset=8, labelFontSize=11),
+    )
+    seam = 1 if width > 6 * slots else 0
+    layers = [base.mark_rect(stroke=alt.expr("background"), strokeWidth=seam).encode(fill, **cell)]
+    if width >= 26 * slots:
+        ink = alt.when(verdict="shifted").then(alt.value("white")).otherwise(alt.value(style.INK))
+        psi = base.transform_filter("isValid(datum.psi)").mark_text(fontSize=10, align="center")
+        layers.append(psi.encode(alt.Text("psi:Q", format=".2f"), color=ink))
+        result = result.noted("Numbers: the population stability index (PSI)")
+    if ((verdict == "stable") & (result["psi"] >= 0.1)).any():
+        result = result.noted("A high PSI counts as stable where chance could explain it")
+    panels = Panels(width, alt.Step(22), max(800 // (width + 20), 1))
+    return finish(layers, rows, f"Drift from {baseline}", result.notes, panels)
+
+
+def _most_drifted(result: Result, room: int) -> Result:
+    most, n = min(max(room, 3), MAX_COLUMNS), result.distinct(["column"])
+    if n <= most:
+        return result
+    worst = result.frame.sort("psi", descending=True, nulls_last=True, maintain_order=True)
+    kept = worst["column"].unique(maintain_order=True).head(most)
+    result = result.where(result["column"].is_in(kept.implode()))
+    return result.noted(f"The {most} most drifted of {n:,} columns")
+
+
+def change(result: Result) -> Chart:
+    """Mix against performance for each feature, and then the conditions that matter most."""
+    if result.color is not None:
+        raise DataError("Here colour tells mix from performance. Pass `facet=` instead.")
+    result, baseline = values.with_baseline(result)
+    title = f"Why it changed from {baseline}"
+    result, keys = result.varying(["feature", "condition"])
+    columns = [result[name] for name in (*keys, "feature", "condition", *PARTS)]
+    frame = pl.DataFrame(columns)
+    totals = frame.group_by(*keys, "feature", maintain_order=True).agg(pl.col(*PARTS).sum())
+    time = result.time_among(keys)
+    if time is None:
+        return _conditions(replace(result, frame=frame, keys=keys, spare=[]), totals, title)
+    by_period = replace(result, frame=totals, keys=[*keys, "feature"], spare=[])
+    course = values.draw(_in_parts(by_period), Dots(title), keep=("feature",))
+    is_latest = pl.col(time) == pl.col(time).max()
+    latest = Result(frame.filter(is_latest), keys, [], None, result.facet, 0)
+    heading = f"The latest period, {texts_of(latest[time])[0]}"
+    detail = _conditions(latest, totals.filter(is_latest), heading)
+    both: Chart = alt.vconcat(course, detail, spacing=30).resolve_scale(color="independent")
+    return both
+
+
+def _conditions(result: Result, totals: pl.DataFrame, title: str) -> Chart:
+    keys = [key for key in result.keys if result.distinct([key]) > 1]
+    group = [pl.col(key) for key in keys] or [pl.lit(0)]
+    size = pl.col("mix").abs().fill_null(0) + pl.col("performance").abs().fill_null(0)
+    # A feature explains most where least of the change is left to performance.
+    features = totals.filter(
+        pl.col("performance").abs().rank("ordinal").over(group) <= MAX_FEATURES
+    )
+    if len(features) < len(totals):
+        result = result.noted(f"The {MAX_FEATURES} features that leave least to performance")
+    conditions = result.frame.sort(size, descending=True, maintain_order=True)
+    conditions = conditions.filter(
+        size.rank("ordinal", descending=True).over(group) <= MAX_CONDITIONS
+    )
+    names = pl.concat_str("feature", "condition", separator=" ")
+    frame = pl.concat(
+        [
+            features.with_columns(condition=pl.format("In all, by {}", "feature")),
+            conditions.with_columns(condition=names),
+        ],
+        how="diagonal",
+    )
+    shown = replace(result, frame=frame, keys=[*keys, "condition"], facet=keys)
+    if len(totals) and not keys:
+        whole = totals.select(pl.col("mix") + pl.col("performance")).item(0, 0)
+        moved = f"The metric moved by {round(whole or 0, 12) + 0:+.3g}"
+        shown = shown.noted(f"{moved}, the sum of any one feature’s two parts")
+    shown = _in_parts(shown.noted("Under the totals: the conditions that matter most"))
+    bars = Dots(title, axis="Part of the change", are_bars=True)
+    return bars.draw(shown, [*keys, "condition", shown.keys[-1]])
+
+
+def _in_parts(result: Result) -> Result:
+    long = result.valued("mix").stacked(PARTS).with_values(reference=0.0)
+    return replace(long, color=long.keys[-1:])
+
+
+def estimate(result: Result) -> Chart:
+    result = result.noted("Blind to a change in what a score means: only labels can show that")
+    dots = Dots("Expected before the labels arrive")
+    if not result.has("realised"):
+        return values.draw(values.of_metrics(result.valued("value")), dots)
+    long = result.valued("value").stacked({"value": "Estimated", "realised": "Realised"})
+    source = long.keys[-1]
+    is_estimate = long[source] == "Estimated"
+    long = long.with_values(pl.when(is_estimate).then(pl.col(BOUNDS)))
+    long = long.where(is_estimate | long.values["value"].is_not_null())
+    long = replace(long, color=[*(result.color or []), source])
+    return values.draw(values.of_metrics(long), dots)
+
+
+def with_realised(estimated: Result, realised: pl.DataFrame) -> Result:
+    """The estimates with the column `realised`, from a result of `metrics` or `intervals`."""
+    keys, frame = estimated.keys, realised
+    names = estimated["metric"].unique(maintain_order=True).to_list()
+    if lacking := [key for key in keys if key not in frame.columns]:
+        raise DataError(f"`realised` lacks {listing(lacking)}. Give it the estimate's `by`.")
+    if not {"metric", "value"} <= {*frame.columns}:
+        parts = [
+            frame.select(*map(frame.get_column, keys), metric=pl.lit(name), value=frame[name])
+            for name in names
+            if name in frame.columns
+        ]
+        frame = pl.concat(parts) if parts else frame.clear()
+    if len(realised) and names and (frame.is_empty() or not {*frame["metric"]} & {*names}):
+        raise DataError(
+            f"`realised` holds none of {listing(names)}. Pass a result of `metrics` or "
+            "`intervals` with the estimate's metrics."
+        )
+    if frame.is_empty():
+        return estimated
+    on = [*keys, "metric"]
+    if unlike := [key for key in on if frame.schema[key] != estimated.frame.schema[key]]:
+        raise DataError(
+            f"{unlike[0]!r} is {estimated.frame.schema[unlike[0]]} in the estimate, but "
+            f"{frame.schema[unlike[0]]} in `realised`. Give both the same `by`."
+        )
+    known = pl.DataFrame([*map(frame.get_column, on), frame["value"].alias("realised")])
+    if known.drop("realised").is_duplicated().any():
+        raise DataError(
+            f"`realised` has several rows for one of {listing(on)}. Give it the estimate's `by` "
+            "and models, and no others."
+        )
+    own = estimated.frame.drop("realised", strict=False)
+    joined = own.join(known, on, how="left", nulls_equal=True, maintain_order="left")
+    return replace(estimated, frame=joined)

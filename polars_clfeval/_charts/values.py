@@ -1,0 +1,143 @@
+"""Results with a value per row, and its bounds: as dots, or as lines if a key is a time."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from polars_clfeval._charts.dots import Dots
+from polars_clfeval._charts.names import metric_title, shortened
+from polars_clfeval._charts.periods import over_time
+from polars_clfeval._charts.result import Result
+from polars_clfeval._charts.style import Chart, counted, printed
+from polars_clfeval._metrics.registry import REGISTRY
+from polars_clfeval._results.schemas import BOUNDS, COUNTS
+
+
+def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:
+    """`result.values` holds what `Dots` describes. `keep` are keys to show even if constant."""
+    metric = [result.metric] if result.metric else []
+    result = replace(result, keys=[key for key in result.keys if key not in metric])
+    result, keys = result.varying(metric, keep)
+    keys = [key for key in keys if key not in metric]
+    if time := result.time_among(keys):
+        return over_time(result, keys, time, dots)
+    return dots.draw(result, keys)
+
+
+def metrics(result: Result) -> Chart:
+    long = result.lengthened(result.metric_names())
+    if result.has("average") and result.distinct(["average"]) == 1:
+        long = long.noted(f"average = {result['average'][0]}" * (result["average"][0] != "binary"))
+    elif result.has("average"):
+        long = replace(long, spare=["average", *long.spare])
+    return draw(of_metrics(long), Dots("Metrics"))
+
+
+def operating_points(result: Result, names: list[str]) -> Chart:
+    cases = [_cases(*counts) for counts in zip(*map(result.numbers, COUNTS), strict=True)]
+    if len(cases) == 1:
+        cut = result["threshold"][0]
+        title = "No threshold qualifies" if cut is None else f"At the threshold {cut:.4g}"
+        return draw(of_metrics(result.lengthened(names)).noted(", ".join(cases[0])), Dots(title))
+    long = of_metrics(result.lengthened(["threshold", *names]))
+    # The rows come metric by metric: each panel takes one phrase, and the last all that are left.
+    last = len(names)
+    remarks = [
+        ", ".join(case[i : None if i == last else i + 1]) for i in range(last + 1) for case in cases
+    ]
+    return draw(
+        long.with_values(remark=pl.Series(remarks, dtype=pl.String)), Dots("Operating points")
+    )
+
+
+def _cases(tp: float | None, fp: float | None, fn: float | None, tn: float | None) -> list[str]:
+    if tp is None or fp is None or fn is None or tn is None:
+        return []
+    return [
+        f"n = {counted(tp + fp + fn + tn)}",
+        f"finds {counted(tp)} of {counted(tp + fn)}",
+        f"{counted(fp)} false alarm{'s' * (fp != 1)}",
+    ]
+
+
+def intervals(result: Result) -> Chart:
+    return draw(of_metrics(result.valued("value")), Dots("Estimates with their intervals"))
+
+
+def selection(result: Result) -> Chart:
+    parts = {"train": "Training rows", "held_out": "Held-out rows", "test": "Test rows"}
+    long = result.valued("test").stacked(parts)
+    is_test = pl.lit(long[long.keys[-1]] == parts["test"])
+    long = long.with_values(pl.when(is_test).then(pl.col(BOUNDS)))
+    return draw(long, Dots("The chosen candidate"), keep=(long.keys[-1],))
+
+
+def differences(result: Result) -> Chart:
+    return _comparison(result.valued("difference"), "Difference from", is_ratio=False)
+
+
+def ratios(result: Result) -> Chart:
+    return _comparison(result.valued("ratio"), "Ratio to", is_ratio=True)
+
+
+def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
+    result = result.with_values(reference=float(is_ratio))
+    if result.has("verdict"):
+        result = result.with_values(remark=result["verdict"].cast(pl.String).str.replace("_", "-"))
+    if margin := result.margin:
+        below, above = (1 - margin, 1 / (1 - margin)) if is_ratio else (-margin, margin)
+        # Only being worse has a margin. Where the name does not tell which way that is, both do.
+        more = pl.col("metric").replace_strict(_traits("greater_is_better"), default=None)
+        result = result.with_values(
+            limit=pl.when(more.fill_null(True)).then(below),
+            upper_limit=pl.when(~more.fill_null(False)).then(above),
+        ).noted(f"Dashed: the margin of {margin:g}")
+    result, baseline = with_baseline(result)
+    return draw(result, Dots(f"{words} {baseline}", is_log=is_ratio))
+
+
+def with_baseline(result: Result) -> tuple[Result, str]:
+    """The baseline's name. Where the rows have several, it becomes a key."""
+    if result.distinct(["baseline"]) > 1:
+        return replace(result, keys=["baseline", *result.keys]), "each baseline"
+    if not result.has("baseline"):
+        return result, "the pooled baseline" if len(result.frame) else "the baseline"
+    [name] = shortened([str(result["baseline"][0]).removesuffix(" 00:00:00")])
+    return result, f"the baseline, {name}"
+
+
+def slices(result: Result) -> Chart:
+    rows = zip(*map(result.numbers, ("value", "rest", "n")), strict=True)
+    remarks = [
+        f"{printed(value)} against {printed(rest)}" + (f", n = {counted(n)}" if n else "")
+        for value, rest, n in rows
+    ]
+    result = result.valued("difference")
+    result = result.with_values(reference=0.0, remark=pl.Series(remarks, dtype=pl.String))
+    result = replace(result, keys=[*result.keys, "slice"], spare=[], color=result.color or [])
+    title = "Slices: difference from the rest" if remarks else "No slice is surely worse"
+    # Each period has slices of its own, so there is no line to follow.
+    result, keys = result.varying([], keep=("slice",))
+    return Dots(title, axis="{}, less that of the rest").draw(result, keys)
+
+
+def of_metrics(result: Result) -> Result:
+    """With the ideal value of each metric that has one, and whether it can share an axis."""
+    ideal = pl.col("metric").replace_strict(_traits("ideal"), default=None, return_dtype=pl.Float64)
+    result = result.with_values(limit=ideal, is_share=are_shares(result))
+    shown = result.values.drop_nulls("limit").select("metric", "limit").unique(maintain_order=True)
+    ideals = ", ".join(f"{metric_title(name)} {value:g}" for name, value in shown.rows())
+    return result.noted(ideals and f"Dashed: the ideal ({ideals})")
+
+
+def are_shares(result: Result) -> pl.Series:
+    """Whether each row's metric keeps within -1 and 1, by its range or else by its values."""
+    unbounded = [name for name, metric in REGISTRY.items() if metric.range[1] == float("inf")]
+    is_outside = pl.max_horizontal(pl.col("value", *BOUNDS).abs()) > 1
+    is_apart = is_outside.any().over("metric") | pl.col("metric").is_in([*unbounded, "threshold"])
+    return result.values.select(~is_apart).to_series()
+
+
+def _traits(name: str) -> dict[str, object]:
+    known = {key: getattr(metric, name, None) for key, metric in REGISTRY.items()}
+    return {key: trait for key, trait in known.items() if trait is not None}

@@ -1,0 +1,205 @@
+"""What a reader sees and does in Chromium."""
+
+from datetime import date, datetime
+from itertools import combinations
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+import pytest
+from charting import DF, RESULTS, rare_events, result_of
+from scipy.stats import binomtest
+from support import AWKWARD_NAME, HOSTILE
+
+TINY = pl.DataFrame({"y": [1, 1, 0, 0], "a": [0.9, 0.4, 0.6, 0.1], "b": [0.1, 0.2, 0.3, 0.4]})
+LINES = ".mark-line.role-mark path:not([stroke-dasharray])"
+DOTS = ".mark-symbol.role-mark path:not([opacity='0'])"
+
+
+def text(page):
+    return "|".join(page.locator("svg.marks text").all_text_contents()).replace("\u2060", "")
+
+
+def boxes(page, selector):
+    script = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    return page.eval_on_selector_all(selector, script)
+
+
+def centre(box):
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def attributes(page, selector, name):
+    return page.eval_on_selector_all(selector, f"all => all.map(e => e.getAttribute('{name}'))")
+
+
+def tooltip(page, box):
+    page.mouse.move(*centre(box))
+    return " ".join(page.wait_for_selector("#vg-tooltip-element.visible").inner_text().split())
+
+
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 50)))")
+
+
+def zoom(page, *steps):
+    page.keyboard.down("Control")
+    for step in steps:
+        page.mouse.wheel(0, step)
+        settle(page)
+    page.keyboard.up("Control")
+
+
+@pytest.mark.parametrize("method", RESULTS)
+def test_users_text_stays_text(method, open_page):
+    df = DF.with_columns(pl.col("g").replace({"east": HOSTILE, "north": "constructor"}))
+    drawn = text(
+        open_page(result_of(method, df.rename({"g": AWKWARD_NAME}), AWKWARD_NAME).clf.plot())
+    )
+    assert HOSTILE in drawn
+    assert "constructor" in drawn
+
+
+@pytest.mark.parametrize("name", ["constructor", "toString"])
+def test_a_key_may_be_named_as_what_every_object_has(name, open_page):
+    df = DF.with_columns(pl.col("g").alias(name))
+    page = open_page(df.clf.roc("y", "p", by=name).clf.plot())
+    assert page.locator(LINES).count() == 3
+    assert name in text(page)
+    page = open_page(df.clf.metrics("y", score="p", by=pl.col("week").alias(name)).clf.plot())
+    assert page.locator(DOTS).count() == 12
+    page = open_page(df.clf.diagnose_fit("y", score="p", by=pl.col("c").alias(name)).clf.plot())
+    assert name in text(page)
+
+
+def test_slices_name_their_metric(open_page):
+    found = DF.clf.find_slices("y", "pred", features="unsure", metric="f1")
+    assert "F1, less that of the rest" in text(open_page(found.clf.plot()))
+
+
+def test_the_bins_of_a_rare_event_lie_apart_and_show_their_sizes(open_page):
+    page = open_page(rare_events().clf.calibration_curve("y", "p").clf.plot())
+    centres = [centre(box) for box in boxes(page, DOTS)]
+    assert len(centres) == 10
+    assert min(np.hypot(*np.subtract(a, b)) for a, b in combinations(centres, 2)) > 9
+    assert "4,000" in text(page)
+    uniform = rare_events().clf.calibration_curve("y", "p", strategy="uniform")
+    widths = [box["width"] for box in boxes(open_page(uniform.clf.plot()), DOTS)]
+    assert max(widths) > 3 * min(widths)
+
+
+def test_no_line_runs_through_the_areas_of_panels(open_page):
+    page = open_page(result_of("pr_curve").clf.plot())
+    remarks = page.locator(".mark-text.role-mark text", has_text="AP")
+    assert remarks.count() == 6
+    # Neither clipped nor covered: the text itself is what lies at its place.
+    script = """text => {
+        const box = text.getBoundingClientRect();
+        text.style.pointerEvents = "all";
+        return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) === text;
+    }"""
+    assert all(remark.evaluate(script) for remark in remarks.all())
+    bottoms = [box["y"] + box["height"] for box in (each.bounding_box() for each in remarks.all())]
+    assert max(bottoms) <= min(box["top"] for box in boxes(page, LINES))
+
+
+def test_hover_gives_the_threshold_and_its_counts(open_page):
+    page = open_page(TINY.clf.roc("y", "a").clf.plot())
+    said = tooltip(page, boxes(page, LINES)[0])
+    assert said.endswith("threshold 0.6 fpr 0.5 tpr 0.5 tp 1 fp 1 fn 1 tn 1")
+
+
+@pytest.mark.parametrize(("method", "by"), [("roc", None), ("roc", "g"), ("intervals", "g")])
+def test_a_second_click_on_the_legend_brings_all_back(method, by, open_page):
+    page = open_page(result_of(method, by=by).clf.plot())
+    entry = centre(boxes(page, ".role-legend-label text")[0])
+    for expected in ({"1", "0.08"}, {"1"}):
+        page.mouse.click(*entry)
+        settle(page)
+        assert {*attributes(page, LINES if method == "roc" else DOTS, "opacity")} == expected
+
+
+def test_bounds_are_printed(open_page):
+    df = pl.DataFrame({"y": 1, "old": [1] * 27 + [0] * 14, "new": [1] * 38 + [0] * 3})
+    low, high = binomtest(27, 41).proportion_ci(method="wilson")
+    page = open_page(df.clf.intervals("y", "old", metrics="recall").clf.plot())
+    assert f"0.659 ({low:.3f} to {high:.3f})" in text(page)
+    compared = df.clf.compare("y", ["old", "new"], metrics="recall")
+    low, high = compared["low", "high"].row(0)
+    drawn = text(open_page(compared.clf.plot()))
+    assert f"{11 / 41:.3f} ({low:.3f} to {high:.3f})" in drawn
+    assert "the baseline, old" in drawn
+
+
+def test_a_decision_curve_of_rare_events_fills_its_frame(open_page):
+    page = open_page(rare_events().clf.decision_curve("y", "p").clf.plot())
+    numbers = page.locator(".role-axis-label").first.locator("text").all_text_contents()
+    assert 0.05 < float(numbers[-1]) <= 0.3
+    assert boxes(page, LINES)[0]["height"] > 330 / 2
+
+
+def test_a_sweep_marks_its_best_f1_and_leaves_out_the_leaps_of_its_last_calls(open_page):
+    assert "F1 (best 0.8 at 0.4)" in text(open_page(TINY.clf.sweep("y", "a").clf.plot()))
+    page = open_page(rare_events().clf.sweep("y", "p").clf.plot())
+    assert page.locator(DOTS).count() == 1
+    for path in attributes(page, LINES, "d")[::2]:
+        heights = [float(point.split(",")[1]) for point in path.split("L")]
+        assert np.abs(np.diff(heights)).max() < 330 / 25
+
+
+def test_a_picked_threshold_states_its_cases(open_page):
+    drawn = text(open_page(TINY.clf.pick_threshold("y", "a", maximize="f1").clf.plot()))
+    assert "At the threshold 0.4|n = 4, finds 2 of 2, 1 false alarm" in drawn
+    drawn = text(open_page(TINY.clf.pick_threshold("y", ["a", "b"], maximize="f1").clf.plot()))
+    assert "finds 2 of 2, 2 false alarms" in drawn
+
+
+def test_the_wheel_scrolls_the_page_and_zoom_is_held_to_the_data(open_page):
+    page = open_page(TINY.clf.roc("y", "a").clf.plot())
+    page.evaluate("document.body.style.height = '3000px'")
+    whole, (x, y) = attributes(page, LINES, "d"), centre(boxes(page, LINES)[0])
+    assert "zoom" not in text(page)
+    page.mouse.move(x, y)
+    page.wait_for_selector("text=Ctrl + scroll to zoom")
+    page.mouse.wheel(0, 20)
+    page.wait_for_function("scrollY > 0")
+    assert attributes(page, LINES, "d") == whole
+    zoom(page, -300)
+    page.wait_for_selector("text=Double-click to reset")
+    assert attributes(page, LINES, "d") != whole
+    page.mouse.dblclick(x, y)
+    page.wait_for_selector("text=Double-click to reset", state="detached")
+    assert attributes(page, LINES, "d") == whole
+    zoom(page, -300, 900, 900)
+    page.mouse.down()
+    page.mouse.move(x + 80, y + 80, steps=3)
+    page.mouse.up()
+    settle(page)
+    assert attributes(page, LINES, "d") == whole
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_each_series_keeps_its_colour_in_joined_charts(by, open_page):
+    roc, pr = (result_of(method, by=by).clf.plot() for method in ("roc", "pr_curve"))
+    colours = attributes(open_page(roc | pr), LINES, "stroke")
+    assert colours == ["#0072B2", "#D55E00"] * (6 if by else 2)
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Pacific/Auckland"])
+def test_the_browsers_time_zone_shifts_no_date(zone, open_page):
+    def series(*moments):
+        chart = pl.DataFrame({"at": moments, "recall": [0.5, 0.7]}).clf.plot()
+        return open_page(chart, timezone_id=zone)
+
+    page = series(date(2026, 3, 1), date(2026, 3, 2))
+    assert "2026-03-01|2026-03-02" in text(page)
+    assert "period 2026-03-01 value 0.5" in tooltip(page, boxes(page, DOTS)[0])
+    page = series(*(datetime(2026, 3, 1, hour, tzinfo=ZoneInfo("Asia/Tokyo")) for hour in (1, 9)))
+    assert "2026-03-01 01:00|2026-03-01 09:00|at (Asia/Tokyo)" in text(page)
+
+
+def test_a_time_axis_draws_where_scripts_may_not_be_compiled(open_page):
+    """As in Streamlit, where Vega interprets its expressions."""
+    page = open_page(DF.clf.intervals("y", score="p", by="week").clf.plot(), interpreted=True)
+    assert boxes(page, LINES)[0]["width"] > 300
+    assert "2026-01-05" in text(page)
