@@ -64,7 +64,10 @@ def test_risk_model_validation(run):
     measures = run("risk_model_validation")["measures"]
     is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
     assert measures.filter(is_off, metric="calibration_slope")["site"].to_list() == ["West"]
-    assert measures.filter(is_off, metric="observed_expected")["site"].to_list() == ["River"]
+    assert measures.filter(is_off, metric="observed_expected")["site"].to_list() == [
+        "River",
+        "West",
+    ]
     assert len(list(Path("output").glob("*.png"))) == 3
 
 

@@ -6,7 +6,10 @@ from typing import Literal
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import calibration
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -25,7 +28,7 @@ class Curves(Namespace[FrameT]):
     @advising
     def roc(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         thresholds: Iterable[float] | None = None,
@@ -40,15 +43,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The ROC curve and the area under it.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -80,10 +85,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -99,7 +107,9 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.roc("y", "p").select("threshold", "fpr", "tpr", "roc_auc").rows()
         [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.of(thresholds, max_points)
         return self._alike(curves.roc(request, points, average, level))
@@ -107,7 +117,7 @@ class Curves(Namespace[FrameT]):
     @advising
     def pr_curve(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         thresholds: Iterable[float] | None = None,
@@ -122,15 +132,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Precision against recall, and the average precision.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -162,10 +174,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -181,7 +196,9 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.pr_curve("y", "p").select("threshold", "recall", "precision").head(2).rows()
         [(inf, 0.0, None), (0.9, 0.5, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.of(thresholds, max_points)
         return self._alike(curves.pr_curve(request, points, average, level))
@@ -189,7 +206,7 @@ class Curves(Namespace[FrameT]):
     @advising
     def sweep(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         metrics: IntoMetrics = ("precision", "recall", "f1"),
@@ -202,15 +219,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The counts and any count metrics at each threshold.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -237,10 +256,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -255,14 +277,16 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.sweep("y", "p", metrics="npv", thresholds=[0.3, 0.5])["npv"].to_list()
         [0.5, 1.0]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.metric_sweep(request, Points.of(thresholds, max_points), metrics))
 
     @advising
     def gain_curve(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         thresholds: Iterable[float] | None = None,
@@ -274,15 +298,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The share of positives found, and the lift over chance, by the share of rows selected.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -306,10 +332,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -324,14 +353,16 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.gain_curve("y", "p").select("selection_rate", "gain", "lift").row(1)
         (0.25, 0.5, 2.0)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
         return self._alike(curves.gain_curve(request, Points.of(thresholds, max_points)))
 
     @advising
     def decision_curve(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         thresholds: Iterable[float] | None = None,
@@ -345,15 +376,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The net benefit of acting at each risk threshold. Scores must be probabilities.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -381,10 +414,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -399,7 +435,9 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.decision_curve("y", "p", thresholds=[0.5]).to_dicts()
         [{'label': 1, 'threshold': 0.5, 'net_benefit': 0.25, 'treat_all': 0.0}]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
         points = Points.of(cuts, max_points, "[0, 1]")
@@ -408,7 +446,7 @@ class Curves(Namespace[FrameT]):
     @advising
     def calibration_curve(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         bins: int = 10,
@@ -422,15 +460,17 @@ class Curves(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The mean score against the observed rate, with its bounds. Scores must be probabilities.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -459,10 +499,13 @@ class Curves(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -478,6 +521,8 @@ class Curves(Namespace[FrameT]):
         >>> df.clf.calibration_curve("y", "p", bins=2).select("n", "predicted", "observed").rows()
         [(2, 0.25, 0.0), (2, 0.75, 0.5)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         return self._alike(calibration.calibration_curve(request, bins, strategy, level))

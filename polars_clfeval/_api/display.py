@@ -2,7 +2,10 @@
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -21,8 +24,8 @@ class Display(Namespace[FrameT]):
     @advising
     def report(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -40,13 +43,15 @@ class Display(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> Report:
         """One offline page that says how good a model is, where it is weak and which one wins.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -63,8 +68,8 @@ class Display(Namespace[FrameT]):
             As in `metrics`. The first judges models, segments and slices. Default: ROC AUC for bare
             scores; for predictions accuracy, or F1 or balanced accuracy where a class is rare.
         average
-            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
-            class, else macro.
+            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
+            binary where there is a positive class, else macro.
         features
             The columns in which to look for slices where the model is worse.
         level
@@ -89,6 +94,9 @@ class Display(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -104,7 +112,9 @@ class Display(Namespace[FrameT]):
         """
         from polars_clfeval._report.page import build
 
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         options = {"metrics": metrics, "average": average, "level": level}
         is_packed = any(scores.is_packed for scores in request.scores)

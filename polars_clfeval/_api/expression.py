@@ -6,9 +6,17 @@ import polars as pl
 
 from polars_clfeval._engine.groups import GroupMetric
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs.arguments import Label, Missing, ScoreOf, Shared, check_counted_once
+from polars_clfeval._inputs.arguments import (
+    Abstain,
+    Label,
+    Missing,
+    ScoreOf,
+    Shared,
+    check_counted_once,
+)
 from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, is_several
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.evaluation import refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
 
 
@@ -33,6 +41,7 @@ class ClfExpr:
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> pl.Expr:
         """One class against the rest, for `select`, `agg`, `over`, `rolling` and the like.
 
@@ -58,6 +67,8 @@ class ClfExpr:
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer. Their rows are left out.
 
         Returns
         -------
@@ -73,11 +84,12 @@ class ClfExpr:
         [('a', 1.0), ('b', 0.0)]
         """
         chosen = one_metric(metric)
+        refuse_coverage(chosen)
         check_choice("missing", missing, ("raise", "drop"))
         given = {"truth": self._truth, "weight": weight, "count": count}
         given |= _predictions(chosen, pred, score, threshold)
         check_choice("score_of", score_of, ("positive", "pred", None))
-        if score_of == "pred":
+        if score_of == "pred" or abstain is not None:
             given["pred"] = "y_pred" if pred is None else pred
         if count is None or (isinstance(count, str) and count == COUNT_COLUMN):
             check_counted_once(weight)
@@ -93,7 +105,10 @@ class ClfExpr:
         rows = pl.struct(column.alias(role) for role, column in columns.items())
         cut = None if "threshold" in columns or chosen.needs != "predictions" else threshold
         shared = Shared(
-            positive=positive, missing=missing, score_of=score_of if "score" in columns else None
+            positive=positive,
+            missing=missing,
+            abstain=abstain,
+            score_of=score_of if "score" in columns else None,
         )
         of_groups = GroupMetric(chosen, names, cut, shared)
         return of_groups.aggregate(rows).alias(chosen.name)

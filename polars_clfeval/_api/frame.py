@@ -4,6 +4,7 @@ from typing import Any, overload
 
 import polars as pl
 
+from polars_clfeval._api.answers import Answers
 from polars_clfeval._api.curves import Curves
 from polars_clfeval._api.display import Display
 from polars_clfeval._api.holdout import Holdouts
@@ -18,6 +19,7 @@ from polars_clfeval._interop.frames import IntoFrame, to_polars
 class Clf(
     Tables[FrameT],
     Curves[FrameT],
+    Answers[FrameT],
     Inference[FrameT],
     Holdouts[FrameT],
     Monitoring[FrameT],

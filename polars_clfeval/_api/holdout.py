@@ -7,7 +7,10 @@ from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -69,8 +72,8 @@ class Holdouts(Namespace[FrameT]):
     @advising
     def diagnose_fit(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -91,13 +94,15 @@ class Holdouts(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Training against held-out rows for each candidate: "underfit", "overfit" or "ok".
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -110,8 +115,8 @@ class Holdouts(Namespace[FrameT]):
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
         average
-            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
-            class, else macro.
+            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
+            binary where there is a positive class, else macro.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -144,6 +149,9 @@ class Holdouts(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -159,7 +167,9 @@ class Holdouts(Namespace[FrameT]):
         >>> df.clf.diagnose_fit("y", "pred").select("train", "held_out", "verdict").row(0)
         (1.0, 0.7, 'overfit')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         frame = without_other_parts(self._frame, split, held_out)
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
@@ -169,8 +179,8 @@ class Holdouts(Namespace[FrameT]):
     @advising
     def select_model(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -189,13 +199,15 @@ class Holdouts(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The candidate that is best on the held-out rows, with its test value and bounds.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -208,8 +220,8 @@ class Holdouts(Namespace[FrameT]):
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
         average
-            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
-            class, else macro.
+            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
+            binary where there is a positive class, else macro.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -238,6 +250,9 @@ class Holdouts(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -253,7 +268,9 @@ class Holdouts(Namespace[FrameT]):
         >>> df.clf.select_model("y", ["a", "b"]).select("model", "held_out", "test").row(0)
         ('b', 1.0, 0.5)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         holdout = Holdout.of(evaluation, candidate, split, held_out)

@@ -7,7 +7,10 @@ from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -27,8 +30,8 @@ class Inference(Namespace[FrameT]):
     @advising
     def intervals(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -47,13 +50,15 @@ class Inference(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Each metric with its standard error and bounds.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -68,8 +73,8 @@ class Inference(Namespace[FrameT]):
             Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
             scores.
         average
-            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
-            where there is a positive class, else macro.
+            "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
+            a row per class. "auto" is binary where there is a positive class, else macro.
         zero_division
             The value of an undefined count metric. Default: null.
         level
@@ -98,6 +103,9 @@ class Inference(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -114,7 +122,9 @@ class Inference(Namespace[FrameT]):
         >>> found.select(pl.col("value", "low", "high").round(2), "ci_method").row(0)
         (0.8, 0.49, 0.94, 'wilson')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         return self._alike(intervals.intervals(evaluation, Certainty(level, bootstrap, seed)))
@@ -122,8 +132,8 @@ class Inference(Namespace[FrameT]):
     @advising
     def compare(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -146,13 +156,15 @@ class Inference(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Each model against a baseline model on the same rows, or each group against one group.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -167,8 +179,8 @@ class Inference(Namespace[FrameT]):
             Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
             scores.
         average
-            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
-            where there is a positive class, else macro.
+            "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
+            a row per class. "auto" is binary where there is a positive class, else macro.
         zero_division
             The value of an undefined count metric. Default: null.
         baseline
@@ -208,6 +220,9 @@ class Inference(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -225,7 +240,9 @@ class Inference(Namespace[FrameT]):
         >>> found.select("model", "difference", "verdict", "ci_method").row(0)
         ('new', 0.5, 'better', 'tango')
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         certainty = Certainty(level, bootstrap, seed)
@@ -234,7 +251,7 @@ class Inference(Namespace[FrameT]):
     @advising
     def pick_threshold(
         self,
-        truth: IntoColumn = "y_true",
+        truth: IntoTruth = "y_true",
         score: IntoScores = "y_score",
         *,
         maximize: IntoMetric | None = None,
@@ -250,8 +267,9 @@ class Inference(Namespace[FrameT]):
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
-        pred: IntoColumns | None = None,
+        pred: IntoPreds | None = None,
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The best observed score to cut at, or `inf` where calling nothing is better still.
 
@@ -260,7 +278,8 @@ class Inference(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -292,10 +311,13 @@ class Inference(Namespace[FrameT]):
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
-            The predicted labels, which only `score_of="pred"` needs.
+            The predicted labels, which only `score_of="pred"` and `abstain` need.
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive".
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -311,7 +333,9 @@ class Inference(Namespace[FrameT]):
         >>> picked.select("threshold", "fpr", "recall").row(0)
         (0.4, 0.5, 1.0)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         picked = threshold.pick_threshold(
             request, maximize, minimize, at_least, at_most, confidence
@@ -321,8 +345,8 @@ class Inference(Namespace[FrameT]):
     @advising
     def find_slices(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         features: IntoColumns,
         score: IntoScores | None = None,
@@ -342,13 +366,15 @@ class Inference(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """The slices of the rows on which the model is surely worse than on the rest.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -363,8 +389,8 @@ class Inference(Namespace[FrameT]):
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
         average
-            "binary", "macro", "micro" or "weighted". "auto" is binary where there is a positive
-            class, else macro.
+            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
+            binary where there is a positive class, else macro.
         max_depth
             The most features in one slice.
         min_size
@@ -393,6 +419,9 @@ class Inference(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -408,7 +437,9 @@ class Inference(Namespace[FrameT]):
         >>> df.clf.find_slices("y", "pred", features="os").select("slice", "value", "rest").rows()
         [('os = b', 0.5, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         return self._alike(

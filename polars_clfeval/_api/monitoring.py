@@ -7,7 +7,10 @@ from typing import Any
 from polars_clfeval._api.base import Arguments, Namespace, Result, advising
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -111,8 +114,8 @@ class Monitoring(Namespace[FrameT]):
     @advising
     def explain_change(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         across: IntoColumn,
         features: IntoColumns,
@@ -129,13 +132,15 @@ class Monitoring(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """A metric's change, split into what the mix of rows did and what the model did on them.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -176,6 +181,9 @@ class Monitoring(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -195,7 +203,9 @@ class Monitoring(Namespace[FrameT]):
         >>> found.select("mix", "performance").sum().row(0)  # From 0.75 to 0.5, by the mix alone.
         (-0.25, 0.0)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(
             change.explain_change(request, metric, average, across, baseline, features)

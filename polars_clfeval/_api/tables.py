@@ -6,7 +6,10 @@ import polars as pl
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
     IntoScores,
+    IntoTruth,
     Label,
     Labels,
     Missing,
@@ -26,8 +29,8 @@ class Tables(Namespace[FrameT]):
     @advising
     def confusion(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -39,13 +42,15 @@ class Tables(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Each class's counts against the rest, with accuracy, precision, recall and F1.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -73,6 +78,9 @@ class Tables(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -87,7 +95,9 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.confusion("y", "pred").select("label", "tp", "fp", "fn", "tn", "recall").rows()
         [('cat', 1, 0, 1, 1, 0.5), ('dog', 1, 1, 0, 1, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         return self._alike(
             tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
         )
@@ -95,8 +105,8 @@ class Tables(Namespace[FrameT]):
     @advising
     def confusion_matrix(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -110,13 +120,15 @@ class Tables(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """How often each true class is predicted as each class.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -148,6 +160,9 @@ class Tables(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered.
 
         Returns
         -------
@@ -162,15 +177,17 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.confusion_matrix("y", "pred", normalize="truth", dense=False).rows()
         [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.confusion_matrix(request, normalize, dense))
 
     @advising
     def metrics(
         self,
-        truth: IntoColumn = "y_true",
-        pred: IntoColumns | None = None,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
@@ -185,13 +202,15 @@ class Tables(Namespace[FrameT]):
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
+        abstain: Abstain = None,
     ) -> FrameT:
         """Any metrics, side by side.
 
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression.
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -206,8 +225,8 @@ class Tables(Namespace[FrameT]):
             Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
             scores.
         average
-            "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
-            where there is a positive class, else macro.
+            "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
+            a row per class. "auto" is binary where there is a positive class, else macro.
         zero_division
             The value of an undefined count metric. Default: null.
         by
@@ -228,6 +247,9 @@ class Tables(Namespace[FrameT]):
         score_of
             "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
             gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
+            measured on the rows that it answered, and their share, `coverage`, follows `n`.
 
         Returns
         -------
@@ -243,7 +265,9 @@ class Tables(Namespace[FrameT]):
         >>> df.clf.metrics("y", score="p", metrics=["roc_auc", "f1"]).to_dicts()
         [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing, score_of)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
 

@@ -44,6 +44,8 @@ def merged(
 def few_cells(rows: pl.LazyFrame, request: Request) -> pl.DataFrame | None:
     """The cells of rows in memory at a fraction of the cost, if a sample shows all there are."""
     has_floats = any(column.dtype.is_float() for column in request.label_columns)
+    if request.is_multilabel:
+        return None
     if has_floats or amounts(request) or isinstance(request.threshold, ThresholdTable):
         return None
     keys = _keys(request)
@@ -72,7 +74,7 @@ def _keys(request: Request) -> dict[str, pl.Expr]:
     kept += request.threshold.keys if isinstance(request.threshold, ThresholdTable) else []
     keys = {column.slot: column.value for column in kept} | traits(request)
     for labels in request.label_columns:
-        if labels.dtype.is_float():
+        if labels.dtype.is_float() and not request.is_multilabel:
             # Scores mistaken for labels must not make a cell each before they are refused.
             is_broken = labels.value != labels.value.floor()
             keys[f"{labels.slot} key"] = pl.when(is_broken).then(0.5).otherwise(labels.value)

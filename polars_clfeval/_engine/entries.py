@@ -7,9 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._compat import EXPLODE, READS_BITS
-from polars_clfeval._inputs import layouts
-from polars_clfeval._inputs.columns import is_text
-from polars_clfeval._inputs.labels import as_number
+from polars_clfeval._inputs.positions import positions
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import MASS, amounts
 from polars_clfeval._inputs.scores import Scores
@@ -107,7 +105,10 @@ def where(frame: pl.LazyFrame, condition: pl.Expr, **values: Any) -> pl.LazyFram
 def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.LazyFrame:
     """A row per row, MODEL and POSITION, with its SCORE and whether it is POSITIVE."""
     n, number = len(models), pl.col("number")  # It is n times the position, plus the model.
-    own = {f"own {m}": n * _true_position(scores, request) + m for m, scores in enumerate(models)}
+    own = {
+        f"own {m}": positions(request.truth, scores, request) * n + m
+        for m, scores in enumerate(models)
+    }
     rows = rows.with_columns(**own)
     if any(scores.is_packed for scores in models):
         lists = [scores.as_list() for scores in models]
@@ -128,26 +129,14 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
             numbers = pl.lit(list(each), pl.Array(pl.Int32, len(each)))
             rows = rows.with_columns(pl.concat_arr(scores).alias(SCORE), number=numbers)
             long = rows.explode(SCORE, "number", **EXPLODE)
-    is_own = pl.any_horizontal(number.eq_missing(pl.col(name)) for name in own)
+    is_own = pl.any_horizontal(
+        pl.col(name).list.contains(number)
+        if request.is_multilabel
+        else number.eq_missing(pl.col(name))
+        for name in own
+    )
     return long.with_columns(**{POSITIVE: is_own, MODEL: number % n, POSITION: number // n})
 
 
 def _groups(scores: Scores, request: Request, pooled: bool) -> list[str]:
     return [key.slot for key in request.by] + [POSITION] * (not (pooled or scores.is_single))
-
-
-def _true_position(scores: Scores, request: Request) -> pl.Expr:
-    truth = request.truth
-    if scores.is_single:
-        return request.is_positive(truth).cast(pl.Int32) - 1
-    if scores.names:
-        key = layouts.sort_key(truth.value, truth.dtype, is_text(truth.dtype))
-        return layouts.position_among(scores.names.value, key, is_text(truth.dtype))
-    if scores.labels is None:
-        number = as_number(truth.value, truth.dtype).cast(pl.Int32, strict=False)
-        as_single = 2 * request.is_positive(truth).cast(pl.Int32) - 1
-        return pl.when(scores.is_single_here).then(as_single).otherwise(number)
-    dtype = pl.String if is_text(truth.dtype) or truth.dtype == pl.Null else pl.Int128
-    labels, positions = pl.Series(scores.labels).cast(dtype), range(len(scores.labels))
-    comparable = truth.value.cast(dtype, strict=False)
-    return comparable.replace_strict(labels, positions, default=None, return_dtype=pl.Int32)

@@ -60,6 +60,11 @@ class GroupMetric:
                 "In an expression, `score` is the positive class's own column, not class scores. "
                 "Take it out with .arr.get(), .list.get() or .struct.field()."
             )
+        if dtypes["truth"].is_nested():
+            raise DataError(
+                "In an expression, the truth is one label a row. Pick one of several with "
+                ".list.contains(), or use `df.clf.metrics`."
+            )
         shared = self.shared._replace(weight=given.get("weight"), count=given.get("count"))
         inputs = given.get("pred"), given.get("score"), given.get("threshold", self.threshold)
         request = parse(Source(frame, packed), shared, given["truth"], *inputs)
@@ -127,7 +132,7 @@ class GroupMetric:
         """A value per group, of which `lengths` says how many of the rows each has."""
         rows = rows.with_columns(group=np.arange(len(lengths), dtype=np.int32).repeat(lengths))
         given: dict[str, Any] = {role: role for role in ("weight", "count") if role in rows.columns}
-        shared = Shared("group", labels=[False, True], missing=self.shared.missing)
+        shared = Shared("group", labels=[False, True], missing="drop")
         request = parse(rows, shared._replace(**given), "truth", score="score")
         request = request.using({"scores": [self.metric.name]})
         sample = read_sample(read(rows, request.columns), request)
@@ -139,16 +144,22 @@ class GroupMetric:
 
 def _plain(request: Request) -> list[pl.Expr]:
     """The inputs of a metric of scores, with a truth that is Boolean, or null in a row to drop."""
-    truth = pl.when(is_complete(request)).then(request.is_positive(request.truth))
+    truth = pl.when(is_complete(request) & _is_answered(request)).then(
+        request.is_positive(request.truth)
+    )
     others = filter(None, [request.scores[0].columns[0], request.weight, request.count])
     return [truth.alias("truth"), *(column.value.alias(column.argument) for column in others)]
+
+
+def _is_answered(request: Request) -> Any:
+    return True if request.abstain is None else request.models[0].answered
 
 
 def _cells(request: Request) -> Counts:
     """What each row adds to each of the four counts."""
     pred, is_true = request.models[0].pred, request.is_positive(request.truth)
     [is_called] = [request.is_positive(pred)] if pred else calls(request, 0).values()
-    is_used = is_complete(request) if request.drops_missing else True
+    is_used = _is_answered(request) & (is_complete(request) if request.drops_missing else True)
     mass = amounts(request).get(MASS, 1.0)
     sides = ((truth, call) for call in (is_called, ~is_called) for truth in (is_true, ~is_true))
     return Counts(
@@ -158,7 +169,11 @@ def _cells(request: Request) -> Counts:
 
 def _checks(request: Request) -> list[Check]:
     labels = request.label_columns
-    checks = value_checks(request) + [c for each in labels for c in _label_checks(each, request)]
+    checks = value_checks(request) + [
+        check if each.needed_where is None else check.within(each.needed_where)
+        for each in labels
+        for check in _label_checks(each, request)
+    ]
     return [check.within(is_counted(request)) for check in checks] if request.count else checks
 
 

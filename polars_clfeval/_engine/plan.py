@@ -92,7 +92,9 @@ def summarise(
 
     Without `data`, it reads the rows if the request ranks them, and else their cells.
     """
-    if data is None and request.ranks:
+    # Sets of labels seldom repeat, so merging those that are in memory would gain nothing.
+    is_unmerged = request.is_multilabel and isinstance(request.source.frame, pl.DataFrame)
+    if data is None and (request.ranks or is_unmerged):
         data = selected(request, request.columns)
     elif data is None:
         data = cells_of(counted_rows(request), request)

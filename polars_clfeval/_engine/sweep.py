@@ -27,7 +27,7 @@ from polars_clfeval._engine.entries import (
 from polars_clfeval._engine.grid import WIDTH, Grid
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._inputs.rows import MASS
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._inputs.scores import Scores
@@ -75,13 +75,15 @@ def sweeps(
     `merged_on` a grid, the rows stream into its bins, and only the bins are sorted.
     """
     pooled = average == "micro"
-    rows = plan.counted_rows(request)
-    rows = rows.filter(is_complete(request)) if request.drops_missing else rows
+    rows = usable_rows(request)
     used = [request.in_use(scores, every_class=bool(average)) for scores in request.scores]
-    if merged_on is None:
-        rows = _read_once(rows)
+    if merged_on is None or request.abstain is not None:
+        rows = read_once(rows)
         cells = plan.cells_of(rows, request)
-        models = [Entries.of(rows, scores, request, pooled) for scores in used]
+        models = [
+            Entries.of(answered_rows(rows, model), scores, request, pooled)
+            for model, scores in zip(request.models, used, strict=True)
+        ]
     else:
         bins = _binned(rows, request, used, merged_on)
         of_models = [where(bins, pl.col(MODEL) == model) for model in range(len(used))]
@@ -91,7 +93,21 @@ def sweeps(
         models = [
             Entries.of_bins(*own, request, pooled) for own in zip(of_models, used, strict=True)
         ]
-    openings = _checked_openings(cells, request, used, average)
+    return accumulated(_checked_openings(cells, request, used, average), models, request)
+
+
+def usable_rows(request: Request) -> pl.LazyFrame:
+    rows = plan.counted_rows(request)
+    return rows.filter(is_complete(request)) if request.drops_missing else rows
+
+
+def answered_rows(rows: pl.LazyFrame, model: Model) -> pl.LazyFrame:
+    return rows if model.answered is None else where(rows, model.answered)
+
+
+def accumulated(openings: pl.LazyFrame, models: list[Entries], request: Request) -> list[Sweep]:
+    """`openings` has each curve's first point, with MODEL and POSITION, in the result's order."""
+    openings = openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
     if any(entries.groups for entries in models):
         return [_of_many_curves(openings, models, request)]
     return [_of_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
@@ -104,10 +120,10 @@ def _binned(rows: pl.LazyFrame, request: Request, used: list[Scores], grid: Grid
     """
     entries = stacked(marked(rows, request), used, request)
     keys = MODEL, POSITION, POSITIVE, grid.bin(pl.col(SCORE)).alias("bin")
-    return _read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
+    return read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
 
 
-def _read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
+def read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
     """The optimiser merges the branches' scans by itself, unless Python has a part in them.
 
     A cache stated here would always do so, but would keep two curves from sharing their sort.
@@ -122,7 +138,7 @@ def _checked_openings(
     pooled = average == "micro"
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, (obs, scores) in enumerate(zip(sample.models, used, strict=True)):
+        for model, (obs, scores) in enumerate(zip(sample.own, used, strict=True)):
             classes = obs.scored[: 1 if pooled else None] if average else obs.curve_classes()
             # A List of one score holds it at position 1.
             first = int(scores.may_be_single and len(obs.scored) == 1)
@@ -141,13 +157,12 @@ def _checked_openings(
 
     columns = label_field(request) + fields(pl.Int32, MODEL, POSITION, WIDTH)
     columns += fields_of(request, (SCORE, "tp", "fp"))
-    openings = plan.summarise(request, columns, compute, cells)
-    return openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
+    return plan.summarise(request, columns, compute, cells)
 
 
 def _of_one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
     """The opening joins last, so that two curves share the sums as well as the sort."""
-    points = _accumulated(entries.descending(), entries).select(SCORE, TP, FP)
+    points = _running_sums(entries.descending(), entries).select(SCORE, TP, FP)
     points = pl.concat([opening, points], how="diagonal_relaxed")
     keys = pl.exclude(SCORE, "tp", "fp").head(1).first()
     return Sweep(points.with_columns(keys, fn=TP.max() - TP, tn=FP.max() - FP), is_one_curve=True)
@@ -169,14 +184,16 @@ def _of_many_curves(openings: pl.LazyFrame, models: list[Entries], request: Requ
     long = in_batches(joined.explode(lists, **EXPLODE))
     long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
 
-    points = _accumulated(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
+    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
     if entries.mass is None:
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
     points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
     return Sweep(points.with_columns(fn=pl.col("positives") - TP, tn=pl.col("negatives") - FP))
 
 
-def _accumulated(ranked: pl.LazyFrame, entries: Entries, within: str | None = None) -> pl.LazyFrame:
+def _running_sums(
+    ranked: pl.LazyFrame, entries: Entries, within: str | None = None
+) -> pl.LazyFrame:
     """Running sums of each side, kept at the last entry of each tie."""
     is_positive = pl.col(POSITIVE).fill_null(False)
     if entries.mass is None:

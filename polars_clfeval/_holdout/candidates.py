@@ -133,7 +133,7 @@ class Candidates:
     def terms(self) -> list[tuple[Observations, Scope]]:
         """Each model's rows, and one more segment, empty, for the entries that lack a part."""
         scope = self.holdout.evaluation.scope
-        return [(obs.with_empty_segment(), scope(obs)) for obs in self.sample.models]
+        return [(obs.with_empty_segment(), scope(obs)) for _, _, obs in self.sample.apart()]
 
     def best(self, merit: Array) -> tuple[Array, Array]:
         """Mark each segment's first candidate of greatest merit, and give each entry that merit."""

@@ -78,7 +78,7 @@ def _test(found: Candidates, model: int, has_won: Array, certainty: Certainty) -
     if not rows.any():
         return numbers
     # The average and the positive class stay those of the choice, whatever the test rows hold.
-    request, chosen_on = evaluation.request, found.sample.models[model]
+    request, chosen_on = evaluation.request, found.sample.own[model]
     average, positive = evaluation.scope(chosen_on).average, request.positive
     if average == "binary" and chosen_on.positive in range(chosen_on.n_classes):
         positive = chosen_on.classes[chosen_on.positive or 0]

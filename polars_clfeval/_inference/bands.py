@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,17 +19,17 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import BOUNDS, fields, label_field
 
+# A metric, or what makes one of the thresholds.
+Rate: TypeAlias = CountMetric | Callable[[Numbers], CountMetric]
+
 
 @dataclass(frozen=True)
 class Band:
     certainty: Certainty
-    # The rate, given the thresholds.
-    rate: Callable[[Numbers], CountMetric]
+    rate: Rate
 
     @classmethod
-    def of(
-        cls, request: Request, level: float | None, rate: Callable[[Numbers], CountMetric]
-    ) -> "Band | None":
+    def of(cls, request: Request, level: float | None, rate: Rate) -> "Band | None":
         if level is None and request.cluster:
             raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
         return None if level is None else cls(Certainty(level), rate)
@@ -39,14 +40,15 @@ class Band:
         """Bounds reweigh the rows, so they come from the arrays, and join the plan's points."""
 
         def compute(sample: Sample) -> Iterator[Part]:
-            for model, obs in enumerate(sample.models):
+            for model, _, obs in sample.apart():
                 pools = is_pooled and len(obs.scores) > 1
                 for label in obs.scored[:1] if is_pooled else obs.curve_classes():
                     sweep = SweepBounds.of(obs, None if pools else label)
                     segment, cuts, at = _shown(sweep.ranked, thresholds)
                     low, high = np.empty((2, len(at)))
                     for block in blocks(len(at)):
-                        spread = sweep.spread(self.rate(cuts[block]), at[block])
+                        rate = self.rate(cuts[block]) if callable(self.rate) else self.rate
+                        spread = sweep.spread(rate, at[block])
                         low[block], high[block] = spread.bounds(self.certainty.z(spread.size))
                     columns = {"threshold": cuts, "low": low, "high": high}
                     yield Part(model, segment, columns | {"label": obs.classes[label : label + 1]})

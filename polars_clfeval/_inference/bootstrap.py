@@ -43,7 +43,8 @@ def resampled(
         shift = np.where(is_defined, shift, 0.0)
         return np.asarray(np.sum([is_defined, shift, shift**2], axis=1))
 
-    batch_size = max(1, BATCH_CELLS // max(len(samples[0]), terms[0].obs.n_classes, 1))
+    n_tags = len(samples[0].tags.row) if samples[0].tags else 0
+    batch_size = max(1, BATCH_CELLS // max(len(samples[0]), n_tags, terms[0].obs.n_classes, 1))
     sums = np.zeros((3, centre.shape[-1]))
     for wave in blocks(resamples, batch_size * 16 * pl.thread_pool_size()):
         batches = blocks(wave.stop, batch_size, wave.start)
@@ -64,7 +65,7 @@ def _essentials(metric: Metric, obs: Observations) -> Observations:
         return obs
     # Negatives that lie between the same two positives are as good as tied.
     [(label, score)] = obs.scores.items()
-    marks = np.unique(score[obs.truth == label])
+    marks = np.unique(score[obs.is_true(label)])
     rank = marks.searchsorted(score, "left") + marks.searchsorted(score, "right")
     return obs.changed(scores={label: rank.astype(np.float64)})
 
@@ -75,6 +76,7 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     columns = [first.cluster, first.weight]
     for obs in samples:
         columns += [obs.truth, obs.pred, obs.confidence, *obs.called.values(), *obs.scores.values()]
+        columns += [obs.tags.fingerprints()] if obs.tags else []
     keys = [column for column in columns if column is not None]
     order = np.lexsort(keys)
     is_new = np.logical_or.reduce([changes(key[order]) for key in keys])

@@ -27,7 +27,7 @@ def calibration_curve(request: Request, bins: int, strategy: Any, level: float) 
     certainty = Certainty(level)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
+        for model, own, obs in sample.apart():
             for label in obs.curve_classes() if len(obs) else []:
                 found = (
                     isotonic(obs, label) if is_isotonic else bin_scores(obs, label, bins, strategy)
@@ -39,7 +39,7 @@ def calibration_curve(request: Request, bins: int, strategy: Any, level: float) 
                 observed = estimate(
                     PREVALENCE, binned, Scope("binary", np.array([label])), certainty
                 )
-                columns = sizes(sample, segment) | {
+                columns = sizes(own, segment) | {
                     "label": obs.classes[label : label + 1],
                     "bin_low": found.low,
                     "bin_high": found.high,

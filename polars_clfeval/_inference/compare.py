@@ -1,6 +1,7 @@
 """The table of `compare`."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -76,15 +77,17 @@ def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
 def _between_models(
     evaluation: Evaluation, certainty: Certainty, sample: Sample, reference: int, is_ratio: bool
 ) -> Iterator[Part]:
-    terms = [Term(obs, evaluation.scope(obs)) for obs in sample.models]
-    if len({term.scope.width for term in terms}) > 1:
+    if len({evaluation.scope(obs).width for obs in sample.own}) > 1:
         raise DataError("The models score different classes. Pass `positive=` to compare on one.")
     name = evaluation.request.models[reference].name
-    for model, term in enumerate(terms):
-        segment, labels = grid(*term, each=len(evaluation.metrics))
+    for model, obs in enumerate(sample.own):
+        segment, labels = grid(obs, evaluation.scope(obs), each=len(evaluation.metrics))
         if model != reference and len(segment):
-            found = [paired(m, term, terms[reference], certainty) for m in evaluation.metrics]
-            columns = {**labels, "baseline": name, **sizes(sample, segment)}
+            both, found = sample.only(model, reference), []
+            for metric in evaluation.metrics:
+                ours, theirs = (Term(*evaluation.subject(metric, both, side)) for side in (0, 1))
+                found.append(paired(metric, ours, theirs, certainty))
+            columns = {**labels, "baseline": name, **sizes(both, segment)}
             yield Part(model, segment, columns | _columns(evaluation, found, is_ratio))
 
 
@@ -95,12 +98,14 @@ def _across_groups(
     if pairing is None:
         return
     pairs, metrics = pairing.pairs, evaluation.metrics
-    for model, obs in enumerate(map(pairing.regroup, sample.models)):
-        scope = evaluation.scope(obs)
-        group, labels = grid(obs, scope, each=len(metrics), segments=pairs[0])
+    for model, own, obs in sample.apart():
+        group, labels = grid(obs, evaluation.scope(obs), each=len(metrics), segments=pairs[0])
         if len(group):
-            found = [unpaired(metric, obs, scope, pairs, certainty) for metric in metrics]
-            columns = labels | pairing.columns(group) | _columns(evaluation, found, is_ratio)
+            regrouped, found = cache(pairing.regroup), []
+            for metric in metrics:
+                rows, scope = evaluation.subject(metric, own, 0)
+                found.append(unpaired(metric, regrouped(rows), scope, pairs, certainty))
+            columns = labels | pairing.columns(group, own) | _columns(evaluation, found, is_ratio)
             yield Part(model, pairing.segment[group], columns)
 
 

@@ -1,6 +1,6 @@
 """A feature as a few readable conditions, of which each row meets one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -35,6 +35,9 @@ class Feature:
             conditions = ["is null" if v is None else f"= {_written(v)}" for v in _listed(levels)]
         used, codes = compact(codes, len(conditions))
         return cls(name, [conditions[i] for i in used], codes.astype(np.min_scalar_type(len(used))))
+
+    def where(self, is_kept: Array) -> "Feature":
+        return replace(self, codes=self.codes[is_kept])
 
 
 def _numbers(values: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ Arrays have the axes (comparison, scope's column), some after an axis of the two
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -232,6 +232,8 @@ def _of_plain_pairs(metric: Metric, model: Term, baseline: Term, sides: Sides) -
 
 
 def _is_hit(metric: Metric, obs: Observations, scope: Scope) -> Array:
-    if scope.is_averaged or not isinstance(metric, CountMetric):
-        return obs.is_right()
-    return np.asarray((metric.formula(UNIT_TABLES) == 1)[cell_of_rows(obs, int(scope.classes[0]))])
+    """Which rows add to the share."""
+    counts_cell = cast(CountMetric, metric).formula(UNIT_TABLES) == 1
+    if scope.is_averaged:
+        return np.asarray(obs.is_right() == counts_cell[0])
+    return np.asarray(counts_cell[cell_of_rows(obs, int(scope.classes[0]))])

@@ -19,13 +19,13 @@ def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
+        for model, own, obs in sample.apart():
             scope = evaluation.scope(obs)
             segment, labels = grid(obs, scope, each=len(metrics))
             if len(segment):
-                found = [estimate(metric, obs, scope, certainty) for metric in metrics]
+                found = [estimate(m, *evaluation.subject(m, own, 0), certainty) for m in metrics]
                 columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
-                yield Part(model, segment, labels | sizes(sample, segment) | columns)
+                yield Part(model, segment, labels | sizes(own, segment) | columns)
 
     columns = evaluation.label_fields + fields_of(request, schemas.INTERVALS)
     return plan.evaluate(request, columns, compute, streams=request.has_plain_counts)

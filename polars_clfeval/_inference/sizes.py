@@ -19,6 +19,7 @@ from polars_clfeval._kernels.counts import (
     own_support,
     pair_support,
     pairs_in_use,
+    true_classes,
 )
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
@@ -75,6 +76,8 @@ def kish_rows(metric: Metric, obs: Observations, scope: Scope) -> Array:
     if obs.weight is not None:
         effective = sizes * (sizes / _sizes(metric, obs.squared(), scope)[1])
     rows = _of_groups(metric, scope, runs, np.where(sizes > 0, effective, 0.0))
+    if obs.tags and scope.is_averaged:  # However many labels a row has, it is one row.
+        rows = np.minimum(rows, obs.total() ** 2 / obs.squared().total())
     # Without the class itself, no number of other rows says anything about it.
     is_absent = rows == 0 if scope.is_averaged else sizes[runs.first] == 0
     return np.where(is_absent, np.nan, rows).reshape(obs.n_segments, scope.width)
@@ -111,7 +114,8 @@ def trials(metric: Metric, obs: Observations, scope: Scope) -> Array | None:
 
 def class_and_rest(obs: Observations, scope: Scope) -> Array:
     own = own_support(obs, scope.classes)
-    rest = np.maximum(class_support(obs).sum(axis=-1, keepdims=True) - own, 0)
+    total = obs.total() if obs.tags else class_support(obs).sum(axis=-1)
+    rest = np.maximum(total[:, None] - own, 0)
     return np.stack([own, rest], axis=-1)
 
 
@@ -146,11 +150,13 @@ def _effective_clusters(metric: Metric, obs: Observations, scope: Scope) -> Arra
     """For a scope of one column, a value per segment."""
     segment, _, cluster_of_rows = clusters_of(obs)
 
-    def kish(group: Array, n_groups: int, mass: Array | None) -> tuple[Runs, Array]:
+    def kish(
+        group: Array, n_groups: int, mass: Array | None, rows: Array | slice = slice(None)
+    ) -> tuple[Runs, Array]:
         """The effective clusters of each group in use, in a run for each segment."""
-        cells = cluster_of_rows.astype(np.int64) * n_groups + group
+        cells = cluster_of_rows[rows].astype(np.int64) * n_groups + group
         used, of_rows = compact(cells, len(segment) * n_groups)
-        totals = group_sum(of_rows, len(used), mass)
+        totals = group_sum(of_rows, len(used), None if mass is None else mass[rows])
         groups, of_cells = compact(
             segment[used // n_groups] * n_groups + used % n_groups, obs.n_segments * n_groups
         )
@@ -166,7 +172,8 @@ def _effective_clusters(metric: Metric, obs: Observations, scope: Scope) -> Arra
     if isinstance(metric, MeanMetric) or trials(metric, obs, scope) is not None:
         return of_all_rows
     if scope.is_averaged:
-        groups = kish(obs.truth, obs.n_classes, obs.mass)
+        rows, classes = true_classes(obs)
+        groups = kish(classes, obs.n_classes, obs.mass, rows)
     else:
         groups = kish(obs.is_true(int(scope.classes[0])), 2, obs.mass)
     return np.asarray(np.minimum(of_all_rows, _of_groups(metric, scope, *groups)))

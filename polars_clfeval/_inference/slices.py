@@ -15,6 +15,7 @@ from polars_clfeval._inference.screen import feature_sets
 from polars_clfeval._inference.search import Search
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part, sizes
@@ -43,22 +44,41 @@ def find_slices(
         )
 
     def compute(sample: Sample) -> Iterator[Part]:
-        first = sample.models[0]
-        if not len(first):
+        everyone = sample.everyone()
+        if not len(first := everyone.models[0]):
             return
-        cut = [Feature.of(c.name, sample.data[c.slot], first.count) for c in columns]
+        cut = [Feature.of(c.name, everyone.data[c.slot], first.count) for c in columns]
         _check_size(cut, depth)
-        for model, obs in enumerate(sample.models):
-            search = Search(metric, evaluation.scope(obs), obs, cut, min_size, certainty)
-            if found := search.worst(depth, top):
+        for model, own, obs in sample.apart():
+            answers = None if own.is_answered is None else own.answers(0)
+            features = (
+                [each.where(answers.is_called(1)) for each in cut] if answers is not None else cut
+            )
+            search = Search(metric, evaluation.scope(obs), obs, features, min_size, certainty)
+            if len(obs) and (found := search.worst(depth, top)):
                 segments = np.array([segment for segment, _ in found])
                 table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
-                values = table.fill_nan(None).to_dict() | {"metric": metric.name}
-                yield Part(model, segments, sizes(sample, segments) | values)
+                values: dict[str, Any] = table.fill_nan(None).to_dict() | {"metric": metric.name}
+                if answers is not None:
+                    values["coverage"] = np.array(
+                        [_coverage(answers, cut, *each) for each in found]
+                    )
+                yield Part(model, segments, sizes(own, segments) | values)
 
     result = fields_of(request, schemas.SLICES)
     result += fields(pl.String, *(column.name for column in columns))
     return plan.evaluate(request, result, compute, also_read=columns)
+
+
+def _coverage(
+    answers: Observations, cut: list[Feature], segment: int, row: dict[str, Any]
+) -> float:
+    """The share of a slice's rows that were answered."""
+    conditions = [f.codes == f.conditions.index(row[f.name]) for f in cut if row[f.name]]
+    is_inside = np.logical_and.reduce(conditions)
+    return float(
+        (answers.total(is_inside & answers.is_called(1)) / answers.total(is_inside))[segment]
+    )
 
 
 def _check_size(features: Sequence[Feature], max_depth: int) -> None:

@@ -81,9 +81,7 @@ def _surely_meeting(request: Request, constraints: list[Goal], confidence: float
     """The points whose bounds meet the constraints. Bounds reweigh the rows, so need them."""
 
     def compute(sample: Sample) -> Iterator[Part]:
-        curves = [
-            (m, obs, label) for m, obs in enumerate(sample.models) for label in obs.curve_classes()
-        ]
+        curves = [(m, obs, label) for m, _, obs in sample.apart() for label in obs.curve_classes()]
         for number, (model, obs, label) in enumerate(curves):
             sure = SweepBounds.of(obs, label)
             ranked, points = sure.ranked, sure.ranked.points

@@ -121,11 +121,11 @@ def count_clusters(obs: Observations) -> Array:
 
 def _strata(metric: Metric, obs: Observations, scope: Scope) -> tuple[Array, int]:
     """DeLong's variance corrects each class by its own number of rows."""
-    if not metric.is_ranking or scope.average == "micro":
+    if not metric.is_ranking or scope.average == "micro" or (obs.tags and scope.is_averaged):
         return np.zeros(len(obs), np.int8), 1
     if scope.is_averaged:
         return obs.truth, obs.n_classes
-    return np.asarray(obs.truth == scope.classes[0]).view(np.int8), 2
+    return obs.is_true(scope.classes[0]).view(np.int8), 2
 
 
 def _of_rows(obs: Observations, influence: Array, stratum: Array, n_strata: int) -> Array:

@@ -1,7 +1,7 @@
 """The arguments that all methods share, checked against the schema to make a `Request`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, listing, suggestion
+from polars_clfeval._inputs.abstention import abstaining, parse_abstain
 from polars_clfeval._inputs.columns import (
     COUNT_COLUMN,
     Column,
@@ -20,6 +21,7 @@ from polars_clfeval._inputs.columns import (
     check_key,
     is_several,
 )
+from polars_clfeval._inputs.label_sets import LabelSet, parse_labels
 from polars_clfeval._inputs.labels import (
     as_labels,
     check_label_dtype,
@@ -34,6 +36,9 @@ from polars_clfeval._inputs.thresholds import parse_threshold
 
 Label: TypeAlias = bool | int | float | str
 IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
+IntoTruth: TypeAlias = IntoColumn | Mapping[Any, IntoColumn]
+IntoPreds: TypeAlias = IntoScores
+Abstain: TypeAlias = Label | Iterable[Label | None] | None
 Labels: TypeAlias = Iterable[Label]
 ScoreOf: TypeAlias = Literal["positive", "pred"] | None
 Missing: TypeAlias = Literal["raise", "drop"]
@@ -50,6 +55,7 @@ class Shared(NamedTuple):
     count: IntoColumn | None = None  # type: ignore[assignment]
     missing: Missing = "raise"
     score_of: ScoreOf = None
+    abstain: Abstain = None
 
 
 def parse(
@@ -64,21 +70,25 @@ def parse(
     check_choice("missing", shared.missing, ("raise", "drop"))
     source = frame if isinstance(frame, Source) else Source(frame)
     by = source.keys(shared.by, "by")
-    truth = check_label_dtype(source.one(truth, "truth"))
+    score_labels = shared.score_labels
+    score_labels = list(score_labels) if isinstance(score_labels, Iterator) else score_labels
+    truth = check_label_dtype(*parse_labels(truth, source, "truth", score_labels))
     if pred is None and score is None:
         pred, score = _default_columns(source, has_threshold=threshold is not None)
     if threshold is not None and (pred is not None or score is None):
         raise DataError(
             "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
         )
-    models = _parse_models(pred, score, shared.score_labels, source, truth)
+    abstain = parse_abstain(shared.abstain, has_pred=pred is not None)
+    models = _parse_models(pred, score, score_labels, source, truth, abstain)
     positive, labels = _parse_classes(shared, truth, models)
     check_choice("score_of", shared.score_of, ("positive", "pred", None))
     if shared.score_of == "pred":
         models = [_of_confidence(model, truth, positive) for model in models]
     # With `score_labels`, a list of plain columns is one model's classes.
-    are_classes = shared.score_labels is not None and not any(
-        m.scores and m.scores.is_packed for m in models
+    are_classes = score_labels is not None and all(
+        m.scores and m.scores.name == "score" and m.scores.labels and not m.scores.is_packed
+        for m in models
     )
     names_models = is_several(pred) or (is_several(score) and not are_classes)
 
@@ -110,13 +120,15 @@ def parse(
         cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
         drops_missing=shared.missing == "drop",
         score_of=shared.score_of,
+        abstain=abstain,
+        is_cut=threshold is not None,
     )
 
 
 def pred_for(shared: Shared, pred: Any) -> Any:
     """The `pred` of a method that has no use for predictions."""
-    if pred is not None and shared.score_of != "pred":
-        raise DataError("Here `pred` serves only score_of='pred'. Pass both, or neither.")
+    if pred is not None and shared.score_of != "pred" and shared.abstain is None:
+        raise DataError("Here `pred` serves only score_of='pred' and `abstain`. Leave it out.")
     return pred
 
 
@@ -134,6 +146,8 @@ def check_counted_once(weight: Any) -> None:
 
 def _of_confidence(model: Model, truth: Column, positive: Any) -> Model:
     """Of two classes, the confidence in the predicted one gives the positive one's probability."""
+    if isinstance(truth, LabelSet):
+        raise DataError("Rows of several labels have no one predicted class for score_of='pred'.")
     if not (model.pred and model.scores and model.scores.is_single):
         raise DataError("score_of='pred' needs `pred`, and in `score` one number per row.")
     [given], [width] = model.scores.columns, model.scores.widths
@@ -155,9 +169,22 @@ def _default_columns(source: Source, has_threshold: bool) -> tuple[str | None, s
 
 
 def _parse_models(
-    pred: Any, score: Any, score_labels: Any, source: Source, truth: Column
+    pred: Any,
+    score: Any,
+    score_labels: Any,
+    source: Source,
+    truth: Column,
+    abstain: list[Any] | None,
 ) -> list[Model]:
-    preds = [check_pred_dtype(column, truth) for column in source.many(pred, "pred")]
+    preds = parse_labels(pred, source, "pred", score_labels, truth)
+    for column in preds:
+        check_pred_dtype(column, truth, may_abstain=abstain is not None)
+        if isinstance(column, LabelSet) != isinstance(truth, LabelSet):
+            one, several = (truth, column) if isinstance(column, LabelSet) else (column, truth)
+            raise DataError(
+                f"{several} gives a row several labels, and {one} gives it one. "
+                f"Make Lists of it with pl.concat_list({one.name!r})."
+            )
     scores = [] if score is None else parse_scores(score, score_labels, source, truth)
     if (pred is not None and not preds) or (score is not None and not scores):
         raise DataError("The list of models is empty. Name at least one column.")
@@ -171,7 +198,7 @@ def _parse_models(
             if times > 1 or (name in ("literal", "") and name not in source.schema):
                 problem = f"two are named {name!r}" if times > 1 else "an expression has none"
                 raise DataError(f"Each model needs its own name, but {problem}. Use .alias().")
-    return models
+    return models if abstain is None else [abstaining(model, abstain) for model in models]
 
 
 def _parse_classes(

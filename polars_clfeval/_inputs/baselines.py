@@ -12,7 +12,7 @@ from polars_clfeval._inputs import periods
 from polars_clfeval._inputs.columns import Column, check_key
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array, changes, group_sum
+from polars_clfeval._kernels.arrays import Array, changes
 from polars_clfeval._kernels.encoding import encode
 from polars_clfeval._kernels.observations import Observations
 
@@ -30,8 +30,8 @@ class Pairing:
     # shares its `by`.
     reference: Array
     segment: Array
-    # The result's columns that have a value per group, and the one value of `baseline`.
-    per_group: Mapping[str, Any]
+    # Each compared group's value of `across`, and the one value of `baseline`.
+    across: pl.Series
     name: pl.Series
 
     def __len__(self) -> int:
@@ -47,11 +47,13 @@ class Pairing:
         side = self.side.astype(np.min_scalar_type(-self.n_sides))
         return obs.grouped(np.broadcast_to(obs.per_row(side), len(obs)), self.n_sides)
 
-    def columns(self, group: Array) -> dict[str, Any]:
+    def columns(self, group: Array, sample: Sample) -> dict[str, Any]:
         """`across`, `baseline` and the sizes, for result rows of these groups."""
-        return {name: each[group] for name, each in self.per_group.items()} | {
-            "baseline": self.name
+        per_group: dict[str, Any] = {
+            self.across.name: self.across,
+            **sample.sizes(self.side, self.n_sides),
         }
+        return {name: each[group] for name, each in per_group.items()} | {"baseline": self.name}
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,8 @@ class Baseline:
         side = n_groups + outer.astype(np.int64)
         reference, n_sides = side[first], n_groups + len(first_of_outer)
         side[others] = np.cumsum(is_first) - 1
-        per_group = {
-            self.across.name: group[first],
-            "n": group_sum(side, n_sides, sample.n),
-            "n_dropped": group_sum(side, n_sides, sample.n_dropped),
-        }
-        return Pairing(side, n_sides, reference, first_of_outer[outer[first]], per_group, name)
+        across = group[first].alias(self.across.name)
+        return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
 
     def _reference(self, group: pl.Series, sample: Sample) -> tuple[Array, pl.Series]:
         """Which of the sample's segments are reference, and the name of that."""

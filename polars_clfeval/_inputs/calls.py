@@ -1,5 +1,6 @@
 """What scores call each row: the highest class, or whichever classes reach their threshold."""
 
+from collections.abc import Iterator
 from typing import Any, cast
 
 import polars as pl
@@ -29,16 +30,20 @@ def reaches(
 
 def calls(request: Request, model: int) -> dict[str, pl.Expr]:
     """The position of the highest class score, or else a Boolean or a List of them per column."""
-    scores, threshold = request.scores[model], request.threshold
-    if threshold is None and not scores.is_single:
+    scores = request.scores[model]
+    if request.calls_highest and not scores.is_single:
         highest = scores.as_list().list.arg_max()
         if scores.may_be_single:
             [one] = scores.only(0).columns
             is_called = reaches(one.value, pl.lit(DEFAULT_THRESHOLD), one.dtype).cast(pl.UInt32)
             highest = pl.when(scores.is_single_here).then(is_called).otherwise(highest)
         return {f"call {model} 0": highest}
-    used = request.in_use(scores)
-    called = {}
+    return {f"call {model} {i}": reaches(*each) for i, each in enumerate(cuts(request, model))}
+
+
+def cuts(request: Request, model: int) -> Iterator[tuple[pl.Expr, pl.Expr, pl.DataType, bool]]:
+    """The arguments of `reaches` for each column of a model's scores that is in use."""
+    used, threshold = request.in_use(request.scores[model]), request.threshold
     for i, score in enumerate(used.columns):
         values, is_list = used.as_list() if used.is_packed else score.value, False
         if isinstance(threshold, ThresholdTable):
@@ -50,8 +55,7 @@ def calls(request: Request, model: int) -> dict[str, pl.Expr]:
             cut = threshold.value
         else:
             cut = pl.lit(DEFAULT_THRESHOLD if threshold is None else threshold, pl.Float64)
-        called[f"call {model} {i}"] = reaches(values, cut, score.dtype, is_list)
-    return called
+        yield values, cut, score.dtype, is_list
 
 
 def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl.LazyFrame:
@@ -73,13 +77,13 @@ def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl
         wide = thresholds.select(on).unique()
         for model, scores in enumerate(request.scores):
             own = _rows_of(scores, thresholds, table, request)
-            cuts = own.group_by(on).agg(_cuts(model, own, table, request))
-            wide = wide.join(cuts, on=on, how="left", nulls_equal=True)
+            of_model = own.group_by(on).agg(_cuts(model, own, table, request))
+            wide = wide.join(of_model, on=on, how="left", nulls_equal=True)
         return wide.cast(pl.Schema(schema))
 
-    cuts = table.rows.map_batches(widen, schema=schema, **NO_PUSHDOWNS)
+    wide = table.rows.map_batches(widen, schema=schema, **NO_PUSHDOWNS)
     rows = rows.with_columns(anchor=True)
-    return rows.join(cuts, on=on, how="left", nulls_equal=True, maintain_order="left")
+    return rows.join(wide, on=on, how="left", nulls_equal=True, maintain_order="left")
 
 
 def refuse_uncut(row: dict[str, Any], scores: Scores, label: Any, request: Request) -> DataError:

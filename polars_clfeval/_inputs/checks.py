@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, rows
 from polars_clfeval._inputs.columns import Column, as_list, engine_for
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.numbers import element_dtype, float_width
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores
@@ -59,13 +60,21 @@ def judge(checks: Sequence[Check], frame: pl.DataFrame) -> None:
 
 
 def is_missing(column: Column) -> pl.Expr:
+    column = column.as_stored if isinstance(column, LabelSet) else column
+
     def is_gap(values: pl.Expr) -> pl.Expr:
         is_float = element_dtype(column.dtype).is_float()
         return values.is_nan().fill_null(True) if is_float else values.is_null()
 
     if column.dtype.is_nested():
-        return as_list(column).list.eval(is_gap(pl.element())).list.any().fill_null(True)
-    return is_gap(column.value)
+        lacks = as_list(column).list.eval(is_gap(pl.element())).list.any().fill_null(True)
+    else:
+        lacks = is_gap(column.value)
+    return _where_needed(column, lacks)
+
+
+def _where_needed(column: Column, is_fault: pl.Expr) -> pl.Expr:
+    return is_fault if column.needed_where is None else is_fault & column.needed_where
 
 
 def is_complete(request: Request) -> pl.Expr:
@@ -84,12 +93,17 @@ def value_checks(request: Request) -> list[Check]:
 
 def _none_missing(column: Column) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
+    if column.argument == "pred":
+        advice += " If the model declined to answer, pass abstain=[None]."
+    if isinstance(column, LabelSet) and column.indicated is None:
+        advice += " A row without labels is an empty list, as .fill_null([]) makes it."
     return Check(is_missing(column), lambda n: f"{column} is null or NaN in {rows(n)}. {advice}", 0)
 
 
 def _refuse(column: Column, value: pl.Expr, is_fault: pl.Expr, complaint: str) -> Check:
     """`complaint` follows the column's name and a faulty value."""
-    return Check(pl.when(is_fault).then(value), lambda found: f"{column} has {found}, {complaint}")
+    evidence = pl.when(_where_needed(column, is_fault)).then(value)
+    return Check(evidence, lambda found: f"{column} has {found}, {complaint}")
 
 
 def _amount(column: Column) -> Check:
@@ -143,10 +157,13 @@ def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
     if request.probabilities_for:
         reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
         return _in_unit_range(request.in_use(scores, every_class=not is_cut).columns, reason)
-    if is_cut or not request.calls_scores or not (scores.is_single or scores.may_be_single):
+    if is_cut or not request.calls_scores:
         return []
-    checks = _in_unit_range(scores.columns, "so 0.5 is no safe cut-off. Pass `threshold=`.")
-    return checks if scores.is_single else [check.within(scores.is_single_here) for check in checks]
+    reason = "so 0.5 is no safe cut-off. Pass `threshold=`."
+    if scores.is_single or request.is_multilabel:
+        return _in_unit_range(request.in_use(scores).columns, reason)
+    checks = _in_unit_range(scores.columns, reason) if scores.may_be_single else []
+    return [check.within(scores.is_single_here) for check in checks]
 
 
 def _extremes(column: Column) -> list[pl.Expr]:

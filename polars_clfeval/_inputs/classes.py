@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing, rows, suggestion
 from polars_clfeval._inputs.columns import Column, is_text
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import as_labels, loosely, two_class_coding
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import ROWS
@@ -28,10 +29,17 @@ class LabelColumn:
     codes: Array
     # How many of the frame's rows each of these stands for, where they are cells.
     multiplicity: pl.Series | None
+    # Where rows hold several labels, `codes` has one for each, and this is its row.
+    row: Array | None = None
 
     @classmethod
     def read(cls, data: pl.DataFrame, column: Column, truth: Column) -> "LabelColumn":
-        values = data[column.slot]
+        values, row = data[column.slot], None
+        multiplicity = data.get_column(ROWS, default=None)
+        if isinstance(column, LabelSet):
+            row, values = column.flattened(values)
+            if column.indicated:
+                return cls(column, column.indicated, values.to_numpy(), multiplicity, row)
         if values.dtype.is_decimal():
             values = values.cast(pl.Float64)
         if values.dtype.is_float():
@@ -40,12 +48,12 @@ class LabelColumn:
         levels, codes = encode(values)
         is_as_written = column is truth and not values.dtype.is_float()
         labels = levels.to_list() if is_as_written else as_labels(levels, truth, f"{column} has")
-        return cls(column, labels, codes, data.get_column(ROWS, default=None))
+        return cls(column, labels, codes, multiplicity, row)
 
     def n_rows(self, label: Any) -> str:
         has_label = self.codes == self.labels.index(label)
-        counted = has_label if self.multiplicity is None else self.multiplicity.filter(has_label)
-        return rows(int(counted.sum()))
+        own = np.flatnonzero(has_label) if self.row is None else np.unique(self.row[has_label])
+        return rows(len(own) if self.multiplicity is None else int(self.multiplicity[own].sum()))
 
     def positions(self, position_of: dict[Any, int]) -> Array:
         """Each row's position among all classes."""
@@ -68,6 +76,7 @@ def find_classes(
     columns: Sequence[LabelColumn], scored: Sequence[Any], request: Request
 ) -> list[Any]:
     """The classes in order. `columns` starts with the truth; `scored` have score columns."""
+    _check_refusals(columns, request.abstain or [])
     if (listed := request.labels) is not None:
         known = set(listed)
         for column in columns:
@@ -90,6 +99,19 @@ def find_classes(
                 "Compare that column with its positive class, or pass `labels=`."
             )
     return classes
+
+
+def _check_refusals(columns: Sequence[LabelColumn], abstain: list[Any]) -> None:
+    """Another spelling of a refusal would quietly count as a wrong answer."""
+    (truth, *preds), refusals = columns, {loosely(v): v for v in abstain if isinstance(v, str)}
+    for pred in preds if refusals else []:
+        for label in sorted({*pred.labels} - {*truth.labels}):
+            if loosely(label) in refusals:
+                raise DataError(
+                    f"{pred.column} has {label!r} in {pred.n_rows(label)}, which differs from "
+                    f"{refusals[loosely(label)]!r} in `abstain` only by case or outer spaces. List "
+                    "it there too, or clean it with .str.strip_chars().str.to_lowercase()."
+                )
 
 
 def order_of_pred(classes: list[Any], request: Request) -> dict[Any, int] | None:
@@ -145,7 +167,7 @@ def with_positive(
 ) -> tuple[list[Any], int | None]:
     """Find the positive class, and add it or its opposite where the data lacks them."""
     dtype, positive = request.truth.dtype, request.positive
-    coding = two_class_coding(classes, dtype)
+    coding = None if request.is_multilabel else two_class_coding(classes, dtype)
     if positive is None and coding is not None:
         positive = coding[1]
     if positive is None:
@@ -167,7 +189,8 @@ def with_positive(
         if request.positive is None and not has_single_score:
             return classes, len(classes)
         classes = sorted([*classes, positive])
-    if len(classes) == 1 and (has_single_score or request.threshold is not None):
+    is_cut = has_single_score or request.threshold is not None
+    if len(classes) == 1 and is_cut and not request.is_multilabel:
         coding = two_class_coding(classes, dtype)
         classes = list(coding) if coding else [*classes, None]
     return classes, classes.index(positive)

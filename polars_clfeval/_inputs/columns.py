@@ -37,6 +37,8 @@ class Column:
     value: pl.Expr
     # Whether the frame holds this very column under `name`.
     is_stored: bool = False
+    # Where only some rows need a sound value, as those that a model answered do: which.
+    needed_where: pl.Expr | None = None
 
     def __str__(self) -> str:
         return f"Column {self.name!r} (`{self.argument}`)"

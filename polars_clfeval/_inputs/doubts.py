@@ -10,6 +10,7 @@ import polars as pl
 from polars_clfeval._errors import listing, rows
 from polars_clfeval._inputs.classes import MISSING_SPELLINGS, LabelColumn
 from polars_clfeval._inputs.columns import Column, is_text
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import loosely
 from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._kernels.arrays import Array
@@ -52,13 +53,32 @@ def of_labels(columns: Sequence[LabelColumn], named: set[Any], request: Request)
                 f"{pred.column} has {listing(foreign)} and the truth has {listing(truth.labels)}, "
                 f"so every row counts as wrong. Rename one side with .replace(). {settle}"
             )
-        elif len(truth.labels) == 2 and request.positive is not None:
+        elif len(truth.labels) == 2 and request.positive is not None and truth.row is None:
             for label in [label for label in foreign if label not in doubted][:1]:
                 yield (
                     f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither of the "
                     f"true classes and counts as a negative call. If the model meant to abstain, "
-                    f"filter those rows out. {settle}"
+                    f"pass abstain=[{label!r}]. {settle}"
                 )
+
+
+def of_one_hot(columns: Sequence[LabelColumn], n_rows: int, request: Request) -> Iterator[str]:
+    """Read as one class a row, such indicators give other calls, accuracy and losses."""
+
+    def is_one_hot(each: LabelColumn) -> bool:
+        has_indicators = isinstance(each.column, LabelSet) and len(each.column.indicated or []) > 1
+        return (
+            has_indicators and each.row is not None and np.array_equal(each.row, np.arange(n_rows))
+        )
+
+    matters = (request.predicts or request.needs_sums_of_one) and not request.is_cut
+    if matters and n_rows and all(map(is_one_hot, columns)):
+        settle = "pass them as Lists" if request.has_pred else "pass `threshold=`"
+        yield (
+            f"{request.truth} has exactly one label in every row, so it looks one-hot, but is read "
+            "as labels that are each right or wrong on their own. For one class a row, take "
+            f".arr.arg_max() of it; if the labels are independent, {settle}."
+        )
 
 
 def of_order(classes: list[Any], request: Request) -> Iterator[str]:

@@ -16,13 +16,16 @@ _NUMBER_OF_WORD = {"true": 1, "false": 0}
 def check_label_dtype(column: Column) -> Column:
     dtype = column.dtype
     if not (is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-        hint = " Class scores belong in `score`." if dtype.is_nested() else ""
+        hint = " Class scores belong in `score`; several labels need a `truth` of Lists too."
+        hint *= dtype.is_nested() and column.argument == "pred"
         raise DataError(f"{column} is {dtype}, but labels are Boolean, whole or text.{hint}")
     return column
 
 
-def check_pred_dtype(pred: Column, truth: Column) -> Column:
+def check_pred_dtype(pred: Column, truth: Column, may_abstain: bool) -> Column:
     check_label_dtype(pred)
+    if may_abstain and is_text(pred.dtype):  # Words of refusal make text of any labels.
+        return pred
     if is_text(pred.dtype) != is_text(truth.dtype) and pl.Null not in (pred.dtype, truth.dtype):
         hint = " If it holds scores, pass it as `score=`." if pred.dtype.is_float() else ""
         raise DataError(
@@ -117,13 +120,20 @@ def two_class_coding(classes: Sequence[Any], dtype: pl.DataType) -> tuple[Any, A
     return None
 
 
+def comparable(labels: Column, truth: Column) -> pl.Expr:
+    """Labels in a dtype that the truth and every `pred` share."""
+    if is_text(truth.dtype) or truth.dtype == pl.Null:
+        return labels.value.cast(pl.String)
+    return as_number(labels.value, labels.dtype).cast(pl.Int128, strict=False)
+
+
 def label_series(labels: Sequence[Any], dtype: pl.DataType) -> pl.Series:
     return pl.Series("label", labels, dtype, strict=False)
 
 
 def is_positive(labels: Column, truth: Column, positive: Any) -> pl.Expr:
     """Where no class is named, the positive one is 1, however it is spelt."""
-    if positive is None or not is_text(labels.dtype):
+    if positive is None or not (is_text(labels.dtype) and is_text(truth.dtype)):
         number = as_number(labels.value, labels.dtype)
         return number == (1 if positive is None else whole_number(positive))
     # An Enum other than the truth's may lack the label.

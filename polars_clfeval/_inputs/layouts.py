@@ -52,3 +52,10 @@ def position_among(names: pl.Expr, key: pl.Expr, as_text: bool) -> pl.Expr:
     key = pl.when(names.is_not_null()).then(key)  # Older polars cannot add a literal to no rows.
     is_before = pl.element() < pl.element().last()
     return pl.concat_list(keys, key).list.eval(is_before).list.sum().cast(pl.Int32)
+
+
+def positions_among(names: pl.Expr, keys: pl.Expr, as_text: bool) -> pl.Expr:
+    """`position_among` for a List of keys, all of which the names must include."""
+    known = names.list.eval(sort_key(pl.element(), pl.String(), as_text))
+    ranks = pl.concat_list(known, keys).list.eval(pl.element().rank("dense").cast(pl.Int32) - 1)
+    return ranks.list.slice(names.list.len().fill_null(0))

@@ -10,20 +10,31 @@ from polars_clfeval._inputs import doubts
 from polars_clfeval._inputs.calls import refuse_uncut
 from polars_clfeval._inputs.classes import LabelColumn, find_classes, order_of_pred, with_positive
 from polars_clfeval._inputs.columns import flattened
+from polars_clfeval._inputs.label_sets import check_same_labels
 from polars_clfeval._inputs.labels import as_labels, label_series
 from polars_clfeval._inputs.numbers import float_width
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import COUNT, ROWS, shape_of
+from polars_clfeval._inputs.rows import COUNT, ROWS, answered, shape_of
 from polars_clfeval._inputs.scores import Scores, refuse_unscored
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.tags import Tags
 
 
-def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]:
-    """Each model's observations, as yet without segments or weights."""
-    columns = [LabelColumn.read(data, column, request.truth) for column in request.label_columns]
-    truth, *preds = columns
-    scored = [_scored_labels(scores, data, request) for scores in request.scores]
+def read_predictions(
+    data: pl.DataFrame, request: Request, of_rows: dict[str, Any]
+) -> tuple[Observations, list[Observations]]:
+    """The truth of all rows, and each model's observations of the rows that it answered.
+
+    `of_rows` are the fields that hold their segments, amounts and clusters.
+    """
+    answers = [data.get_column(answered(m), default=None) for m in range(len(request.models))]
+    rows = [data if each is None else data.filter(each) for each in answers]
+    truth, *preds = columns = [
+        LabelColumn.read(own, column, request.truth)
+        for own, column in zip([data, *rows], request.label_columns, strict=False)
+    ]
+    scored = [_scored_labels(s, own, request) for s, own in zip(request.scores, rows, strict=False)]
     named = [label for each in scored for label in each]
     classes = find_classes(columns, named, request)
     if request.score_of == "pred" and request.scores and len(classes) > 2:
@@ -40,21 +51,47 @@ def read_predictions(data: pl.DataFrame, request: Request) -> list[Observations]
     position = {label: i for i, label in enumerate(classes)}
     labels = label_series(classes, request.truth.dtype)
     places = np.array([order[label] for label in classes], float) if order else None
-    common = Observations(labels, positive, truth.positions(position), places=places)
-    models = [common.changed(pred=pred.positions(position)) for pred in preds]
-    models = models or [common] * len(request.models)
-    for model, column in enumerate(each.confidence for each in request.models):
-        if column and ROWS not in data.columns:
-            models[model] = models[model].changed(confidence=_floats(data[column.slot]))
-    for model, (scores, own) in enumerate(zip(request.scores, scored, strict=True)):
-        if own:
-            # An inferred positive class that the data lacks lies past the last.
-            needed = truth.labels + ([] if positive is None else [[*classes, 1][positive]])
-            _check_scored(scores, own, needed, position, request)
-        obs = models[model].changed(scored=[position[label] for label in own] or [positive])
-        obs = _with_scores(obs, data, request, model)
-        models[model] = _with_calls(obs, data, request, model, is_single=not own)
-    return models
+    common = Observations(labels, positive, truth.positions(position), places=places, **of_rows)
+    if request.is_multilabel:
+        request.source.doubt(doubts.of_one_hot(columns, len(data), request))
+        _check_indicated(truth, preds, scored, request)
+        tags = Tags.of(len(data), len(classes), _held(truth, position))
+        common = common.changed(truth=np.zeros(len(data), np.int8), tags=tags)
+
+    models = []
+    for model, (own, each) in enumerate(zip(rows, request.models, strict=True)):
+        obs = common if (is_own := answers[model]) is None else common.take(is_own.to_numpy())
+        if obs.tags:
+            calls = _held(preds[model], position) if preds else np.empty((2, 0), int)
+            obs = obs.changed(tags=obs.tags.with_calls(*calls))
+        elif preds:
+            obs = obs.changed(pred=preds[model].positions(position))
+        if each.confidence and ROWS not in data.columns:
+            obs = obs.changed(confidence=_floats(own[each.confidence.slot]))
+        if each.scores:
+            if scored[model] and (len(own) or not len(data)):
+                # An inferred positive class that the data lacks lies past the last.
+                needed = truth.labels + ([] if positive is None else [[*classes, 1][positive]])
+                _check_scored(each.scores, scored[model], needed, position, request)
+            obs = obs.changed(scored=[position[label] for label in scored[model]] or [positive])
+            obs = _with_scores(obs, own, request, model)
+            obs = obs if preds else _with_calls(obs, own, request, model, not scored[model])
+        models.append(obs)
+    return common, models
+
+
+def _held(column: LabelColumn, position: dict[Any, int]) -> tuple[Array, Array]:
+    return np.asarray(column.row), column.positions(position)
+
+
+def _check_indicated(
+    truth: LabelColumn, preds: list[LabelColumn], scored: list[list[Any]], request: Request
+) -> None:
+    for pred in preds:
+        check_same_labels(request.truth, list({*pred.labels, *truth.labels}), pred.column)
+    for scores, labels in zip(request.scores, scored, strict=True):
+        if labels and truth.codes.size:
+            check_same_labels(request.truth, labels, f"{scores.name!r} (`score`)")
 
 
 def _scored_labels(scores: Scores, data: pl.DataFrame, request: Request) -> list[Any]:
@@ -90,6 +127,8 @@ def _with_scores(
     floats = [_floats(data[column.slot]) for column in scores.columns]
     obs = obs.changed(scores=_by_class(obs.scored, floats, scores.is_packed))
     each = list(obs.scores.values())
+    if request.is_multilabel:
+        return obs
     if len(each) > 1 and request.needs_sums_of_one:
         count = data[COUNT].to_numpy() if request.count else None
         request.source.doubt(doubts.of_sums(scores.name, each, count))
@@ -103,9 +142,7 @@ def _with_calls(
 ) -> Observations:
     """Predictions from the columns of `calls`, where they are not given as labels."""
     scores, calls = request.scores[model], [c for c in data if c.name.startswith(f"call {model} ")]
-    if obs.pred is not None:
-        return obs
-    if request.threshold is None and not is_single:
+    if request.calls_highest and not is_single:
         highest = [np.array(obs.scored)[positions.to_numpy()] for positions in calls]
         return obs.changed(pred=highest[0]) if highest else obs
 
@@ -119,6 +156,12 @@ def _with_calls(
     for label in called if obs.positive is None else called.keys() & {obs.positive}:
         for row in np.flatnonzero(called[label] < 0)[:1].tolist():
             raise refuse_uncut(data.row(row, named=True), scores, obs.classes[label], request)
+    if obs.tags:
+        if not called:
+            return obs
+        rows = [np.flatnonzero(each > 0) for each in called.values()]
+        labels = np.repeat(list(called), list(map(len, rows)))
+        return obs.changed(tags=obs.tags.with_calls(np.concatenate(rows), labels))
     if obs.positive is None:
         return obs.changed(called={label: each.view(bool) for label, each in called.items()})
     if request.averages_scores and obs.n_classes > 2 and not is_single:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs.columns import Column, Source
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import as_label, is_positive, two_class_coding
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import Threshold, threshold_columns
@@ -23,6 +24,8 @@ class Model:
     unused_pred: Column | None = None
     # Under score_of="pred", the caller's own score, where that is needed as it is.
     confidence: Column | None = None
+    # Under `abstain`, whether a row got an answer.
+    answered: pl.Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Request:
     cluster: Column | None
     drops_missing: bool
     score_of: str | None
+    abstain: list[Any] | None = None
+    # Whether the caller passed a `threshold`, needed or not.
+    is_cut: bool = False
     # What `using` found that the call needs.
     predicts: bool = False
     ranks: bool = False
@@ -49,6 +55,15 @@ class Request:
     order_for: str | None = None
     averages_scores: str | None = None
     needs_sums_of_one: bool = False
+
+    @property
+    def is_multilabel(self) -> bool:
+        return isinstance(self.truth, LabelSet)
+
+    @property
+    def calls_highest(self) -> bool:
+        """Whether class scores call their highest class, and not each by a threshold."""
+        return self.threshold is None and not self.is_multilabel
 
     @property
     def has_pred(self) -> bool:
@@ -80,7 +95,7 @@ class Request:
     @cached_property
     def presumed_positive(self) -> Any:
         """The class that scores must be for if the checks pass, where no row is needed to tell."""
-        if self.positive is not None:
+        if self.positive is not None or self.is_multilabel:
             return self.positive
         has_single = any(scores.is_single for scores in self.scores)
         if not (has_single or self.labels or all(scores.labels for scores in self.scores)):
@@ -120,6 +135,8 @@ class Request:
         return list({column.slot: column for column in columns if column}.values())
 
     def is_positive(self, labels: Column) -> pl.Expr:
+        if isinstance(labels, LabelSet):
+            return labels.each(self.is_positive).list.any()
         return is_positive(labels, self.truth, self.positive)
 
     def using(self, needs: Mapping[str, Collection[str]]) -> "Request":
@@ -135,11 +152,13 @@ class Request:
 
         def in_use(m: Model) -> Model:
             if not predicts and self.score_of != "pred":
-                return Model(m.name, None, m.scores, m.pred if self.score_of is None else None)
+                is_read = self.score_of is None or self.abstain is not None
+                return replace(
+                    m, pred=None, unused_pred=(m.pred or m.unused_pred) if is_read else None
+                )
             confidence = m.scores.given if is_confidence and m.scores else None
-            return Model(
-                m.name, m.pred, m.scores if needs_scores or not m.pred else None, None, confidence
-            )
+            scores = m.scores if needs_scores or not m.pred else None
+            return replace(m, scores=scores, confidence=confidence)
 
         of_probabilities = [*needs.get("probabilities", []), *needs.get("confidence", [])]
         return replace(

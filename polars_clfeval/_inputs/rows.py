@@ -37,6 +37,8 @@ def amounts(request: Request) -> dict[str, pl.Expr]:
 def traits(request: Request) -> dict[str, pl.Expr]:
     """All that the reading of classes needs to know of a row, besides its labels."""
     found = {COMPLETE: is_complete(request)} if request.drops_missing else {}
+    for model, each in enumerate(request.models):
+        found |= {} if each.answered is None else {answered(model): each.answered}
     for model, scores in enumerate(request.scores):
         if isinstance((column := scores.columns[0]).dtype, pl.List):
             found[shape_of(scores)] = (
@@ -45,6 +47,11 @@ def traits(request: Request) -> dict[str, pl.Expr]:
         if request.calls_scores:
             found |= calls(request, model)
     return found
+
+
+def answered(model: int) -> str:
+    """The trait that tells whether a model answered."""
+    return f"answered {model}"
 
 
 def shape_of(scores: Scores) -> str:

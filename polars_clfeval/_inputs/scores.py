@@ -9,6 +9,7 @@ import polars as pl
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs import layouts
 from polars_clfeval._inputs.columns import Column, Source, as_list, is_several, is_text
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import as_labels, listed_labels, whole_number
 from polars_clfeval._inputs.numbers import check_number_dtype, element_dtype, float_width
 
@@ -112,7 +113,7 @@ def parse_scores(given: Any, score_labels: Any, source: Source, truth: Column) -
                 names = listing(column.name for column in columns)
                 raise DataError(f"`score` is [{names}], but `score_labels` has {len(named)}.")
             return [Scores("score", [model.columns[0] for model in models], named)]
-    if named and not any(model.is_packed for model in models):
+    if named and not any(model.is_packed for model in models) and not isinstance(truth, LabelSet):
         raise DataError(
             "`score_labels` names the positions of an Array, a List or a list of columns; "
             "`score` is none of these."

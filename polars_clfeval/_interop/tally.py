@@ -21,8 +21,8 @@ Names = str | Sequence[str]
 
 def tally(
     frame: Any,
-    truth: str = "y_true",
-    pred: Names | None = None,
+    truth: str | Mapping[Any, str] = "y_true",
+    pred: Names | Mapping[Any, str] | None = None,
     *,
     score: Names | Mapping[Any, str] | None = None,
     by: Names | None = None,

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from polars_clfeval._kernels.arrays import Array, Numbers, Runs, compact, group_sum
 from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._kernels.tags import FN, FP, TP, Tags
 
 
 class Counts(NamedTuple):
@@ -46,7 +47,10 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairs:
-    """Combinations of segment and class, in that order, and each row's true and predicted one."""
+    """Combinations of segment and class, in that order, and each row's true and predicted one.
+
+    Where rows hold several labels, `truth` and `pred` are both each tag's.
+    """
 
     segments: Runs
     truth: Array
@@ -63,7 +67,7 @@ class Pairs:
 
 def cell_of_rows(obs: Observations, label: int) -> Array:
     """Which of tp, fp, fn and tn, from 0 to 3, each row adds to."""
-    is_true, is_called = _true_and_called(obs, label)
+    is_true, is_called = obs.is_true(label), obs.is_called(label)
     return np.asarray((~is_called).view(np.int8) * np.int8(2) + ~is_true)
 
 
@@ -74,7 +78,7 @@ def class_counts(obs: Observations, classes: Array) -> Counts:
         if len(classes) == 1 or obs.called:
             each = [_count_one_class(obs, label) for label in classes.tolist()]
             return Counts(*(np.stack(cells, axis=-1) for cells in zip(*each, strict=True)))
-        if obs.n_classes == 2:
+        if obs.n_classes == 2 and not obs.tags:
             first = _count_one_class(obs, 0)
             both = zip(first, first.mirrored(), strict=True)
             return Counts(*(np.stack(cells, axis=-1)[..., classes] for cells in both))
@@ -92,6 +96,10 @@ def pairs_in_use(obs: Observations) -> Pairs:
         every, span = _every_pair(obs), obs.n_segments * obs.n_classes
         if obs.called or span <= len(obs):
             return every
+        if obs.tags:  # A segment without a tag still needs a pair, to hold its true negatives.
+            used, position = compact(np.concatenate([every.truth, every.segments.first]), span)
+            of_tags = position[: len(every.truth)]
+            return Pairs(every.segments.among(used), of_tags, of_tags, used)
         used, position = compact(np.concatenate([every.truth, every.pred]), span)
         return Pairs(every.segments.among(used), position[: len(obs)], position[len(obs) :], used)
 
@@ -114,6 +122,8 @@ def pair_support(obs: Observations) -> Array:
     """The mass of each true class along `pairs_in_use`."""
 
     def count() -> Array:
+        if obs.tags:
+            return np.asarray(pair_counts(obs).positives)
         pairs = pairs_in_use(obs)
         return group_sum(pairs.truth, int(pairs.segments.offsets[-1]), obs.mass)
 
@@ -124,8 +134,9 @@ def class_support(obs: Observations) -> Array:
     """The mass of each true class, with the axes (segment, class)."""
 
     def count() -> Array:
-        pairs = obs.within_segment(obs.truth, obs.n_classes)
-        support = group_sum(pairs, obs.n_segments * obs.n_classes, obs.mass)
+        rows, classes = true_classes(obs)
+        mass = None if obs.mass is None else obs.mass[..., rows]
+        support = group_sum(_pair_of(obs, rows, classes), obs.n_segments * obs.n_classes, mass)
         return support.reshape(*support.shape[:-1], obs.n_segments, obs.n_classes)
 
     return obs.sums.get_or("support", count)
@@ -138,15 +149,28 @@ def own_support(obs: Observations, classes: Array) -> Array:
 
 def classes_present(obs: Observations) -> Array:
     """How many classes each segment's truth holds."""
-    pairs = obs.within_segment(obs.truth, obs.n_classes)
-    used, _ = compact(pairs, obs.n_segments * obs.n_classes)
+    used, _ = compact(_pair_of(obs, *true_classes(obs)), obs.n_segments * obs.n_classes)
     return np.bincount(used // max(obs.n_classes, 1), minlength=obs.n_segments)
 
 
-def _true_and_called(obs: Observations, label: int) -> tuple[Array, Array]:
-    if obs.pred is not None:
-        return obs.truth == label, obs.pred == label
-    return obs.truth == label, obs.called.get(label, np.zeros(len(obs), bool))
+def true_classes(obs: Observations) -> tuple[Array | slice, Array]:
+    """Each true class of each row: the rows, and the classes."""
+    if not obs.tags:
+        return slice(None), obs.truth
+    is_true = obs.tags.cell != FP
+    return obs.tags.row[is_true], obs.tags.label[is_true]
+
+
+def row_counts(obs: Observations) -> Counts:
+    """Each row's own table over all labels."""
+    tp, fp, fn = cast(Tags, obs.tags).per_row.astype(np.float64, order="C")
+    return Counts(tp, fp, fn, obs.n_classes - tp - fp - fn)
+
+
+def _pair_of(obs: Observations, rows: Array | slice, classes: Array) -> Array:
+    if obs.segment is None:
+        return classes
+    return np.asarray(np.multiply(obs.segment[rows], obs.n_classes, dtype=np.int64) + classes)
 
 
 def _count_one_class(obs: Observations, label: int) -> Counts:
@@ -156,7 +180,8 @@ def _count_one_class(obs: Observations, label: int) -> Counts:
 
 
 def _every_pair(obs: Observations) -> Pairs:
-    truth = obs.within_segment(obs.truth, obs.n_classes)
+    rows, classes = (obs.tags.row, obs.tags.label) if obs.tags else true_classes(obs)
+    truth = _pair_of(obs, rows, classes)
     pred = truth if obs.pred is None else obs.within_segment(obs.pred, obs.n_classes)
     return Pairs(Runs(np.arange(obs.n_segments + 1) * obs.n_classes), truth, pred)
 
@@ -170,6 +195,11 @@ def _count_pairs(obs: Observations, pairs: Pairs) -> Counts:
         return sums[..., 0::2], sums[..., 1::2]
 
     def count(mass: Array | None) -> Counts:
+        if obs.tags:
+            cells = np.multiply(pairs.truth, 3, dtype=np.int64) + obs.tags.cell
+            sums = group_sum(cells, 3 * n_pairs, None if mass is None else mass[..., obs.tags.row])
+            tp, fp, fn = (sums[..., cell::3] for cell in (TP, FP, FN))
+            return Counts(tp, fp, fn, segments.spread(obs.with_mass(mass).total()) - tp - fp - fn)
         tp, fn = right_and_wrong(pairs.truth, mass)
         _, fp = right_and_wrong(pairs.pred, mass)
         return Counts(tp, fp, fn, segments.spread(segments.sum(tp + fn)) - (tp + fn) - fp)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._kernels.arrays import Array, Runs, group_sum
+from polars_clfeval._kernels.tags import FN, FP, Tags
 
 Value = TypeVar("Value")
 _PER_ROW = ("truth", "pred", "confidence", "segment", "weight", "count", "mass", "cluster")
@@ -32,6 +33,8 @@ class Observations:
     places: Array | None = None
     # In place of `pred` where each class has a threshold, so a row may be called several or none.
     called: dict[int, Array] = field(default_factory=dict)
+    # In place of `truth`, which is then 0, and of the predictions, where rows hold several labels.
+    tags: Tags | None = None
     # The classes that have a score, in the order given, and those scores unless the rows are cells.
     scored: list[int] = field(default_factory=list)
     scores: dict[int, Array] = field(default_factory=dict)
@@ -62,9 +65,18 @@ class Observations:
 
     def is_true(self, label: int) -> Array:
         """Which rows are of a class."""
-        return np.asarray(self.truth == label)
+        return self.tags.rows_with(label, but=FP) if self.tags else np.asarray(self.truth == label)
+
+    def is_called(self, label: int) -> Array:
+        if self.pred is not None:
+            return np.asarray(self.pred == label)
+        if self.tags and not self.called:
+            return self.tags.rows_with(label, but=FN)
+        return self.called.get(label, np.zeros(len(self), bool))
 
     def is_right(self) -> Array:
+        if self.tags:
+            return np.asarray(self.tags.per_row[FP] + self.tags.per_row[FN] == 0)
         return np.asarray(self.truth == self.pred)
 
     def changed(self, **changes: Any) -> "Observations":
@@ -94,6 +106,7 @@ class Observations:
         return self.changed(
             called={label: called[rows] for label, called in self.called.items()},
             scores={label: score[rows] for label, score in self.scores.items()},
+            tags=self.tags and self.tags.take(rows),
             **changes,
         )
 
@@ -146,6 +159,7 @@ class Observations:
             truth=is_positive.view(np.int8),
             pred=None,
             called={},
+            tags=None,
             scored=[1],
             scores={1: score},
             confidence=None,
@@ -156,7 +170,7 @@ class Observations:
 
         def pool() -> Observations:
             copies = np.tile(np.arange(len(self)), len(self.scores))
-            bare = self.changed(pred=None, called={}, scores={}, mass=None)
+            bare = self.changed(pred=None, called={}, tags=None, scores={}, mass=None)
             return bare.take(copies).as_two_classes(
                 np.concatenate([self.is_true(label) for label in self.scores]),
                 np.concatenate(list(self.scores.values())),
@@ -169,20 +183,18 @@ class Observations:
 
     def against_rest(self, positive: int) -> "Observations":
         """Let one class's score speak, and merge any others into one class whose label is null."""
-        if self.n_classes <= 2:
+        if self.n_classes <= 2 and not self.tags:
             return self.changed(scored=[positive] * (positive in self.scored))
-
-        def merged(codes: Array) -> Array:
-            return np.asarray(codes != positive).view(np.int8)
-
+        has_pred = self.pred is not None or self.tags
         return self.changed(
             scored=[0] * (positive in self.scored),
             scores={0: self.scores[positive]} if positive in self.scores else {},
             classes=self.classes[positive : positive + 1].extend_constant(None, 1),
             positive=0,
             places=None,
-            truth=merged(self.truth),
-            pred=None if self.pred is None else merged(self.pred),
+            truth=(~self.is_true(positive)).view(np.int8),
+            pred=(~self.is_called(positive)).view(np.int8) if has_pred else None,
+            tags=None,
         )
 
     def named(self, classes: Array) -> Array:

@@ -218,14 +218,14 @@ def _merged(obs: Observations, label: int) -> Observations:
     """A row per segment, score and side, with the mass of all that it stands for."""
     given = {
         "score": obs.scores[label],
-        "truth": obs.truth,
+        "truth": obs.is_true(label),
         "segment": obs.segment,
         "mass": obs.mass,
     }
     rows = pl.LazyFrame({name: values for name, values in given.items() if values is not None})
     keys, is_positive = (
         ["score", "segment"][: 1 + (obs.segment is not None)],
-        pl.col("truth") == label,
+        pl.col("truth"),
     )
     if obs.mass is None:
         sums = [pl.len() - is_positive.sum(), is_positive.sum()]

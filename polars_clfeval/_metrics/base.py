@@ -14,7 +14,8 @@ from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
 
 Arguments = ParamSpec("Arguments")
-Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
+Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted", "samples"] | None
+AVERAGES = ("auto", "binary", "macro", "micro", "weighted", "samples")
 Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores", "confidence"]
 
 
@@ -71,6 +72,8 @@ class Metric(ABC):
     needs: Needs = "predictions"
     # Whether its standard error is itself so noisy that the bounds need Student's t.
     has_unsure_error: bool = False
+    # Whether it is the share of rows answered, and so of other rows than every other metric.
+    is_coverage: bool = False
     # The function and arguments that made it, which unlike its formulas can be pickled.
     recipe: tuple[Callable[..., "Metric"], tuple[Any, ...], dict[str, Any]] | None = None
     # Whether the value depends on the order of the scores alone.

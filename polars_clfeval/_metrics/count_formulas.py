@@ -47,6 +47,10 @@ def _accuracy(total: OverClasses) -> Numbers:
     return total(lambda c: c.tp) / total(lambda c: c.positives)
 
 
+def _errors(total: OverClasses) -> Numbers:
+    return total(lambda c: c.fn) / total(lambda c: c.positives)
+
+
 def _balanced_accuracy(total: OverClasses) -> Numbers:
     recalls = total(lambda c: filled(RECALL.formula(c), 0.0))
     return recalls / total(lambda c: where(c.positives > 0, 1.0, 0.0))
@@ -86,6 +90,11 @@ SELECTION_RATE = share(
     "selection_rate", lambda c: c.called, lambda c: c.total, greater_is_better=None
 )
 ACCURACY = of_all_classes("accuracy", _accuracy, trials=lambda c: c.total)
+HAMMING_LOSS = of_all_classes(
+    "hamming_loss", _errors, trials=lambda c: c.total, greater_is_better=False
+)
+# Of the rows that a model was asked about, those that it answered.
+COVERAGE = replace(RECALL, name="coverage", is_coverage=True)
 F1 = f_score("f1", 1)
 LR_POSITIVE = ratio("lr_positive", RECALL, FPR)
 LR_NEGATIVE = ratio("lr_negative", FNR, SPECIFICITY, greater_is_better=False)
@@ -106,6 +115,7 @@ COUNT_METRICS = (
     CountMetric(name="youden", formula=lambda c: RECALL.formula(c) - FPR.formula(c), range=(-1, 1)),
     PREVALENCE,
     SELECTION_RATE,
+    HAMMING_LOSS,
     RECALL.alias("sensitivity"),
     RECALL.alias("tpr"),
     PRECISION.alias("ppv"),

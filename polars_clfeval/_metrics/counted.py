@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval._kernels.arrays import Array, Numbers, filled, where
+from polars_clfeval._kernels.arrays import Array, Numbers, filled, group_sum, where
 from polars_clfeval._kernels.counts import (
     Counts,
     cell_of_rows,
@@ -39,10 +39,17 @@ class Averaging(NamedTuple):
     n_classes: Numbers
     # With a threshold per class, a row has no one predicted class.
     has_one_pred: Numbers
+    is_multilabel: bool = False
 
     def pooled(self, total: OverClasses) -> Counts:
         """The counts of all classes together. Classes not in use add true negatives too."""
         tp, fp, fn = total(lambda c: c.tp), total(lambda c: c.fp), total(lambda c: c.fn)
+        if self.is_multilabel:
+            in_use = total(lambda c: where(c.total > 0, 1.0, 0.0))
+            of_unused = (
+                (self.n_classes - in_use).clip(0.0, None) * total(lambda c: c.total) / in_use
+            )
+            return Counts(tp, fp, fn, total(lambda c: c.tn) + of_unused)
         return Counts(tp, fp, fn, ((self.n_classes - 1) * (tp + fn) - fp).clip(0.0, None))
 
 
@@ -175,9 +182,15 @@ class CountMetric(Metric):
                 for label in range(obs.n_classes)
             )
             return np.asarray(sum(of_classes))
-        # A row is a true negative of every class but its true and its predicted one.
+        # A row is a true negative of every class but its true and its predicted ones.
         tp, fp, fn, _ = slopes.each(lambda slope: np.asarray(slope - slopes.tn))
-        own = np.where(pairs.truth == pairs.pred, tp[pairs.truth], fn[pairs.truth] + fp[pairs.pred])
+        if obs.tags:
+            own = group_sum(
+                obs.tags.row, len(obs), np.array([tp, fp, fn])[obs.tags.cell, pairs.truth]
+            )
+        else:
+            of_error = fn[pairs.truth] + fp[pairs.pred]
+            own = np.where(pairs.truth == pairs.pred, tp[pairs.truth], of_error)
         return np.asarray(obs.per_row(segments.sum(slopes.tn)) + own)
 
 
@@ -189,7 +202,9 @@ def ready_for(metrics: Iterable[CountMetric], counts: pl.LazyFrame) -> pl.LazyFr
 
 
 def _averaging(obs: Observations, scope: Scope) -> Averaging:
-    return Averaging(scope.average, scope.zero_division, obs.n_classes, not obs.called)
+    return Averaging(
+        scope.average, scope.zero_division, obs.n_classes, not obs.called, bool(obs.tags)
+    )
 
 
 def gradient(formula: Formula, counts: Counts) -> Counts:

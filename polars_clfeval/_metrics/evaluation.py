@@ -7,9 +7,11 @@ import numpy as np
 
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import Average, Metric, Scope
+from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
+from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._results.schemas import Fields, label_field
 
@@ -27,10 +29,17 @@ class Evaluation:
     def of(
         cls, request: Request, metrics: Any, average: Average, zero_division: float | None = None
     ) -> "Evaluation":
-        check_choice("average", average, ("auto", "binary", "macro", "micro", "weighted", None))
+        check_choice("average", average, (*AVERAGES, None))
         if zero_division is not None:
             check_number("zero_division", zero_division, "[-inf, inf]")
         chosen = several_metrics(default_metrics(request) if metrics is None else metrics)
+        if request.abstain is None and any(metric.is_coverage for metric in chosen):
+            raise DataError("'coverage' is the share of rows answered, so it needs `abstain=`.")
+        if request.is_multilabel or average == "samples":
+            average = _average_of_labels(request, average)
+            chosen = [
+                m if m.is_coverage else for_label_sets(m, average, zero_division) for m in chosen
+            ]
         needs: dict[str, list[str]] = {}
         for metric in chosen:
             needs.setdefault(metric.needs, []).append(metric.name)
@@ -41,17 +50,20 @@ class Evaluation:
             request.using(needs),
             order_for=listing(ordered) if is_over_classes or request.positive is None else None,
             averages_scores=listing(of_scores) if is_over_classes else None,
-            needs_sums_of_one=bool(needs.keys() & {"probabilities", "confidence"}),
+            needs_sums_of_one=any(
+                m.needs in ("probabilities", "confidence") and m.ideal is None for m in chosen
+            ),
         )
         return cls(request, chosen, average, zero_division)
 
     @classmethod
     def of_one(cls, request: Request, metric: Any, average: Average) -> "Evaluation":
         """For methods that order things by one number."""
-        check_choice("average", average, ("auto", "binary", "macro", "micro", "weighted"))
+        check_choice("average", average, AVERAGES)
         default = "roc_auc" if request.scores else "accuracy"
         evaluation = cls.of(request, [default if metric is None else metric], average)
         evaluation.metrics[0].direction()
+        refuse_coverage(evaluation.metrics[0])
         return evaluation
 
     @property
@@ -76,12 +88,41 @@ class Evaluation:
             average, obs.named(classes) if average is None else classes, self.zero_division
         )
 
+    def subject(self, metric: Metric, sample: Sample, model: int) -> tuple[Observations, Scope]:
+        """The rows that a metric measures. `model` is a position among the sample's own."""
+        obs = sample.models[model]
+        if not metric.is_coverage:
+            return obs, self.scope(obs)
+        if self.average is not None:
+            return sample.answers(model), Scope("binary", np.array([1]))
+        # The coverage of a class is the share of its own rows that were answered.
+        return sample.answers(model, by_class=True), self.scope(obs)
+
+
+def refuse_coverage(metric: Metric) -> None:
+    if metric.is_coverage:
+        raise DataError("'coverage' is a metric of `metrics`, `intervals` and `compare` alone.")
+
+
+def _average_of_labels(request: Request, average: Average) -> Average:
+    if not request.is_multilabel:
+        raise DataError(
+            "average='samples' is for rows that hold several labels. With one class a row, "
+            "'micro' is the mean over rows."
+        )
+    if request.positive is None:
+        return "macro" if average == "auto" else average
+    if average not in ("auto", "binary", None):
+        raise DataError(f"`positive` picks one label, and average={average!r} takes all. Pass one.")
+    return average and "binary"
+
 
 def default_metrics(request: Request) -> list[str]:
     has_class_scores = not all(scores.is_single for scores in request.scores)
     predicts = request.has_pred or request.threshold is not None or has_class_scores
     of_counts = ["accuracy", "precision", "recall", "f1"] if predicts else []
-    return of_counts + (["roc_auc", "average_precision"] if request.scores else [])
+    of_scores = ["roc_auc", "average_precision"] if request.scores else []
+    return of_counts + of_scores + ["coverage"] * (request.abstain is not None)
 
 
 def grid(

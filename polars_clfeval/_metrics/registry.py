@@ -9,8 +9,9 @@ import polars as pl
 from polars_clfeval._errors import DataError, suggestion
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.calibration import CALIBRATION_METRICS
-from polars_clfeval._metrics.count_formulas import COUNT_METRICS, from_expression
+from polars_clfeval._metrics.count_formulas import COUNT_METRICS, COVERAGE, from_expression
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.multilabel import LABEL_RANKING_AP
 from polars_clfeval._metrics.ranked import RANK_METRICS
 from polars_clfeval._metrics.scored import MEAN_METRICS
 
@@ -19,7 +20,13 @@ IntoMetrics: TypeAlias = IntoMetric | Sequence[IntoMetric]
 
 REGISTRY: dict[str, Metric] = {
     metric.name: metric
-    for metric in (*COUNT_METRICS, *RANK_METRICS, *MEAN_METRICS, *CALIBRATION_METRICS)
+    for metric in (
+        *COUNT_METRICS,
+        *RANK_METRICS,
+        *MEAN_METRICS,
+        *CALIBRATION_METRICS,
+        LABEL_RANKING_AP,
+    )
 }
 
 # Names from elsewhere, and from `metric`, that spelling alone would not lead to the right call.
@@ -50,6 +57,8 @@ def one_metric(given: Any) -> Metric:
             "A metric is a name, the result of a function in polars_clfeval.metric, or an "
             f"expression over tp, fp, fn and tn; got {given!r}."
         )
+    if given == COVERAGE.name:
+        return COVERAGE
     if given not in REGISTRY:
         advice = _ADVICE.get(given.lower())
         hint = f"Did you mean {advice}?" if advice else suggestion(given, REGISTRY)
@@ -70,7 +79,7 @@ def several_metrics(given: Any) -> list[Metric]:
 
 def count_metric(given: Any, method: str) -> CountMetric:
     metric = one_metric(given)
-    if not isinstance(metric, CountMetric):
+    if not isinstance(metric, CountMetric) or metric.is_coverage:
         raise DataError(
             f"`{method}` takes metrics of the counts at a threshold, such as 'f1' or 'recall', "
             f"and {metric.name!r} does not depend on the threshold. Ask `metrics` for it."

@@ -17,19 +17,23 @@ class MeanMetric(Metric):
     of_all_classes: Callable[[Observations], Array]
     # From the truth and one class's score. Without it, a class gets the mean over its own rows.
     of_one_class: Callable[[Array, Array], Array] | None = None
+    # Whether a row's value may be NaN, which leaves the row out.
+    may_be_undefined: bool = False
 
     def _rows(self, obs: Observations, scope: Scope) -> tuple[Array, Array | None]:
         """Each row's value, and which rows count where not all do."""
         if self.of_one_class is None:
             values = obs.layouts.get_or(self.of_all_classes, lambda: self.of_all_classes(obs))
-            own = obs.truth == scope.classes[0] if scope.average is None else None
-            return (values, None) if own is None else (values * own, own)
+            own = obs.is_true(scope.classes[0]) if scope.average is None else None
+            if self.may_be_undefined:
+                own = ~np.isnan(values) & (True if own is None else own)
+            return (values, None) if own is None else (np.where(own, values, 0.0), own)
         if _takes_all_classes(obs, scope):
             return self.of_all_classes(obs), None
         label = _one_class(obs, scope)
         if label not in obs.scores:
             return np.full(len(obs), np.nan), None
-        return self.of_one_class(obs.truth == label, obs.scores[label].astype(np.float64)), None
+        return self.of_one_class(obs.is_true(label), obs.scores[label].astype(np.float64)), None
 
     def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
         # One class's share of a sum over the classes is at most half of it.
@@ -43,6 +47,8 @@ class MeanMetric(Metric):
 
     def totals(self, obs: Observations, scope: Scope) -> Array:
         """The denominators, with the axes (segment, scope's column)."""
+        if self.may_be_undefined:
+            return np.stack([obs.total(self._rows(obs, c)[1]) for c in scope.columns()], axis=-1)
         if self.of_one_class is None and scope.average is None:
             return class_support(obs)[:, scope.classes]
         return obs.total()[:, None].repeat(scope.width, axis=1)
@@ -53,7 +59,11 @@ class MeanMetric(Metric):
     def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
         """The row that a sample most likely lacks is one like its own, but of another class."""
         if self.of_one_class is None:
-            return super().pulls(obs, scope, value, rows)
+            # Without an end to the range, the farthest row that there is stands in for it.
+            values = self._rows(obs, next(scope.columns()))[0]
+            seen = values.min(initial=0), values.max(initial=0)
+            low, high = np.where(np.isfinite(self.range), self.range, seen)
+            return Pulls.of_share(value, (low, high), rows)
         worst = []
         for column in scope.columns():
             losses, _ = self._rows(_with_other_truth(obs, column), column)
@@ -88,7 +98,7 @@ def _with_other_truth(obs: Observations, scope: Scope) -> Observations:
         scored = np.array(sorted(obs.scores) or [0])
         return obs.changed(truth=scored[scored.searchsorted(obs.truth, "right") % len(scored)])
     label = _one_class(obs, scope)
-    return obs.changed(truth=np.where(obs.truth == label, -1, label))
+    return obs.changed(truth=np.where(obs.is_true(label), -1, label), tags=None)
 
 
 def _one_class(obs: Observations, scope: Scope) -> int:

@@ -15,8 +15,8 @@ from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import Average, Metric, Scope
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
+from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
 from polars_clfeval._monitoring.features import doubts_of_ids, paired, watched
 from polars_clfeval._monitoring.ratios import check_ratio, denominator
 from polars_clfeval._results import schemas
@@ -29,26 +29,29 @@ MAX_ROWS = 5_000_000
 def explain_change(
     request: Request, given: Any, average: Average, across: Any, named: Any, features: Any
 ) -> Frame:
-    check_choice("average", average, ("auto", "binary", "macro", "micro", "weighted"))
+    check_choice("average", average, AVERAGES)
     evaluation = Evaluation.of(request, [given], average)
     request, [metric] = evaluation.request, evaluation.metrics
+    refuse_coverage(metric)
     check_ratio(metric, evaluation.average)
     baseline = Baseline.of(request, across, named)
     columns = watched(baseline, features, "features")
 
     def compute(sample: Sample) -> Iterator[Part]:
         pairing = paired(baseline, sample)
-        if pairing is None or not len(sample.data):
+        if pairing is None or not len((everyone := sample.everyone()).data):
             return
-        cut = list(_features(columns, sample, baseline, pairing.n_sides))
-        for model, obs in enumerate(map(pairing.regroup, sample.models)):
-            scope = evaluation.scope(obs)
+        cut = list(_features(columns, everyone, baseline, pairing.n_sides))
+        for model, own, obs in sample.apart():
+            scope, obs = evaluation.scope(obs), pairing.regroup(obs)
             check_ratio(metric, scope.average)
-            tables = [_table(metric, obs, scope, feature, pairing.pairs) for feature in cut]
+            answers = None if own.is_answered is None else pairing.regroup(own.answers(0))
+            tables = [_table(metric, obs, scope, each, pairing.pairs, answers) for each in cut]
             if tables:
                 table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
                 group = table["group"].to_numpy()
-                yield Part(model, pairing.segment[group], pairing.columns(group) | table.to_dict())
+                values = pairing.columns(group, own) | table.to_dict()
+                yield Part(model, pairing.segment[group], values)
 
     fields = baseline.fields(fields_of(request, schemas.CHANGE))
     return plan.evaluate(request, fields, compute, also_by=baseline.keys, also_read=columns)
@@ -76,12 +79,24 @@ def _features(
 
 
 def _table(
-    metric: Metric, obs: Observations, scope: Scope, feature: Feature, pairs: Array
+    metric: Metric,
+    obs: Observations,
+    scope: Scope,
+    feature: Feature,
+    pairs: Array,
+    answers: Observations | None,
 ) -> pl.DataFrame:
     """A row per compared group and condition that has rows on either side."""
     n_conditions = len(feature.conditions)
-    cells = obs.within_segment(feature.codes, n_conditions)
-    obs = obs.grouped(cells, obs.n_segments * n_conditions)
+
+    def by_condition(rows: Observations, codes: Array) -> Observations:
+        return rows.grouped(
+            rows.within_segment(codes, n_conditions), rows.n_segments * n_conditions
+        )
+
+    obs = by_condition(
+        obs, feature.codes if answers is None else feature.codes[answers.is_called(1)]
+    )
     # These have the axes (group or reference, compared group, condition).
     n, below, value = (
         per_cell.reshape(-1, n_conditions)[pairs]
@@ -96,6 +111,10 @@ def _table(
     group, condition = np.nonzero(n.any(axis=0))
     numbers = {"n": n[0], "share": share[0], "baseline_share": share[1], "value": value[0]}
     numbers |= {"baseline_value": value[1], "mix": mix, "performance": performance}
+    if answers is not None:
+        asked = by_condition(answers, feature.codes)
+        coverage = asked.total(asked.is_called(1)) / asked.total()
+        numbers["coverage"] = coverage.reshape(-1, n_conditions)[pairs[0]]
     return pl.DataFrame(
         {name: each[group, condition] for name, each in numbers.items()}
         | {"group": group, "condition": pl.Series(feature.conditions).gather(condition)}

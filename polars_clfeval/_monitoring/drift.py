@@ -42,7 +42,10 @@ def drift(
         def compute(sample: Sample) -> Iterator[Part]:
             if pairing := paired(baseline, sample):
                 sides = Sides(pairing.regroup(sample.models[0]), pairing.pairs)
-                common = pairing.columns(pairing.pairs[0]) | {"p_adjusted": None, "verdict": None}
+                common = pairing.columns(pairing.pairs[0], sample) | {
+                    "p_adjusted": None,
+                    "verdict": None,
+                }
                 for column in some:
                     found = measure(sample, sides, column)._asdict()
                     yield Part(0, pairing.segment, common | found | {"column": column.name})

@@ -60,7 +60,7 @@ def doubts_of_ids(column: Column, n_values: int, n_rows: float, outcome: str) ->
 
 def paired(baseline: Baseline, sample: Sample) -> Pairing | None:
     """`Baseline.pair`, but for timestamps that were meant to be periods."""
-    across, n_rows = baseline.across, int((sample.n + sample.n_dropped).sum())
+    across, n_rows = baseline.across, int((sample.everyone().n + sample.n_dropped).sum())
     n_groups = sample.keys[len(baseline.request.by)].n_unique()
     if n_groups >= MANY_GROUPS and n_rows < 2 * n_groups:
         example = f", as in pl.col({across.name!r}).dt.truncate('1w')" * across.dtype.is_temporal()

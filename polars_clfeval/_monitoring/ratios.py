@@ -1,6 +1,7 @@
 """Which metrics are a ratio of two sums over the rows, and the lower of those sums."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def check_ratio(metric: Metric, average: Average) -> None:
 def denominator(metric: Metric, obs: Observations, scope: Scope) -> Array:
     """A value per segment, in any one unit."""
     if not isinstance(metric, CountMetric):
-        return obs.total()
+        return cast(MeanMetric, metric).totals(obs, scope)[:, 0]
     coefficients = np.asarray(_coefficients(metric))
     total = CountMetric(name="", formula=lambda c: np.tensordot(coefficients, np.array(c), 1))
     return total.values(obs, replace(scope, average="micro") if scope.is_averaged else scope)[:, 0]

@@ -35,7 +35,7 @@ class Fit:
 
     @classmethod
     def of(cls, obs: Observations, label: int) -> "Fit":
-        levels, is_true = isotonic(obs, label), obs.truth == label
+        levels, is_true = isotonic(obs, label), obs.is_true(label)
 
         def sums(rows: Observations, values: Array | None = None) -> Array:
             return group_sum(levels.of_rows, len(levels.low), rows.weigh(values))

@@ -44,6 +44,11 @@ class Inputs:
             dtype = theirs.truth.dtype if theirs else _label_dtype(source, shared, score)
             named = pl.lit(None, dtype).alias(theirs.truth.name if theirs else str(named))
         request = parse(source, shared, named, None, score, threshold)
+        if request.is_multilabel or (theirs and theirs.is_multilabel):
+            raise DataError(
+                "`estimate` takes one class a row. For one of several labels, pass its score, and "
+                "as `truth` whether a row holds it: pl.col('tags').list.contains(label)."
+            )
         if theirs and (ours := [m.name for m in request.models]) != [m.name for m in theirs.models]:
             raise DataError(f"`score` gives {ours} in the frame, but others in `reference`.")
         return cls(request, theirs, has_truth)

@@ -32,7 +32,7 @@ def classes(study: Study) -> Block | None:
     header = ["Model", "Class", "True cases", "Missed", "False alarms", "Precision", "Recall", "F1"]
     table = Table(header, rows, n_keys=2).without(0, len(subject.models) == 1)
     # With a threshold on each class's score, a row has no one predicted class.
-    has_matrix = n_classes > 2 and subject.request.threshold is None
+    has_matrix = n_classes > 2 and subject.request.calls_highest
     blocks = [_confusions(study, n_classes)] if has_matrix else []
     return Block("classes", [table], finding=finding, notes=notes, blocks=blocks)
 

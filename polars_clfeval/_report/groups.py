@@ -116,7 +116,8 @@ def _marked(table: pl.DataFrame, classes: pl.DataFrame, truth: Truth) -> pl.Data
     """Figures rest on the rarer side: of the positive class, or else of the largest one."""
     support, positives, rows = pl.col("support"), pl.col("positives"), pl.col("rows")
     if truth.positive is None:
-        counts = classes.group_by(GROUP).agg(positives=None, rarer=support.sum() - support.max())
+        rarer = support.max() if truth.is_multilabel else support.sum() - support.max()
+        counts = classes.group_by(GROUP).agg(positives=None, rarer=rarer)
         rarer = pl.col("rarer")
     else:
         is_positive = pl.Series(

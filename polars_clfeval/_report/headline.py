@@ -31,6 +31,7 @@ MEANINGS = {
     "average_precision": "how early the positives come; guessing gets their share",
     "log_loss": "the error of the probabilities; lower is better",
     "brier": "the squared error of the probabilities; lower is better",
+    "hamming_loss": "the share of wrong decisions on a row and a label; lower is better",
     "coverage": "the share of rows that were answered",
 }
 
@@ -41,6 +42,10 @@ def facts(study: Study) -> Iterator[str]:
     rows, name = several(truth.n, "row"), request.truth.name
     if not truth.n:
         yield f"No rows were there to judge against {name}."
+    elif truth.is_multilabel:
+        each = sum(truth.support.values()) / truth.n
+        labels = several(sum(map(bool, truth.support.values())), "label")
+        yield f"{rows} with {labels} in {name}, {each:.1f} to a row."
     elif truth.positive is None:
         n = sum(map(bool, truth.support.values()))
         yield f"{rows} in {n:,} {'class' if n == 1 else 'classes'} of {name}."
@@ -61,8 +66,13 @@ def facts(study: Study) -> Iterator[str]:
         )
     if request.cluster:
         yield f"Rows that share their {request.cluster.name} count as dependent."
-    if average := _average(study):
-        yield f"Figures are {average} averages over the classes."
+    if request.abstain is not None:
+        yield "A model is measured on the rows that it answered."
+    if (average := _average(study)) == "samples":
+        yield "Figures are means over the rows."
+    elif average:
+        units = "labels" if truth.is_multilabel else "classes"
+        yield f"Figures are {average} averages over the {units}."
     if not request.has_pred and any(metric.needs == "predictions" for metric in study.metrics):
         yield f"Predictions come from {_cut(study)}."
     if study.judge and study.reason and truth.n:
@@ -82,7 +92,7 @@ def _cut(study: Study) -> str:
         return f"a threshold of {request.threshold:.15g}"
     if request.threshold is not None:
         return "the thresholds given"
-    if request.scores[0].is_single:
+    if request.scores[0].is_single or request.is_multilabel:
         return "a threshold of 0.5, as none was given"
     return "each row's highest score"
 
@@ -100,6 +110,8 @@ def headline(study: Study) -> Block:
 
 def _meaning(study: Study, metric: str) -> str:
     prevalence, meaning = study.truth.prevalence, MEANINGS.get(metric, "")
+    if metric == "accuracy" and study.truth.is_multilabel:
+        return "the share of rows whose labels are all right"
     if prevalence is None or _average(study):
         return meaning
     if metric == "accuracy":

@@ -11,6 +11,7 @@ import vl_convert
 from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
+from polars_clfeval._metrics.base import AVERAGES
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report import Report, groups
 from polars_clfeval._report.calibration import calibration
@@ -51,7 +52,7 @@ def build(
             f"A report holds at most {MAX_MODELS} models, not {len(request.models)}. "
             "Shortlist them with `metrics` or `compare` first."
         )
-    check_choice("average", arguments["average"], ("auto", "binary", "macro", "micro", "weighted"))
+    check_choice("average", arguments["average"], AVERAGES)
     check_number("level", arguments["level"], "(0, 1)")
     if arguments["metrics"] is not None:
         metrics = Evaluation.of(request, arguments["metrics"], arguments["average"]).metrics

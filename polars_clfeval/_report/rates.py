@@ -1,7 +1,7 @@
 """The counts and rates at each of the explorer's thresholds, with their bounds."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from polars_clfeval._inference.bounds import critical, wilson
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._metrics.counted import COLUMNS
+from polars_clfeval._metrics.counted import COLUMNS, Formula
 from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.subject import GROUP, Subject
@@ -46,7 +46,8 @@ def _table(
 def _from_counts(table: pl.DataFrame, level: float) -> Iterator[pl.Series]:
     """The counts of plain rows tell their own uncertainty, which spares a sort."""
     for name in BOUNDED:
-        trials = table.select(count_metric(name, "sweep").trials(COLUMNS)).to_numpy().ravel()
+        of_counts = cast(Formula, count_metric(name, "sweep").trials)
+        trials = table.select(of_counts(COLUMNS)).to_numpy().ravel()
         with np.errstate(all="ignore"):
             found = wilson(table[name].to_numpy(), trials, critical((1 + level) / 2))
         for side, bound in zip(("low", "high"), found, strict=True):
@@ -59,6 +60,6 @@ def _from_rows(
     keys = [pl.col(GROUP).alias(key.slot) for key in request.by]
     points = table.lazy().select(*keys, "model", "label", "threshold")
     for name in BOUNDED:
-        band = Band(Certainty(level), lambda _, name=name: count_metric(name, "sweep"))
+        band = Band(Certainty(level), count_metric(name, "sweep"))
         found = band.added_to(points, request, thresholds, is_pooled=False).collect()
         yield from (found[side].alias(f"{name}_{side}") for side in ("low", "high"))

@@ -42,7 +42,9 @@ class Study:
     @property
     def judge(self) -> Metric | None:
         """The metric by which models, segments and slices are better or worse."""
-        return next((m for m in self.metrics if m.greater_is_better is not None), None)
+        return next(
+            (m for m in self.metrics if m.greater_is_better is not None and not m.is_coverage), None
+        )
 
     @cached_property
     def leader(self) -> str:
@@ -58,7 +60,7 @@ class Study:
 
     @cached_property
     def scored(self) -> Scored | None:
-        return Scored.of(self.subject, self.truth) if self.subject.request.scores else None
+        return Scored.of(self.subject, self.truth) if _ranks(self.subject, self.truth) else None
 
     @cached_property
     def segments(self) -> Groups | None:
@@ -77,20 +79,31 @@ class Study:
         return next((column for column, values in spans if values.min() != values.max()), None)
 
 
+def _ranks(subject: Subject, truth: Truth) -> bool:
+    """Whether classes have scores. Of many, the confidence in the predicted one gives none."""
+    is_confidence = subject.request.score_of == "pred" and len(truth.support) > 2
+    return bool(subject.request.scores) and not is_confidence
+
+
 def _predicts(subject: Subject, truth: Truth) -> bool:
     """Whether rows have predicted classes. Of two classes, the higher score is a cut at 0.5."""
     request = subject.request
     is_chosen = request.has_pred or request.threshold is not None
-    return is_chosen or (truth.positive is None and len(truth.support) > 2)
+    return is_chosen or (
+        truth.positive is None and len(truth.support) > 2 and not truth.is_multilabel
+    )
 
 
 def _suitable_metrics(subject: Subject, truth: Truth) -> tuple[list[str], str]:
-    of_scores = ["roc_auc", "average_precision"] * bool(subject.request.scores)
+    of_scores = ["roc_auc", "average_precision"] * _ranks(subject, truth)
     if not _predicts(subject, truth):
         return of_scores, "it needs no threshold"
     of_counts = ["accuracy", "precision", "recall", "f1"]
     if truth.positive is not None:
         of_counts.insert(3, "specificity")
+    of_scores += ["coverage"] * (subject.request.abstain is not None)
+    if truth.is_multilabel:
+        return ["f1", *of_counts[:-1], "hamming_loss", *of_scores], "it gives each label its due"
     if not truth.is_lopsided:
         return of_counts + of_scores, "the classes are of like size"
     # F1 ignores the true negatives, so it flatters too where they are the rare ones.

@@ -13,6 +13,7 @@ from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Column, Frame, select
 from polars_clfeval._inputs.doubts import of_aggregates
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import COUNT, amounts, without_uncounted
 from polars_clfeval._inputs.scores import Scores
@@ -69,6 +70,11 @@ class Subject:
     def level(self) -> float:
         return float(self.arguments["level"])
 
+    @property
+    def _needs_pred(self) -> bool:
+        """Whether even a method of the scores has a use for the predictions."""
+        return self.request.score_of == "pred" or self.request.abstain is not None
+
     def only(self, models: list[str]) -> dict[str, Any]:
         """The arguments that narrow a call to some of the models."""
         roles = {"pred", "score"} & self.arguments.keys() if self.request.names_models else set()
@@ -84,7 +90,7 @@ class Subject:
         function = getattr(self.namespace(rows), method)
         takes = signature(function).parameters
         given = {name: value for name, value in (self.arguments | more).items() if name in takes}
-        if "threshold" not in takes and self.request.score_of != "pred":
+        if "threshold" not in takes and not self._needs_pred:
             given.pop("pred", None)
         if groups is not None and "across" not in more:
             given["by"] = GROUP
@@ -99,9 +105,9 @@ class Subject:
     def of_scores(self, groups: pl.Series | None, **more: Any) -> Request:
         """The request that a curve would make, for what no public method gives."""
         rows = self.rows if groups is None else self.rows.with_columns(groups)
-        given = self.arguments | more | {"by": None if groups is None else GROUP}
+        given: dict[str, Any] = self.arguments | more | {"by": None if groups is None else GROUP}
         shared = Shared(**{name: given[name] for name in Shared._fields if name in given})
-        pred = given["pred"] if shared.score_of == "pred" else None
+        pred = given["pred"] if self._needs_pred else None
         request = parse(
             rows, shared, given["truth"], pred, given["score"], None, given.get("cluster")
         )
@@ -124,14 +130,24 @@ def _restated(request: Request) -> dict[str, Any]:
             return named(scores.given or scores.columns[0], name)
         return pl.struct(map(named, scores.columns, map(str, scores.labels or []))).alias(name)
 
+    def labels_of(column: Column) -> Any:
+        """Indicators get their names back, as a dict for the truth and as a Struct for a model."""
+        if not (isinstance(column, LabelSet) and column.indicated):
+            return named(column)
+        each = {label: column.value.arr.get(i) for i, label in enumerate(column.indicated)}
+        fields = (indicator.alias(str(label)) for label, indicator in each.items())
+        return each if column is request.truth else pl.struct(fields).alias(column.name)
+
     models, threshold = request.models, request.threshold
     lists = {
-        "pred": [named(model.pred) for model in models if model.pred],
+        "pred": [labels_of(model.pred) for model in models if model.pred],
         "score": [score_of(model.scores, model.name) for model in models if model.scores],
     }
     columns = {"truth": request.truth, "weight": request.weight, "count": request.count}
     columns |= {"cluster": request.cluster}
-    restated: dict[str, Any] = {role: named(column) for role, column in columns.items() if column}
+    restated: dict[str, Any] = {
+        role: labels_of(column) for role, column in columns.items() if column
+    }
     restated |= {
         role: each if request.names_models else each[0] for role, each in lists.items() if each
     }
@@ -143,4 +159,5 @@ def _restated(request: Request) -> dict[str, Any]:
         "positive": request.positive,
         "labels": request.labels,
         "score_of": request.score_of,
+        "abstain": request.abstain,
     }

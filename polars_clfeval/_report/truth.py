@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_clfeval._charts.names import REST, text_of
 from polars_clfeval._inputs.columns import Column
+from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import two_class_coding
 from polars_clfeval._report.subject import Subject
 
@@ -24,8 +25,10 @@ class Truth:
     @classmethod
     def of(cls, subject: Subject) -> "Truth":
         request = subject.request
-        any_cut: dict[str, Any] = {} if request.has_pred else {"threshold": 0.0}
-        shares = subject.call("metrics", metrics="prevalence", average="auto", **any_cut)
+        any_call: dict[str, Any] = {} if request.has_pred else {"threshold": 0.0}
+        if request.abstain is not None:  # The prevalence is that of all rows, answered or not.
+            any_call = _always_right(request.truth)
+        shares = subject.call("metrics", metrics="prevalence", average="auto", **any_call)
         support = dict(supports(subject).select("label", "support").rows())
         positive = request.positive
         if positive is None and shares["average"][0] == "binary":
@@ -35,12 +38,19 @@ class Truth:
         return cls(request.truth, subject.n, support, positive, prevalence)
 
     @property
+    def is_multilabel(self) -> bool:
+        """Whether several labels a row are judged, and not one of them alone."""
+        return isinstance(self.column, LabelSet) and self.positive is None
+
+    @property
     def n_positives(self) -> int:
         return self.support.get(self.positive, 0)
 
     @property
     def n_rarer(self) -> int:
         """The rows on the rarer side: of the positive class, or else of the largest one."""
+        if self.is_multilabel:
+            return max(self.support.values(), default=0)
         n = max(self.support.values(), default=0) if self.positive is None else self.n_positives
         return min(n, self.n - n)
 
@@ -69,5 +79,10 @@ class Truth:
 
 def supports(subject: Subject, groups: pl.Series | None = None) -> pl.DataFrame:
     """The rows of each class, counted as the cases of a model that is always right."""
-    unused = dict.fromkeys(["score", "score_of", "score_labels", "threshold", "weight"])
-    return subject.call("confusion", groups, pred=subject.arguments["truth"], **unused)
+    return subject.call("confusion", groups, weight=None, **_always_right(subject.request.truth))
+
+
+def _always_right(truth: Column) -> dict[str, Any]:
+    labels = truth.each(lambda one: one.value) if isinstance(truth, LabelSet) else truth.value
+    unused = dict.fromkeys(["score", "score_of", "score_labels", "threshold", "abstain"])
+    return unused | {"pred": labels.alias(truth.name)}

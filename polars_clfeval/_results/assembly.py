@@ -25,7 +25,7 @@ class Part:
 
 
 def sizes(sample: Sample, segment: Array) -> dict[str, Array]:
-    return {"n": sample.n[segment], "n_dropped": sample.n_dropped[segment]}
+    return {name: values[segment] for name, values in sample.sizes().items()}
 
 
 def assemble(

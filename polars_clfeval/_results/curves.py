@@ -23,6 +23,7 @@ from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
 from polars_clfeval._results import macro, schemas
+from polars_clfeval._results.answers import sweeps_of_answers, with_answers
 from polars_clfeval._results.schemas import Layout, fields_of, label_field
 
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
@@ -51,12 +52,12 @@ class Points:
 
 
 def roc(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [FPR, RECALL.alias("tpr")], Band.of(request, level, lambda _: RECALL)
+    rates, band = [FPR, RECALL.alias("tpr")], Band.of(request, level, RECALL)
     return _curve(request, points, schemas.ROC, rates, ROC_AUC, average, band)
 
 
 def pr_curve(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [RECALL, PRECISION], Band.of(request, level, lambda _: PRECISION)
+    rates, band = [RECALL, PRECISION], Band.of(request, level, PRECISION)
     return _curve(request, points, schemas.PR, rates, AVERAGE_PRECISION, average, band)
 
 
@@ -78,6 +79,33 @@ def decision_curve(request: Request, points: Points, level: float | None) -> Fra
     request = request.using({"probabilities": ["decision_curve"]})
     band = Band.of(request, level, _net_benefit)
     return _curve(request, points, schemas.DECISION, [of_model, of_all], band=band)
+
+
+def coverage_curve(request: Request, points: Points) -> Frame:
+    """A sweep over the confidence, whose positives are the right answers."""
+    if request.is_multilabel:
+        raise DataError("Rows of several labels have no one confidence, so no coverage curve.")
+    if not request.scores:
+        raise DataError(
+            "`coverage_curve` orders the answers by their confidence, so needs `score=`."
+        )
+    is_single = request.score_of != "pred" and any(scores.is_single for scores in request.scores)
+    request = with_answers(request, "coverage_curve")
+    request = replace(request, probabilities_for="'coverage_curve'" if is_single else None)
+    covered, asked = COLUMNS.called, pl.col("asked")
+    values = {"coverage": (covered / asked).clip(0, 1), "accuracy": PRECISION.expression()}
+    risk = (covered - shifted(covered, 1)).clip(0) / asked * (1 - values["accuracy"])
+    curves = []
+    for found in sweeps_of_answers(request):
+        steps = found.points.with_columns(risk=risk)
+        steps = steps.with_columns(aurc=found.overall(pl.col("risk").sum()))
+        steps = steps.filter(pl.col("threshold").is_not_null())
+        if points.most:
+            is_short = at_first(is_near_end(-points.most))
+            way = covered / COLUMNS.total
+            steps = _thinned(steps, way - at_first(way), 1 - at_first(way), points.most, is_short)
+        curves.append(steps)
+    return plan.present(pl.concat(curves), request, fields_of(request, schemas.COVERAGE), values)
 
 
 def _net_benefit(threshold: Numbers) -> CountMetric:

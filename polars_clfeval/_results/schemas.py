@@ -68,7 +68,7 @@ def names_in(layout: Layout) -> set[str]:
 
 
 def fields_of(request: Request, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
-    """A layout's columns with their dtypes. Under `missing="drop"`, `n_dropped` follows `n`."""
+    """A layout's columns with their dtypes. `coverage` and `n_dropped` follow `n` if they apply."""
     special = dict(
         fields(request.count_dtype, *COUNTS, "support", "count")
         + fields(request.truth.dtype, "truth", "pred")
@@ -76,7 +76,9 @@ def fields_of(request: Request, layout: Layout, metrics: Iterable[str] = ()) -> 
         + [("classes_skipped", pl.Int64()), ("best", pl.Boolean())]
     )
     several = {
-        "n": fields(pl.Int64, "n", *["n_dropped"] * request.drops_missing),
+        "n": fields(pl.Int64, "n")
+        + fields(pl.Float64, "coverage") * (request.abstain is not None)
+        + fields(pl.Int64, "n_dropped") * request.drops_missing,
         METRICS: fields(pl.Float64, *metrics),
     }
     each = (several.get(name, [(name, special.get(name, pl.Float64()))]) for name in layout)

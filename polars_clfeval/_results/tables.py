@@ -5,6 +5,7 @@ class, and the count metrics are expressions over that frame.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ def confusion(request: Request) -> Frame:
 
 
 def metrics(evaluation: Evaluation) -> Frame:
+    # The coverage has its column in any case.
+    evaluation = replace(evaluation, metrics=[m for m in evaluation.metrics if not m.is_coverage])
     return _table(evaluation, schemas.PER_CLASS if evaluation.average is None else schemas.AVERAGES)
 
 
@@ -52,11 +55,11 @@ def _table(evaluation: Evaluation, layout: Layout) -> Frame:
     slots = {metric: f"metric {i}" if rates else metric.name for i, metric in enumerate(others)}
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
+        for model, own, obs in sample.apart():
             scope = evaluation.scope(obs)
             segment, columns = grid(obs, scope)
             if len(segment):
-                columns |= sizes(sample, segment) | _description(obs, scope)
+                columns |= sizes(own, segment) | _description(obs, scope)
                 columns |= {slot: metric.values(obs, scope) for metric, slot in slots.items()}
                 part = Part(model, segment, columns)
                 yield _with_counts(part, obs, scope) if rates else part
@@ -84,7 +87,11 @@ def _averaged(
     """A row per segment and model, and the averages in it. Other rates follow from its counts."""
     average = "macro" if evaluation.average == "auto" else evaluation.average
     how = Averaging(
-        average, evaluation.zero_division, pl.first("n_classes"), pl.first("has_one_pred")
+        average,
+        evaluation.zero_division,
+        pl.first("n_classes"),
+        pl.first("has_one_pred"),
+        evaluation.request.is_multilabel,
     )
     slots = {rate: f"average {i}" for i, rate in enumerate(rates) if not rate.is_pooled(how)}
     pooled = how.pooled(_summed) if average == "micro" else COLUMNS.each(pl.Expr.first)
@@ -123,14 +130,19 @@ def _with_counts(part: Part, obs: Observations, scope: Scope) -> Part:
 
 def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Frame:
     check_choice("normalize", normalize, ("truth", "pred", "all", None))
+    if request.is_multilabel and request.positive is None:
+        raise DataError(
+            "Rows of several labels have no confusion matrix. `confusion` gives each label's "
+            "counts, and `positive=` the matrix of one."
+        )
     request = request.using({"predictions": ["confusion_matrix"]})
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.models):
+        for model, _, obs in sample.apart():
             if request.positive is not None and obs.positive is not None:
                 obs = obs.against_rest(obs.positive)
             if obs.classes.null_count() < obs.n_classes:
-                yield _matrix(obs, model, dense, tables=len(sample.models))
+                yield _matrix(obs, model, dense, tables=len(request.models))
 
     columns = fields_of(request, schemas.MATRIX)
     counts = plan.summarise(request, columns, compute)

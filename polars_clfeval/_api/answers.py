@@ -1,0 +1,174 @@
+"""Where a model should decline to answer, and the rows on which it went wrong."""
+
+from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._inputs.arguments import (
+    Abstain,
+    IntoPreds,
+    IntoScores,
+    IntoTruth,
+    Label,
+    Labels,
+    Missing,
+    ScoreOf,
+    Shared,
+    parse,
+)
+from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._results import curves, errors
+
+
+class Answers(Namespace[FrameT]):
+    @advising
+    def coverage_curve(
+        self,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
+        *,
+        score: IntoScores | None = None,
+        max_points: int | None = None,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+        score_of: ScoreOf = None,
+        abstain: Abstain = None,
+    ) -> FrameT:
+        """How accurate a model is if it answers only where it is surest.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        max_points
+            At most this many rows of each curve, with both ends. The area stays exact.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
+        weight
+            A row's sampling weight.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted class, of any number of classes.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Those rows are
+            never covered, so the curve ends short of 1.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per distinct confidence, descending. Columns: `by`, `model` if there are several,
+            `threshold, coverage, accuracy, aurc`. The confidence is the predicted class's score.
+            `aurc`, the area under the error rate against coverage, is better when lower.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"y": list("abca"), "pred": list("abab"), "p": [0.9, 0.7, 0.7, 0.6]})
+        >>> curve = df.clf.coverage_curve("y", "pred", score="p", score_of="pred")
+        >>> curve.select("threshold", "coverage", pl.col("accuracy").round(2)).rows()
+        [(0.9, 0.25, 1.0), (0.7, 0.75, 0.67), (0.6, 1.0, 0.5)]
+        """
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
+        request = parse(self._frame, shared, truth, pred, score)
+        return self._alike(curves.coverage_curve(request, curves.Points.of(None, max_points)))
+
+    @advising
+    def find_errors(
+        self,
+        truth: IntoTruth = "y_true",
+        pred: IntoPreds | None = None,
+        *,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        top: int = 100,
+        by: IntoColumns | None = None,
+        positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
+        weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
+        missing: Missing = "raise",
+        score_of: ScoreOf = None,
+        abstain: Abstain = None,
+    ) -> FrameT:
+        """The frame's own wrong rows, the most confident first.
+
+        Parameters
+        ----------
+        truth
+            The true labels. Here and below, a column is a name or an expression. Several labels a
+            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+        pred
+            The predicted labels. A list or selector names several models. Without `pred` and
+            `score`, those are `y_pred` and `y_score`, whichever exist.
+        score
+            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
+            or a List. A list or selector names several models.
+        threshold
+            A score that reaches it is a positive call: a number, a column, or a frame such as
+            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        top
+            How many rows to give for each segment and model.
+        by
+            The columns whose values are segments.
+        positive
+            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+        labels
+            All classes, in order; any other value raises.
+        score_labels
+            The class at each position of an Array, a List or a list of columns in `score`.
+            Default: 0, 1, 2, ... for the first two.
+        weight
+            A row's sampling weight. Rows of weight 0 are left out.
+        count
+            How many identical rows a row stands for. Default: `clf_count`, if there is one.
+        missing
+            Whether to "raise" on a null or NaN, or to "drop" its row.
+        score_of
+            "pred" if `score` is the confidence in the predicted class, of any number of classes.
+        abstain
+            The values of `pred` that are no answer, such as `["refused", None]`. Those rows are
+            no errors.
+
+        Returns
+        -------
+        DataFrame or LazyFrame
+            A row per error. Columns: any of `by` that the frame lacks, `model` if there are
+            several, the frame's own, `clf_pred, clf_margin`. The margin is the predicted class's
+            score less the true one's, or one score's distance from its threshold; of several
+            labels, the farthest wrong one's. Under `score_of="pred"` with over two classes it is
+            the confidence. Without a score it is null, and rows keep their order.
+
+        Examples
+        --------
+        >>> import polars as pl, polars_clfeval
+        >>> df = pl.DataFrame({"id": list("wxyz"), "y": [1, 0, 0, 1], "p": [0.25, 1.0, 0.2, 0.6]})
+        >>> df.clf.find_errors("y", score="p").rows()
+        [('x', 0, 1.0, 1, 0.5), ('w', 1, 0.25, 0, 0.25)]
+        """
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        )
+        request = parse(self._frame, shared, truth, pred, score, threshold)
+        return self._alike(errors.find_errors(request, top))

@@ -1,0 +1,147 @@
+"""The table of `find_errors`. Only each segment's worst rows are kept, and only those sorted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._compat import EXPLODE
+from polars_clfeval._engine import plan
+from polars_clfeval._engine.sweep import answered_rows, read_once
+from polars_clfeval._errors import DataError, check_whole
+from polars_clfeval._inputs.calls import DEFAULT_THRESHOLD
+from polars_clfeval._inputs.checks import is_complete
+from polars_clfeval._inputs.columns import Column, Frame
+from polars_clfeval._inputs.label_sets import LabelSet
+from polars_clfeval._inputs.labels import comparable
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.rows import with_thresholds, without_uncounted
+from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._results.answers import Answer, with_answers
+from polars_clfeval._results.assembly import Part
+from polars_clfeval._results.schemas import fields
+
+PRED, MARGIN = "clf_pred", "clf_margin"
+# The caller's whole row as a Struct, and its place in the frame.
+ROW, PLACE = "row", "place"
+
+
+def find_errors(request: Request, top: int) -> Frame:
+    check_whole("top", top, 1)
+    request, source = with_answers(request, "find_errors"), request.source
+    slots = (column.expr.alias(column.slot) for column in request.columns)
+    rows = source.frame.lazy().select(pl.struct(pl.all()).alias(ROW), *slots)
+    rows = read_once(without_uncounted(rows, request))
+    # The checks see all rows, and tell which label stands at each position of the scores.
+    checked = _checked(rows.drop(ROW), request)
+
+    rows = with_thresholds(rows, request).with_row_index(PLACE)
+    usable = [is_complete(request)] * request.drops_missing
+    usable += [request.weight.value.cast(pl.Float64) > 0] if request.weight else []
+    worst = [
+        _worst(rows.filter(True, *usable), request, m, top) for m in range(len(request.models))
+    ]
+    found = checked.join(pl.concat(worst), on="number", how="left")
+
+    schema, keys = _schema(request), [key.slot for key in request.by]
+
+    def finish(found: pl.DataFrame) -> pl.DataFrame:
+        found = found.drop_nulls(PLACE).sort(
+            *keys, "number", -pl.col(MARGIN), PLACE, nulls_last=True
+        )
+        if not request.has_pred:
+            labels, position = pl.col("labels").list, pl.col(PRED)
+            is_list = found.schema[PRED].is_nested()
+            found = found.with_columns(
+                (labels.gather if is_list else labels.get)(position).alias(PRED)
+            )
+        own = found[ROW].struct.unnest()
+        added = {key.name: key.value for key in request.by} | {
+            "model": pl.col("name"),
+            PRED: pl.col(PRED),
+            MARGIN: pl.col(MARGIN) - pl.col("cut"),
+        }
+        added = {
+            n: e.cast(schema[n]) for n, e in added.items() if n in schema and n not in own.schema
+        }
+        columns = own.to_dict() | found.select(**added).to_dict()
+        return pl.DataFrame([columns[name] for name in schema])
+
+    return plan.finished(plan.in_memory(found, request), schema, finish)
+
+
+def _pred_dtype(request: Request) -> pl.DataType:
+    is_each_cut = request.threshold is not None and request.presumed_positive is None
+    is_list = request.is_multilabel and (request.has_pred or request.positive is None)
+    return pl.List(request.truth.dtype) if is_list or is_each_cut else request.truth.dtype
+
+
+def _schema(request: Request) -> pl.Schema:
+    """Keys that the frame lacks lead its own columns."""
+    own = request.source.schema
+    for name in [PRED, MARGIN, *["model"] * request.names_models]:
+        if name in own:
+            raise DataError(
+                f"The result would have two columns named {name!r}. Rename the frame's."
+            )
+    keys = {key.name: key.dtype for key in request.by if key.name not in own}
+    keys |= {"model": pl.String()} if request.names_models else {}
+    return pl.Schema({**keys, **own, PRED: _pred_dtype(request), MARGIN: pl.Float64()})
+
+
+def _checked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    """A row per model, with the labels that `Answer.position` points to."""
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for model, obs in enumerate(sample.own):
+            labels = obs.classes.clear() if request.has_pred else _labels(obs, request, model)
+            # Of two classes a confidence is one score, and so is measured from its threshold.
+            is_one_score = request.score_of == "pred" and obs.n_classes <= 2
+            columns = {"number": model, "name": request.models[model].name}
+            yield Part(
+                model,
+                np.zeros(min(obs.n_segments, 1), int),
+                columns | {"labels": labels.implode(), "cut": DEFAULT_THRESHOLD * is_one_score},
+            )
+
+    columns = fields(pl.Int32, "number") + fields(pl.String, "name") + fields(pl.Float64, "cut")
+    columns += [("labels", pl.List(request.truth.dtype))]
+    checked = plan.summarise(request, columns, compute, plan.cells_of(rows, request))
+    return checked.select(name for name, _ in columns)
+
+
+def _labels(obs: Observations, request: Request, model: int) -> pl.Series:
+    scores = request.scores[model]
+    is_narrowed = not request.calls_highest and request.presumed_positive is not None
+    if not (is_narrowed or scores.is_single or (scores.may_be_single and len(obs.scored) == 1)):
+        return obs.classes[obs.scored]
+    # Among several other classes, a negative call names none.
+    positive = obs.positive or 0
+    negative = 1 - positive if obs.n_classes == 2 and not obs.tags else None
+    return obs.classes.extend_constant(None, 1).gather(pl.Series([negative, positive]))
+
+
+def _worst(rows: pl.LazyFrame, request: Request, model: int, top: int) -> pl.LazyFrame:
+    answer, own = Answer.of(request, model), request.models[model]
+    pred = answer.position if own.pred is None else _as_labels(own.pred, request)
+    keys = [key.slot for key in request.by]
+    wrong = answered_rows(rows, own).filter(answer.is_wrong)
+    wrong = wrong.select(*keys, ROW, PLACE, **{PRED: pred, MARGIN: answer.margin})
+    order: dict[str, Any] = {"k": top, "by": [MARGIN, PLACE], "reverse": [False, True]}
+    if keys:
+        of_segment = pl.struct(ROW, PLACE, PRED, MARGIN).top_k_by(**order).alias("worst")
+        worst = wrong.group_by(keys).agg(of_segment).explode("worst", **EXPLODE).unnest("worst")
+    else:
+        worst = wrong.top_k(**order)
+    return worst.with_columns(number=pl.lit(model, pl.Int32))
+
+
+def _as_labels(pred: Column, request: Request) -> pl.Expr:
+    """In the truth's dtype. The checks refuse a label that has no place in it."""
+
+    def of_one(label: Column) -> pl.Expr:
+        return comparable(label, request.truth).cast(request.truth.dtype, strict=False)
+
+    return pred.each(of_one) if isinstance(pred, LabelSet) else of_one(pred)
