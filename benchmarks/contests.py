@@ -9,8 +9,11 @@ import polars as pl
 import polars_ds as pds
 import rapidstats
 import scors
+from memory import label_lists
 from rapidstats import metrics as rs
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import MultiLabelBinarizer
 
 import polars_clfeval  # noqa: F401
 
@@ -244,6 +247,49 @@ def _():
     y, pred = df["y"].to_numpy(), df["pred"].to_numpy()
     entrants = {OURS: lambda: df.clf.metrics("y", "pred", metrics="f1")["f1"]}
     return Contest(entrants | {"scikit-learn": lambda: sk.f1_score(y, pred, average="macro")})
+
+
+@contest("micro, macro and samples F1 of Lists, 1 million rows")
+def _():
+    df, averages = label_lists(), ["micro", "macro", "samples"]
+    lists = df["y"].to_list(), df["pred"].to_list()
+
+    def by_scikit_learn():
+        binarizer = MultiLabelBinarizer(classes=range(1000), sparse_output=True).fit([])
+        y, pred = map(binarizer.transform, lists)
+        return [sk.f1_score(y, pred, average=average) for average in averages]
+
+    def found():
+        return [df.clf.metrics("y", "pred", metrics="f1", average=a)["f1"][0] for a in averages]
+
+    return Contest({OURS: found, "scikit-learn": by_scikit_learn})
+
+
+@contest("macro AUC of 50 labels, 200,000 rows")
+def _():
+    rng = np.random.default_rng(0)
+    y = (rng.random((200_000, 50)) < 0.1).view(np.int8)
+    p = rng.normal(size=y.shape) + 1.5 * y
+    df = pl.DataFrame({"y": y, "p": p})
+    return Contest({OURS: lambda: ours(df), "scikit-learn": lambda: sk.roc_auc_score(y, p)})
+
+
+@contest("calibration slope and intercept in 100 segments, 1 million rows")
+def _():
+    df = rows(1_000_000).with_columns(pl.col("g") % 100)
+    names = ["calibration_slope", "calibration_intercept"]
+
+    def by_scikit_learn():
+        """It has no offset, so fits the slope alone, with the quickest of its solvers."""
+        parts = df.select("y", pl.col("p").log() - (-pl.col("p")).log1p(), "g").sort("g")
+        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-6)
+        return [
+            model.fit(part["p"].to_numpy()[:, None], part["y"].to_numpy()).coef_[0, 0]
+            for part in parts.partition_by("g")
+        ]
+
+    entrants = {OURS: lambda: df.clf.metrics("y", score="p", metrics=names, by="g")[names[0]]}
+    return Contest(entrants | {"scikit-learn": by_scikit_learn}, tolerance=1e-4)
 
 
 @contest("AUC of five models")

@@ -26,6 +26,14 @@ def rows(n, seed=0):
     return pl.DataFrame({"y": y, "p": p, "pred": (p >= 0.5).view(np.int8), "g": g})
 
 
+def label_lists(n=1_000_000):
+    """Each row holds 3 of 1,000 labels, and the model gets 7 in 10 of them."""
+    rng = np.random.default_rng(0)
+    y = (rng.integers(1000, size=(n, 1)) + rng.integers(1, 333, size=(n, 3)).cumsum(axis=1)) % 1000
+    pred = np.where(rng.random(y.shape) < 0.7, y, rng.integers(1000, size=y.shape))
+    return pl.DataFrame({"y": y, "pred": pred}).select(pl.all().arr.to_list())
+
+
 def mebibytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -46,6 +54,11 @@ def eager_auc(n):
     df.head(1000).clf.metrics("y", score="p")
     runs = [measure(work, count_from_now=True) for _ in range(5)]
     return min(seconds for seconds, _ in runs), runs[0][1]
+
+
+def several_labels():
+    df, averages = label_lists(), ["micro", "macro", "samples"]
+    return measure(lambda: [df.clf.metrics("y", "pred", average=each) for each in averages])
 
 
 def streamed(job, folder):
@@ -84,6 +97,8 @@ def main():
     show("eager AUC, 10 million rows: extra peak memory", f"{extra / inputs:.1f} × its two columns")
     growth = f"{more_seconds / seconds:.1f} × the time, {more_extra / extra:.1f} × the memory"
     show("the same on ten times the rows", growth)
+    _, peak = apart(several_labels)
+    show("three averages of Lists, 1 million rows of 3 in 1,000 labels", f"{peak:,.0f} MiB in all")
     with TemporaryDirectory() as folder:
         for i in range(FILES):
             rows(ROWS_PER_FILE, seed=i).write_parquet(

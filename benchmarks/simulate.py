@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 from designs import DESIGNS
+from sklearn.metrics import f1_score
 
 from polars_clfeval import metric
 
@@ -154,7 +155,44 @@ def slices(design):
         yield name, f"{100 * found['run'].n_unique() / FEWER_RUNS:.1f}"
 
 
-TABLES = [coverage, widths, false_alarms, gate, constraints, slices]
+def holdouts(design):
+    """95% bounds of the holdout methods that cover, %"""
+    df, on = draw(design), design.arguments | {"score": "p", "threshold": design.threshold}
+    parts = np.random.default_rng(2).choice(["train", "validation", "test"], df["user"].max() + 1)
+    df = df.with_columns(split=pl.Series(parts).gather(df["user"]))
+    for name in ("roc_auc", "f1"):
+        fit, truth = df.clf.diagnose_fit("y", metric=name, **on), design.truth[name]
+        yield f"gap in {name}", percent((fit["low"] <= 0) & (fit["high"] >= 0))
+        test = df.clf.select_model("y", metric=name, **on)
+        yield f"test {name}", percent((test["low"] <= truth) & (test["high"] >= truth))
+
+
+def tagged(runs, rows, seed):
+    """Eight labels, from common to rare. A row's labels go together, and so do its errors."""
+    rng, n = np.random.default_rng(seed), runs * rows
+    truth, noise = (rng.normal(size=(n, 1)) + rng.normal(size=(n, 8)) for _ in range(2))
+    y = truth > np.linspace(0, 2.2, 8)
+    return pl.DataFrame({"run": np.arange(n) // rows, "y": y, "pred": 2.5 * y + noise > 1.7})
+
+
+def several_labels():
+    sizes = [200, 1000, 5000]
+    print(
+        f"\n| F1 of correlated labels, bounds that cover, % | {' | '.join(map(str, sizes))} rows |"
+    )
+    print(f"|---|{'--:|' * len(sizes)}")
+    y, pred = (column.to_numpy() for column in tagged(1, 5_000_000, seed=0).drop("run"))
+    is_defined = (y | pred).any(axis=1)
+    for average in ("micro", "macro", "samples"):
+        truth, cells = f1_score(y[is_defined], pred[is_defined], average=average), []
+        for rows in sizes:
+            on = {"metrics": "f1", "average": average, "by": "run"}
+            found = tagged(RUNS, rows, seed=rows).clf.intervals("y", "pred", **on)
+            cells.append(percent((found["low"] <= truth) & (found["high"] >= truth)))
+        print(f"| {average} | {' | '.join(cells)} |", flush=True)
+
+
+TABLES = [coverage, widths, false_alarms, gate, constraints, slices, holdouts]
 
 if __name__ == "__main__":
     for table in TABLES:
@@ -164,3 +202,5 @@ if __name__ == "__main__":
         print(f"\n| {table.__doc__} | {' | '.join(DESIGNS)} |\n|---|{'--:|' * len(DESIGNS)}")
         for name in columns[0]:
             print(f"| {name} | {' | '.join(column[name] for column in columns)} |", flush=True)
+    if not sys.argv[2:] or several_labels.__name__ in sys.argv[2:]:
+        several_labels()

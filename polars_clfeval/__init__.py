@@ -6,10 +6,21 @@ from polars_clfeval import metric
 from polars_clfeval._api.expression import ClfExpr
 from polars_clfeval._api.frame import Clf
 from polars_clfeval._errors import DataError, DataWarning
+from polars_clfeval._interop.scorer import scorer
 from polars_clfeval._interop.tally import tally
 from polars_clfeval._report import Report
 
-__all__ = ["Clf", "ClfExpr", "DataError", "DataWarning", "Report", "__version__", "metric", "tally"]
+__all__ = [
+    "Clf",
+    "ClfExpr",
+    "DataError",
+    "DataWarning",
+    "Report",
+    "__version__",
+    "metric",
+    "scorer",
+    "tally",
+]
 __version__ = "0.1.0"
 
 pl.api.register_expr_namespace("clf")(ClfExpr)

@@ -36,5 +36,6 @@ def test_the_documented_columns_are_those_returned(name):
         n for names in re.findall(r"`([^`]+)`", returns) for n in re.findall(r"\w+", names)
     ]
     named_by_arguments = {"g", "precision", "recall", "f1", "roc_auc", "average_precision"}
+    named_by_arguments |= {*predictions().columns, "split"} if name == "find_errors" else set()
     columns = [c for c in result.collect_schema() if c in documented or c not in named_by_arguments]
     assert [c for c in documented if c in columns] == columns

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 from support import close
 
 ROOT = Path(__file__).parents[1]
@@ -85,6 +85,25 @@ def test_weekly_monitoring(run):
     assert is_far_below.to_list() == [False] * 5 + [True, None, None]
     assert found["latest"].sort("performance")["condition"][0] == "= phone"
     assert found["latest"]["mix"].sum() < -0.05
+
+
+def test_several_labels(run):
+    found = run("several_labels")
+    test, picked = found["test"], found["picked"]
+    called = (
+        test["p"].to_numpy()
+        >= picked.sort(pl.col("label").cast(pl.Enum(found["LABELS"])))["threshold"].to_numpy()
+    )
+    truth = [[label in held for label in found["LABELS"]] for held in test["traits"].to_list()]
+    assert found["summary"]["value"][1] == close(f1_score(truth, called, average="macro"))
+
+
+def test_abstaining(run):
+    found = run("abstaining")
+    always, careful = found["summary"].rows(named=True)
+    assert (always["coverage"], careful["coverage"] < 1) == (1, True)
+    assert careful["accuracy"] > always["accuracy"] + 0.05
+    assert (found["worst"]["package"] != found["worst"]["clf_pred"]).to_list() == [True] * 5
 
 
 def test_daily_tallies(run):

@@ -144,6 +144,8 @@ def test_every_metric_has_bounds_and_can_be_compared(average, cluster):
     bounded = df.clf.intervals("y", metrics=METRICS, cluster=cluster, **on)
     table = df.clf.metrics("y", metrics=METRICS, **on).select(m.name for m in METRICS)
     np.testing.assert_allclose(bounded["value"], table.to_numpy().ravel())
+    # Over all classes these two are a third in any sample, so there is nothing to bound.
+    bounded = bounded.filter(~pl.col("metric").is_in(["prevalence", "selection_rate"]))
     assert (bounded["low"] <= bounded["value"]).all(ignore_nulls=False)
     assert (bounded["value"] <= bounded["high"]).all(ignore_nulls=False)
     compared = df.clf.compare("y", metrics=DIRECTED, cluster=cluster, **on)

@@ -17,6 +17,7 @@ from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._progress import Progress
 from polars_clfeval._report import Report
 
 
@@ -44,6 +45,7 @@ class Display(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> Report:
         """One offline page that says how good a model is, where it is weak and which one wins.
 
@@ -97,6 +99,9 @@ class Display(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered.
+        progress
+            Whether to show a bar for the work. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -124,4 +129,5 @@ class Display(Namespace[FrameT]):
             title,
             features,
             type(self),
+            Progress(progress),
         )

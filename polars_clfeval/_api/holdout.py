@@ -23,6 +23,7 @@ from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric
+from polars_clfeval._progress import Progress
 
 
 class Holdouts(Namespace[FrameT]):
@@ -95,6 +96,7 @@ class Holdouts(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> FrameT:
         """Training against held-out rows for each candidate: "underfit", "overfit" or "ok".
 
@@ -152,6 +154,9 @@ class Holdouts(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered.
+        progress
+            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -174,7 +179,9 @@ class Holdouts(Namespace[FrameT]):
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         holdout = Holdout.of(evaluation, candidate, split, held_out)
-        return self._alike(fit.diagnose(holdout, Certainty(level), target, tolerance))
+        return self._alike(
+            fit.diagnose(holdout, Certainty(level, progress=Progress(progress)), target, tolerance)
+        )
 
     @advising
     def select_model(
@@ -200,6 +207,7 @@ class Holdouts(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> FrameT:
         """The candidate that is best on the held-out rows, with its test value and bounds.
 
@@ -253,6 +261,9 @@ class Holdouts(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered.
+        progress
+            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -274,4 +285,4 @@ class Holdouts(Namespace[FrameT]):
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         holdout = Holdout.of(evaluation, candidate, split, held_out)
-        return self._alike(fit.select(holdout, Certainty(level)))
+        return self._alike(fit.select(holdout, Certainty(level, progress=Progress(progress))))

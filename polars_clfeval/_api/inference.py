@@ -24,6 +24,7 @@ from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
+from polars_clfeval._progress import Progress
 
 
 class Inference(Namespace[FrameT]):
@@ -51,6 +52,7 @@ class Inference(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> FrameT:
         """Each metric with its standard error and bounds.
 
@@ -106,6 +108,9 @@ class Inference(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        progress
+            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -127,7 +132,9 @@ class Inference(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
-        return self._alike(intervals.intervals(evaluation, Certainty(level, bootstrap, seed)))
+        return self._alike(
+            intervals.intervals(evaluation, Certainty(level, bootstrap, seed, Progress(progress)))
+        )
 
     @advising
     def compare(
@@ -157,6 +164,7 @@ class Inference(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> FrameT:
         """Each model against a baseline model on the same rows, or each group against one group.
 
@@ -223,6 +231,9 @@ class Inference(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        progress
+            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -245,7 +256,7 @@ class Inference(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
-        certainty = Certainty(level, bootstrap, seed)
+        certainty = Certainty(level, bootstrap, seed, Progress(progress))
         return self._alike(compare.compare(evaluation, certainty, baseline, across, margin, scale))
 
     @advising
@@ -367,6 +378,7 @@ class Inference(Namespace[FrameT]):
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
+        progress: bool | None = None,
     ) -> FrameT:
         """The slices of the rows on which the model is surely worse than on the rest.
 
@@ -422,6 +434,9 @@ class Inference(Namespace[FrameT]):
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Each model is
             measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        progress
+            Whether to show a bar for the search. Default: after two seconds, on a terminal or in
+            a notebook.
 
         Returns
         -------
@@ -443,5 +458,7 @@ class Inference(Namespace[FrameT]):
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         return self._alike(
-            slices.find_slices(evaluation, features, max_depth, min_size, top, level)
+            slices.find_slices(
+                evaluation, features, max_depth, min_size, top, level, Progress(progress)
+            )
         )

@@ -26,8 +26,9 @@ def diagnose(
     sign, slack = metric.direction(), tolerance + ROUNDING
 
     def compute(found: Candidates) -> Iterator[Part]:
+        timed = certainty.restarted()
         # Where less is better the sides swap, so that a positive gap favours training.
-        gaps = [unpaired(metric, *term, found.pairs[::sign], certainty) for term in found.terms()]
+        gaps = [unpaired(metric, *term, found.pairs[::sign], timed) for term in found.terms()]
         sides = np.concatenate([[gap.value, gap.baseline] for gap in gaps], axis=-1)
         low, high = np.concatenate([[gap.low, gap.high] for gap in gaps], axis=-1)
         gap, (train, held_out) = sides[0] - sides[1], sides[::sign]
@@ -60,8 +61,9 @@ def select(holdout: Holdout, certainty: Certainty) -> Frame:
     def compute(found: Candidates) -> Iterator[Part]:
         values = np.hstack([metric.values(*term) for term in found.terms()])[found.pairs]
         is_best, top = found.best(metric.direction() * values[1])
+        timed = certainty.restarted()
         for model, has_won in enumerate(is_best.T):
-            numbers = np.vstack([values[..., model], _test(found, model, has_won, certainty)])
+            numbers = np.vstack([values[..., model], _test(found, model, has_won, timed)])
             columns = dict(zip(names, numbers[:, has_won], strict=True))
             yield found.part(model, np.flatnonzero(has_won), columns)
         first = found.segments.first

@@ -1,6 +1,6 @@
 """Variance by resampling. A resample only reweights rows, so one sort serves them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,12 @@ BATCH_CELLS = 1 << 17
 
 
 def resampled(
-    metric: Metric, terms: Sequence[Term], resamples: int, seed: int
+    metric: Metric, terms: Sequence[Term], resamples: int, seed: int, done: Callable[[int], object]
 ) -> tuple[Array, Array]:
-    """The variance and the bias for each of the scope's columns. The terms have one segment."""
+    """The variance and the bias for each of the scope's columns. The terms have one segment.
+
+    `done` is told how many resamples have been added.
+    """
     samples = [_essentials(metric, term.obs) for term in terms]
     is_clustered = samples[0].cluster is not None
     samples = [_merged([obs])[0] for obs in samples] if is_clustered else _merged(samples)
@@ -50,6 +53,7 @@ def resampled(
         batches = blocks(wave.stop, batch_size, wave.start)
         for each in in_threads(moments, batches, len(samples[0]) * (wave.stop - wave.start)):
             sums += each
+        done(wave.stop - wave.start)
     n, total, squares = sums
     return np.maximum(squares - total**2 / n, 0) / (n - 1), total / n
 

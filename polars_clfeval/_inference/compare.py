@@ -40,10 +40,11 @@ def compare(
     reference = 0 if groups else _baseline_model(evaluation, baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
+        timed = certainty.restarted()
         if groups:
-            parts = list(_across_groups(evaluation, certainty, sample, groups, is_ratio))
+            parts = list(_across_groups(evaluation, timed, sample, groups, is_ratio))
         else:
-            parts = list(_between_models(evaluation, certainty, sample, reference, is_ratio))
+            parts = list(_between_models(evaluation, timed, sample, reference, is_ratio))
         for part, adjusted in zip(parts, _adjusted(parts), strict=True):
             verdict = _verdict(evaluation, part, margin, 1 - certainty.level)
             judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}

@@ -1,7 +1,7 @@
 """A metric's value with its standard error and bounds, by the method that suits it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import RankMetric
+from polars_clfeval._progress import Progress
 
 DEFAULT_RESAMPLES = 1000
 MAX_RESAMPLES = 1_000_000
@@ -29,12 +30,16 @@ class Certainty:
     level: float = 0.95
     resamples: int | None = None
     seed: int = 0
+    progress: Progress = field(default_factory=Progress, compare=False)
 
     def __post_init__(self) -> None:
         check_number("level", self.level, "(0, 1)")
         check_whole("seed", self.seed, 0)
         if self.resamples is not None:
             check_whole("bootstrap", self.resamples, 2, MAX_RESAMPLES)
+
+    def restarted(self) -> "Certainty":
+        return replace(self, progress=self.progress.restarted())
 
     def is_resampled(self, metric: Metric) -> bool:
         return self.resamples is not None or not metric.has_influence
@@ -118,8 +123,10 @@ def standard_error(
     variance, bias = np.full((2, obs.n_segments, scope.width), np.nan)
     if certainty.is_resampled(metric):
         method, resamples = "bootstrap", certainty.resamples or DEFAULT_RESAMPLES
-        for segment, alone in _each_alone(terms):
-            variance[segment], bias[segment] = resampled(metric, alone, resamples, certainty.seed)
+        with certainty.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
+            for segment, alone in _each_alone(terms):
+                found = resampled(metric, alone, resamples, certainty.seed, bar.update)
+                variance[segment], bias[segment] = found
     else:
         is_auc = isinstance(metric, RankMetric) and metric.is_auc
         variance = linearised_variance(metric, terms)

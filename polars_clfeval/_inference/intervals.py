@@ -19,11 +19,12 @@ def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
 
     def compute(sample: Sample) -> Iterator[Part]:
+        timed = certainty.restarted()
         for model, own, obs in sample.apart():
             scope = evaluation.scope(obs)
             segment, labels = grid(obs, scope, each=len(metrics))
             if len(segment):
-                found = [estimate(m, *evaluation.subject(m, own, 0), certainty) for m in metrics]
+                found = [estimate(m, *evaluation.subject(m, own, 0), timed) for m in metrics]
                 columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
                 yield Part(model, segment, labels | sizes(own, segment) | columns)
 

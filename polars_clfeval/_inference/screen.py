@@ -15,6 +15,7 @@ from polars_clfeval._inference.sizes import effective_rows
 from polars_clfeval._kernels.arrays import Array, Numbers, compact
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._progress import Progress
 
 # The screen's statistic is approximate, so it passes slices well short of the critical value.
 SCREEN_LENIENCE = 0.75
@@ -55,11 +56,13 @@ class Screen:
     features: list[Feature]
     min_size: int
     certainty: Certainty
+    progress: Progress
 
     def suspects(self, max_depth: int) -> tuple[list[Suspect], Array]:
         """The slices that pass, worst first, and how many slices each segment has."""
         whole, n_slices, behind = self._measure(self.obs), np.zeros(self.obs.n_segments, int), []
-        for chosen in feature_sets(len(self.features), max_depth):
+        sets = list(feature_sets(len(self.features), max_depth))
+        for chosen in self.progress.each("Screening slices", sets):
             cells, seen = self._slices(chosen)
             n_slices += np.bincount(cells[0], minlength=len(n_slices))
             is_behind = seen.stands_out(whole.at(cells[0]), 0)

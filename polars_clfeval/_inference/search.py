@@ -27,10 +27,12 @@ class Search(Screen):
             waiting[suspect.segment].append(suspect)
         found: dict[int, list[dict[str, Any]]] = {segment: [] for segment in sorted(waiting)}
         # A round tests one suspect of each segment, so it reads no row twice.
-        while turn := [w.popleft() for s, w in waiting.items() if w and len(found[s]) < top]:
-            gap, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
-            for i in self._confirmed(turn, p_adjusted, n_slices):
-                found[turn[i].segment].append(self._row(turn[i], gap, i, p_adjusted[i]))
+        with self.progress.bar("Testing slices", len(suspects)) as bar:
+            while turn := [w.popleft() for s, w in waiting.items() if w and len(found[s]) < top]:
+                gap, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
+                for i in self._confirmed(turn, p_adjusted, n_slices):
+                    found[turn[i].segment].append(self._row(turn[i], gap, i, p_adjusted[i]))
+                bar.update(len(turn))
         sign = self.metric.direction()
         return [
             (segment, row)

@@ -17,6 +17,7 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._progress import Progress
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part, sizes
 from polars_clfeval._results.schemas import fields, fields_of
@@ -27,7 +28,13 @@ RESAMPLES = 200
 
 
 def find_slices(
-    evaluation: Evaluation, features: Any, max_depth: int, min_size: int, top: int, level: float
+    evaluation: Evaluation,
+    features: Any,
+    max_depth: int,
+    min_size: int,
+    top: int,
+    level: float,
+    progress: Progress,
 ) -> Frame:
     request, [metric] = evaluation.request, evaluation.metrics
     for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
@@ -44,7 +51,7 @@ def find_slices(
         )
 
     def compute(sample: Sample) -> Iterator[Part]:
-        everyone = sample.everyone()
+        everyone, timed = sample.everyone(), progress.restarted()
         if not len(first := everyone.models[0]):
             return
         cut = [Feature.of(c.name, everyone.data[c.slot], first.count) for c in columns]
@@ -54,7 +61,9 @@ def find_slices(
             features = (
                 [each.where(answers.is_called(1)) for each in cut] if answers is not None else cut
             )
-            search = Search(metric, evaluation.scope(obs), obs, features, min_size, certainty)
+            search = Search(
+                metric, evaluation.scope(obs), obs, features, min_size, certainty, timed
+            )
             if len(obs) and (found := search.worst(depth, top)):
                 segments = np.array([segment for segment, _ in found])
                 table = pl.DataFrame([row for _, row in found], infer_schema_length=None)

@@ -48,19 +48,27 @@ class LabelSet(Column):
             labels = values.explode(**EXPLODE).drop_nulls()
             if labels.dtype.is_numeric():
                 self._refuse_indicators(lengths, labels)
-            return np.arange(len(values)).repeat(lengths), labels
+            return np.arange(len(values), dtype=np.uint32).repeat(lengths), labels
         flat = values.reshape((-1,)) if len(values) else pl.Series(dtype=pl.Boolean)
-        if flat.dtype != pl.Boolean:
+        if not (
+            flat.dtype == pl.Boolean
+            or (flat.dtype.is_integer() and {flat.min(), flat.max()} <= {0, 1})
+        ):
             for odd in flat.filter((flat != 0) & (flat != 1)).head(1):
                 cure = "If it lists labels, convert it with .arr.to_list()."
                 cure = "Scores belong in `score=`." if 0 < odd < 1 else cure * self.is_stored
                 raise DataError(f"{self} has {odd:g}, but indicators are 0 or 1. {cure}".strip())
         row, position = np.divmod(flat.cast(pl.Boolean).arg_true().to_numpy(), len(self.indicated))
-        return row.astype(np.int64), pl.Series(position)
+        return row, pl.Series(position)
 
     def _refuse_indicators(self, lengths: Array, labels: pl.Series) -> None:
         width = int(lengths.max(initial=0))
-        if width < 2 or lengths.min() < width or not labels.is_between(0, 1).all():
+        if (
+            width < 2
+            or lengths.min() < width
+            or labels.max() not in (0, 1)
+            or labels.min() not in (0, 1)
+        ):
             return
         if width > 2 or (labels.gather_every(2) == labels.gather_every(2, 1)).any():
             raise DataError(

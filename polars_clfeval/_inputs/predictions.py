@@ -159,9 +159,8 @@ def _with_calls(
     if obs.tags:
         if not called:
             return obs
-        rows = [np.flatnonzero(each > 0) for each in called.values()]
-        labels = np.repeat(list(called), list(map(len, rows)))
-        return obs.changed(tags=obs.tags.with_calls(np.concatenate(rows), labels))
+        row, position = np.nonzero(np.stack(list(called.values()), axis=1) > 0)
+        return obs.changed(tags=obs.tags.with_calls(row, np.array(list(called))[position]))
     if obs.positive is None:
         return obs.changed(called={label: each.view(bool) for label, each in called.items()})
     if request.averages_scores and obs.n_classes > 2 and not is_single:

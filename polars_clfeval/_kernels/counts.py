@@ -149,6 +149,8 @@ def own_support(obs: Observations, classes: Array) -> Array:
 
 def classes_present(obs: Observations) -> Array:
     """How many classes each segment's truth holds."""
+    if obs.tags:
+        return pairs_in_use(obs).segments.sum(1.0 * (pair_support(obs) > 0))
     used, _ = compact(_pair_of(obs, *true_classes(obs)), obs.n_segments * obs.n_classes)
     return np.bincount(used // max(obs.n_classes, 1), minlength=obs.n_segments)
 
@@ -163,7 +165,7 @@ def true_classes(obs: Observations) -> tuple[Array | slice, Array]:
 
 def row_counts(obs: Observations) -> Counts:
     """Each row's own table over all labels."""
-    tp, fp, fn = cast(Tags, obs.tags).per_row.astype(np.float64, order="C")
+    tp, fp, fn = cast(Tags, obs.tags).per_row
     return Counts(tp, fp, fn, obs.n_classes - tp - fp - fn)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Runs, blocks, gather, in_threads
+from polars_clfeval._kernels.arrays import Array, Runs, blocks, gather
 from polars_clfeval._kernels.observations import Observations
 
 MAX_STEPS = 100
@@ -123,7 +123,7 @@ def _has_finite_fit(rows: Rows, mass: Array | None, has_slope: bool) -> Array:
 
 
 def _sums(rows: Rows, mass: Array | None, intercept: Array, slope: Array) -> Sums:
-    """Block by block, so that the temporaries stay in the cache."""
+    """Block by block, so that the temporaries stay in the cache. Threads would only contend."""
     offsets = rows.segments.offsets
 
     def of_block(block: slice) -> tuple[slice, Array]:
@@ -139,6 +139,6 @@ def _sums(rows: Rows, mass: Array | None, intercept: Array, slope: Array) -> Sum
         return own, np.array([runs.sum(term) for term in terms])
 
     totals = np.zeros((5, *intercept.shape))
-    for own, sums in in_threads(of_block, blocks(len(rows.logit), 1 << 15), len(rows.logit)):
+    for own, sums in map(of_block, blocks(len(rows.logit))):
         totals[..., own] += sums
     return Sums(*totals)

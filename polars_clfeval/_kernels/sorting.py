@@ -4,7 +4,7 @@ Integers sort faster than floats, and values several times as fast as their orde
 sort here is of one column of integers.
 """
 
-from functools import cache
+from functools import cache, partial
 from timeit import repeat
 
 import numpy as np
@@ -23,24 +23,26 @@ from polars_clfeval._kernels.arrays import (
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
-# From this many rows on, it matters who sorts.
-RACED_ROWS = 1 << 19
+# From this many rows on it matters who sorts, and from that many polars' threads come to count.
+RACED_ROWS, STREAMED_ROWS = 1 << 14, 1 << 19
 
 
 @cache
-def _numpy_wins() -> bool:
+def _numpy_wins(rows: int) -> bool:
     """NumPy's sort varies tenfold with the processor, and polars' with its cores."""
-    keys = np.random.default_rng(0).integers(2**62, size=RACED_ROWS)
-    sorts = (lambda: np.sort(keys), pl.Series(keys).sort)
+    keys = np.random.default_rng(0).integers(2**62, size=rows)
+    sorts = (lambda: np.sort(keys), partial(pl.Series(keys).sort, multithreaded=rows > RACED_ROWS))
     of_numpy, of_polars = (min(repeat(sort, number=1, repeat=2)) for sort in sorts)
     return of_numpy < of_polars
 
 
 def _sorted(keys: Array, kept: Array | None = None) -> Array:
     """The keys where `kept`, ascending. Without `kept`, they may be overwritten."""
-    if len(keys) < RACED_ROWS or _numpy_wins():
+    if len(keys) < STREAMED_ROWS or _numpy_wins(STREAMED_ROWS):
         keys = keys if kept is None else keys[kept]
-        if len(keys) < RACED_ROWS or not all(map(_ascends, (keys[:64], keys))):
+        if RACED_ROWS <= len(keys) < STREAMED_ROWS and not _numpy_wins(RACED_ROWS):
+            return pl.Series(keys).sort(multithreaded=False).to_numpy()
+        if len(keys) < STREAMED_ROWS or not all(map(_ascends, (keys[:64], keys))):
             keys.sort()
         return keys
     plan = (
@@ -58,18 +60,24 @@ def _ascends(keys: Array) -> bool:
 def _ranks(score: Array) -> Array:
     """Integers of the scores' width that compare as they do. The two zeros become one."""
     bits = score.view(f"i{score.itemsize}")
-    if bits.min(initial=0) >= 0:
+    if bits[:64].min(initial=0) >= 0 and bits.min(initial=0) >= 0:
         return bits
     # A negative float is a sign bit and a magnitude, where an integer needs the magnitude negated.
     magnitude, sign = np.iinfo(bits.dtype).max, 8 * bits.itemsize - 1
-    return in_blocks(lambda b: (bits[b] & magnitude) * (bits[b] >> sign | 1), len(bits), bits.dtype)
+
+    def ranks(block: slice) -> Array:
+        return np.asarray((bits[block] & magnitude) * (bits[block] >> sign | 1))
+
+    # Short columns may be on a thread each already.
+    is_short = len(bits) < STREAMED_ROWS
+    return ranks(slice(None)) if is_short else in_blocks(ranks, len(bits), bits.dtype)
 
 
 def sorted_by_class(
     score: Array, is_positive: Array, segment: Array | None, n_segments: int
 ) -> list[tuple[Array, Array]]:
     """For each segment, the ascending ranks of its positives and of its negatives."""
-    ranks = _ranks(score)
+    ranks = _ranks(np.ascontiguousarray(score))
     if segment is None:
         return [(_sorted(ranks, is_positive), _sorted(ranks, ~is_positive))]
     narrow = np.min_scalar_type(2 * n_segments)

@@ -1,15 +1,17 @@
 """Rows that hold several labels, kept sparse: a tag for each label that is true or called."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Runs, changes
+from polars_clfeval._kernels.arrays import Array, Runs, blocks, changes, group_sum, in_threads
 
 # The cell of its label's table that a tag adds to. A row is a true negative where it has no tag.
 TP, FP, FN = 0, 1, 2
+# Rows whose tags fit in the processor's cache.
+BLOCK_ROWS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -28,24 +30,30 @@ class Tags:
         return cls(n_rows, n_labels, *true, np.full(len(true[0]), FN, np.int8))
 
     def with_calls(self, row: Array, label: Array) -> "Tags":
-        """Match the calls, in any order and with any repeats, with tags that are all true."""
+        """Match the calls, in order of row and with any repeats, with tags that are all true."""
         bits = self.n_labels.bit_length()
-        dtype: Any = np.uint32 if self.n_rows << (bits + 1) <= 2**32 else np.uint64
-        # The bits of a key are those of its row, of its label, and 1 if it is a call.
-        rows = np.concatenate([self.row, row], dtype=dtype, casting="unsafe")
-        labels = np.concatenate([self.label, label], dtype=dtype, casting="unsafe")
-        keys = (rows << bits | labels) << 1
-        keys[len(self.row) :] |= 1
-        keys.sort()
-        is_first = changes(keys >> 1)
-        first, last = keys[is_first], keys[np.roll(is_first, -1)]
-        is_false, is_called = (first & 1).astype(np.int8), (last & 1).astype(np.int8)
-        return replace(
-            self,
-            row=(first >> (bits + 1)).astype(np.int64),
-            label=(first >> 1 & 2**bits - 1).astype(np.min_scalar_type(-self.n_labels - 1)),
-            cell=FP * is_false + FN * (1 - is_called),
-        )
+        dtype: Any = np.uint32 if BLOCK_ROWS << (bits + 1) <= 2**32 else np.uint64
+
+        def match(block: slice) -> tuple[Array, Array, Array]:
+            # The bits of a key are those of its row in the block, of its label, and 1 for a call.
+            sides = []
+            for is_call, (rows, labels) in enumerate([(self.row, self.label), (row, label)]):
+                own = slice(*rows.searchsorted(np.array([block.start, block.stop], rows.dtype)))
+                in_block = (rows[own] - block.start).astype(dtype)
+                sides.append((in_block << bits | labels[own].astype(dtype)) << 1 | is_call)
+            keys = np.concatenate(sides)
+            keys.sort(kind="stable")  # It gains from keys that are nearly in order.
+            is_first = changes(keys >> 1)
+            first, last = keys.compress(is_first), keys.compress(np.roll(is_first, -1))
+            is_false, is_called = (first & 1).astype(np.int8), (last & 1).astype(np.int8)
+            return (
+                (first >> (bits + 1)).astype(np.int64) + block.start,
+                (first >> 1 & 2**bits - 1).astype(np.min_scalar_type(-self.n_labels - 1)),
+                FP * is_false + FN * (1 - is_called),
+            )
+
+        parts = in_threads(match, blocks(max(self.n_rows, 1), BLOCK_ROWS), self.n_rows)
+        return Tags(self.n_rows, self.n_labels, *map(np.concatenate, zip(*parts, strict=True)))
 
     def rows_with(self, label: int, but: int) -> Array:
         """Mark the rows that have a tag of this label in another cell than `but`."""
@@ -63,8 +71,14 @@ class Tags:
     @cached_property
     def per_row(self) -> Array:
         """How many tags a row has in each cell, with the axes (cell, row)."""
-        counts = np.bincount(3 * self.row + self.cell, minlength=3 * self.n_rows)
-        return counts.reshape(-1, 3).T
+
+        def count(block: slice) -> Array:
+            own = slice(*self.row.searchsorted([block.start, block.stop]))
+            cells = 3 * (self.row[own] - block.start) + self.cell[own]
+            return group_sum(cells, 3 * (block.stop - block.start)).reshape(-1, 3).T
+
+        parts = in_threads(count, blocks(self.n_rows, BLOCK_ROWS), self.n_rows)
+        return np.concatenate([np.empty((3, 0)), *parts], axis=1)
 
     def fingerprints(self) -> Array:
         """A number per row, equal for rows with equal tags. Two others agree once in 2^64."""

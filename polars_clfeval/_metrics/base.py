@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, TypeAlia
 import numpy as np
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import Array, Numbers, where
+from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array, Numbers, in_threads, where
 from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
 
@@ -191,9 +191,14 @@ class ClassScoreMetric(Metric):
     def of_classes(self, obs: Observations, labels: list[int]) -> Array:
         batch = () if obs.mass is None else obs.mass.shape[:-1]
         values = np.full((*batch, obs.n_segments, len(labels)), np.nan)
-        for column, label in enumerate(labels):
-            if label in obs.scores:
-                values[..., column] = self.of_class(obs, label)
+
+        def fill(column: int) -> None:
+            if labels[column] in obs.scores:
+                values[..., column] = self.of_class(obs, labels[column])
+
+        # A long column is shared among the threads already, and so are resamples.
+        is_spread = len(labels) > 2 and not batch and BLOCK_ROWS // 8 <= len(obs) <= 8 * BLOCK_ROWS
+        in_threads(fill, range(len(labels)), len(obs) * len(labels) * is_spread)
         return values
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.arrays import Array, in_blocks
 from polars_clfeval._kernels.counts import row_counts
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Average, ClassScoreMetric, Metric, Scope
@@ -68,7 +69,10 @@ def _of_counts(metric: CountMetric, average: Average, zero_division: float | Non
         return replace(metric, overall=None)
 
     def of_rows(obs: Observations) -> Array:
-        return np.asarray(metric.of_counts(row_counts(obs), zero_division))
+        counts = row_counts(obs)
+        return in_blocks(
+            lambda b: metric.of_counts(counts.each(itemgetter(b)), zero_division), len(obs)
+        )
 
     return _mean_of_rows(metric, of_rows, metric.known_range)
 

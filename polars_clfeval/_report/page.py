@@ -13,6 +13,7 @@ from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.base import AVERAGES
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._progress import Progress
 from polars_clfeval._report import Report, groups
 from polars_clfeval._report.calibration import calibration
 from polars_clfeval._report.classes import classes
@@ -46,6 +47,7 @@ def build(
     title: str,
     features: Any,
     namespace: Callable[[Frame], Any],
+    progress: Progress,
 ) -> Report:
     if len(request.models) > MAX_MODELS:
         raise DataError(
@@ -58,8 +60,11 @@ def build(
         metrics = Evaluation.of(request, arguments["metrics"], arguments["average"]).metrics
         arguments = arguments | {"metrics": metrics}
     columns = request.source.keys(features, "features")
+    # A slow step shows a bar of its own, but a quick one is not forced to.
+    arguments = arguments | {"progress": False if progress.is_shown is False else None}
     study = Study.of(Subject.of(request, columns, arguments, namespace))
-    sections = [step(study) for step in (STEPS if study.truth.n else STEPS[:1])]
+    steps = STEPS if study.truth.n else STEPS[:1]
+    sections = [step(study) for step in progress.each("Writing the report", steps)]
     html = _TEMPLATES.get_template("page.html").render(
         title=title,
         facts=" ".join(facts(study)),

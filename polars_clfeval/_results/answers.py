@@ -1,7 +1,7 @@
 """Each row's answer as expressions: whether it is wrong, and how sure the model was."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -21,15 +21,17 @@ from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields, fields_of
 
-NOTHING = pl.lit(None, pl.Float64)
+
+def _nothing() -> pl.Expr:
+    return pl.lit(None, pl.Float64)
 
 
 @dataclass(frozen=True)
 class Answer:
     is_wrong: pl.Expr
     # The score of the predicted class, and how far that is ahead.
-    confidence: pl.Expr = NOTHING
-    margin: pl.Expr = NOTHING
+    confidence: pl.Expr = field(default_factory=_nothing)
+    margin: pl.Expr = field(default_factory=_nothing)
     # Where scores make the call: its position among them, a List of those, or for one, 0 or 1.
     position: pl.Expr | None = None
 
@@ -143,6 +145,6 @@ def _of_each_cut(request: Request, model: int) -> Answer:
     )
     return Answer(
         is_wrong=_differs(pred, request) if pred else false.list.len() + missed.list.len() > 0,
-        margin=pl.max_horizontal(false.list.max(), -missed.list.min()) + 0.0,
+        margin=pl.max_horizontal(false.list.max(), 0.0 - missed.list.min()) + 0.0,
         position=None if pred else called,
     )

@@ -1,0 +1,48 @@
+"""Signs of life during long work."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import TYPE_CHECKING, NoReturn, TypeVar
+
+from polars_clfeval._errors import DataError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+Item = TypeVar("Item")
+QUIET_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The bars of one call. They share a clock, so that many short steps show as one long one."""
+
+    # None shows them on a terminal or in a notebook, once the quiet seconds have passed.
+    is_shown: bool | None = False
+    started: float = field(default_factory=monotonic)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.is_shown, bool | None):
+            raise DataError(f"`progress` must be True, False or None, not {self.is_shown!r}.")
+
+    def restarted(self) -> "Progress":
+        """For the moment when a lazy call's work begins."""
+        return Progress(self.is_shown)
+
+    def each(self, what: str, items: Sequence[Item]) -> Iterator[Item]:
+        with self.bar(what, len(items)) as bar:
+            for item in items:
+                yield item
+                bar.update()
+
+    def bar(self, what: str, total: int) -> "tqdm[NoReturn]":
+        from tqdm import tqdm
+
+        if self.is_shown is not None:
+            return tqdm(desc=what, total=total, leave=False, disable=not self.is_shown)
+        delay = max(self.started + QUIET_SECONDS - monotonic(), 0)
+        # With None, tqdm is silent unless it writes to a terminal, which a notebook is not.
+        disable = False if "ipykernel" in sys.modules else None
+        return tqdm(desc=what, total=total, leave=False, disable=disable, delay=delay)
