@@ -8,10 +8,13 @@ VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
 SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
 PYTEST = -m pytest -q -n auto
 
-.PHONY: demo test test-spark test-oldest lint bench bench-memory simulate
+.PHONY: demo docs test test-spark test-oldest lint bench bench-memory simulate
 
 demo: .venv-examples/ready
 	.venv-examples/bin/python examples/quickstart.py
+
+docs: .venv-docs/ready
+	PATH="$(CURDIR)/.venv-docs/bin:$$PATH" mkdocs build
 
 test: .venv-test/ready
 	.venv-test/bin/python $(PYTEST) -m "not spark"

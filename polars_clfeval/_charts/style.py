@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from zlib import crc32
 
 import altair as alt
+import numpy as np
 import polars as pl
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.VConcatChart
@@ -45,7 +46,11 @@ def printed(value: float | None) -> str:
         return "undefined"
     if isinf(value):
         return "∞" if value > 0 else "-∞"
-    return format(value, ",.0f" if abs(value) >= 1e3 else ".2g" if 0 < abs(value) < 1e-3 else ".3f")
+    if abs(value) < 1e-12:  # What a sum leaves over is no number to show, and neither is its sign.
+        return "0.000"
+    if abs(value) < 1e-3:
+        return np.format_float_positional(value, precision=2, fractional=False)
+    return format(value, ",.0f" if abs(value) >= 1e3 else ".3f")
 
 
 def counted(count: float) -> str:
