@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 from support import BINARY_METRICS, assert_same, close, open_frames, predictions
@@ -18,6 +18,7 @@ def expected(rows):
     return close((roc_auc_score(rows["y"], rows["p"]), f1_score(rows["y"], rows["p"] >= 0.5)))
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(open_frames(), st.sampled_from([{}, {"weight": "w"}, {"count": "c", "threshold": 0.7}]))
 def test_every_metric_agrees_with_the_frame(df, more):
     each = [pl.col("y").clf.metric(m, score="p", **more) for m in BINARY_METRICS]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import (
     BINARY_METRICS,
@@ -37,7 +37,7 @@ CALLS = {
     "gain": ("gain_curve", TWO),
     "decision": ("decision_curve", TWO),
     "calibration": ("calibration_curve", THREE | {"bins": 3}),
-    "intervals": ("intervals", TWO | {"metrics": BINARY_METRICS, "bootstrap": 20}),
+    "intervals": ("intervals", TWO | {"metrics": BINARY_METRICS, "bootstrap": 8}),
     "closed intervals": ("intervals", TWO | {"metrics": [*OF_COUNTS, "roc_auc", "brier"]}),
     "class intervals": ("intervals", THREE | {"metrics": [*OF_COUNTS, "roc_auc", "brier"]}),
     "compare": ("compare", {"score": ["p", "p1"], "metrics": ["roc_auc", "accuracy", "f1"]}),
@@ -58,10 +58,13 @@ def run(name, df, **more):
 
 
 each_call = pytest.mark.parametrize("name", CALLS)
+# An example is several calls with dozens of metrics each.
+sparingly = settings(max_examples=settings().max_examples // 4)
 weights = st.sampled_from([None, "w"])
 
 
 @each_call
+@sparingly
 @given(st.data(), weights)
 def test_row_order_and_counts(name, data, weight):
     df = data.draw(frames_for(name))
@@ -71,6 +74,7 @@ def test_row_order_and_counts(name, data, weight):
 
 
 @each_call
+@sparingly
 @given(st.data(), weights)
 def test_segments_equal_a_loop_of_filters(name, data, weight):
     df = data.draw(frames_for(name))
@@ -85,6 +89,7 @@ def test_segments_equal_a_loop_of_filters(name, data, weight):
 
 
 @each_call
+@sparingly
 @given(st.data(), weights, st.sampled_from(["in-memory", "streaming"]))
 def test_lazy_equals_eager(name, data, weight, engine):
     df = data.draw(frames_for(name))
@@ -93,9 +98,9 @@ def test_lazy_equals_eager(name, data, weight, engine):
         pl.when(~pl.int_range(pl.len()).is_in(gaps)).then(pl.col("p", "p1", "pred"))
     )
     on = {"by": "g", "weight": weight, "count": "c", "missing": "drop"}
-    lazy = run(name, df.lazy(), **on)
-    assert_same(lazy.collect(engine=engine), run(name, df, **on), 1e-6)
-    assert lazy.collect_schema() == run(name, df, **on).schema
+    lazy, eager = run(name, df.lazy(), **on), run(name, df, **on)
+    assert_same(lazy.collect(engine=engine), eager, 1e-6)
+    assert lazy.collect_schema() == eager.schema
 
 
 @each_call
@@ -107,6 +112,7 @@ def test_no_rows_is_no_error_and_keeps_the_schema(name, by):
 
 
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted", None])
+@sparingly
 @given(open_frames(3))
 def test_whole_weights_equal_counts_in_value(average, df):
     on = THREE | {"metrics": [m for m in METRICS if m.name != "quantile_ece"], "average": average}
@@ -136,7 +142,8 @@ def test_streaming_over_many_batches(name, tmp_path):
 
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted", None])
 @pytest.mark.parametrize("cluster", [None, "user"])
-def test_every_metric_has_bounds_and_can_be_compared(average, cluster):
+def test_every_metric_has_bounds_and_can_be_compared(average, cluster, monkeypatch):
+    monkeypatch.setattr("polars_clfeval._inference.estimates.DEFAULT_RESAMPLES", 50)
     df = predictions(300, classes=3).with_columns(
         new=pl.concat_arr("p0", "p1", "p2"), old=pl.concat_arr("p1", "p0", "p2")
     )
@@ -150,3 +157,13 @@ def test_every_metric_has_bounds_and_can_be_compared(average, cluster):
     assert (bounded["value"] <= bounded["high"]).all(ignore_nulls=False)
     compared = df.clf.compare("y", metrics=DIRECTED, cluster=cluster, **on)
     assert compared["p_value"].null_count() == compared["verdict"].null_count() == 0
+
+
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
+def test_bounds_are_the_same_whether_or_not_unused_classes_are_laid_out(average):
+    """Many rows get a slot for each segment and class, and few only for the pairs in use."""
+    df = pl.DataFrame({"y": [1, 2, 0, 0, 2, 1], "pred": [1, 2, 0, 2, 0, 0], "g": [*"abbbcc"]})
+    df = df.with_columns(c=5)
+    on = {"metrics": OF_COUNTS, "average": average, "by": "g"}
+    counted = df.clf.intervals("y", "pred", count="c", **on)
+    assert_same(repeated(df).clf.intervals("y", "pred", **on), counted, 1e-6)

@@ -156,13 +156,14 @@ class CountMetric(Metric):
         counts, segments = pair_counts(obs), pairs_in_use(obs).segments
         is_true, share = counts.positives > 0, counts.positives / counts.total
         changes = with_one_more_row(self.if_moved(obs, scope), counts, pair_counts(obs.squared()))
-        # The row is a true negative of all other classes, and no new class joins the truth.
+        # The row is a true negative of all other classes.
         tp, fp, fn, _ = changes.each(lambda change: np.nan_to_num(change - changes.tn, posinf=0))
-        tp, fn = tp * is_true, fn * is_true
         # An error is one class's miss and another's false alarm; one of the two is a usual class.
         usual_fp, usual_fn = (segments.spread(segments.sum(share * each)) for each in (fp, fn))
         of_others = segments.spread(segments.sum(changes.tn))
         options = np.array([tp, fn + usual_fp, fp + usual_fn]) + of_others
+        # No new class joins the truth or the calls.
+        options *= np.array([is_true, is_true, is_true | (counts.fp > 0)])
         down, up = (segments.max((sign * options).max(axis=0)).clip(0) for sign in (-1, 1))
         return Pulls(down[:, None], up[:, None])
 
