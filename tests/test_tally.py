@@ -258,3 +258,13 @@ def test_spark_vectors_dense_sparse_and_missing(spark):
     longer = spark.createDataFrame([(1, Vectors.dense(0, 1, 0))], ["y", "p"])
     with pytest.raises(DataError, match="'p' must have one size"):
         tally(rows.union(longer), "y", score="p")
+
+
+def test_every_engine_tallies_lists_of_labels(in_engine):
+    y = [["a", "b"], ["b", "a"], [], ["c"], ["a", "b"], ["c"]]
+    pred = [["a"], ["a"], ["c"], ["c"], ["a"], []]
+    counted = tally(in_engine(pl.DataFrame({"y": y, "pred": pred})), "y", "pred")
+    assert len(counted) < len(y)
+    found = counted.lazy().clf.metrics("y", "pred", average="micro").collect()
+    # Four labels are found, one is a false alarm, and four are missed.
+    assert found["n", "precision", "recall"].row(0) == close((6, 4 / 5, 4 / 8))
