@@ -1,5 +1,7 @@
 """Several labels per row, against scikit-learn and against each label as a problem of its own."""
 
+import re
+
 import duckdb
 import numpy as np
 import polars as pl
@@ -283,6 +285,26 @@ BAD = pl.DataFrame(
 def test_bad_input_names_its_cause(call, arguments, message):
     with pytest.raises(DataError, match=message):
         call(BAD, "metrics", **arguments)
+
+
+def test_the_cures_for_split_text_keep_the_rows_without_labels():
+    df = pl.DataFrame({"y": ["a, b", "", "B"], "p": ["a", "b", "b"]}).select(
+        pl.all().str.split(",")
+    )
+    for cause in ("missing value", "differ only by case"):
+        with pytest.raises(DataError, match=cause) as raised:
+            df.clf.metrics("y", "p")
+        cure = re.search(r"with (\.list.*), or list", str(raised.value))[1]
+        df = df.select(eval(f"pl.all(){cure}"))
+    found = df.clf.metrics("y", "p", average="micro")
+    assert found["n", "precision", "recall"].row(0) == close((3, 2 / 3, 2 / 3))
+
+
+def test_lists_written_as_text_warn_and_ranges_do_not(call):
+    df = pl.DataFrame({"lists": ["['a', 'b']", "['a']"], "ranges": ["[0, 10]", "[11, 20]"]})
+    with pytest.warns(DataWarning, match="parse it into a List"):
+        call(df, "metrics", "lists", "lists")
+    assert call(df, "metrics", "ranges", "ranges")["accuracy"][0] == 1
 
 
 def test_there_is_a_confusion_matrix_of_one_label_alone():

@@ -182,7 +182,7 @@ def _parse_models(
         if isinstance(column, LabelSet) != isinstance(truth, LabelSet):
             one, several = (truth, column) if isinstance(column, LabelSet) else (column, truth)
             raise DataError(
-                f"{several} gives a row several labels, and {one} gives it one. "
+                f"{several} gives a row several labels, and {one.name!r} gives it one. "
                 f"Make Lists of it with pl.concat_list({one.name!r})."
             )
     scores = [] if score is None else parse_scores(score, score_labels, source, truth)

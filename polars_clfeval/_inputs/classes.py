@@ -91,7 +91,7 @@ def find_classes(
     if order := order_of_pred(classes, request):
         classes.sort(key=order.__getitem__)
     if is_text(columns[0].column.dtype):
-        _check_spellings(classes, found_in, {*scored, request.positive})
+        _check_spellings(classes, found_in, {*scored, request.positive}, request.is_multilabel)
     elif any(column.column.dtype == pl.Boolean for column in columns):
         for label in (label for label in found_in if label not in (0, 1)):
             raise DataError(
@@ -135,7 +135,16 @@ def _mapping(classes: list[Any], request: Request) -> str:
     return f"If these columns are one model's classes, pass score={mapping!r}; else `positive=`."
 
 
-def _check_spellings(classes: list[str], found_in: dict[str, LabelColumn], named: set[Any]) -> None:
+def leaving_out(label: str, is_multilabel: bool) -> str:
+    """The cure for a label that stands for none. A row without labels is a row all the same."""
+    if is_multilabel:
+        return f"If it means no label, remove it with .list.filter(pl.element() != {label!r})"
+    return "Make it null (a CSV reader's `null_values` does) and pass missing='drop'"
+
+
+def _check_spellings(
+    classes: list[str], found_in: dict[str, LabelColumn], named: set[Any], is_multilabel: bool
+) -> None:
     def described(label: str) -> str:
         if (column := found_in.get(label)) is None:
             return f"{label!r} (a class of `score`)"
@@ -146,19 +155,21 @@ def _check_spellings(classes: list[str], found_in: dict[str, LabelColumn], named
         for dtype in {column.column.dtype for column in found_in.values()}
         if isinstance(dtype, pl.Enum)
     ]
+    cleaning = ".str.strip_chars().str.to_lowercase()"
+    cleaning = f".list.eval(pl.element(){cleaning})" if is_multilabel else cleaning
     first_spelling: dict[str, str] = {}
     for label in classes:
         if label.strip() in MISSING_SPELLINGS and label not in named:
             raise DataError(
-                f"The label {described(label)} looks like a missing value. Make it null (a CSV "
-                "reader's `null_values` does) and pass missing='drop', or list it in `labels=`."
+                f"The label {described(label)} looks like a missing value. "
+                f"{leaving_out(label, is_multilabel)}, or list it in `labels=`."
             )
         other = first_spelling.setdefault(loosely(label), label)
         if other != label and not any({label, other} <= levels for levels in declared):
             raise DataError(
                 f"The labels {described(other)} and {described(label)} differ only by case or "
-                "outer spaces. Clean them with .str.strip_chars().str.to_lowercase(), or list "
-                "both in `labels=` if they are different classes."
+                f"outer spaces. Clean them with {cleaning}, or list both in `labels=` if they are "
+                "different classes."
             )
 
 
@@ -174,9 +185,12 @@ def with_positive(
         if has_single_score and not classes:
             return [None, None], 0
         if has_single_score:
+            hint = " If it is the confidence in `pred`, pass score_of='pred'."
             raise DataError(
                 f"A single score needs a positive class, and {request.truth.name!r} has the labels "
                 f"{listing(classes)}. {_mapping(classes, request)}"
+                + hint
+                * (request.has_pred and not request.is_multilabel)
             )
         return classes, None
     if positive not in classes:

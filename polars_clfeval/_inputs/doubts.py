@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import listing, rows
-from polars_clfeval._inputs.classes import MISSING_SPELLINGS, LabelColumn
+from polars_clfeval._inputs.classes import MISSING_SPELLINGS, LabelColumn, leaving_out
 from polars_clfeval._inputs.columns import Column, is_text
 from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import loosely
@@ -43,9 +43,14 @@ def of_labels(columns: Sequence[LabelColumn], named: set[Any], request: Request)
                 doubted.add(label)
                 yield (
                     f"{column.column} has {label!r} in {column.n_rows(label)}, which looks like a "
-                    f"missing value but counts as a class. Make it null and pass missing='drop'. "
-                    + settle
+                    f"missing value but counts as a class. "
+                    f"{leaving_out(label, request.is_multilabel)}. {settle}"
                 )
+    if is_text(truth.column.dtype) and _are_printed_lists(truth.labels):
+        yield (
+            f"{truth.column} has text such as {max(truth.labels, key=len)!r}, and each text counts "
+            f"as one class. For several labels a row, parse it into a List. {settle}"
+        )
     for pred in preds:
         foreign = sorted({*pred.labels} - {*truth.labels})
         if len(foreign) == len(pred.labels) > 1 and len(truth.labels) > 1:
@@ -60,6 +65,12 @@ def of_labels(columns: Sequence[LabelColumn], named: set[Any], request: Request)
                     f"true classes and counts as a negative call. If the model meant to abstain, "
                     f"pass abstain=[{label!r}]. {settle}"
                 )
+
+
+def _are_printed_lists(labels: list[str]) -> bool:
+    """Unlike ranges such as "[0, 10]" and tokens such as "[PAD]", lists vary in length."""
+    are_bracketed = all(label.startswith("[") and label.endswith("]") for label in labels)
+    return are_bracketed and len({label.count(",") for label in labels}) > 1
 
 
 def of_one_hot(columns: Sequence[LabelColumn], n_rows: int, request: Request) -> Iterator[str]:
