@@ -74,5 +74,5 @@ def _drawn(block, names):
         return block[0]
     exec("\n".join(steps), names)
     spec, place = eval(last, names).to_json(indent=None), f"chart-{block.start()}"
-    script = f'<script>vegaEmbed("#{place}", {spec}, {{renderer: "svg"}})</script>'
+    script = f'<script>vegaEmbed("#{place}", {spec}, {{renderer: "svg", actions: false}})</script>'
     return f'{block[0]}\n<div style="overflow-x: auto"><div id="{place}"></div></div>\n{script}\n'
