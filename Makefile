@@ -6,7 +6,7 @@ FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["p
 # NumPy's x86 vector code, and the races that are run again without it.
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
 SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
-PYTEST = -m pytest -q -n auto
+PYTEST = -m pytest -q -n auto --dist worksteal
 
 .PHONY: demo docs test test-spark test-oldest lint bench bench-memory simulate
 

@@ -333,3 +333,11 @@ def test_no_rows(call, method, truth):
 def test_no_labels_at_all(call):
     df = pl.DataFrame({"y": [[], []], "p": [[], []]})
     assert call(df, "metrics", "y", "p").select("n", "accuracy", "f1").row(0) == (2, 1, None)
+
+
+def test_the_error_of_weighted_subset_accuracy_is_that_of_a_ratio():
+    df = pl.DataFrame({"y": [[0], [0, 1], [], [1], [1]], "p": [[0], [1], [], [1], [0]]})
+    w, is_right = np.array([1.0, 4, 2, 0.5, 3]), np.array([1, 0, 1, 1, 0])
+    residuals = w * (is_right - np.average(is_right, weights=w)) / w.sum()
+    found = df.with_columns(w=w).clf.intervals("y", "p", metrics="accuracy", weight="w")
+    assert found["se"].item() == close(np.sqrt(5 / 4 * (residuals**2).sum()))
