@@ -33,6 +33,14 @@ def shifted(values: pl.Expr, by: int) -> pl.Expr:
     return cast(pl.Expr, moved.rechunk() if _IS_FIRST_MAJOR else moved)
 
 
+def summed(values: pl.Expr) -> pl.Expr:
+    """In polars 1, a group's sum can turn NaN after an infinite value."""
+    if not _IS_FIRST_MAJOR:
+        return values.sum()
+    ends = values.nan_max() + values.nan_min()
+    return pl.when(ends.is_infinite()).then(ends).otherwise(values.sum())
+
+
 def in_batches(plan: pl.LazyFrame) -> pl.LazyFrame:
     """Exploded Lists stream on as a few huge batches. Slicing from the end cuts them up anew."""
     return plan if _IS_FIRST_MAJOR else plan.slice(-(2**62))

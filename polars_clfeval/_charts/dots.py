@@ -68,7 +68,7 @@ class Dots:
             printed(value) + f" ({printed(low)} to {printed(high)})" * (None not in (low, high))
             for value, low, high in values.select("value", "low", "high").rows()
         ]
-        answered = pl.format("{}% answered", (100 * pl.col("coverage")).round_sig_figs(3))
+        answered = (100 * pl.col("coverage")).round_sig_figs(3).cast(pl.String) + "% answered"
         remark = pl.concat_str(
             pl.col("remark").replace("", None),
             answered.str.replace(".0%", "%", literal=True),

@@ -33,9 +33,10 @@ def by_threshold(result: Result) -> Chart:
     if (is_noise := _is_noise(long, points)).any():
         points = points.with_columns(pl.when(~is_noise).then("y"))
         long = long.noted(f"Not drawn: shares of fewer than {FEW_CALLS} calls")
-    points = points.with_columns(is_marked=_is_best(next((n for n in PEAKED if n in names), "")))
+    points = _with_best_marked(points, next((n for n in PEAKED if n in names), ""))
     best = pl.format("best {} at {}", *(pl.col(name).round_sig_figs(3) for name in "yx"))
-    remarks = points.select(best.filter("is_marked").first().over("series").fill_null(""))
+    marked = points.select("series", remark=pl.when("is_marked").then(best))
+    remarks = marked.select(pl.col("remark").drop_nulls().first().over("series").fill_null(""))
     # Rates can share an axis; a cost needs its own.
     shares_y = len(names) == 1 or values.are_shares(long).all()
     if not shares_y and result.facet is None:
@@ -75,11 +76,12 @@ def _is_noise(long: Result, points: pl.DataFrame) -> pl.Series:
     return points.select(is_noise.fill_null(False)).to_series()
 
 
-def _is_best(metric: str) -> pl.Expr:
-    """Whether a point is the best of its series; of equals, the one with the highest threshold."""
+def _with_best_marked(points: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """Mark the best point of each series; of equals, the one with the highest threshold."""
     merit = pl.when(pl.col("metric") == metric, pl.col("x").is_finite()).then("y")
-    at_best = pl.when(merit == merit.max().over("series")).then("x")
-    return (at_best == at_best.max().over("series")).fill_null(False)
+    tied = points.select("series", x=pl.when(merit == merit.max().over("series")).then("x"))
+    is_last = pl.col("x") == pl.col("x").max().over("series")
+    return points.with_columns(is_marked=tied.select(is_last.fill_null(False)).to_series())
 
 
 def _have_one_scale(points: pl.DataFrame) -> bool:

@@ -118,7 +118,9 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
             pl.int_ranges(m, n * v.list.len(), n, dtype=pl.Int32) for m, v in enumerate(lists)
         )
         rows = rows.with_columns(pl.concat_list(lists).alias(SCORE), number=pl.concat_list(ranges))
-        long = rows.explode(SCORE, "number", **EXPLODE)
+        # polars 1 would repeat a row's whole Array for each of its entries.
+        packed = [column.slot for scores in models for column in scores.columns]
+        long = rows.drop(packed, strict=False).explode(SCORE, "number", **EXPLODE)
     else:
         each = {
             n * i + m: c for m, scores in enumerate(models) for i, c in enumerate(scores.columns)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._compat import summed
 from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._inputs.columns import Frame
@@ -104,7 +105,7 @@ def _averaged(
 
 
 def _summed(term: Formula) -> Any:
-    return term(COLUMNS).sum()
+    return summed(term(COLUMNS))
 
 
 def _description(obs: Observations, scope: Scope) -> dict[str, Any]:
