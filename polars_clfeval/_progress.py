@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
@@ -38,11 +39,20 @@ class Progress:
                 bar.update()
 
     def bar(self, what: str, total: int) -> "tqdm[NoReturn]":
-        from tqdm import tqdm
-
-        if self.is_shown is not None:
-            return tqdm(desc=what, total=total, leave=False, disable=not self.is_shown)
+        tqdm = _unmonitored_tqdm()
+        if self.is_shown is False or sys.stderr is None:  # Without a console there is no place.
+            return tqdm(disable=True)
+        if self.is_shown:
+            return tqdm(desc=what, total=total, leave=False)
         delay = max(self.started + QUIET_SECONDS - monotonic(), 0)
         # With None, tqdm is silent unless it writes to a terminal, which a notebook is not.
         disable = False if "ipykernel" in sys.modules else None
         return tqdm(desc=what, total=total, leave=False, disable=disable, delay=delay)
+
+
+@cache
+def _unmonitored_tqdm() -> type["tqdm[NoReturn]"]:
+    """tqdm's monitor is a thread, which not every platform can start."""
+    from tqdm import tqdm
+
+    return type("tqdm", (tqdm,), {"monitor_interval": 0})

@@ -286,3 +286,12 @@ def test_wrong_rows_stream_from_a_file(tmp_path):
     for by in (None, "g"):
         found = pl.scan_parquet(tmp_path / "rows.parquet").clf.find_errors("y", score="p", by=by)
         assert_same(found.collect(engine="streaming"), df.clf.find_errors("y", score="p", by=by))
+
+
+def test_the_coverage_of_a_class_is_the_share_of_its_own_rows(call):
+    df = pl.DataFrame({"y": list("aabb"), "pred": ["a", "a", "b", None]})
+    on = {"abstain": [None], "average": None, "metrics": ["recall", "coverage"]}
+    assert call(df, "metrics", "y", "pred", **on)["coverage"].to_list() == [1, 0.5]
+    found = call(df, "intervals", "y", "pred", **on)
+    assert found["coverage"].to_list() == [1, 1, 0.5, 0.5]
+    assert found.filter(metric="coverage")["value"].to_list() == [1, 0.5]

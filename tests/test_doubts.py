@@ -30,6 +30,21 @@ DOUBTS = {
         r"'\?' in 2 rows.*abstain",
         {"labels": ["pos", "neg", "?"]},
     ),
+    "a refusal that is not listed": (
+        pl.DataFrame({"y": list("ABCABC"), "p": ["A", "", "Hm", "Sorry", "Sorry", "C"]}),
+        {"pred": "p", "abstain": [""], "average": "macro", "metrics": "accuracy"},
+        "'Sorry' in 2 rows.*1 more",
+        {"labels": [*"ABC", "Hm", "Sorry"]},
+    ),
+    **{
+        f"none beside {others}": (
+            pl.DataFrame({"y": [*others, none]}),
+            {"pred": ["y", pl.col("y").alias("p")]},
+            "looks like a missing value",
+            {"labels": [*others, none]},
+        )
+        for none, *others in (["none", "no", "yes"], ["None", "cat", "dog"], ["none", "1", "2"])
+    },
     **{
         f"missing as {spelling}": (
             pl.DataFrame({"y": ["yes", "no", spelling], "s": [0.8, 0.1, 0.9]}),
@@ -100,6 +115,10 @@ def test_probabilities_must_sum_to_one(name, call):
         (GRADED, {"pred": "p", "positive": "low"}),
         (GRADED, {"pred": "p", "metrics": KAPPA, "average": None}),
         (pl.DataFrame({"y": ["none", "mild"]}).cast(pl.Enum(["none", "mild"])), {"pred": "y"}),
+        *(
+            (pl.DataFrame({"y": list(map(case, ["none", "mild", "very bad"]))}), {"pred": "y"})
+            for case in (str.lower, str.upper, str.capitalize)
+        ),
         (TALLY, {"score": pl.col("s") / pl.col("s").max()}),
         (TALLY, {"score": pl.concat_list("s").list.sum()}),
         (TALLY, {"score": "s", "threshold": pl.col("s").dot("clf_count") / pl.sum("clf_count")}),
@@ -154,3 +173,24 @@ def test_a_tally_is_counted_once(weight):
         TALLY.clf.metrics("y", score="s", weight=weight)
     with pytest.raises(DataError, match="clf_count"):
         TALLY.select(pl.col("y").clf.metric("accuracy", score="s", weight=weight))
+
+
+@pytest.mark.parametrize(
+    ("method", "more"),
+    [("metrics", {"threshold": 0.5}), ("roc", {}), ("sweep", {"thresholds": [0.5]})],
+)
+def test_dropping_known_labels_beside_an_unknown_one(method, more, call):
+    df = pl.DataFrame({"a": [1, 0, 1, 0, None], "b": [1, None, None, 0, None], "p": 0.7})
+    on = {"truth": {"a": "a", "b": "b"}, "score": {"a": "p", "b": "p"}, "missing": "drop"} | more
+    with pytest.warns(DataWarning, match="in 2 rows.*a row per case and label"):
+        found = call(df, method, **on)
+    assert found.drop("n_dropped", strict=False).equals(
+        call(df[[0, 3, 4]], method, **on).drop("n_dropped", strict=False)
+    )
+
+
+@pytest.mark.parametrize("truth", [list("ABCA"), [1, 2, 3, 1]])
+def test_a_blank_answer_points_to_abstain(truth):
+    df = pl.DataFrame({"y": truth, "p": [str(truth[0]), "", "", ""]})
+    with pytest.raises(DataError, match="abstain"):
+        df.clf.metrics("y", "p", abstain=None if "A" in truth else ["refused"])

@@ -204,3 +204,26 @@ def test_no_other_frame_library_is_loaded():
         "assert not {'pandas', 'pyarrow', 'narwhals'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", job], check=True)
+
+
+FOUR = {"y": [0, 1, 1, 0], "p": [0.1, 0.9, 0.4, 0.6]}
+
+
+def test_a_decimal_too_wide_for_polars_does_no_harm():
+    wide = pa.decimal256(76, 38)
+    unused = {"a": pa.array([1] * 4, wide), "b": pa.array([{"a": 1}] * 4, pa.struct({"a": wide}))}
+    found = Clf(pa.table(FOUR | unused)).metrics("y", score="p", weight="a")
+    assert found["roc_auc"].item() == 0.75
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-03:00", "Z"])
+def test_times_with_a_fixed_offset_are_segments(offset):
+    day = pd.to_datetime([f"2024-01-0{day}T00:00{offset}" for day in (1, 2, 1, 2)])
+    found = Clf(pd.DataFrame(FOUR | {"day": day})).metrics("y", score="p", by="day")
+    assert found["day"].to_list() == list(day[:2])
+
+
+@pytest.mark.parametrize("values", [["a", np.nan] * 2, [np.nan, "a"] * 2])
+def test_nan_among_text_is_null(values):
+    found = Clf(FOUR | {"g": np.array(values, object)}).metrics("y", score="p", by="g")
+    assert found["g"].to_list() == ["a", None]

@@ -192,3 +192,12 @@ def test_other_metrics_raise_at_the_call(arguments):
 def test_there_are_no_bounds_for_clusters_to_widen():
     with pytest.raises(DataError, match="takes no `cluster`: its parts are exact sums"):
         DF.lazy().clf.explain_change("y", "pred", cluster="user", **ON)
+
+
+@pytest.mark.parametrize(("name", "change"), [("accuracy", 2 / 3 - 1), ("recall", 3 / 4 - 1)])
+def test_parts_of_several_labels_add_up_with_a_new_condition(name, change):
+    y, pred = [["a"], ["b"], ["a", "b"], ["a"], ["b"]], [["a"], ["b"], ["a"], ["a"], ["b"]]
+    df = pl.DataFrame({"week": [1, 1, 2, 2, 2], "os": list("uuuuv"), "y": y, "pred": pred})
+    on = {"across": "week", "features": "os", "metric": name, "average": "micro"}
+    found = df.clf.explain_change("y", "pred", **on)
+    assert (found["mix"] + found["performance"]).sum() == pytest.approx(change)

@@ -54,3 +54,9 @@ def test_a_lazy_call_shows_its_bar_when_it_is_collected(capsys):
 def test_progress_is_a_switch():
     with pytest.raises(DataError, match="`progress`"):
         DF.clf.intervals("y", score="p", progress="yes")
+
+
+def test_without_a_console(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    on = {"score": "p", "metrics": "ks", "bootstrap": 20, "progress": True}
+    assert predictions().clf.intervals("y", **on).height == 1

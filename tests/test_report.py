@@ -1,7 +1,9 @@
 """What the report says, and its file. What needs a browser is in test_report_page.py."""
 
+import os
 import re
 import stat
+import threading
 from pathlib import Path
 
 import altair as alt
@@ -15,7 +17,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from support import CLASS_SCORES, predictions
 
-from polars_clfeval import DataError, tally
+from polars_clfeval import DataError, Report, tally
 
 DF = predictions(600)
 
@@ -200,3 +202,14 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 def test_too_many_models_are_refused():
     with pytest.raises(DataError, match="at most 8 models"):
         DF.clf.report("y", score=[pl.col("p").alias(str(i)) for i in range(9)])
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_saving_leaves_a_pipe_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    read = []
+    reader = threading.Thread(target=lambda: read.append(pipe.read_text()), daemon=True)
+    reader.start()
+    Report("Piped", "<p>Piped</p>").save(pipe)
+    reader.join(5)
+    assert (pipe.is_fifo(), read) == (True, ["<p>Piped</p>"])

@@ -10,14 +10,16 @@ import sklearn
 from sklearn import metrics as sk
 from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import LinearSVC
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from support import close
 
-from polars_clfeval import DataError, metric, scorer
+from polars_clfeval import DataError, DataWarning, metric, scorer
 
 X, THREE = make_classification(200, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 TWO, WORDS = (THREE == 1) * 1, np.where(THREE == 1, "bad", "ok")
@@ -128,3 +130,70 @@ def test_undefined_is_nan_and_a_metric_needs_a_direction():
     assert np.isnan(scorer("precision")(DummyClassifier().fit(X, TWO), X, TWO))
     with pytest.raises(DataError, match="no direction"):
         scorer(["f1", "selection_rate"])
+
+
+class Fixed:
+    """A fitted model whose input is its own matrix of probabilities."""
+
+    def __init__(self, classes):
+        self.classes_ = np.array(classes)
+
+    def predict_proba(self, x):
+        return np.array(x)
+
+    def predict(self, x):
+        return self.classes_[np.argmax(x, axis=1)]
+
+
+def test_a_fold_that_lacks_a_class_is_the_same_problem():
+    y, said = [0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 0, 1]
+    assert scorer("f1")(Fixed([0, 1, 2]), np.eye(3)[said], y) == close((8 / 9 + 2 / 3) / 2)
+
+
+def test_a_class_that_the_model_never_saw_has_no_probability():
+    p, y = [[0.8, 0.2], [0.4, 0.6], [0.5, 0.5]], [-1, 1, 0]
+    found = scorer(metric.log_loss(clip=1e-9))(Fixed([-1, 1]), p, y)
+    assert found == close(np.log([0.8, 0.6, 1e-9]).mean(), 1e-6)
+
+
+def test_the_models_own_classes_are_meant_but_their_order_is_not():
+    y = np.array(["EU", "NA", "null"])[THREE]
+    model = LogisticRegression().fit(X, y)
+    assert scorer("accuracy")(model, X, y) == close(model.score(X, y))
+    with pytest.warns(DataWarning, match="alphabetical"):
+        scorer(metric.weighted_kappa())(model, X, y)
+
+
+def test_a_margin_per_pair_is_not_read_as_one_per_class():
+    pairwise = SVC(decision_function_shape="ovo")
+    for model in (pairwise, GridSearchCV(make_pipeline(pairwise), {})):
+        with pytest.raises(DataError, match="decision_function_shape"):
+            scorer("roc_auc")(model.fit(X, THREE), X, THREE)
+    assert folds(scorer("roc_auc"), TWO, pairwise) == close(folds("roc_auc", TWO, pairwise))
+
+
+def test_an_outlier_detector():
+    model, y = IsolationForest(n_estimators=5, random_state=0).fit(X), 1 - 2 * TWO
+    for name in ("roc_auc", "f1"):
+        assert scorer(name)(model, X, y) == close(sk.get_scorer(name)(model, X, y))
+
+
+def stopped_early(scoring):
+    model = HistGradientBoostingClassifier(
+        scoring=scoring, early_stopping=True, max_iter=8, random_state=0
+    )
+    return model.fit(X, THREE, sample_weight=WEIGHT).validation_score_
+
+
+def searched_in_a_dict(scoring):
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring={"a": scoring}, refit="a")
+    return [search.fit(X, THREE, sample_weight=WEIGHT).best_score_]
+
+
+def left_one_out(scoring):
+    return [RidgeClassifierCV(scoring=scoring).fit(X, THREE).best_score_]
+
+
+@pytest.mark.parametrize("use", [stopped_early, searched_in_a_dict, left_one_out])
+def test_other_places_that_take_a_scoring(use):
+    assert list(use(scorer("f1"))) == close(list(use("f1_macro")))

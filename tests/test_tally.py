@@ -268,3 +268,26 @@ def test_every_engine_tallies_lists_of_labels(in_engine):
     found = counted.lazy().clf.metrics("y", "pred", average="micro").collect()
     # Four labels are found, one is a false alarm, and four are missed.
     assert found["n", "precision", "recall"].row(0) == close((6, 4 / 5, 4 / 8))
+
+
+def test_duckdbs_lossless_export_changes_nothing():
+    query = """SELECT range % 2 = 1 AS y, range / 10 AS p, [range > 1] AS flags,
+        range::HUGEINT AS n, '00000000-0000-0000-0000-000000000001'::UUID AS id FROM range(4)"""
+    lossless = duckdb.connect(config={"arrow_lossless_conversion": True})
+    found, expected = (
+        tally(each.sql(query), "y", score="p", by=["flags", "n", "id"])
+        for each in (lossless, duckdb)
+    )
+    assert_same(found, expected)
+    assert found["y"].to_list() == [False, True, False, True]
+
+
+@pytest.mark.parametrize("pack", [pl.concat_arr, pl.concat_list])
+def test_class_scores_in_one_column_are_rounded_each(in_engine, pack):
+    df = predictions(200, classes=3).select("y", s=pack("p0", "p1", "p2"))
+    found = tally(in_engine(df), "y", score="s", digits=1)
+    expected = Counter((y, *(rounded_down(p, 1, float) for p in s)) for y, s in df.rows())
+    assert {(y, *s): n for y, s, n in found.rows()} == expected
+    assert tally(df, "y", score="s", digits=1).schema["s"] == df.schema["s"]
+    with pytest.raises(DataError, match="one size"):
+        tally(in_engine(pl.DataFrame({"y": 1, "s": [[0.1], [0.1, 0.2]]})), "y", score="s", digits=1)

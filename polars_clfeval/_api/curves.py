@@ -34,6 +34,7 @@ class Curves(Namespace[FrameT]):
         thresholds: Iterable[float] | None = None,
         max_points: int | None = None,
         average: Literal["micro", "macro"] | None = None,
+        average_over: Labels | None = None,
         level: float | None = None,
         cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
@@ -65,6 +66,9 @@ class Curves(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `tpr`
             at each `fpr`; its `threshold` and counts are null.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         level
             A confidence level, such as 0.95, adds the bounds of `tpr` at each threshold.
         cluster
@@ -109,7 +113,7 @@ class Curves(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.of(thresholds, max_points)
         return self._alike(curves.roc(request, points, average, level))
@@ -123,6 +127,7 @@ class Curves(Namespace[FrameT]):
         thresholds: Iterable[float] | None = None,
         max_points: int | None = None,
         average: Literal["micro", "macro"] | None = None,
+        average_over: Labels | None = None,
         level: float | None = None,
         cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
@@ -154,6 +159,9 @@ class Curves(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `precision`
             at each `recall`; its `threshold` and counts are null.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         level
             A confidence level, such as 0.95, adds the bounds of `precision` at each threshold.
         cluster
@@ -198,7 +206,7 @@ class Curves(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.of(thresholds, max_points)
         return self._alike(curves.pr_curve(request, points, average, level))

@@ -33,6 +33,7 @@ class Display(Namespace[FrameT]):
         title: str = "Classifier report",
         metrics: IntoMetrics | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         features: IntoColumns | None = None,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
@@ -72,6 +73,9 @@ class Display(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         features
             The columns in which to look for slices where the model is worse.
         level
@@ -119,7 +123,7 @@ class Display(Namespace[FrameT]):
 
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         options = {"metrics": metrics, "average": average, "level": level}
         is_packed = any(scores.is_packed for scores in request.scores)

@@ -80,6 +80,7 @@ class Holdouts(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metric: IntoMetric | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         candidate: IntoColumns | None = None,
         split: IntoColumn = "split",
         held_out: str = "validation",
@@ -119,6 +120,9 @@ class Holdouts(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -174,7 +178,7 @@ class Holdouts(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         frame = without_other_parts(self._frame, split, held_out)
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
@@ -193,6 +197,7 @@ class Holdouts(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metric: IntoMetric | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         candidate: IntoColumns | None = None,
         split: IntoColumn = "split",
         held_out: str = "validation",
@@ -230,6 +235,9 @@ class Holdouts(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -281,7 +289,7 @@ class Holdouts(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         holdout = Holdout.of(evaluation, candidate, split, held_out)

@@ -38,6 +38,7 @@ class Inference(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metrics: IntoMetrics | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         zero_division: float | None = None,
         level: float = 0.95,
         bootstrap: int | None = None,
@@ -77,6 +78,9 @@ class Inference(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         zero_division
             The value of an undefined count metric. Default: null.
         level
@@ -129,7 +133,7 @@ class Inference(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         return self._alike(
@@ -146,6 +150,7 @@ class Inference(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metrics: IntoMetrics | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         zero_division: float | None = None,
         baseline: Any = None,
         across: IntoColumn | None = None,
@@ -189,6 +194,9 @@ class Inference(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         zero_division
             The value of an undefined count metric. Default: null.
         baseline
@@ -253,7 +261,7 @@ class Inference(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of(request, metrics, average, zero_division)
         certainty = Certainty(level, bootstrap, seed, Progress(progress))
@@ -364,6 +372,7 @@ class Inference(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metric: IntoMetric | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         max_depth: int = 2,
         min_size: int = 50,
         top: int = 50,
@@ -403,6 +412,9 @@ class Inference(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         max_depth
             The most features in one slice.
         min_size
@@ -454,7 +466,7 @@ class Inference(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.of_one(request, metric, average)
         return self._alike(

@@ -123,6 +123,7 @@ class Monitoring(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metric: IntoMetric = "accuracy",
         average: Average = "auto",
+        average_over: Labels | None = None,
         baseline: Any = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
@@ -159,6 +160,9 @@ class Monitoring(Namespace[FrameT]):
             log loss.
         average
             "binary" or "micro". "auto" is binary where there is a positive class.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         baseline
             A value of `across`; a date may be text. A list of values or a Boolean expression pools
             those rows. Default: the first group in sorted order.
@@ -205,7 +209,7 @@ class Monitoring(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(
             change.explain_change(request, metric, average, across, baseline, features)
@@ -220,6 +224,7 @@ class Monitoring(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metrics: IntoMetrics | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         zero_division: float | None = None,
         reference: Frame | IntoFrame | None = None,
         truth: IntoColumn | None = None,
@@ -251,6 +256,9 @@ class Monitoring(Namespace[FrameT]):
         average
             "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
             where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         zero_division
             The value of an undefined count metric. Default: null.
         reference
@@ -292,7 +300,9 @@ class Monitoring(Namespace[FrameT]):
         >>> found.select(pl.col("value", "low", "high").round(2)).row(0)
         (0.75, 0.72, 0.78)
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        shared = Shared(
+            by, positive, labels, score_labels, weight, count, missing, average_over=average_over
+        )
         inputs = Inputs.of(self._frame, shared, truth, score, threshold, reference)
         evaluation = Evaluation.of(inputs.request, metrics, average, zero_division)
         return self._alike(estimate.estimate(evaluation, inputs, level))

@@ -193,6 +193,7 @@ class Tables(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         metrics: IntoMetrics | None = None,
         average: Average = "auto",
+        average_over: Labels | None = None,
         zero_division: float | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
@@ -227,6 +228,9 @@ class Tables(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
+        average_over
+            The classes that the average runs over, as all but a background class. Every row still
+            counts. Default: all of them.
         zero_division
             The value of an undefined count metric. Default: null.
         by
@@ -267,7 +271,7 @@ class Tables(Namespace[FrameT]):
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        )._replace(average_over=average_over)
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
 

@@ -10,7 +10,8 @@ from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
-from polars_clfeval._results import schemas
+from polars_clfeval._inputs.columns import Source
+from polars_clfeval._results import schemas, user_names
 from polars_clfeval._results.schemas import Layout
 
 __all__ = ["Chart", "plot"]
@@ -60,6 +61,12 @@ def plot(
 ) -> Chart:
     check_choice("kind", kind, [*_KINDS, None])
     _refuse_others(frame)
+    given, frame = Source(frame), user_names.marked(frame)
+    name_of = dict(zip(given.schema, frame.columns, strict=True))
+    color, facet = (
+        None if keys is None else [name_of.get(c.name, c.name) for c in given.keys(keys, argument)]
+        for argument, keys in (("color", color), ("facet", facet))
+    )
     kind = kind or _kind_of(frame)
     check_number("margin", margin, "[0, 1)" if kind == "ratio" else "[0, inf)")
     draw, layout, needs = _KINDS[kind]
@@ -73,7 +80,7 @@ def plot(
             raise DataError(
                 "`realised` is a result of `metrics` or `intervals`, to draw on one of `estimate`."
             )
-        result = monitoring.with_realised(result, realised.lazy().collect())
+        result = monitoring.with_realised(result, user_names.marked(realised.lazy().collect()))
     return draw(result)
 
 

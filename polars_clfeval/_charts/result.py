@@ -10,7 +10,6 @@ import polars as pl
 from polars_clfeval._charts.names import key_names, metric_title, numbered, shortened, texts_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Source
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.encoding import encode_rows
 
@@ -39,16 +38,12 @@ class Result:
         cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margin: float
     ) -> "Result":
         """`own` are the columns that this kind of result has."""
-        source, candidates = Source(frame), _candidates(frame, own)
+        candidates = _candidates(frame, own)
         leading = frame.columns[: _first_value(frame, own)]
         keys = [name for name in candidates if name in (*leading, "model", "label")]
         # Whatever else a user adds lands after the last column, and may be a key too.
         spare = [name for name in candidates if name not in keys]
-        chosen = [
-            None if given is None else [column.name for column in source.keys(given, argument)]
-            for argument, given in (("color", color), ("facet", facet))
-        ]
-        return cls(frame, keys, spare, chosen[0], chosen[1], margin)
+        return cls(frame, keys, spare, color, facet, margin)
 
     def __getitem__(self, name: str) -> pl.Series:
         return self.frame.get_column(name)

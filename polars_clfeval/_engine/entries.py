@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._compat import EXPLODE, READS_BITS
-from polars_clfeval._inputs.positions import positions
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import MASS, amounts
 from polars_clfeval._inputs.scores import Scores
@@ -15,6 +14,8 @@ from polars_clfeval._inputs.scores import Scores
 # POSITION is that of the entry's class among the class scores.
 SCORE, POSITIVE, POSITION = "threshold", "is positive", "position"
 MODEL = "model number"
+# Whether an entry's class is in `average_over`.
+AVERAGED = "is averaged"
 # Score and side may be packed into one KEY, within a run of scores of one SIGN.
 KEY, SIGN = "key", "sign"
 
@@ -33,9 +34,12 @@ class Entries:
     def of(cls, rows: pl.LazyFrame, scores: Scores, request: Request, pooled: bool) -> "Entries":
         groups, mass = _groups(scores, request, pooled), amounts(request).get(MASS)
         if scores.is_single:
-            score = scores.columns[0].value.cast(pl.Float64)
+            score = request.held(scores.columns[0].value.cast(pl.Float64))
             return cls(rows, groups, score, request.is_positive(request.truth), mass)
-        return cls(stacked(rows, [scores], request), groups, pl.col(SCORE), pl.col(POSITIVE), mass)
+        entries = stacked(rows, [scores], request)
+        if pooled and request.average_over is not None:
+            entries = where(entries, pl.col(AVERAGED))
+        return cls(entries, groups, pl.col(SCORE), pl.col(POSITIVE), mass)
 
     @classmethod
     def of_bins(
@@ -106,12 +110,16 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
     """A row per row, MODEL and POSITION, with its SCORE and whether it is POSITIVE."""
     n, number = len(models), pl.col("number")  # It is n times the position, plus the model.
     own = {
-        f"own {m}": positions(request.truth, scores, request) * n + m
+        f"own {m}": request.positions(request.truth, scores) * n + m
         for m, scores in enumerate(models)
     }
     rows = rows.with_columns(**own)
+    if request.average_over is not None:  # Only curves of one model at a time take it.
+        each_averaged = [request.position_of(label, models[0]) for label in request.average_over]
+        rows = rows.with_columns(pl.concat_list(each_averaged).alias(AVERAGED))
     if any(scores.is_packed for scores in models):
-        lists = [scores.as_list() for scores in models]
+        rows = rows.with_columns(s.padded().alias(f"scores {m}") for m, s in enumerate(models))
+        lists = [pl.col(f"scores {m}") for m in range(n)]
         # The checks refuse a null or empty list, which must not trip the plan before they do.
         lists = [pl.when(each.list.len() > 0).then(each).otherwise([None]) for each in lists]
         ranges = (
@@ -120,6 +128,7 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
         rows = rows.with_columns(pl.concat_list(lists).alias(SCORE), number=pl.concat_list(ranges))
         # polars 1 would repeat a row's whole Array for each of its entries.
         packed = [column.slot for scores in models for column in scores.columns]
+        packed += [f"scores {m}" for m in range(n)]
         long = rows.drop(packed, strict=False).explode(SCORE, "number", **EXPLODE)
     else:
         each = {
@@ -137,6 +146,10 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
         else number.eq_missing(pl.col(name))
         for name in own
     )
+    if request.average_over is not None:
+        long = long.with_columns(pl.col(AVERAGED).list.contains(number))
+    if request.probabilities_for:
+        long = long.with_columns(request.held(pl.col(SCORE)))
     return long.with_columns(**{POSITIVE: is_own, MODEL: number % n, POSITION: number // n})
 
 

@@ -18,7 +18,7 @@ from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.calls import calls
 from polars_clfeval._inputs.checks import Check, findings, is_complete, judge, value_checks
 from polars_clfeval._inputs.classes import fractional, is_fractional
-from polars_clfeval._inputs.columns import Column, Source, flattened, is_text, read
+from polars_clfeval._inputs.columns import Column, Source, flattened, is_text
 from polars_clfeval._inputs.labels import as_number
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import MASS, amounts, is_counted
@@ -76,7 +76,7 @@ class GroupMetric:
 
     def _checked(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Request]:
         request = self._request(rows.schema)
-        data = read(rows, request.columns)
+        data = _selected(rows, request)
         judge(_checks(request), data)
         return data, request
 
@@ -116,7 +116,7 @@ class GroupMetric:
 
     def _of_groups(self, groups: pl.DataFrame, is_raw: bool) -> pl.Series:
         """A chunk of groups at a time, as the kernel needs several times its rows' memory."""
-        lengths = groups["rows"].list.len().fill_null(0).to_numpy()
+        lengths = groups["rows"].list.len().fill_null(0).cast(pl.Int64).to_numpy()
         values = np.full(len(groups), np.nan)
         chunks = np.flatnonzero(changes(np.cumsum(lengths, dtype=np.int64) // GATHERED_ROWS))
         for chunk in Runs(np.append(chunks, len(groups))).slices():
@@ -135,11 +135,15 @@ class GroupMetric:
         shared = Shared("group", labels=[False, True], missing="drop")
         request = parse(rows, shared._replace(**given), "truth", score="score")
         request = request.using({"scores": [self.metric.name]})
-        sample = read_sample(read(rows, request.columns), request)
+        sample = read_sample(_selected(rows, request), request)
         [obs], values = sample.models, np.full(len(lengths), np.nan)
         found = self.metric.values(obs, POSITIVE)[:, 0]
         values[sample.keys[0].to_numpy()] = np.where(class_support(obs)[:, 1] > 0, found, np.nan)
         return values
+
+
+def _selected(rows: pl.DataFrame, request: Request) -> pl.DataFrame:
+    return rows.select(column.expr.alias(column.slot) for column in request.columns)
 
 
 def _plain(request: Request) -> list[pl.Expr]:

@@ -1,5 +1,6 @@
 """The fork between eager and lazy, and the step in which Python finishes what polars selected."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,32 +8,50 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._engine.cells import cells, few_cells
-from polars_clfeval._inputs.columns import (
-    NO_PUSHDOWNS,
-    STREAMED_ROWS,
-    Column,
-    Frame,
-    engine_for,
-    read,
-    select,
-)
+from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import without_uncounted
 from polars_clfeval._inputs.sample import Sample, read_sample
 from polars_clfeval._results.assembly import Part, assemble
 from polars_clfeval._results.schemas import Fields, declare
+from polars_clfeval._threads import STREAMED_ROWS, engine_for
 
 Compute = Callable[[Sample], Iterable[Part]]
 
+# As `explain` prints them.
+_REPEATABLE_STEPS = {"DF", "PROJECT", "ESTIMATED", "SELECT", "WITH_COLUMNS", "FILTER", "FROM"}
+_UNREPEATABLE_CALLS = re.compile(
+    r"python|shuffle|sample|rand|rank|unique|mode|\.(so|pyd|dll|dylib)\b"
+)
+
 
 def selected(request: Request, columns: Sequence[Column]) -> Frame:
-    """The columns under their slots."""
-    frame = request.source.frame
-    return read(frame, columns) if isinstance(frame, pl.DataFrame) else select(frame, columns)
+    return request.source.select(columns)
 
 
 def counted_rows(request: Request) -> pl.LazyFrame:
     return without_uncounted(selected(request, request.columns).lazy(), request)
+
+
+def read_once(request: Request, also: Sequence[Column] = ()) -> Request:
+    """The request over its own columns, so that all branches of a plan see the same rows."""
+    if request.source.is_selected:
+        return request
+    rows = selected(request, [*request.columns, *also])
+    shared = rows if isinstance(rows, pl.DataFrame) else cached_unless_repeatable(rows, rows)
+    return replace(request, source=request.source.holding(shared))
+
+
+def cached_unless_repeatable(plan: pl.LazyFrame, judged_by: pl.LazyFrame) -> pl.LazyFrame:
+    """Each branch may run a plan anew, and so draw another random sample.
+
+    A cache rules that out, but keeps two curves from sharing their sort, and on polars 1 it reads
+    every column. So a plan that is known to give the same rows each time goes without.
+    """
+    printed = judged_by.explain(optimized=False)
+    steps = set(re.findall(r"^\s*([A-Z][A-Z_]+)\b", printed, re.MULTILINE))
+    is_repeatable = steps <= _REPEATABLE_STEPS and not _UNREPEATABLE_CALLS.search(printed)
+    return plan if is_repeatable else plan.cache()
 
 
 def finished(
@@ -75,7 +94,7 @@ def in_memory(plan: pl.LazyFrame, request: Request) -> Frame:
     """Run a plan now if the caller's frame is eager."""
     if isinstance(source := request.source.frame, pl.LazyFrame):
         return plan
-    return plan.collect(engine=engine_for(source))
+    return plan.collect(engine=engine_for(len(source)))
 
 
 def cells_of(rows: pl.LazyFrame, request: Request) -> Frame:

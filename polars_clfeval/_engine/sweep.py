@@ -25,12 +25,14 @@ from polars_clfeval._engine.entries import (
     where,
 )
 from polars_clfeval._engine.grid import WIDTH, Grid
+from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Model, Request
-from polars_clfeval._inputs.rows import MASS
+from polars_clfeval._inputs.rows import COMPLETE, MASS
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields, fields_of, label_field
 
@@ -75,18 +77,20 @@ def sweeps(
     `merged_on` a grid, the rows stream into its bins, and only the bins are sorted.
     """
     pooled = average == "micro"
-    rows = usable_rows(request)
-    used = [request.in_use(scores, every_class=bool(average)) for scores in request.scores]
+    every_class = bool(average or request.average_over)
+    used = [request.in_use(scores, every_class) for scores in request.scores]
     if merged_on is None or request.abstain is not None:
-        rows = read_once(rows)
+        request = plan.read_once(request)
+        rows = plan.counted_rows(request)
         cells = plan.cells_of(rows, request)
         models = [
-            Entries.of(answered_rows(rows, model), scores, request, pooled)
+            Entries.of(usable_rows(rows, model, request), scores, request, pooled)
             for model, scores in zip(request.models, used, strict=True)
         ]
     else:
-        bins = _binned(rows, request, used, merged_on)
-        of_models = [where(bins, pl.col(MODEL) == model) for model in range(len(used))]
+        bins = _binned(plan.counted_rows(request), request, used, merged_on)
+        is_usable = pl.col(COMPLETE) if request.drops_missing else True
+        of_models = [where(bins, (pl.col(MODEL) == m) & is_usable) for m in range(len(used))]
         # Each row has exactly one entry at the first position of the first model.
         each_row_once = where(bins, (pl.col(MODEL) == 0) & (pl.col(POSITION) == 0))
         cells = plan.in_memory(merged(each_row_once, request), request)
@@ -96,13 +100,11 @@ def sweeps(
     return accumulated(_checked_openings(cells, request, used, average), models, request)
 
 
-def usable_rows(request: Request) -> pl.LazyFrame:
-    rows = plan.counted_rows(request)
-    return rows.filter(is_complete(request)) if request.drops_missing else rows
-
-
-def answered_rows(rows: pl.LazyFrame, model: Model) -> pl.LazyFrame:
-    return rows if model.answered is None else where(rows, model.answered)
+def usable_rows(rows: pl.LazyFrame, model: Model, request: Request) -> pl.LazyFrame:
+    """Those that are complete, and that the model answered."""
+    conditions = [is_complete(request)] if request.drops_missing else []
+    conditions += [] if model.answered is None else [model.answered]
+    return where(rows, pl.all_horizontal(conditions)) if conditions else rows
 
 
 def accumulated(openings: pl.LazyFrame, models: list[Entries], request: Request) -> list[Sweep]:
@@ -120,15 +122,20 @@ def _binned(rows: pl.LazyFrame, request: Request, used: list[Scores], grid: Grid
     """
     entries = stacked(marked(rows, request), used, request)
     keys = MODEL, POSITION, POSITIVE, grid.bin(pl.col(SCORE)).alias("bin")
-    return read_once(plan.in_memory(merged(entries, request, keys, [SCORE]), request).lazy())
+    bins = plan.in_memory(merged(entries, request, keys, [SCORE]), request)
+    if isinstance(bins, pl.DataFrame):
+        return bins.lazy()
+    return plan.cached_unless_repeatable(bins, judged_by=rows)
 
 
-def read_once(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """The optimiser merges the branches' scans by itself, unless Python has a part in them.
-
-    A cache stated here would always do so, but would keep two curves from sharing their sort.
-    """
-    return rows.cache() if "python" in rows.explain(optimized=False).lower() else rows
+def curve_classes(obs: Observations, request: Request, average: str | None) -> list[int]:
+    """The classes that get a curve. Any one stands for a pooled curve."""
+    classes = obs.scored if average else obs.curve_classes()
+    if request.average_over is not None:
+        classes = [c for c in obs.codes_of(request.average_over).tolist() if c in obs.scored]
+        if len(obs) and (not classes or len(obs.scored) == 1 < len(request.average_over)):
+            raise DataError("`average_over` needs a score for each class that it names.")
+    return classes[:1] if average == "micro" else classes
 
 
 def _checked_openings(
@@ -139,10 +146,8 @@ def _checked_openings(
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, (obs, scores) in enumerate(zip(sample.own, used, strict=True)):
-            classes = obs.scored[: 1 if pooled else None] if average else obs.curve_classes()
-            # A List of one score holds it at position 1.
-            first = int(scores.may_be_single and len(obs.scored) == 1)
-            position_of = {label: i for i, label in enumerate(obs.scored, first)}
+            classes = curve_classes(obs, request, average)
+            position_of = {label: i for i, label in enumerate(obs.scored)}
             positions = [0 if pooled or scores.is_single else position_of[c] for c in classes]
             # The first axis is the segment, the second the class.
             positions_of = np.tile(np.array(positions, int), (obs.n_segments, 1))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._engine import plan
+from polars_clfeval._engine.sweep import curve_classes
 from polars_clfeval._errors import DataError
 from polars_clfeval._inference.estimates import Certainty
 from polars_clfeval._inference.sweep_bounds import SweepBounds
@@ -41,8 +42,11 @@ class Band:
 
         def compute(sample: Sample) -> Iterator[Part]:
             for model, _, obs in sample.apart():
+                obs = obs.as_probabilities() if request.probabilities_for else obs
+                if request.average_over is not None:
+                    obs = obs.only_scores(obs.codes_of(request.average_over))
                 pools = is_pooled and len(obs.scores) > 1
-                for label in obs.scored[:1] if is_pooled else obs.curve_classes():
+                for label in curve_classes(obs, request, "micro" if is_pooled else None):
                     sweep = SweepBounds.of(obs, None if pools else label)
                     segment, cuts, at = _shown(sweep.ranked, thresholds)
                     low, high = np.empty((2, len(at)))

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._inference.variance import Term
-from polars_clfeval._kernels.arrays import Array, blocks, changes, group_sum, in_threads
+from polars_clfeval._kernels.arrays import Array, blocks, changes, group_sum
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._threads import in_threads
 
 # Resamples are drawn in batches of about this many multiplicities.
 BATCH_CELLS = 1 << 17
@@ -61,10 +62,10 @@ def resampled(
 def _essentials(metric: Metric, obs: Observations) -> Observations:
     """Blur what the metric cannot see, so that more rows merge."""
     if metric.needs == "predictions":
-        return obs.changed(scores={})
+        return obs.changed(scores={}, top_class=None, confidence=None, truth_rank=None)
     if metric.needs == "confidence":
-        return obs
-    obs = obs.changed(pred=None, called={})
+        return obs if obs.top_class is None else obs.changed(scores={}, truth_rank=None)
+    obs = obs.changed(pred=None, called={}, top_class=None, confidence=None)
     if not metric.is_ranking or len(obs.scores) != 1:
         return obs
     # Negatives that lie between the same two positives are as good as tied.
@@ -80,6 +81,8 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     columns = [first.cluster, first.weight]
     for obs in samples:
         columns += [obs.truth, obs.pred, obs.confidence, *obs.called.values(), *obs.scores.values()]
+        if not obs.scores:
+            columns += [obs.top_class, *([] if obs.truth_rank is None else obs.truth_rank)]
         columns += [obs.tags.fingerprints()] if obs.tags else []
     keys = [column for column in columns if column is not None]
     order = np.lexsort(keys)

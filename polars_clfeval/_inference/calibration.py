@@ -28,6 +28,7 @@ def calibration_curve(request: Request, bins: int, strategy: Any, level: float) 
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, own, obs in sample.apart():
+            obs = obs.as_probabilities()
             for label in obs.curve_classes() if len(obs) else []:
                 found = (
                     isotonic(obs, label) if is_isotonic else bin_scores(obs, label, bins, strategy)

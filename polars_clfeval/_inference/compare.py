@@ -17,9 +17,10 @@ from polars_clfeval._inputs.baselines import Baseline, is_pooled
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields_of
 
 
@@ -46,7 +47,7 @@ def compare(
         else:
             parts = list(_between_models(evaluation, timed, sample, reference, is_ratio))
         for part, adjusted in zip(parts, _adjusted(parts), strict=True):
-            verdict = _verdict(evaluation, part, margin, 1 - certainty.level)
+            verdict = _verdict(evaluation, part, margin, 1 - certainty.level, is_ratio)
             judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}
             yield Part(part.model, part.segment, judged)
 
@@ -88,7 +89,7 @@ def _between_models(
             for metric in evaluation.metrics:
                 ours, theirs = (Term(*evaluation.subject(metric, both, side)) for side in (0, 1))
                 found.append(paired(metric, ours, theirs, certainty))
-            columns = {**labels, "baseline": name, **sizes(both, segment)}
+            columns = {**labels, "baseline": name, **evaluation.sizes(both, segment)}
             yield Part(model, segment, columns | _columns(evaluation, found, is_ratio))
 
 
@@ -107,6 +108,10 @@ def _across_groups(
                 rows, scope = evaluation.subject(metric, own, 0)
                 found.append(unpaired(metric, regrouped(rows), scope, pairs, certainty))
             columns = labels | pairing.columns(group, own) | _columns(evaluation, found, is_ratio)
+            if evaluation.average is None and own.is_answered is not None:
+                answers, scope = evaluation.subject(COVERAGE, own, 0)
+                of_classes = COVERAGE.values(regrouped(answers), scope)[pairs[0]]
+                columns["coverage"] = of_classes.repeat(len(metrics))
             yield Part(model, pairing.segment[group], columns)
 
 
@@ -132,10 +137,12 @@ def _adjusted(parts: list[Part]) -> list[Array]:
     return np.split(adjusted, len(parts))
 
 
-def _verdict(evaluation: Evaluation, part: Part, margin: float, alpha: float) -> Array:
+def _verdict(
+    evaluation: Evaluation, part: Part, margin: float, alpha: float, is_ratio: bool
+) -> Array:
     direction = np.array([metric.direction() for metric in evaluation.metrics])
     gains = np.array([part.columns["low"], part.columns["high"]])
-    if "ratio" in part.columns:  # On the log scale, four fifths and five fourths are as far off.
+    if is_ratio:  # On the log scale, four fifths and five fourths are as far off.
         gains, margin = np.log(gains), -np.log1p(-margin)
     gains *= direction
     least, most = np.minimum(*gains), np.maximum(*gains)

@@ -64,7 +64,7 @@ class Estimate:
 
 
 def estimate(metric: Metric, obs: Observations, scope: Scope, certainty: Certainty) -> Estimate:
-    key = ("estimate", metric, scope.average, scope.classes.tobytes(), certainty)
+    key = ("estimate", metric, scope.key, certainty)
     found = obs.sums.get_or(key, lambda: _estimate(metric, obs, scope, certainty))
     # The stand-in for an undefined value has no bounds.
     return found if scope.zero_division is None else replace(found, value=metric.values(obs, scope))

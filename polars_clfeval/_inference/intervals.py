@@ -11,7 +11,7 @@ from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields_of
 
 
@@ -26,7 +26,7 @@ def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
             if len(segment):
                 found = [estimate(m, *evaluation.subject(m, own, 0), timed) for m in metrics]
                 columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
-                yield Part(model, segment, labels | sizes(own, segment) | columns)
+                yield Part(model, segment, labels | evaluation.sizes(own, segment) | columns)
 
     columns = evaluation.label_fields + fields_of(request, schemas.INTERVALS)
     return plan.evaluate(request, columns, compute, streams=request.has_plain_counts)

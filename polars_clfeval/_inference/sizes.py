@@ -130,10 +130,21 @@ def _sizes(metric: Metric, obs: Observations, scope: Scope) -> tuple[Runs, Array
     elif isinstance(metric, MeanMetric):
         table = metric.totals(obs, scope)[..., None]
     elif scope.is_averaged:
-        return pairs_in_use(obs).segments, pair_support(obs)
+        pairs, support = pairs_in_use(obs), pair_support(obs)
+        if not _leaves_classes_out(metric, scope):
+            return pairs.segments, support
+        included = support * scope.includes(pairs.classes(obs.n_classes))
+        if metric.weighs_classes_alike(scope) or obs.tags:
+            return pairs.segments, included
+        own = pairs.segments.sum(included)
+        table = np.stack([own, (pairs.segments.sum(support) - own).clip(0)], axis=-1)
     else:
         table = class_and_rest(obs, scope)
     return Runs(np.arange(0, table.size + 1, table.shape[-1])), table.ravel()
+
+
+def _leaves_classes_out(metric: Metric, scope: Scope) -> bool:
+    return scope.over is not None and metric.is_of_each_class
 
 
 def _of_groups(metric: Metric, scope: Scope, runs: Runs, sizes: Array) -> Array:
@@ -173,6 +184,9 @@ def _effective_clusters(metric: Metric, obs: Observations, scope: Scope) -> Arra
         return of_all_rows
     if scope.is_averaged:
         rows, classes = true_classes(obs)
+        if _leaves_classes_out(metric, scope) and metric.weighs_classes_alike(scope):
+            is_included = scope.includes(classes)
+            rows, classes = np.arange(len(obs))[rows][is_included], classes[is_included]
         groups = kish(classes, obs.n_classes, obs.mass, rows)
     else:
         groups = kish(obs.is_true(int(scope.classes[0])), 2, obs.mass)

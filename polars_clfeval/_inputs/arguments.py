@@ -29,9 +29,9 @@ from polars_clfeval._inputs.labels import (
     is_positive,
     listed_labels,
 )
+from polars_clfeval._inputs.layouts import parse_scores
 from polars_clfeval._inputs.numbers import check_number_dtype
 from polars_clfeval._inputs.request import Model, Request
-from polars_clfeval._inputs.scores import parse_scores
 from polars_clfeval._inputs.thresholds import parse_threshold
 
 Label: TypeAlias = bool | int | float | str
@@ -56,6 +56,7 @@ class Shared(NamedTuple):
     missing: Missing = "raise"
     score_of: ScoreOf = None
     abstain: Abstain = None
+    average_over: Labels | None = None
 
 
 def parse(
@@ -82,6 +83,7 @@ def parse(
     abstain = parse_abstain(shared.abstain, has_pred=pred is not None)
     models = _parse_models(pred, score, score_labels, source, truth, abstain)
     positive, labels = _parse_classes(shared, truth, models)
+    average_over = _parse_average_over(shared.average_over, truth)
     check_choice("score_of", shared.score_of, ("positive", "pred", None))
     if shared.score_of == "pred":
         models = [_of_confidence(model, truth, positive) for model in models]
@@ -121,6 +123,7 @@ def parse(
         drops_missing=shared.missing == "drop",
         score_of=shared.score_of,
         abstain=abstain,
+        average_over=average_over,
         is_cut=threshold is not None,
     )
 
@@ -199,6 +202,14 @@ def _parse_models(
                 problem = f"two are named {name!r}" if times > 1 else "an expression has none"
                 raise DataError(f"Each model needs its own name, but {problem}. Use .alias().")
     return models if abstain is None else [abstaining(model, abstain) for model in models]
+
+
+def _parse_average_over(given: Any, truth: Column) -> list[Any] | None:
+    if given is None:
+        return None
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    return listed_labels(list(given), truth, "average_over")
 
 
 def _parse_classes(

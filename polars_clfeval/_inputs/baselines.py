@@ -33,6 +33,7 @@ class Pairing:
     # Each compared group's value of `across`, and the one value of `baseline`.
     across: pl.Series
     name: pl.Series
+    across_name: str
 
     def __len__(self) -> int:
         return len(self.reference)
@@ -50,8 +51,8 @@ class Pairing:
     def columns(self, group: Array, sample: Sample) -> dict[str, Any]:
         """`across`, `baseline` and the sizes, for result rows of these groups."""
         per_group: dict[str, Any] = {
-            self.across.name: self.across,
             **sample.sizes(self.side, self.n_sides),
+            self.across_name: self.across,
         }
         return {name: each[group] for name, each in per_group.items()} | {"baseline": self.name}
 
@@ -101,7 +102,7 @@ class Baseline:
             return None
         is_reference, name = self._reference(group, sample)
         if is_reference.all():
-            self.request.source.doubt([] if may_be_alone else [self._alone(group)])
+            self.request.source.doubt("alone", [] if may_be_alone else [self._alone(group)])
             return None
         outer, first_of_outer = sample.outer(n_by)
         others = np.flatnonzero(~is_reference)
@@ -110,8 +111,8 @@ class Baseline:
         side = n_groups + outer.astype(np.int64)
         reference, n_sides = side[first], n_groups + len(first_of_outer)
         side[others] = np.cumsum(is_first) - 1
-        across = group[first].alias(self.across.name)
-        return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
+        segment = first_of_outer[outer[first]]
+        return Pairing(side, n_sides, reference, segment, group[first], name, self.across.name)
 
     def _reference(self, group: pl.Series, sample: Sample) -> tuple[Array, pl.Series]:
         """Which of the sample's segments are reference, and the name of that."""
@@ -126,7 +127,9 @@ class Baseline:
             return is_chosen, nameless
         levels, codes = encode(group)
         if self.values is None:
-            self.request.source.doubt(periods.doubts_of_first(self.across.name, levels))
+            self.request.source.doubt(
+                "first group", periods.doubts_of_first(self.across.name, levels)
+            )
         named = [0] if self.values is None else self._positions(self.values, levels)
         return np.isin(codes, named), nameless if self.is_pooled else levels[named]
 
@@ -141,7 +144,9 @@ class Baseline:
             )
             if not known:
                 raise DataError(complaint)
-            self.request.source.doubt([f"{complaint} The other values are the reference."])
+            self.request.source.doubt(
+                "absent group", [f"{complaint} The other values are the reference."]
+            )
         return known
 
     def _hint(self, absent: Any, levels: pl.Series) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column
 from polars_clfeval._inputs.labels import as_label, whole_number
+from polars_clfeval._inputs.named_scores import NamedScores
 from polars_clfeval._inputs.numbers import float_width
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores
@@ -29,16 +30,26 @@ def reaches(
 
 
 def calls(request: Request, model: int) -> dict[str, pl.Expr]:
-    """The position of the highest class score, or else a Boolean or a List of them per column."""
+    """The highest class score, or else a Boolean or a List of them per column."""
     scores = request.scores[model]
     if request.calls_highest and not scores.is_single:
-        highest = scores.as_list().list.arg_max()
-        if scores.may_be_single:
-            [one] = scores.only(0).columns
-            is_called = reaches(one.value, pl.lit(DEFAULT_THRESHOLD), one.dtype).cast(pl.UInt32)
-            highest = pl.when(scores.is_single_here).then(is_called).otherwise(highest)
-        return {f"call {model} 0": highest}
+        return {f"call {model} 0": scores.either(_by_default)}
     return {f"call {model} {i}": reaches(*each) for i, each in enumerate(cuts(request, model))}
+
+
+def _by_default(scores: Scores) -> pl.Expr:
+    if not scores.is_single:
+        return scores.highest()
+    [one] = scores.columns
+    return reaches(one.value, pl.lit(DEFAULT_THRESHOLD), one.dtype).cast(pl.UInt32)
+
+
+def may_call_unsaved(request: Request, model: int) -> pl.Expr:
+    """Whether a class that ranks below all of a row's scores could still reach its threshold."""
+    if isinstance(table := request.threshold, ThresholdTable) and "label" in table.own:
+        return pl.lit(True)
+    scores, [(_, cut, *_)] = request.scores[model], cuts(request, model)
+    return reaches(scores.as_list().list.min(), cut, scores.widths[0])
 
 
 def cuts(request: Request, model: int) -> Iterator[tuple[pl.Expr, pl.Expr, pl.DataType, bool]]:
@@ -49,13 +60,19 @@ def cuts(request: Request, model: int) -> Iterator[tuple[pl.Expr, pl.Expr, pl.Da
         if isinstance(threshold, ThresholdTable):
             cut, is_list = pl.col(f"cut {model} {i}"), _has_lists(threshold, score)
             if is_list:
-                positions = pl.int_ranges(values.list.len().fill_null(0))
-                cut = cut.fill_null([None]).list.gather(positions, null_on_oob=True)
+                cut = cut.fill_null([None]).list.gather(used.either(_classes), null_on_oob=True)
         elif isinstance(threshold, Column):
             cut = threshold.value
         else:
             cut = pl.lit(DEFAULT_THRESHOLD if threshold is None else threshold, pl.Float64)
         yield values, cut, score.dtype, is_list
+
+
+def _classes(scores: Scores) -> pl.Expr:
+    """Where each of a row's scores finds its threshold. A single one is the class 1's."""
+    if scores.is_single:
+        return pl.lit([1], pl.List(pl.Int64))
+    return pl.int_ranges(scores.as_list().list.len().fill_null(0))
 
 
 def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl.LazyFrame:
@@ -65,7 +82,7 @@ def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl
     for model, scores in enumerate(request.scores):
         for i, score in enumerate(request.in_use(scores).columns):
             is_list = _has_lists(table, score)
-            if is_list and scores.names and not scores.labels:
+            if is_list and isinstance(scores, NamedScores) and not scores.labels:
                 raise DataError(
                     f"For a threshold per class, list those of {score} in `score_labels=`."
                 )
@@ -89,7 +106,7 @@ def with_cuts(rows: pl.LazyFrame, table: ThresholdTable, request: Request) -> pl
 def refuse_uncut(row: dict[str, Any], scores: Scores, label: Any, request: Request) -> DataError:
     """Say why a row of the data found no threshold for a model and a class."""
     table = cast(ThresholdTable, request.threshold)
-    own = _rows_of(scores, table.rows.collect(), table, request)
+    own = _rows_of(scores, table.rows.collect(engine="in-memory"), table, request)
     matches = [key.value.eq_missing(pl.lit(row[key.slot], key.dtype)) for key in table.keys]
     if "label" in table.own:
         matches.append(pl.col("position") == _position(label, scores, request))

@@ -7,13 +7,16 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, as_list, engine_for
+from polars_clfeval._inputs.columns import Column, as_list
 from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.numbers import element_dtype, float_width
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._threads import engine_for
 
 EXACT_INTEGERS = 2**53
+# Rounding may carry a probability this far outside [0, 1]. The excess covers Float32's own.
+PROBABILITY_SLACK = 1e-4 + 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ def judge(checks: Sequence[Check], frame: pl.DataFrame) -> None:
     """Raise for the first fault in a frame of rows, or in one of findings."""
     found = merged_findings(checks) if "finding 0" in frame.columns else findings(checks)
     # Streamed, the evidence of many rows is never held at once.
-    row = frame.lazy().select(found).collect(engine=engine_for(frame)).row(0) if found else ()
+    row = frame.lazy().select(found).collect(engine=engine_for(len(frame))).row(0) if found else ()
     for check, finding in zip(checks, row, strict=True):
         check.judge(finding)
 
@@ -147,7 +150,11 @@ def _of_integers(scores: Scores) -> Iterator[Check]:
 
 def _in_unit_range(columns: list[Column], reason: str) -> list[Check]:
     values = ((c, v.cast(float_width(c.dtype))) for c in columns for v in _extremes(c))
-    return [_refuse(c, v, ~v.is_between(0, 1), f"outside [0, 1], {reason}") for c, v in values]
+    return [_refuse(c, v, _is_no_probability(v), f"outside [0, 1], {reason}") for c, v in values]
+
+
+def _is_no_probability(values: pl.Expr) -> pl.Expr:
+    return ~values.is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)
 
 
 def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
@@ -162,8 +169,10 @@ def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
     reason = "so 0.5 is no safe cut-off. Pass `threshold=`."
     if scores.is_single or request.is_multilabel:
         return _in_unit_range(request.in_use(scores).columns, reason)
-    checks = _in_unit_range(scores.columns, reason) if scores.may_be_single else []
-    return [check.within(scores.is_single_here) for check in checks]
+    if scores.labels is not None:
+        return []
+    is_single = scores.either(lambda layout: pl.lit(layout.is_single))
+    return [check.within(is_single) for check in _in_unit_range(scores.columns, reason)]
 
 
 def _extremes(column: Column) -> list[pl.Expr]:

@@ -13,7 +13,7 @@ from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import as_labels, loosely, two_class_coding
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import ROWS
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._kernels.arrays import Array, group_sum
 from polars_clfeval._kernels.encoding import encode
 
 # How files spell a missing value. Taken for a class, these would quietly count as negatives.
@@ -47,13 +47,23 @@ class LabelColumn:
                 raise DataError(fractional(column, odd))
         levels, codes = encode(values)
         is_as_written = column is truth and not values.dtype.is_float()
-        labels = levels.to_list() if is_as_written else as_labels(levels, truth, f"{column} has")
+        hint = "If it is a refusal, list it in `abstain=`." if is_text(values.dtype) else ""
+        labels = (
+            levels.to_list() if is_as_written else as_labels(levels, truth, f"{column} has", hint)
+        )
         return cls(column, labels, codes, multiplicity, row)
 
     def n_rows(self, label: Any) -> str:
         has_label = self.codes == self.labels.index(label)
         own = np.flatnonzero(has_label) if self.row is None else np.unique(self.row[has_label])
         return rows(len(own) if self.multiplicity is None else int(self.multiplicity[own].sum()))
+
+    def commonest(self, among: list[Any]) -> Any:
+        amounts = None if self.multiplicity is None else self.multiplicity.to_numpy()
+        sizes = dict(
+            zip(self.labels, group_sum(self.codes, len(self.labels), amounts), strict=True)
+        )
+        return max(among, key=sizes.__getitem__)
 
     def positions(self, position_of: dict[Any, int]) -> Array:
         """Each row's position among all classes."""
@@ -101,6 +111,14 @@ def find_classes(
     return classes
 
 
+def check_averaged(classes: list[Any], request: Request) -> None:
+    for label in (label for label in request.average_over or [] if label not in classes):
+        raise DataError(
+            f"`average_over` has {label!r}, which is not among the classes. "
+            f"{suggestion(label, classes)} If these rows merely lack it, list it in `labels=`."
+        )
+
+
 def _check_refusals(columns: Sequence[LabelColumn], abstain: list[Any]) -> None:
     """Another spelling of a refusal would quietly count as a wrong answer."""
     (truth, *preds), refusals = columns, {loosely(v): v for v in abstain if isinstance(v, str)}
@@ -135,10 +153,12 @@ def _mapping(classes: list[Any], request: Request) -> str:
     return f"If these columns are one model's classes, pass score={mapping!r}; else `positive=`."
 
 
-def leaving_out(label: str, is_multilabel: bool) -> str:
+def leaving_out(label: str, found_in: LabelColumn) -> str:
     """The cure for a label that stands for none. A row without labels is a row all the same."""
-    if is_multilabel:
+    if isinstance(found_in.column, LabelSet):
         return f"If it means no label, remove it with .list.filter(pl.element() != {label!r})"
+    if found_in.column.argument == "pred":
+        return f"If the model gave no answer there, list it in abstain=[{label!r}]"
     return "Make it null (a CSV reader's `null_values` does) and pass missing='drop'"
 
 
@@ -162,7 +182,7 @@ def _check_spellings(
         if label.strip() in MISSING_SPELLINGS and label not in named:
             raise DataError(
                 f"The label {described(label)} looks like a missing value. "
-                f"{leaving_out(label, is_multilabel)}, or list it in `labels=`."
+                f"{leaving_out(label, found_in[label])}, or list it in `labels=`."
             )
         other = first_spelling.setdefault(loosely(label), label)
         if other != label and not any({label, other} <= levels for levels in declared):

@@ -1,9 +1,11 @@
 """Names, expressions and selectors, resolved against a frame's schema."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any, Literal, TypeAlias, TypeVar
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -16,8 +18,6 @@ IntoColumn: TypeAlias = str | pl.Expr
 IntoColumns: TypeAlias = IntoColumn | Sequence[IntoColumn]
 
 COUNT_COLUMN = "clf_count"
-# Below this many rows, the streaming engine takes longer to start than to run.
-STREAMED_ROWS = 100_000
 # For a Python step in a plan: a later filter must change neither its numbers nor its checks.
 NO_PUSHDOWNS: dict[str, Any] = dict.fromkeys(
     ["predicate_pushdown", "projection_pushdown", "slice_pushdown"], False
@@ -51,20 +51,46 @@ class Source:
         self.frame, self._packed = frame, packed
         self.schema = frame.collect_schema()
         self._position = {name: position for position, name in enumerate(self.schema)}
-        self._slots = count()
-        self._doubted: set[str] = set()
+        self._n_derived: Counter[str] = Counter()
+        self.warned: set[str] = set()
+        # Whether `frame` is no longer the caller's, but holds the columns under their slots.
+        self.is_selected = False
 
-    def doubt(self, messages: Iterable[str]) -> None:
-        """Warn, but once only, however many times a call reads the frame."""
-        for message in messages:
-            if message not in self._doubted:
-                warn(message)
-                self._doubted.add(message)
+    def doubt(self, kind: str, messages: Iterable[str]) -> None:
+        """Warn with the first message, unless the call has warned of this kind before."""
+        if kind in self.warned:
+            return
+        for message in islice(messages, 1):
+            warn(message)
+            self.warned.add(kind)
 
     def derive(self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
-        slot = f"slot {next(self._slots)}"
+        self._n_derived[argument] += 1
+        number = self._n_derived[argument]
+        role = "given threshold" if argument == "threshold" else argument  # Curves make their own.
+        slot = role if number == 1 else f"{role} {number}"
         value = pl.col(slot) if self._packed is None else self._packed.struct.field(argument)
         return Column(name, argument, dtype, expr, slot, value)
+
+    def select(self, columns: Sequence[Column]) -> Frame:
+        """The columns under their slots."""
+        frame = self.frame
+        if self.is_selected:
+            held = frame.collect_schema()
+            return frame.select(c.slot if c.slot in held else c.expr.alias(c.slot) for c in columns)
+        if isinstance(frame, pl.DataFrame) and all(column.is_stored for column in columns):
+            # A tenth of the cost of a query.
+            return pl.DataFrame([frame.get_column(c.name).alias(c.slot) for c in columns])
+        try:
+            return frame.select(column.expr.alias(column.slot) for column in columns)
+        except pl.exceptions.ShapeError as error:
+            raise DataError(f"Each expression must give one value per row: {error}") from None
+
+    def holding(self, selected: Frame) -> "Source":
+        """The same call's source, once its columns have been selected into this frame."""
+        source = copy(self)
+        source.frame, source.is_selected = selected, True
+        return source
 
     def one(self, given: Any, argument: str) -> Column:
         columns = self._resolve(given, argument)
@@ -99,6 +125,8 @@ class Source:
         return suggestion(name, self.schema)
 
     def _resolve(self, given: Any, argument: str) -> list[Column]:
+        if isinstance(given, Column):
+            return [given]
         if isinstance(given, str):
             return [self._stored(given, argument)]
         if not isinstance(given, pl.Expr):
@@ -128,10 +156,6 @@ class Source:
             self.derive(name, argument, dtype, pl.struct(given).struct[position])
             for position, (name, dtype) in enumerate(schema.items())
         ]
-
-
-def engine_for(frame: pl.DataFrame) -> Literal["streaming", "in-memory"]:
-    return "streaming" if len(frame) >= STREAMED_ROWS else "in-memory"
 
 
 def is_several(given: Any) -> bool:
@@ -166,16 +190,3 @@ def check_key(column: Column) -> Column:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise DataError(f"{column} is {column.dtype}, but groups need plain values.")
     return column
-
-
-def select(frame: pl.LazyFrame, columns: Iterable[Column]) -> pl.LazyFrame:
-    return frame.select(column.expr.alias(column.slot) for column in columns)
-
-
-def read(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-    if all(column.is_stored for column in columns):  # A tenth of the cost of a query.
-        return pl.DataFrame([frame.get_column(c.name).alias(c.slot) for c in columns])
-    try:
-        return frame.select(column.expr.alias(column.slot) for column in columns)
-    except pl.exceptions.ShapeError as error:
-        raise DataError(f"Each expression must give one value per row: {error}") from None

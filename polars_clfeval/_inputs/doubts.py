@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import listing, rows
+from polars_clfeval._inputs.checks import is_missing
 from polars_clfeval._inputs.classes import MISSING_SPELLINGS, LabelColumn, leaving_out
-from polars_clfeval._inputs.columns import Column, is_text
+from polars_clfeval._inputs.columns import Column, as_list, is_text
 from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import loosely
+from polars_clfeval._inputs.numbers import element_dtype
 from polars_clfeval._inputs.request import Model, Request
+from polars_clfeval._inputs.rows import COUNT
 from polars_clfeval._kernels.arrays import Array
 
 # Beside those that are refused: how databases, pandas and spreadsheets write a missing value.
@@ -20,6 +23,8 @@ DOUBTFUL_SPELLINGS = {spelling.casefold() for spelling in MISSING_SPELLINGS} | {
     *("none", "<na>", "<null>", "(null)", "nat", "\\n", "#n/a n/a", "#na", "-nan"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
+_YES_AND_NO = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
+_SETTLE = "If that is meant, list every class in `labels=`."
 SUM_TOLERANCE = 0.01
 # How polars prints the aggregates that depend on how often a row occurs, unlike `min` and `max`.
 _AGGREGATE = re.compile(
@@ -29,42 +34,109 @@ _AGGREGATE = re.compile(
 )
 
 
-def of_labels(columns: Sequence[LabelColumn], named: set[Any], request: Request) -> Iterator[str]:
+def check_labels(columns: Sequence[LabelColumn], named: set[Any], request: Request) -> None:
     """`columns` starts with the truth. `named` are the labels that the arguments name."""
     if request.labels is not None:
         return
-    (truth, *preds), settle = columns, "If that is meant, list every class in `labels=`."
-    doubted = set()
-    for column in (column for column in columns if is_text(column.column.dtype)):
+    (truth, *preds), doubt = columns, request.source.doubt
+    doubtful = _spelt_as_missing(columns, named)
+    doubt("missing label", _of_spellings(columns, doubtful))
+    doubt("printed lists", _of_printed_lists(truth))
+    for pred in preds:
+        foreign = sorted({*pred.labels} - {*truth.labels})
+        unnamed = [label for label in foreign if label not in doubtful | named]
+        if len(foreign) == len(pred.labels) > 1 and len(truth.labels) > 1:
+            doubt("no common label", [_of_no_common_label(pred, truth)])
+        elif truth.row is None:
+            is_abstaining = request.abstain is not None
+            third = [label for label in foreign if label not in doubtful]
+            if is_abstaining and unnamed:
+                doubt("unlisted refusal", [_of_unlisted_refusal(pred, unnamed)])
+            elif len(truth.labels) == 2 and request.positive is not None and third:
+                doubt("unlisted refusal", [_of_third_label(pred, third[0])])
+
+
+def _spelt_as_missing(columns: Sequence[LabelColumn], named: set[Any]) -> set[str]:
+    texts = [column for column in columns if is_text(column.column.dtype)]
+    classes = {label for column in texts for label in column.labels if isinstance(label, str)}
+    doubtful = {label for label in classes - named if loosely(label) in DOUBTFUL_SPELLINGS}
+    return {label for label in doubtful if not _is_a_grade(label, classes - doubtful)}
+
+
+def _is_a_grade(label: str, others: set[str]) -> bool:
+    """Whether it is "none" written as the other classes are, as beside "mild" and "severe"."""
+    if label not in ("none", "None", "NONE") or {*map(loosely, others)} in _YES_AND_NO:
+        return False
+    words = [other for other in others if other.lower() != other.upper()]
+    if label == "None":
+        return (
+            bool(words) and all(w[0].isupper() for w in words) and not all(map(str.isupper, words))
+        )
+    return bool(words) and all(map(str.islower if label == "none" else str.isupper, words))
+
+
+def _of_spellings(columns: Sequence[LabelColumn], doubtful: set[str]) -> Iterator[str]:
+    for column in columns:
         dtype = column.column.dtype
         declared = set(dtype.categories) if isinstance(dtype, pl.Enum) else set()
-        for label in sorted({*column.labels} - declared - named):
-            if loosely(label) in DOUBTFUL_SPELLINGS:
-                doubted.add(label)
-                yield (
-                    f"{column.column} has {label!r} in {column.n_rows(label)}, which looks like a "
-                    f"missing value but counts as a class. "
-                    f"{leaving_out(label, request.is_multilabel)}. {settle}"
-                )
+        for label in sorted(doubtful.intersection(column.labels) - declared):
+            yield (
+                f"{column.column} has {label!r} in {column.n_rows(label)}, which looks like a "
+                f"missing value but counts as a class. {leaving_out(label, column)}. {_SETTLE}"
+            )
+
+
+def _of_printed_lists(truth: LabelColumn) -> Iterator[str]:
     if is_text(truth.column.dtype) and _are_printed_lists(truth.labels):
         yield (
             f"{truth.column} has text such as {max(truth.labels, key=len)!r}, and each text counts "
-            f"as one class. For several labels a row, parse it into a List. {settle}"
+            f"as one class. For several labels a row, parse it into a List. {_SETTLE}"
         )
-    for pred in preds:
-        foreign = sorted({*pred.labels} - {*truth.labels})
-        if len(foreign) == len(pred.labels) > 1 and len(truth.labels) > 1:
-            yield (
-                f"{pred.column} has {listing(foreign)} and the truth has {listing(truth.labels)}, "
-                f"so every row counts as wrong. Rename one side with .replace(). {settle}"
-            )
-        elif len(truth.labels) == 2 and request.positive is not None and truth.row is None:
-            for label in [label for label in foreign if label not in doubted][:1]:
-                yield (
-                    f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither of the "
-                    f"true classes and counts as a negative call. If the model meant to abstain, "
-                    f"pass abstain=[{label!r}]. {settle}"
-                )
+
+
+def _of_no_common_label(pred: LabelColumn, truth: LabelColumn) -> str:
+    return (
+        f"{pred.column} has {listing(sorted(pred.labels))} and the truth has "
+        f"{listing(truth.labels)}, so every row counts as wrong. Rename one side with .replace(). "
+        f"{_SETTLE}"
+    )
+
+
+def _of_unlisted_refusal(pred: LabelColumn, foreign: list[Any]) -> str:
+    label = pred.commonest(foreign)
+    others = f", as do {len(foreign) - 1:,} more such" if len(foreign) > 1 else ""
+    return (
+        f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither a class of the "
+        f"truth nor in `abstain`, and counts as an answer{others}. If it is a refusal, add it to "
+        f"`abstain`. {_SETTLE}"
+    )
+
+
+def _of_third_label(pred: LabelColumn, label: Any) -> str:
+    return (
+        f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither of the true "
+        "classes and counts as a negative prediction. If the model meant to abstain, pass "
+        f"abstain=[{label!r}]. {_SETTLE}"
+    )
+
+
+def of_dropped_labels(dropped: pl.DataFrame, request: Request) -> Iterator[str]:
+    """Whether rows that `missing="drop"` leaves out hold known labels beside an unknown one."""
+    truth = request.truth
+    if not isinstance(truth, LabelSet):
+        return
+    stored = truth.as_stored
+    is_known = pl.element().is_not_null()
+    if element_dtype(stored.dtype).is_float():
+        is_known &= pl.element().is_not_nan()
+    is_partly_known = is_missing(truth) & as_list(stored).list.eval(is_known).list.any()
+    amount = pl.col(COUNT) if COUNT in dropped.columns else pl.repeat(1, pl.len())
+    if n := int(dropped.select(amount.filter(is_partly_known).sum()).item()):
+        yield (
+            f"{truth} has an unknown label beside known ones in {rows(n)}, and missing='drop' "
+            "leaves those rows out for every label. To keep the known ones, unpivot to a row per "
+            "case and label, and pass the label in `by`."
+        )
 
 
 def _are_printed_lists(labels: list[str]) -> bool:
@@ -121,18 +193,36 @@ def of_confidence(
         )
 
 
-def of_sums(name: str, scores: Sequence[Array], count: Array | None) -> Iterator[str]:
+def of_sums(name: str, scores: Sequence[Array], count: Array | None, effect: str) -> Iterator[str]:
     """`scores` are all classes' probabilities, each with a value per row."""
     total = sum(scores[1:], scores[0].astype(np.float64))
-    # The margin spares a sum of 0.99, as rounded probabilities give.
-    is_off = np.abs(total - 1) > SUM_TOLERANCE + 1e-6
+    gap = np.abs(total - 1) - 1e-6  # The margin spares a sum of just 0.99.
+    is_off = gap > SUM_TOLERANCE
+    if is_off.any():
+        is_off &= gap > len(scores) * _last_digit(scores) / 2
+    if is_off.any() and count is not None:
+        is_off &= (total > 1) | (gap > _lost_in_a_tally(scores))
     if is_off.any():
         n = int(is_off.sum() if count is None else count[is_off].sum())
         yield (
             f"The class scores in {name!r} (`score`) do not sum to 1 in {rows(n)}; one sum is "
-            f"{total[is_off][0]:.4g}. Log loss, Brier and ECE take them for probabilities as they "
-            "are. Divide each row by its sum."
+            f"{total[is_off][0]:.4g}. {effect}"
         )
+
+
+def _last_digit(scores: Sequence[Array]) -> float:
+    """The unit to which all scores were rounded, or 0."""
+    for digits in range(1, 6):
+        if all(np.abs(each - each.round(digits)).max() < 1e-7 for each in scores):
+            return 10.0**-digits
+    return 0.0
+
+
+def _lost_in_a_tally(scores: Sequence[Array]) -> Array | float:
+    """How much each row's sum may have lost, if all were rounded down to significant digits."""
+    powers = [10.0 ** np.floor(np.log10(each.clip(1e-30) * (1 + 1e-6))) for each in scores]
+    unit = _last_digit([each / power / 10 for each, power in zip(scores, powers, strict=True)])
+    return np.asarray(10 * unit * sum(powers))
 
 
 def of_aggregates(columns: Sequence[Column], count: Column) -> Iterator[str]:

@@ -44,7 +44,7 @@ class LabelSet(Column):
     def flattened(self, values: pl.Series) -> tuple[Array, pl.Series]:
         """The row of each label held, and that label or the position of its indicator."""
         if self.indicated is None:
-            lengths = values.list.len().to_numpy()
+            lengths = values.list.len().cast(pl.Int64).to_numpy()
             labels = values.explode(**EXPLODE).drop_nulls()
             if labels.dtype.is_numeric():
                 self._refuse_indicators(lengths, labels)

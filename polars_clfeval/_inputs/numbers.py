@@ -3,7 +3,8 @@
 import polars as pl
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, Frame, is_text
+from polars_clfeval._inputs.columns import Column, Frame, flattened, is_text
+from polars_clfeval._kernels.arrays import Array
 
 _READ_VECTORS = r"read it with .str.extract_all(r'[^\[\](),\s]+').cast(pl.List(pl.Float64))"
 _CAUSES_OF_TEXT = (
@@ -46,3 +47,10 @@ def element_dtype(dtype: pl.DataType) -> pl.DataType:
 def float_width(dtype: pl.DataType) -> pl.DataType:
     """Floats keep their width, so that a threshold can be compared in it."""
     return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()
+
+
+def to_floats(values: pl.Series) -> Array:
+    """A column's numbers in their own float width, those of a nested one end to end."""
+    width = float_width(values.dtype)
+    floats = (flattened(values) if values.dtype.is_nested() else values).cast(width).to_numpy()
+    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.

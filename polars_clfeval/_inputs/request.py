@@ -45,12 +45,15 @@ class Request:
     drops_missing: bool
     score_of: str | None
     abstain: list[Any] | None = None
+    average_over: list[Any] | None = None
     # Whether the caller passed a `threshold`, needed or not.
     is_cut: bool = False
     # What `using` found that the call needs.
     predicts: bool = False
     ranks: bool = False
-    # These three name who needs probabilities, ordered classes, or scores averaged over classes.
+    # These name who needs the value of every class's score, probabilities, ordered classes, or
+    # scores averaged over classes.
+    values_for: str | None = None
     probabilities_for: str | None = None
     order_for: str | None = None
     averages_scores: str | None = None
@@ -130,7 +133,8 @@ class Request:
 
     @property
     def columns(self) -> list[Column]:
-        others = [model.unused_pred for model in self.models] + [s.names for s in self.scores]
+        others = [model.unused_pred for model in self.models]
+        others += [column for scores in self.scores for column in scores.other_columns]
         columns = [*self.by, *self.required, *threshold_columns(self.threshold), *others]
         return list({column.slot: column for column in columns if column}.values())
 
@@ -138,6 +142,19 @@ class Request:
         if isinstance(labels, LabelSet):
             return labels.each(self.is_positive).list.any()
         return is_positive(labels, self.truth, self.positive)
+
+    def held(self, score: pl.Expr) -> pl.Expr:
+        """Within [0, 1], where it is needed as a probability."""
+        return score.clip(0, 1) if self.probabilities_for else score
+
+    def positions(self, labels: Column, scores: Scores) -> pl.Expr:
+        return scores.positions(labels, self.truth, self.positive)
+
+    def position_of(self, label: Any, scores: Scores) -> pl.Expr:
+        """Where a class's score stands in each row."""
+        value = pl.lit(label)
+        dtype = pl.Series([label]).dtype
+        return self.positions(Column("", "label", dtype, value, "", value), scores)
 
     def using(self, needs: Mapping[str, Collection[str]]) -> "Request":
         """Keep only the inputs that are needed; `needs` names who needs each kind."""
@@ -161,8 +178,11 @@ class Request:
             return replace(m, scores=scores, confidence=confidence)
 
         of_probabilities = [*needs.get("probabilities", []), *needs.get("confidence", [])]
+        of_values = [*needs.get("scores", []), *needs.get("probabilities", [])]
+        of_values += needs.get("class scores", []) if self.is_multilabel else []
         return replace(
             self,
+            values_for=listing(of_values) or None,
             models=list(map(in_use, self.models)),
             threshold=self.threshold if predicts else None,
             predicts=predicts,

@@ -2,15 +2,16 @@
 
 import polars as pl
 
-from polars_clfeval._inputs.calls import calls, with_cuts
+from polars_clfeval._inputs.calls import calls, may_call_unsaved, with_cuts
 from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import FrameT
+from polars_clfeval._inputs.named_scores import NamedScores
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import ThresholdTable
 
 # Once rows are merged: how many were, their summed `count`, and their summed weight times count.
-ROWS, COUNT, MASS = "rows", "count", "mass"
+ROWS, COUNT, MASS = "rows", "summed count", "summed weight"
 COMPLETE = "complete"
 
 
@@ -40,18 +41,23 @@ def traits(request: Request) -> dict[str, pl.Expr]:
     for model, each in enumerate(request.models):
         found |= {} if each.answered is None else {answered(model): each.answered}
     for model, scores in enumerate(request.scores):
-        if isinstance((column := scores.columns[0]).dtype, pl.List):
-            found[shape_of(scores)] = (
-                scores.names.value if scores.names else column.value.list.len()
-            )
+        if scores.shape is not None:
+            found[shape_of(scores)] = scores.shape
         if request.calls_scores:
             found |= calls(request, model)
+        if request.calls_scores and isinstance(scores, NamedScores) and not request.calls_highest:
+            found[calls_unsaved(model)] = may_call_unsaved(request, model)
     return found
 
 
 def answered(model: int) -> str:
     """The trait that tells whether a model answered."""
     return f"answered {model}"
+
+
+def calls_unsaved(model: int) -> str:
+    """The trait that tells whether a model's calls hinge on scores that were not saved."""
+    return f"calls unsaved {model}"
 
 
 def shape_of(scores: Scores) -> str:

@@ -25,6 +25,7 @@ from polars_clfeval._inputs.rows import (
 from polars_clfeval._kernels.arrays import Array, changes, compact, group_sum
 from polars_clfeval._kernels.encoding import encode, encode_rows
 from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._threads import engine_for
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,11 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
     if ROWS not in data.columns:
         data = without_uncounted(data, request)
         if added := amounts(request) | traits(request):
-            data = with_thresholds(data.lazy(), request).with_columns(**added).collect()
+            marked = with_thresholds(data.lazy(), request).with_columns(**added)
+            data = marked.collect(engine=engine_for(len(data)))
     judge(value_checks(request), data)
     if request.count:
-        request.source.doubt(doubts.of_aggregates(request.columns, request.count))
+        request.source.doubt("aggregates", doubts.of_aggregates(request.columns, request.count))
 
     keys: list[pl.Series] = []
     segment, n_segments = np.broadcast_to(0, len(data)), 1
@@ -129,7 +131,9 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
     n_dropped = np.zeros(n_segments)
     if request.drops_missing and not data[COMPLETE].all():
         is_kept = data[COMPLETE].to_numpy()
-        dropped_counts = _numbers(data.filter(~is_kept), COUNT)
+        dropped = data.filter(~is_kept)
+        request.source.doubt("dropped labels", doubts.of_dropped_labels(dropped, request))
+        dropped_counts = _numbers(dropped, COUNT)
         n_dropped = group_sum(segment[~is_kept], n_segments, dropped_counts)
         data, segment = data.filter(is_kept), segment[is_kept]
         if keys and not keep_emptied:

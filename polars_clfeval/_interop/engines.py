@@ -13,8 +13,10 @@ import polars as pl
 from polars_clfeval._errors import DataError
 from polars_clfeval._interop.frames import columns_of, from_columns, is_from
 
-# The slots of each Spark vector's elements, by the slot that holds its size.
+# The slots of each vector's elements, by the slot that holds its size.
 Vectors = dict[str, list[str]]
+# Under `arrow_lossless_conversion`, DuckDB exports these as extensions that polars cannot read.
+_PLAIN_TYPES = {"UUID": "::VARCHAR", "JSON": "::VARCHAR", "HUGEINT": "::DECIMAL(38, 0)"}
 
 
 def names_of(frame: Any) -> list[str]:
@@ -60,13 +62,31 @@ def picked(frame: Any, known: list[str], slots: Mapping[str, str]) -> tuple[Any,
     return source.lazy(), vectors
 
 
+def spread(rows: Any, name: str, slot: str) -> tuple[Any, list[str]]:
+    """Give each element of an Array or a List a column, and put its size in its place."""
+    import narwhals as nw
+
+    dtype = rows.collect_schema()[slot]
+    lists = nw.col(slot).cast(nw.List(dtype.inner)) if dtype == nw.Array else nw.col(slot)
+    rows, size = rows.with_columns(lists), nw.col(slot).list.len()
+    sizes = rows.select(least=size.min(), most=size.max()).collect().rows()[0]
+    if sizes[0] != sizes[1]:
+        raise _sizes_error(name, *sizes)
+    elements = {f"{slot}_{i}": nw.col(slot).list.get(i) for i in range(sizes[0] or 1)}
+    return rows.with_columns(size, **elements), list(elements)
+
+
+def _sizes_error(name: str, one: int, other: int) -> DataError:
+    return DataError(
+        f"The vectors of column {name!r} must have one size, "
+        f"but some have {one} values and some {other}."
+    )
+
+
 def packed(table: pl.DataFrame, name: str, slot: str, elements: list[str]) -> pl.DataFrame:
     """Put a vector's elements together again, as an Array."""
     if other := set(table[slot].drop_nulls().unique()) - {len(elements)}:
-        raise DataError(
-            f"The vectors of column {name!r} must have one size, "
-            f"but some have {len(elements)} values and some {min(other)}."
-        )
+        raise _sizes_error(name, len(elements), min(other))
     array = pl.when(pl.col(slot).is_not_null()).then(pl.concat_arr(elements))
     return table.with_columns(array.alias(slot)).drop(elements)
 
@@ -76,7 +96,9 @@ def _from_duckdb(relation: Any, slots: Mapping[str, str]) -> Any:
     for name, position in positions.items():
         if _holds_interval(dtype := relation.types[position]):
             raise _interval_error(name, dtype, "as text with `::VARCHAR`, or seconds with `epoch`")
-    return relation.project(", ".join(f"#{positions[n] + 1} AS {s}" for n, s in slots.items()))
+    casts = {name: _PLAIN_TYPES.get(str(relation.types[p]), "") for name, p in positions.items()}
+    columns = (f"#{positions[name] + 1}{casts[name]} AS {slot}" for name, slot in slots.items())
+    return relation.project(", ".join(columns))
 
 
 def _holds_interval(dtype: Any) -> bool:

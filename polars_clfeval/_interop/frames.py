@@ -1,9 +1,11 @@
 """pandas frames, Arrow tables and dicts of arrays, read as polars frames."""
 
 import json
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from datetime import timezone
 from importlib import import_module
 from numbers import Real
 from typing import Any, Protocol, TypeAlias, cast
@@ -67,12 +69,24 @@ def check_unrepeated(asked: Iterable[str], known: Iterable[str]) -> None:
 
 
 def from_columns(columns: Mapping[str, Any]) -> pl.DataFrame:
+    for name, values in columns.items():
+        _refuse_matrix_per_label(name, values, columns)
     converted = {name: _column(name, values) for name, values in columns.items()}
     by_length = {len(values): name for name, values in converted.items()}
     if len(by_length) > 1:
         lengths = ", ".join(f"{name!r} has {n:,}" for n, name in by_length.items())
         raise DataError(f"Every column needs the same number of rows, but {lengths}.")
     return pl.DataFrame(converted)
+
+
+def _refuse_matrix_per_label(name: str, values: Any, columns: Mapping[str, Any]) -> None:
+    shape: Any = getattr(values[0], "shape", ()) if isinstance(values, list) and values else ()
+    lengths = {len(other) for other in columns.values() if isinstance(other, Sized)}
+    if len(shape) == 2 and shape[0] > 1 and shape[0] in lengths:
+        raise DataError(
+            f"Column {name!r} holds a matrix of P(0) and P(1) for each label, as `predict_proba` "
+            "gives them. Pass each label's P(1): np.column_stack([p[:, 1] for p in matrices])."
+        )
 
 
 def _column(name: str, values: Any) -> pl.Series:
@@ -120,7 +134,8 @@ def _from_list(values: Sequence[Any]) -> pl.Series:
     except TypeError:
         if all(isinstance(value, Real | None) for value in values):
             return pl.Series(values, dtype=pl.Float64)
-        raise
+        # Among text or dates, NaN is how pandas and NumPy write a gap.
+        return pl.Series([None if isinstance(v, float) and v != v else v for v in values])
 
 
 def _from_pandas(values: Any) -> pl.Series:
@@ -129,6 +144,8 @@ def _from_pandas(values: Any) -> pl.Series:
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(sys.modules["pyarrow"].array(values))
+    if isinstance(dtype, pd.DatetimeTZDtype) and isinstance(dtype.tz, timezone):
+        return _from_arrow(import_module("pyarrow").array(values))
     if isinstance(dtype, pd.SparseDtype):
         return _from_pandas(values.sparse.to_dense())
     if isinstance(dtype, pd.PeriodDtype):
@@ -150,10 +167,33 @@ def _from_arrow(values: Any) -> pl.Series:
     if getattr(values.type, "extension_name", "") in ("pandas.period", "pandas.interval"):
         return _from_pandas(values.type.to_pandas_dtype().__from_arrow__(values))
     if not pa.types.is_dictionary(values.type):
-        return pl.Series(values)
+        readable = _readable(values.type)
+        return pl.Series(values if readable == values.type else values.cast(readable))
     # Each chunk may have a dictionary of its own.
     whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     return _decoded(pl.Series(whole.indices), _from_arrow(whole.dictionary), values.type.ordered)
+
+
+def without_extensions(table: Any) -> pl.DataFrame:
+    """An Arrow table that an engine gave as a result."""
+    schema = sys.modules["pyarrow"].schema(f.with_type(_readable(f.type)) for f in table.schema)
+    return pl.DataFrame(table.cast(schema))
+
+
+def _readable(dtype: Any) -> Any:
+    """The nearest Arrow type that polars has. It panics on a wide decimal, however deep."""
+    pa = sys.modules["pyarrow"]
+    if getattr(dtype, "extension_name", "") == "arrow.bool8":
+        return pa.bool_()
+    if pa.types.is_decimal256(dtype):
+        return pa.float64()
+    if pa.types.is_timestamp(dtype) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", dtype.tz or ""):
+        return pa.timestamp(dtype.unit, "UTC")  # polars has offsets only of whole hours.
+    if pa.types.is_list(dtype):
+        return pa.list_(dtype.value_field.with_type(_readable(dtype.value_type)))
+    if "decimal256" in str(dtype):
+        raise NotImplementedError
+    return dtype
 
 
 def _typed(field: Any, values: Any) -> Any:

@@ -1,7 +1,7 @@
 """Metrics as a `scoring=` for scikit-learn, which is imported only when it asks for routing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 from importlib import import_module
 from typing import Any, Self
 
@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs.arguments import Label, Shared, parse
+from polars_clfeval._inputs import doubts
+from polars_clfeval._inputs.arguments import Label, Labels, Shared, parse
+from polars_clfeval._inputs.columns import Source
+from polars_clfeval._inputs.labels import as_labels
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
@@ -22,6 +25,7 @@ def scorer(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    average_over: Labels | None = None,
     threshold: float | None = None,
 ) -> "Scorer":
     """A `scoring=` for scikit-learn's searches and cross-validation.
@@ -37,6 +41,8 @@ def scorer(
         The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
     average
         As in `metrics`. "auto" is binary where there is a positive class, else macro.
+    average_over
+        The classes that the average runs over. Default: all of them.
     threshold
         The probability, or else the decision value, from which a call is positive. Default: the
         model's own `predict`.
@@ -59,10 +65,12 @@ def scorer(
     for each in several_metrics(metric):
         refuse_coverage(each)
         each.direction()
-    return Scorer(metric, positive, average, threshold)
+    if isinstance(average_over, Iterator):
+        average_over = list(average_over)
+    return Scorer(metric, positive, average, threshold, average_over=average_over)
 
 
-@dataclass
+@dataclass(eq=False)
 class Scorer:
     metric: IntoMetrics
     positive: Label | None
@@ -70,16 +78,19 @@ class Scorer:
     threshold: float | None
     # Under scikit-learn's routing: whether it wants the weights, or the name that they go by.
     wants_weights: bool | str | None = True
+    average_over: Labels | None = None
 
     def __call__(
         self, estimator: Any, x: Any, y: Any, sample_weight: Any = None
     ) -> float | dict[str, float]:
-        ask = cache(partial(_response, estimator, x))
         given = {"y": _column(y)} | ({} if sample_weight is None else {"weight": sample_weight})
-        rows, found = to_polars(given), {}
-        for metric in several_metrics(self.metric):
-            method = self._method(metric, estimator, rows["y"])
-            value = self._value(metric, rows.with_columns(**{method: ask(method)}), estimator)
+        rows, metrics = to_polars(given), several_metrics(self.metric)
+        classes = _classes(estimator, rows)
+        methods = [self._method(metric, estimator, classes) for metric in metrics]
+        responses = {method: _response(estimator, x, method, classes) for method in set(methods)}
+        source, found = Source(rows.with_columns(**responses)), {}
+        for metric, method in zip(metrics, methods, strict=True):
+            value = self._value(metric, source, method, classes)
             found[metric.name] = np.nan if value is None else metric.direction() * value
         return found.popitem()[1] if isinstance(self.metric, str | Metric | pl.Expr) else found
 
@@ -92,38 +103,61 @@ class Scorer:
         request.score.add_request(param="sample_weight", alias=self.wants_weights)
         return request
 
-    def _method(self, metric: Metric, estimator: Any, truth: pl.Series) -> str:
+    def _accept_sample_weight(self) -> bool:
+        """A search asks this of each scorer in a dict."""
+        return True
+
+    def _method(self, metric: Metric, estimator: Any, classes: list[Any] | None) -> str:
         if metric.needs == "predictions" and self.threshold is None:
             return "predict"
         methods = ["predict_proba", "decision_function"]
         if metric.needs in ("probabilities", "confidence"):
             methods.pop()
-        elif metric.needs == "scores" and (truth.dtype.is_nested() or len(estimator.classes_) == 2):
+        elif metric.needs == "scores" and (classes is None or len(classes) == 2):
             methods.reverse()  # Probabilities that round to 1 would tie.
         for method in (method for method in methods if hasattr(estimator, method)):
             return method
         name = type(estimator).__name__
         raise DataError(f"{metric.name!r} needs {' or '.join(methods)}, which {name} lacks.")
 
-    def _value(self, metric: Metric, rows: pl.DataFrame, estimator: Any) -> float | None:
-        """The last of the columns is the model's response."""
-        response, is_multilabel = rows.columns[-1], rows["y"].dtype.is_nested()
+    def _value(
+        self, metric: Metric, source: Source, response: str, classes: list[Any] | None
+    ) -> float | None:
+        is_ordered = isinstance(source.schema["y"], pl.Enum)
         shared = Shared(
-            positive=self.positive, weight="weight" if "weight" in rows.columns else None
+            positive=self.positive,
+            labels=None if is_ordered or classes is None else sorted(classes),
+            score_labels=None if response == "predict" else classes,
+            weight="weight" if "weight" in source.schema else None,
+            average_over=self.average_over,
         )
-        if self.positive is not None and not is_multilabel:  # A fold may lack the positive class.
-            known = [*estimator.classes_.tolist(), *rows["y"].unique().drop_nulls()]
-            shared = shared._replace(labels=list(dict.fromkeys(known)))
         if response == "predict":
-            request = parse(rows, shared, "y", response)
+            request = parse(source, shared, "y", response)
         else:
-            classes = None if is_multilabel else estimator.classes_
-            request = parse(
-                rows, shared._replace(score_labels=classes), "y", None, response, self.threshold
-            )
-        table = tables.metrics(Evaluation.of(request, metric.alias("value"), self.average))
-        value: float | None = table.lazy().collect()["value"].item()
+            request = parse(source, shared, "y", None, response, self.threshold)
+        evaluation = Evaluation.of(request, metric.alias("value"), self.average)
+        if not is_ordered:  # A model's classes are sorted, which says nothing of their order.
+            source.doubt("order", doubts.of_order(request.labels or [], evaluation.request))
+        value: float | None = tables.metrics(evaluation).lazy().collect()["value"].item()
         return value
+
+
+def _classes(estimator: Any, rows: pl.DataFrame) -> list[Any] | None:
+    """The model's, and then any that it never saw, so that every fold is the same problem.
+
+    None where a row has several labels, or the model does not tell.
+    """
+    if rows["y"].dtype.is_nested():
+        return None
+    seen = rows["y"].unique().drop_nulls().sort().to_list()
+    if hasattr(estimator, "classes_"):
+        own = np.asarray(estimator.classes_).tolist()
+    elif {*seen} <= {-1, 1}:  # An outlier detector says -1 of an outlier.
+        own = [-1, 1]
+    else:
+        return None
+    labels = as_labels([*own, *seen], Source(rows).one("y", "truth"), "The model or `y` has")
+    return list(dict.fromkeys(labels))
 
 
 def _column(values: Any) -> Any:
@@ -136,12 +170,35 @@ def _column(values: Any) -> Any:
     return matrix[:, 0] if matrix.shape[1] == 1 else matrix
 
 
-def _response(estimator: Any, x: Any, method: str) -> pl.Series:
-    """Predictions, or a score for each class."""
+def _response(estimator: Any, x: Any, method: str, classes: list[Any] | None) -> pl.Series:
+    """Predictions, or a score for each of the classes."""
     found = getattr(estimator, method)(x)
     if method == "predict":
         return to_polars({method: _column(found)}).to_series()
     if isinstance(found, list):  # For each of several labels, its probabilities of 0 and of 1.
-        is_one = (classes == 1 for classes in estimator.classes_)
+        is_one = (own == 1 for own in estimator.classes_)
         found = np.column_stack([p @ one for p, one in zip(found, is_one, strict=True)])
-    return pl.Series(np.column_stack([-found, found]) if found.ndim == 1 else found)
+    found = np.asarray(found)
+    if found.ndim == 1:
+        found = np.column_stack([-found, found])
+    elif method == "decision_function" and classes is not None:
+        _refuse_pairwise_margins(estimator)
+    n_unseen = 0 if classes is None else max(len(classes) - found.shape[1], 0)
+    if n_unseen:
+        no_chance = 0.0 if method == "predict_proba" else -np.inf
+        found = np.pad(found, ((0, 0), (0, n_unseen)), constant_values=no_chance)
+    return pl.Series(found)
+
+
+def _refuse_pairwise_margins(estimator: Any) -> None:
+    """Three classes have three pairs, so the shape of the margins does not give them away."""
+    if getattr(estimator, "decision_function_shape", None) == "ovo":
+        raise DataError(
+            "The model gives a margin for each pair of classes, and the metric needs one for "
+            "each class. Set decision_function_shape='ovr'."
+        )
+    if hasattr(estimator, "steps"):
+        _refuse_pairwise_margins(estimator.steps[-1][1])
+    for wrapped in ("best_estimator_", "estimator_"):
+        if hasattr(estimator, wrapped):
+            _refuse_pairwise_margins(getattr(estimator, wrapped))

@@ -8,8 +8,8 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, check_whole, suggestion
 from polars_clfeval._inputs.columns import COUNT_COLUMN, is_text
-from polars_clfeval._interop.engines import names_of, packed, picked
-from polars_clfeval._interop.frames import check_unrepeated
+from polars_clfeval._interop.engines import names_of, packed, picked, spread
+from polars_clfeval._interop.frames import check_unrepeated, without_extensions
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -58,6 +58,11 @@ def tally(
     check_unrepeated(read, known)
     slots = {name: f"c{i}" for i, name in enumerate(read)}
     rows, vectors = picked(frame, known, slots)
+    given_schema = rows.collect_schema()
+    for name in roles["score"] if digits is not None else []:
+        dtype = given_schema[slots[name]]
+        if isinstance(dtype, nw.Array | nw.List) and dtype.inner.is_numeric():
+            rows, vectors[slots[name]] = spread(rows, name, slots[name])
     schema = rows.collect_schema()
     # Whose values each slot holds.
     owners = {slot: name for name in names for slot in vectors.get(slots[name], [slots[name]])}
@@ -97,6 +102,8 @@ def tally(
     for name in names:
         if slots[name] in vectors:
             table = packed(table, name, slots[name], vectors[slots[name]])
+        if slots[name] in vectors and given_schema[slots[name]] == nw.List:
+            table = table.with_columns(pl.col(slots[name]).arr.to_list())
     table = table.select(*(slots[name] for name in names), "n")
     table.columns = [*names, COUNT_COLUMN]
     return table
@@ -161,8 +168,11 @@ def _counted(rows: Any, max_rows: int) -> pl.DataFrame:
 
     counted = rows.group_by(rows.collect_schema().names()[:-1]).agg(nw.col("n").sum())
     sized = counted.head(max_rows + 1).with_columns(nw.col("n").cast(nw.Int64), size=nw.len())
-    table: pl.DataFrame = (
-        sized.filter(nw.col("size") <= max_rows).drop("size").collect().to_polars()
+    collected = sized.filter(nw.col("size") <= max_rows).drop("size").collect()
+    table = (
+        without_extensions(collected.to_native())
+        if collected.implementation.is_pyarrow()
+        else collected.to_polars()
     )
     if table.is_empty() and len(rows.select("n").head(1).collect()):
         raise DataError(

@@ -3,25 +3,22 @@
 Rows lie along the last axis. A leading axis, where there is one, holds bootstrap resamples.
 """
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_clfeval._threads import THREADED_ROWS, in_threads
+
 Array: TypeAlias = NDArray[Any]
 # An array or an expression: a formula written for these serves the kernels and the plans alike.
 Numbers: TypeAlias = Any
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-# Below this many rows, starting threads costs more than they save.
-THREADED_ROWS = 200_000
 # Rows whose temporaries fit in the processor's cache.
 BLOCK_ROWS = 1 << 16
 
@@ -45,20 +42,6 @@ def filled(values: Numbers, undefined: float | None) -> Numbers:
     if isinstance(values, pl.Expr):
         return values.fill_nan(undefined)
     return np.where(np.isnan(values), undefined, values)
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """Map `work` over `items`, on as many threads as polars may use."""
-    if rows < THREADED_ROWS:
-        return [work(item) for item in items]
-    settings = np.geterr()
-
-    def work_alike(item: Item) -> Result:
-        with np.errstate(**settings):
-            return work(item)
-
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work_alike, items))
 
 
 def blocks(rows: int, size: int = BLOCK_ROWS, first: int = 0) -> list[slice]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval._kernels.arrays import Array, blocks, compact, in_threads
+from polars_clfeval._kernels.arrays import Array, blocks, compact
+from polars_clfeval._threads import in_threads
 
 # Up to this many distinct strings, comparing with each is faster than hashing every row.
 COMPARED_STRINGS = 3
@@ -72,7 +73,7 @@ def _encode_integers(values: pl.Series) -> tuple[pl.Series, Array]:
 def _encode_by_search(values: pl.Series) -> tuple[pl.Series, Array]:
     levels = values.unique().sort()
     if len(levels) > SAMPLED_ROWS or not values.dtype.is_float():
-        return levels, (values.rank("dense") - 1).to_numpy()
+        return levels, (values.rank("dense").cast(pl.Int64) - 1).to_numpy()
     return levels, levels.to_numpy().searchsorted(values.to_numpy())
 
 

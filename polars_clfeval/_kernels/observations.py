@@ -11,7 +11,8 @@ from polars_clfeval._kernels.arrays import Array, Runs, group_sum
 from polars_clfeval._kernels.tags import FN, FP, Tags
 
 Value = TypeVar("Value")
-_PER_ROW = ("truth", "pred", "confidence", "segment", "weight", "count", "mass", "cluster")
+_PER_ROW: tuple[str, ...] = ("truth", "pred", "top_class", "confidence", "truth_rank")
+_PER_ROW += ("segment", "weight", "count", "mass", "cluster")
 
 
 class Memo(dict[Hashable, Any]):
@@ -38,8 +39,11 @@ class Observations:
     # The classes that have a score, in the order given, and those scores unless the rows are cells.
     scored: list[int] = field(default_factory=list)
     scores: dict[int, Array] = field(default_factory=dict)
-    # The score of the predicted class, where that is all that a model of many classes gives.
+    # Where `scores` cannot tell them: the likeliest class and its score, and how many scores beat
+    # and tie the true class's, with the axes (2, row).
+    top_class: Array | None = None
     confidence: Array | None = None
+    truth_rank: Array | None = None
     n_segments: int = 1
     segment: Array | None = None
     weight: Array | None = None
@@ -96,6 +100,23 @@ class Observations:
         if self.weight is None:
             return self
         return self.sums.get_or("squared", lambda: self.with_mass(self.weigh(self.weight)))
+
+    def as_probabilities(self) -> "Observations":
+        """With the scores held within [0, 1], which rounding may have left. Ranks use the given."""
+
+        def clip() -> Observations | None:
+            given = [*self.scores.values(), *([] if self.confidence is None else [self.confidence])]
+            if all(each.min(initial=0) >= 0 and each.max(initial=1) <= 1 for each in given):
+                return None
+            return self.changed(
+                scores={label: score.clip(0, 1) for label, score in self.scores.items()},
+                confidence=None if self.confidence is None else self.confidence.clip(0, 1),
+            )
+
+        clipped = self.layouts.get_or("probabilities", clip)
+        if clipped is None:
+            return self
+        return self.sums.get_or("probabilities", lambda: clipped.with_mass(self.mass))
 
     def take(self, rows: Array) -> "Observations":
         changes: dict[str, Any] = {
@@ -162,7 +183,30 @@ class Observations:
             tags=None,
             scored=[1],
             scores={1: score},
+            top_class=None,
             confidence=None,
+            truth_rank=None,
+        )
+
+    def codes_of(self, labels: list[Any]) -> Array:
+        """The positions in `classes` of those among these labels, ascending."""
+        return np.flatnonzero([label in labels for label in self.classes])
+
+    def only_scores(self, classes: Array | None) -> "Observations":
+        """With the scores of these classes alone."""
+        if classes is None:
+            return self
+        scores = {label: score for label, score in self.scores.items() if label in classes}
+        key = "only scores", classes.tobytes()
+        own = self.layouts.get_or(key, lambda: self.changed(scores=scores, scored=list(scores)))
+        return self.sums.get_or(key, lambda: own.with_mass(self.mass))
+
+    def only_labels(self, classes: Array) -> "Observations":
+        """Rows of several labels, as if these were all the labels there are."""
+        scores = {i: self.scores[c] for i, c in enumerate(classes.tolist()) if c in self.scores}
+        tags = self.tags and self.tags.only(classes)
+        return self.changed(
+            classes=self.classes[classes], tags=tags, scores=scores, scored=list(scores)
         )
 
     def pooled(self) -> "Observations":

@@ -12,19 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_clfeval._kernels.arrays import (
-    THREADED_ROWS,
-    Array,
-    Numbers,
-    Runs,
-    blocks,
-    changes,
-    gather,
-    in_threads,
-)
+from polars_clfeval._kernels.arrays import Array, Numbers, Runs, blocks, changes, gather
 from polars_clfeval._kernels.counts import Counts
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._kernels.sorting import descending_order, sorted_by_class
+from polars_clfeval._threads import THREADED_ROWS, engine_for, in_threads
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.
 LOOPED_SEGMENT_ROWS = 1000
@@ -231,7 +223,8 @@ def _merged(obs: Observations, label: int) -> Observations:
         sums = [pl.len() - is_positive.sum(), is_positive.sum()]
     else:
         sums = [(pl.col("mass") * side).sum() for side in (~is_positive, is_positive)]
-    ties = rows.group_by(keys).agg(negatives=sums[0], positives=sums[1]).collect(engine="streaming")
+    merged = rows.group_by(keys).agg(negatives=sums[0], positives=sums[1])
+    ties = merged.collect(engine=engine_for(len(obs)))
     return Observations(
         pl.Series([False, True]),
         positive=1,

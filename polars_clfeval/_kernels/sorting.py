@@ -18,8 +18,8 @@ from polars_clfeval._kernels.arrays import (
     changes,
     gather,
     in_blocks,
-    in_threads,
 )
+from polars_clfeval._threads import engine_for, in_threads
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
@@ -50,7 +50,8 @@ def _sorted(keys: Array, kept: Array | None = None) -> Array:
         if kept is None
         else pl.LazyFrame({"key": keys, "kept": kept}).filter("kept")
     )
-    return plan.select("key").sort("key").collect(engine="streaming").to_series().to_numpy()
+    ascending = plan.select("key").sort("key").collect(engine=engine_for(len(keys)))
+    return ascending.to_series().to_numpy()
 
 
 def _ascends(keys: Array) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Runs, blocks, changes, group_sum, in_threads
+from polars_clfeval._kernels.arrays import Array, Runs, blocks, changes, group_sum
+from polars_clfeval._threads import in_threads
 
 # The cell of its label's table that a tag adds to. A row is a true negative where it has no tag.
 TP, FP, FN = 0, 1, 2
@@ -87,6 +88,12 @@ class Tags:
         sums = np.zeros(self.n_rows, np.uint64)
         np.add.at(sums, self.row, marks)
         return sums
+
+    def only(self, labels: Array) -> "Tags":
+        """The tags of these ascending labels, which are numbered anew."""
+        is_kept = np.isin(self.label, labels)
+        label = labels.searchsorted(self.label[is_kept])
+        return Tags(self.n_rows, len(labels), self.row[is_kept], label, self.cell[is_kept])
 
     def take(self, rows: Array) -> "Tags":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

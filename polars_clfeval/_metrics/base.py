@@ -1,17 +1,18 @@
 """What every metric has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array, Numbers, in_threads, where
+from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array, Numbers, where
 from polars_clfeval._kernels.counts import class_support
 from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._threads import in_threads
 
 Arguments = ParamSpec("Arguments")
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted", "samples"] | None
@@ -26,6 +27,8 @@ class Scope:
     average: Average
     classes: Array
     zero_division: float | None = None
+    # The classes that an average runs over, where it leaves some out.
+    over: Array | None = None
 
     @property
     def is_averaged(self) -> bool:
@@ -34,6 +37,18 @@ class Scope:
     @property
     def width(self) -> int:
         return 1 if self.is_averaged else len(self.classes)
+
+    @property
+    def key(self) -> Hashable:
+        return (
+            self.average,
+            self.classes.tobytes(),
+            None if self.over is None else self.over.tobytes(),
+        )
+
+    def includes(self, classes: Array) -> Array:
+        """Which of these classes the average runs over."""
+        return np.full(len(classes), True) if self.over is None else np.isin(classes, self.over)
 
     def undefined_as_null(self) -> "Scope":
         return self if self.is_averaged else replace(self, zero_division=None)
@@ -87,7 +102,10 @@ class Metric(ABC):
         """Whether it depends on the order of the classes."""
         return False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """By its recipe, so that a saved search opens in a later release."""
+        if self.recipe is None:
+            return super().__reduce_ex__(protocol)
         return _remade, (self.recipe, self.name, self.greater_is_better)
 
     def alias(self, name: str) -> Self:
@@ -108,6 +126,11 @@ class Metric(ABC):
     def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
         """The range, where the rows and the scope narrow it."""
         return self.range
+
+    @property
+    def is_of_each_class(self) -> bool:
+        """Whether an average is made of the classes' own values or counts."""
+        return True
 
     def weighs_classes_alike(self, scope: Scope) -> bool:
         """Whether a class of few rows moves the value as much as one of many."""
@@ -161,9 +184,9 @@ class ClassScoreMetric(Metric):
         if len(obs.scores) == 1:
             return self.of_classes(obs, list(obs.scores))
         if scope.average == "micro":
-            return self.of_classes(obs.pooled(), [1])
+            return self.of_classes(obs.only_scores(scope.over).pooled(), [1])
         shares = class_shares(obs, scope)
-        each = self.of_classes(obs, list(range(obs.n_classes)))
+        each = self.of_classes(obs, list(range(obs.n_classes)), scope.over)
         return np.asarray(np.where(shares == 0, 0.0, shares * each).sum(axis=-1, keepdims=True))
 
     def class_influence(self, obs: Observations, label: int) -> Array:
@@ -176,24 +199,26 @@ class ClassScoreMetric(Metric):
             is_scored = label in obs.scores
             return self.class_influence(obs, label) if is_scored else np.full(len(obs), np.nan)
         if scope.average == "micro":
-            copies = self.class_influence(obs.pooled(), 1).reshape(len(obs.scores), len(obs))
+            own = obs.only_scores(scope.over)
+            copies = self.class_influence(own.pooled(), 1).reshape(len(own.scores), len(obs))
             return np.asarray(copies.sum(axis=0))
         shares, influence = class_shares(obs, scope), np.zeros(len(obs))
         average = self.values(obs, scope)[:, 0] if scope.average == "weighted" else None
-        for label in obs.scores:
+        support = class_support(obs)[:, scope.includes(np.arange(obs.n_classes))].sum(axis=-1)
+        for label in obs.only_scores(scope.over).scores:
             share = obs.per_row(shares[:, label])
             influence += np.where(share > 0, share * self.class_influence(obs, label), 0.0)
             if average is not None:  # A row also shifts the average towards its own class.
-                lead = (self.of_class(obs, label) - average) / class_support(obs).sum(axis=-1)
+                lead = (self.of_class(obs, label) - average) / support
                 influence += np.where(obs.is_true(label), obs.per_row(lead), 0.0)
         return influence
 
-    def of_classes(self, obs: Observations, labels: list[int]) -> Array:
+    def of_classes(self, obs: Observations, labels: list[int], only: Array | None = None) -> Array:
         batch = () if obs.mass is None else obs.mass.shape[:-1]
         values = np.full((*batch, obs.n_segments, len(labels)), np.nan)
 
         def fill(column: int) -> None:
-            if labels[column] in obs.scores:
+            if labels[column] in obs.scores and (only is None or labels[column] in only):
                 values[..., column] = self.of_class(obs, labels[column])
 
         # A long column is shared among the threads already, and so are resamples.
@@ -209,4 +234,5 @@ def class_weights(support: Numbers, average: Average) -> Numbers:
 
 def class_shares(obs: Observations, scope: Scope) -> Array:
     weights = class_weights(class_support(obs), scope.average)
+    weights = weights * scope.includes(np.arange(obs.n_classes))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

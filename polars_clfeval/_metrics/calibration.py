@@ -27,7 +27,7 @@ class CalibrationMetric(ClassScoreMetric):
     needs: Needs = "probabilities"
 
     def of_class(self, obs: Observations, label: int) -> Array:
-        return self.formula(obs, label)
+        return self.formula(obs.as_probabilities(), label)
 
     @property
     def has_influence(self) -> bool:
@@ -36,7 +36,7 @@ class CalibrationMetric(ClassScoreMetric):
     def class_influence(self, obs: Observations, label: int) -> Array:
         if self.derivative is None:
             raise NotImplementedError
-        return self.derivative(obs, label)
+        return self.derivative(obs.as_probabilities(), label)
 
     def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
         if np.isfinite(self.range).all():  # A mean over all rows, whatever their class.
@@ -52,7 +52,8 @@ class ObservedOverExpected(CalibrationMetric):
         one_row = (obs.squared().total() / obs.total())[:, None]
         if scope.is_averaged:
             return Pulls(0 * value, value / rows)
-        expected = [obs.total(obs.scores.get(label)) for label in scope.classes.tolist()]
+        scores = obs.as_probabilities().scores
+        expected = [obs.total(scores.get(label)) for label in scope.classes.tolist()]
         up = one_row / np.stack(expected, axis=-1)
         return Pulls(value * one_row / obs.total()[:, None], up, value * up)
 
@@ -70,11 +71,15 @@ class TopLabelError(CalibrationMetric):
 
     needs: Needs = "confidence"
 
+    @property
+    def is_of_each_class(self) -> bool:
+        return False
+
     def weighs_classes_alike(self, scope: Scope) -> bool:
         return False
 
     def values(self, obs: Observations, scope: Scope) -> Array:
-        top, called = obs.layouts.get_or("top label", lambda: _top_label(obs))
+        top, called = obs.layouts.get_or("top label", lambda: _top_label(obs.as_probabilities()))
         if scope.average is not None:
             return self.formula(top.with_mass(obs.mass), 1)[..., None]
         # A class gets the error of the rows that are called that class.
@@ -84,8 +89,8 @@ class TopLabelError(CalibrationMetric):
 
 def _top_label(obs: Observations) -> tuple[Observations, Array]:
     """The problem of being right, scored by the confidence; and each row's predicted class."""
-    if obs.confidence is not None and obs.pred is not None:
-        confidence, called = obs.confidence, obs.pred
+    if obs.confidence is not None and obs.top_class is not None:
+        confidence, called = obs.confidence, obs.top_class
     elif len(obs.scores) == 1:
         [(label, score)] = obs.scores.items()
         rival = 1 - label if obs.n_classes == 2 else -1
@@ -114,8 +119,9 @@ def _recalibration(name: str, has_slope: bool) -> CalibrationMetric:
         score = obs.scores[label]
         for sure in score[(score <= 0) | (score >= 1)][:1]:
             raise DataError(
-                f"{name!r} takes the logit of each score, and `score` has {sure:g}. Clip it "
-                "first, as in pl.col('p').clip(1e-6, 1 - 1e-6)."
+                f"{name!r} takes the logit of each score, and `score` has {sure:g}. Get the scores "
+                "unrounded, or clip them, as in pl.col('p').clip(1e-6, 1 - 1e-6). If any such "
+                "score is wrong, the clip will decide the slope, so try more than one."
             )
         return logistic.recalibration(obs, label, has_slope)[:2][has_slope]
 

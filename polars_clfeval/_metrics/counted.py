@@ -40,17 +40,27 @@ class Averaging(NamedTuple):
     # With a threshold per class, a row has no one predicted class.
     has_one_pred: Numbers
     is_multilabel: bool = False
+    # Where it leaves classes out: whether each is among the `n_classes` that it runs over.
+    is_included: Numbers = None
+
+    def of_included(self, total: OverClasses) -> OverClasses:
+        if self.is_included is None:
+            return total
+        return lambda term: total(lambda c: where(self.is_included, term(c), 0.0))
 
     def pooled(self, total: OverClasses) -> Counts:
         """The counts of all classes together. Classes not in use add true negatives too."""
-        tp, fp, fn = total(lambda c: c.tp), total(lambda c: c.fp), total(lambda c: c.fn)
-        if self.is_multilabel:
-            in_use = total(lambda c: where(c.total > 0, 1.0, 0.0))
-            of_unused = (
-                (self.n_classes - in_use).clip(0.0, None) * total(lambda c: c.total) / in_use
-            )
-            return Counts(tp, fp, fn, total(lambda c: c.tn) + of_unused)
-        return Counts(tp, fp, fn, ((self.n_classes - 1) * (tp + fn) - fp).clip(0.0, None))
+        own = self.of_included(total)
+        tp, fp, fn = own(lambda c: c.tp), own(lambda c: c.fp), own(lambda c: c.fn)
+        if not self.is_multilabel and self.is_included is None:
+            return Counts(tp, fp, fn, ((self.n_classes - 1) * (tp + fn) - fp).clip(0.0, None))
+
+        def is_in_use(c: Counts) -> Numbers:
+            return where(c.total > 0, 1.0, 0.0)
+
+        rows = total(lambda c: c.total) / total(is_in_use).clip(1.0, None)
+        n_unused = (self.n_classes - own(is_in_use)).clip(0.0, None)
+        return Counts(tp, fp, fn, own(lambda c: c.tn) + n_unused * rows)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,6 +110,10 @@ class CountMetric(Metric):
     def limits(self, obs: Observations, scope: Scope) -> tuple[float, float]:
         return self.known_range
 
+    @property
+    def is_of_each_class(self) -> bool:
+        return self.overall is None
+
     def weighs_classes_alike(self, scope: Scope) -> bool:
         return self.is_mean_of_classes if self.overall else super().weighs_classes_alike(scope)
 
@@ -134,7 +148,8 @@ class CountMetric(Metric):
         def term(c: Counts) -> Numbers:
             return where(c.positives > 0, weight(c) * self.of_counts(c, undefined), 0.0)
 
-        return filled(total(term) / total(weight), how.zero_division)
+        own = how.of_included(total)
+        return filled(own(term) / own(weight), how.zero_division)
 
     def if_moved(self, obs: Observations, scope: Scope) -> Formula:
         """The average if one class alone had other counts, for each class along `pairs_in_use`."""
@@ -203,9 +218,13 @@ def ready_for(metrics: Iterable[CountMetric], counts: pl.LazyFrame) -> pl.LazyFr
 
 
 def _averaging(obs: Observations, scope: Scope) -> Averaging:
-    return Averaging(
+    how = Averaging(
         scope.average, scope.zero_division, obs.n_classes, not obs.called, bool(obs.tags)
     )
+    if scope.over is None:
+        return how
+    is_included = scope.includes(pairs_in_use(obs).classes(obs.n_classes))
+    return how._replace(n_classes=len(scope.over), is_included=is_included)
 
 
 def gradient(formula: Formula, counts: Counts) -> Counts:

@@ -11,7 +11,9 @@ from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
+from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.multilabel import for_label_sets
+from polars_clfeval._metrics.ranked import HandTill
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._results.schemas import Fields, label_field
 
@@ -35,6 +37,8 @@ class Evaluation:
         chosen = several_metrics(default_metrics(request) if metrics is None else metrics)
         if request.abstain is None and any(metric.is_coverage for metric in chosen):
             raise DataError("'coverage' is the share of rows answered, so it needs `abstain=`.")
+        if request.average_over is not None:
+            average = _average_of_some(average, chosen)
         if request.is_multilabel or average == "samples":
             average = _average_of_labels(request, average)
             chosen = [
@@ -79,6 +83,8 @@ class Evaluation:
                 f"average='binary' needs a positive class among {listing(obs.classes)}. "
                 "Pass `positive=`, or another `average`."
             )
+        if self.request.average_over is not None:
+            return self._scope_of_some(obs, obs.codes_of(self.request.average_over))
         is_one = self.request.positive is not None or len(obs.scored) == 1
         if average == "binary" or (is_one and obs.positive is not None):
             classes = np.array([obs.positive or 0])
@@ -87,6 +93,33 @@ class Evaluation:
         return Scope(
             average, obs.named(classes) if average is None else classes, self.zero_division
         )
+
+    def _scope_of_some(self, obs: Observations, over: Array) -> Scope:
+        request = self.request
+        if len(obs) and len(over) < len(request.average_over or []):
+            raise DataError(
+                "With `positive` and one threshold, the other classes are merged into one, so "
+                "`average_over` cannot name them. Leave out one of the two."
+            )
+        unscored = [label for label in over.tolist() if label not in obs.scored]
+        if request.values_for and unscored and (len(obs.scored) == 1 or len(unscored) == len(over)):
+            raise DataError(
+                f"`average_over` has {obs.classes[unscored[0]]!r}, which has no score for "
+                f"{request.values_for}. Give `score` a column for every class."
+            )
+        if self.average is None:
+            return Scope(None, over, self.zero_division)
+        return Scope(self.average, np.arange(obs.n_classes), self.zero_division, over)
+
+    def sizes(self, sample: Sample, segment: Array) -> dict[str, Array]:
+        """The columns from `n` to `n_dropped`, for the rows of a `grid` over all segments."""
+        found = {name: values[segment] for name, values in sample.sizes().items()}
+        if self.average is None and (is_answered := sample.is_answered) is not None:
+            of_all_models = replace(sample, answered=[is_answered], own=sample.models[:1])
+            scope = self.scope(sample.own[0]).undefined_as_null()
+            of_classes = COVERAGE.values(of_all_models.answers(0, by_class=True), scope)
+            found["coverage"] = of_classes.repeat(len(segment) // of_classes.size)
+        return found
 
     def subject(self, metric: Metric, sample: Sample, model: int) -> tuple[Observations, Scope]:
         """The rows that a metric measures. `model` is a position among the sample's own."""
@@ -102,6 +135,17 @@ class Evaluation:
 def refuse_coverage(metric: Metric) -> None:
     if metric.is_coverage:
         raise DataError("'coverage' is a metric of `metrics`, `intervals` and `compare` alone.")
+
+
+def _average_of_some(average: Average, metrics: list[Metric]) -> Average:
+    if average == "binary":
+        raise DataError("average='binary' is of one class, so it takes no `average_over`.")
+    for metric in (metric for metric in metrics if isinstance(metric, HandTill)):
+        raise DataError(
+            f"{metric.name!r} is a mean over pairs of classes, so it takes no `average_over`. "
+            "Use 'roc_auc'."
+        )
+    return "macro" if average == "auto" else average
 
 
 def _average_of_labels(request: Request, average: Average) -> Average:

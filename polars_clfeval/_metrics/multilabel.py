@@ -66,7 +66,7 @@ def _of_counts(metric: CountMetric, average: Average, zero_division: float | Non
         return WhollyRight(**traits, greater_is_better=metric.greater_is_better)
     if average != "samples" and metric.overall is not HAMMING_LOSS.overall:
         # No row has a class of its own, so even MCC and kappa are averaged label by label.
-        return replace(metric, overall=None)
+        return replace(metric, overall=None, recipe=None)
 
     def of_rows(obs: Observations) -> Array:
         counts = row_counts(obs)
@@ -74,7 +74,9 @@ def _of_counts(metric: CountMetric, average: Average, zero_division: float | Non
             lambda b: metric.of_counts(counts.each(itemgetter(b)), zero_division), len(obs)
         )
 
-    return _mean_of_rows(metric, of_rows, metric.known_range)
+    is_hamming = metric.overall is HAMMING_LOSS.overall
+    own = metric if is_hamming else replace(metric, overall=None)
+    return _mean_of_rows(own, of_rows, metric.known_range)
 
 
 def _mean_of_rows(
@@ -84,6 +86,7 @@ def _mean_of_rows(
         name=metric.name,
         of_all_classes=of_rows,
         may_be_undefined=True,
+        is_samples_average=metric.is_of_each_class,
         greater_is_better=metric.greater_is_better,
         range=limits,
         needs=metric.needs,

@@ -19,9 +19,16 @@ class MeanMetric(Metric):
     of_one_class: Callable[[Array, Array], Array] | None = None
     # Whether a row's value may be NaN, which leaves the row out.
     may_be_undefined: bool = False
+    # Whether a row's value is of the labels that the average runs over, and not of all.
+    is_samples_average: bool = False
 
     def _rows(self, obs: Observations, scope: Scope) -> tuple[Array, Array | None]:
         """Each row's value, and which rows count where not all do."""
+        if self.needs == "probabilities":
+            obs = obs.as_probabilities()
+        if self.is_samples_average and (over := scope.over) is not None:
+            everything = obs
+            obs = obs.layouts.get_or(("labels", scope.key), lambda: everything.only_labels(over))
         if self.of_one_class is None:
             values = obs.layouts.get_or(self.of_all_classes, lambda: self.of_all_classes(obs))
             own = obs.is_true(scope.classes[0]) if scope.average is None else None
@@ -116,13 +123,26 @@ def squared_error(is_true: Array, score: Array) -> Array:
     return np.asarray(np.subtract(score, is_true, dtype=np.float64) ** 2)
 
 
+def _rank_of_truth(obs: Observations, name: str) -> Array:
+    """How many scores beat and tie the true class's, with the axes (2, row)."""
+    if obs.truth_rank is not None:
+        return obs.truth_rank
+    if len(obs.scores) < 2:
+        raise DataError(f"{name!r} needs every class's score; leave out `threshold`.")
+    own = _score_of_truth(obs)
+    above = sum(score > own for score in obs.scores.values())
+    tied = sum(score == own for score in obs.scores.values())
+    return np.array([above, tied])
+
+
 def top_k_accuracy(name: str, k: int) -> MeanMetric:
     def credit(obs: Observations) -> Array:
-        if len(obs.scores) < 2:
-            raise DataError(f"{name!r} needs every class's score; leave out `threshold`.")
-        own = _score_of_truth(obs)
-        above = sum(score > own for score in obs.scores.values())
-        tied = sum(score == own for score in obs.scores.values())
+        above, tied = _rank_of_truth(obs, name)
+        for n_saved in above[np.isinf(tied) & (above < k)][:1]:
+            raise DataError(
+                f"{name!r} needs the {k} best classes of each row, and `score` has a row with only "
+                f"{n_saved:.0f}. Save more of them, or pass a lower `k`."
+            )
         return np.asarray(np.clip((k - above) / tied, 0, 1))
 
     return MeanMetric(name=name, of_all_classes=credit, needs="class scores")

@@ -50,7 +50,7 @@ def explain_change(
             if tables:
                 table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
                 group = table["group"].to_numpy()
-                values = pairing.columns(group, own) | table.to_dict()
+                values = pairing.columns(group, own) | table.drop("group").to_dict()
                 yield Part(model, pairing.segment[group], values)
 
     fields = baseline.fields(fields_of(request, schemas.CHANGE))
@@ -67,7 +67,7 @@ def _features(
         n_values = len(feature.conditions) - values.has_nulls()
         n_known = obs.unweighted().total(values.is_not_null().to_numpy()).sum()
         doubts = list(doubts_of_ids(column, n_values, n_known, "it explains nothing"))
-        baseline.request.source.doubt(doubts)
+        baseline.request.source.doubt(f"ids in {column.name}", doubts)
         if doubts:
             continue
         if (size := n_sides * len(feature.conditions)) > MAX_ROWS:

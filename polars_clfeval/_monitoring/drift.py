@@ -36,6 +36,7 @@ def drift(
     request = parse(frame, shared, pl.lit(True), pl.lit(True), cluster=cluster)
     baseline = Baseline.of(request, across, named)
     columns = watched(baseline, given, "columns")
+    request = plan.read_once(request, also=[*baseline.keys, *columns])
     fields = baseline.fields(fields_of(request, schemas.DRIFT))
 
     def tested(some: list[Column], measure: Measure, **how: Any) -> Frame:
@@ -59,7 +60,7 @@ def drift(
         levels, codes = encode(sample.keys[-1])
         n_known = sample.n[sample.keys[-1].is_not_null().to_numpy()].sum()
         if doubts := list(doubts_of_ids(column, levels.count(), n_known, "its drift is null")):
-            request.source.doubt(doubts)
+            request.source.doubt(f"ids in {column.name}", doubts)
             return Shift(*np.full((3, sides.n_pairs), np.nan))
         return sides.of_values(column, sample.models[0].per_row(codes), len(levels))
 
@@ -93,10 +94,11 @@ def _judged(tests: pl.DataFrame, n_by: int, names: list[str]) -> pl.DataFrame:
     """In order, and with verdicts. All of a segment's tests are one family."""
     if tests.is_empty():
         return tests
-    group = encode_rows(tests.get_columns()[: n_by + 1])[1]
+    keys = [key.alias("key") for key in tests.get_columns()[: n_by + 1]]
+    group = encode_rows(keys)[1]
     position = tests["column"].cast(pl.Enum(names)).to_physical().to_numpy()
     tests = tests[np.lexsort([position, group])]
-    family = encode_rows(tests.get_columns()[:n_by])[1] if n_by else np.zeros(len(tests))
+    family = encode_rows(keys[:-1])[1] if n_by else np.zeros(len(tests))
     families = np.split(tests["p_value"].to_numpy(), np.flatnonzero(changes(family))[1:])
     adjusted, psi = (
         pl.Series(np.concatenate(list(map(holm, families))), nan_to_null=True),

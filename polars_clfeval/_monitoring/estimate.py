@@ -9,6 +9,7 @@ from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._inference import bounds
 from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.doubts import of_sums
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.sample import read_sample
 from polars_clfeval._kernels.arrays import Array
@@ -18,7 +19,7 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._monitoring.expected import Unlabelled
 from polars_clfeval._monitoring.reference import Calibration
-from polars_clfeval._monitoring.unlabelled import AWAITED, Inputs, deciding_classes, doubts_of_sums
+from polars_clfeval._monitoring.unlabelled import AWAITED, Inputs, deciding_classes
 from polars_clfeval._results import schemas
 from polars_clfeval._results.assembly import Part, assemble, sizes
 from polars_clfeval._results.schemas import declare, fields, fields_of
@@ -30,7 +31,9 @@ def estimate(evaluation: Evaluation, inputs: Inputs, level: float) -> Frame:
     for metric in metrics:
         _check_metric(metric)
     needs_chances = None if inputs.reference else "`estimate` without a `reference`"
-    request = replace(evaluation.request, ranks=True, probabilities_for=needs_chances)
+    request = replace(
+        evaluation.request, ranks=True, values_for="`estimate`", probabilities_for=needs_chances
+    )
     columns = evaluation.label_fields + fields_of(request, schemas.ESTIMATE)
     schema = declare(request, columns + fields(pl.Float64, "realised") * inputs.has_truth)
 
@@ -40,6 +43,7 @@ def estimate(evaluation: Evaluation, inputs: Inputs, level: float) -> Frame:
         sample = read_sample(data, request, keep_emptied=request.drops_missing)
         is_awaited, parts = sample.data[AWAITED].to_numpy(), []
         for model, obs in enumerate(sample.models):
+            obs = obs if references else obs.as_probabilities()
             scope = evaluation.scope(obs)
             segment, labels = grid(obs, scope, each=len(metrics))
             if len(segment):
@@ -78,9 +82,12 @@ def _of_model(
     if len(obs):
         name, labels = request.models[model].name, deciding_classes(obs)
         calibration = Calibration.of(references[model], obs, labels) if references else None
-        request.source.doubt(
-            calibration.doubts(name, obs) if calibration else doubts_of_sums(name, obs, labels)
-        )
+        if calibration:
+            request.source.doubt("one-sided reference", calibration.doubts_of_fit(name, obs))
+            request.source.doubt("beyond the reference", calibration.doubts_of_range(name, obs))
+        elif len(labels) > 1:
+            effect = "Each is divided by its row's sum. Pass a `reference` to learn what they mean."
+            request.source.doubt("sums", of_sums(name, [*obs.scores.values()], obs.count, effect))
         unlabelled = calibration.applied(obs) if calibration else Unlabelled.of(obs, labels)
         for column, one in enumerate(scope.columns()):
             for position, metric in enumerate(metrics):

@@ -47,7 +47,8 @@ class Unlabelled:
             return self._of_copies(metric, scope)
         if len(self.obs.scores) == 1:
             return self._of_class(metric, *self.obs.scores)
-        return self._pooled(metric) if scope.average == "micro" else self._averaged(metric, scope)
+        own = replace(self, obs=self.obs.only_scores(scope.over))
+        return own._pooled(metric) if scope.average == "micro" else own._averaged(metric, scope)
 
     def _of_copies(self, metric: Metric, scope: Scope) -> Expectation:
         copies, hedged = self._copies
@@ -138,7 +139,9 @@ class Unlabelled:
         for label, share, own in zip(labels, shares, each, strict=True):
             slopes[label] = part(obs.per_row(share), own.slopes[label])
             if scope.average == "weighted":  # A row also shifts the average towards its class.
-                slopes[label] += obs.per_row(np.nan_to_num(own.value - value) / obs.total())
+                slopes[label] += obs.per_row(
+                    np.nan_to_num((own.value - value) / support.sum(axis=0))
+                )
         return Expectation(value, slopes, bias)
 
     def centred(self, slopes: Mapping[int, Array]) -> tuple[Array, Array]:

@@ -38,7 +38,11 @@ def denominator(metric: Metric, obs: Observations, scope: Scope) -> Array:
         return cast(MeanMetric, metric).totals(obs, scope)[:, 0]
     coefficients = np.asarray(_coefficients(metric))
     total = CountMetric(name="", formula=lambda c: np.tensordot(coefficients, np.array(c), 1))
-    return total.values(obs, replace(scope, average="micro") if scope.is_averaged else scope)[:, 0]
+    if scope.is_averaged:
+        scope = replace(
+            scope, average="micro", over=scope.over if metric.is_of_each_class else None
+        )
+    return total.values(obs, scope)[:, 0]
 
 
 def _coefficients(metric: CountMetric) -> Array | None:

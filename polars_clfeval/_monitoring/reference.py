@@ -78,7 +78,7 @@ class Calibration:
         hedged = {label: fit.at(obs.scores[label], fit.hedged) for label, fit in fits}
         return Unlabelled(obs, of_all_classes(obs, chances), of_all_classes(obs, hedged))
 
-    def doubts(self, name: str, obs: Observations) -> Iterator[str]:
+    def doubts_of_fit(self, name: str, obs: Observations) -> Iterator[str]:
         if absent := [label for label, fit in self.fits.items() if not fit.rate.any()]:
             yield (
                 f"No row of `reference` is of the class {listing(obs.classes.gather(absent))}, so "
@@ -89,6 +89,8 @@ class Calibration:
                 f"In `reference`, rows with a higher {name!r} are not more often of its class, so "
                 "all rows get one chance. Check `positive`, and that higher means more positive."
             )
+
+    def doubts_of_range(self, name: str, obs: Observations) -> Iterator[str]:
         for label, fit in self.fits.items():
             scores, low, high = obs.scores[label], fit.low[0], fit.high[-1]
             n_beyond = obs.unweighted().total((scores < low) | (scores > high)).sum()
@@ -99,7 +101,6 @@ class Calibration:
                     f"{low:.4g} to {high:.4g}, and get the chance at its nearer end. Check that "
                     "both frames have one model's scores, on one scale."
                 )
-                return
 
     def optimism(self, metric: Metric, scope: Scope) -> float:
         """By how much the fits overrate an area on the reference itself.
@@ -110,6 +111,9 @@ class Calibration:
             return 0.0
         label = int(scope.classes[0])
         scope = replace(scope, classes=np.array([self.theirs.get(label, label)]))
+        if scope.over is not None:
+            over = [self.theirs[each] for each in scope.over.tolist() if each in self.theirs]
+            scope = replace(scope, over=np.array(sorted(over), int))
         if not scope.is_averaged and label not in self.theirs:
             return 0.0
         value, _, bias = self._on_itself.expect(metric, scope)

@@ -7,11 +7,12 @@ import polars as pl
 
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum, in_threads
+from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum
 from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._monitoring.clusters import COARSE_BINS, Dependence
 from polars_clfeval._monitoring.distributions import Distribution
 from polars_clfeval._monitoring.histograms import Histograms
+from polars_clfeval._threads import in_threads
 
 MAX_BINS_IN_ALL = 10_000_000
 

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._engine import plan
-from polars_clfeval._errors import DataError, listing, rows
+from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs import layouts
 from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import is_missing
 from polars_clfeval._inputs.columns import Frame, Source, is_text
-from polars_clfeval._inputs.doubts import SUM_TOLERANCE
 from polars_clfeval._inputs.labels import as_label, label_series
+from polars_clfeval._inputs.named_scores import NamedScores, is_named_score
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import without_uncounted
 from polars_clfeval._inputs.sample import read_sample
@@ -39,7 +39,9 @@ class Inputs:
         source, named = Source(frame), "y_true" if truth is None else truth
         # Without a reference, a truth that was named can only be the frame's own.
         has_truth = _is_in(source, named) or (truth is not None and reference is None)
-        theirs = None if reference is None else _parse_reference(reference, shared, named, score)
+        theirs = (
+            None if reference is None else _parse_reference(reference, source, shared, named, score)
+        )
         if not has_truth or source.one(named, "truth").dtype == pl.Null:
             dtype = theirs.truth.dtype if theirs else _label_dtype(source, shared, score)
             named = pl.lit(None, dtype).alias(theirs.truth.name if theirs else str(named))
@@ -58,7 +60,7 @@ class Inputs:
         if (request := self.reference) is None:
             return []
         with _in_reference():
-            data = plan.selected(request, request.columns).lazy().collect()
+            data = plan.selected(request, request.columns).lazy().collect(engine="in-memory")
             models = read_sample(data, request).models
             _check_classes(models[0], request.truth.name)
         return models
@@ -82,7 +84,7 @@ class Inputs:
         request, scores = self.request, self.request.scores[0]
         if references:
             return references[0].classes[references[0].scored[0]]
-        if scores.names:
+        if isinstance(scores, NamedScores):
             return data[scores.names.slot].list.first().drop_nulls().first()
         if scores.labels:
             return scores.labels[0]
@@ -98,17 +100,6 @@ def deciding_classes(obs: Observations) -> list[int]:
         )
     is_one = len(obs.scores) == 1 or (obs.n_classes == 2 and obs.positive in obs.scores)
     return [obs.positive or 0] if is_one else list(obs.scores)
-
-
-def doubts_of_sums(name: str, obs: Observations, labels: list[int]) -> Iterator[str]:
-    total = np.asarray(np.sum([obs.scores[label] for label in labels], axis=0, dtype=np.float64))
-    if len(labels) > 1 and (is_off := np.abs(total - 1) > SUM_TOLERANCE + 1e-6).any():
-        n_off = int(obs.unweighted().total(is_off).sum())
-        yield (
-            f"The class scores in {name!r} (`score`) do not sum to 1 in {rows(n_off)}; one sum is "
-            f"{total[is_off][0]:.4g}. Each is divided by its row's sum. Pass a `reference` to "
-            "learn what they mean."
-        )
 
 
 def _check_classes(reference: Observations, truth: str) -> None:
@@ -128,7 +119,9 @@ def _is_in(source: Source, given: Any) -> bool:
     return all(isinstance(name, str) and name in source.schema for name in names)
 
 
-def _parse_reference(reference: Any, shared: Shared, truth: Any, score: Any) -> Request:
+def _parse_reference(
+    reference: Any, of_call: Source, shared: Shared, truth: Any, score: Any
+) -> Request:
     if isinstance(reference, str | pl.Expr):
         raise DataError(
             "`reference` is a frame of labelled rows, such as df.filter(...) or "
@@ -137,6 +130,7 @@ def _parse_reference(reference: Any, shared: Shared, truth: Any, score: Any) -> 
     with _in_reference():
         is_polars = isinstance(reference, pl.DataFrame | pl.LazyFrame)
         source = Source(reference if is_polars else to_polars(reference))
+        source.warned = of_call.warned
         # A plain test set may serve as the reference of sampled or counted rows.
         weight, count = (c if _is_in(source, c) else None for c in (shared.weight, shared.count))
         own = shared._replace(by=None, weight=weight, count=count)
@@ -164,5 +158,5 @@ def _label_dtype(source: Source, shared: Shared, score: Any) -> pl.DataType:
 def _names_classes(dtype: Any) -> bool:
     if isinstance(dtype, pl.List | pl.Array):
         inner: Any = dtype.inner
-        return layouts.is_labelled_score(inner) and is_text(inner.to_schema()["label"])
+        return is_named_score(inner) and is_text(inner.to_schema()["label"])
     return isinstance(dtype, pl.Struct) and not layouts.is_spark_vector(dtype)

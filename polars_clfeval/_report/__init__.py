@@ -21,6 +21,9 @@ class Report:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the page. A file already there keeps its mode, and stays until the new is whole."""
+        if Path(path).exists() and not Path(path).is_file():  # A pipe or a device must stay one.
+            Path(path).write_text(self._html, encoding="utf-8")
+            return
         target = Path(path).resolve()
         draft = target.with_name(f".{uuid4().hex}.html")
         try:

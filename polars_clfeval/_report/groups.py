@@ -13,6 +13,7 @@ from polars_clfeval._kernels.encoding import encode_rows
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.subject import GROUP, Subject, size
 from polars_clfeval._report.truth import Truth, supports
+from polars_clfeval._results.user_names import unlike_a_pattern
 
 MAX_SEGMENTS, MAX_WORST = 30, 10
 # Periods times models.
@@ -78,7 +79,9 @@ def periods(subject: Subject, truth: Truth, column: Column) -> Groups:
 
 def _numbered(subject: Subject, columns: list[Column]) -> tuple[list[pl.Series], Array, Array]:
     """The distinct keys, each row's place among them, and each one's number of rows."""
-    keys, codes = encode_rows([subject.rows[column.slot].alias(column.name) for column in columns])
+    keys, codes = encode_rows(
+        [subject.rows[c.slot].alias(unlike_a_pattern(c.name)) for c in columns]
+    )
     sizes = subject.rows.select(size(subject.request)).to_series().to_numpy()
     return keys, codes, group_sum(codes, len(keys[0]), sizes)
 

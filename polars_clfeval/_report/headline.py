@@ -14,6 +14,7 @@ from polars_clfeval._report.layout import (
     bounded,
     in_brackets,
     in_words,
+    listed,
     percent,
     several,
 )
@@ -70,6 +71,10 @@ def facts(study: Study) -> Iterator[str]:
         yield "A model is measured on the rows that it answered."
     if (average := _average(study)) == "samples":
         yield "Figures are means over the rows."
+        if request.average_over:
+            yield f"They take in only the labels {_averaged(study)}."
+    elif request.average_over:
+        yield f"Figures of each class are {average} averages over {_averaged(study)} alone."
     elif average:
         units = "labels" if truth.is_multilabel else "classes"
         yield f"Figures are {average} averages over the {units}."
@@ -79,8 +84,14 @@ def facts(study: Study) -> Iterator[str]:
         yield f"The verdicts are by {in_words(study.judge.name)}, as {study.reason}."
 
 
+def _averaged(study: Study) -> str:
+    return listed(list(map(study.truth.name_of, study.subject.request.average_over or [])), most=8)
+
+
 def _average(study: Study) -> str:
     average = study.subject.arguments["average"]
+    if average == "auto" and study.subject.request.average_over:
+        return "macro"
     if average == "auto":
         return "macro" if study.truth.positive is None and study.truth.n else ""
     return "" if average == "binary" else str(average)

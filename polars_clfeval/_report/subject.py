@@ -11,7 +11,7 @@ import polars as pl
 from polars_clfeval._errors import DataWarning
 from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import is_complete
-from polars_clfeval._inputs.columns import Column, Frame, select
+from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.doubts import of_aggregates
 from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.request import Request
@@ -43,18 +43,17 @@ class Subject:
         options: dict[str, Any],
         namespace: Callable[[Frame], Any],
     ) -> "Subject":
-        labelled = [scores.given for scores in request.scores if scores.names and scores.given]
-        rows = (
-            select(request.source.frame.lazy(), [*request.columns, *labelled, *features])
-            .collect()
-            .rechunk()
-        )
+        labelled = [scores.given for scores in request.scores if scores.is_packed and scores.given]
+        rows = request.source.select([*request.columns, *labelled, *features])
+        rows = rows.lazy().collect().rechunk()
         rows, n_dropped = without_uncounted(rows, request), 0
         if request.drops_missing:
             n_dropped = int(rows.select(size(request).filter(~is_complete(request)).sum()).item())
             rows = rows.filter(is_complete(request))
         if request.count:
-            request.source.doubt(of_aggregates([*request.columns, *features], request.count))
+            request.source.doubt(
+                "aggregates", of_aggregates([*request.columns, *features], request.count)
+            )
         arguments = _restated(request) | {"features": list(map(named, features))} | options
         return cls(request, features, rows, arguments, namespace, n_dropped)
 
@@ -90,6 +89,8 @@ class Subject:
         function = getattr(self.namespace(rows), method)
         takes = signature(function).parameters
         given = {name: value for name, value in (self.arguments | more).items() if name in takes}
+        if "average" in more:
+            given["average_over"] = None
         if "threshold" not in takes and not self._needs_pred:
             given.pop("pred", None)
         if groups is not None and "across" not in more:
@@ -97,7 +98,8 @@ class Subject:
         # Each method would warn anew of the same doubt.
         with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
             result: pl.DataFrame = function(**given)
-        self.request.source.doubt(str(w.message) for w in caught if w.category is DataWarning)
+        for each in (w for w in caught if w.category is DataWarning):
+            self.request.source.doubt(str(each.message), [str(each.message)])
         if "model" not in result.columns:
             result = result.select(pl.lit(self.models[0]).alias("model"), pl.all())
         return result if groups is None else result.drop_nulls(GROUP)
@@ -106,7 +108,7 @@ class Subject:
         """The request that a curve would make, for what no public method gives."""
         rows = self.rows if groups is None else self.rows.with_columns(groups)
         given: dict[str, Any] = self.arguments | more | {"by": None if groups is None else GROUP}
-        shared = Shared(**{name: given[name] for name in Shared._fields if name in given})
+        shared = Shared(**{name: given[name] for name in Shared._fields[:-1] if name in given})
         pred = given["pred"] if self._needs_pred else None
         request = parse(
             rows, shared, given["truth"], pred, given["score"], None, given.get("cluster")
@@ -160,4 +162,5 @@ def _restated(request: Request) -> dict[str, Any]:
         "labels": request.labels,
         "score_of": request.score_of,
         "abstain": request.abstain,
+        "average_over": request.average_over,
     }

@@ -139,6 +139,7 @@ def _curve(
         nulls = dict.fromkeys(["threshold", *schemas.COUNTS], pl.lit(None))
         return plan.present(_macro(request, area, points.most), request, columns, nulls)
 
+    request = plan.read_once(request) if band else request
     grid = None if points.thresholds is None else Grid(points.thresholds, request.widths)
     # An exact area needs every score, so only a curve without one can merge them first.
     found = sweeps(request, average, merged_on=None if area else grid)

@@ -8,10 +8,9 @@ import polars as pl
 
 from polars_clfeval._compat import EXPLODE
 from polars_clfeval._engine import plan
-from polars_clfeval._engine.sweep import answered_rows, read_once
+from polars_clfeval._engine.sweep import usable_rows
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inputs.calls import DEFAULT_THRESHOLD
-from polars_clfeval._inputs.checks import is_complete
 from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import comparable
@@ -19,13 +18,19 @@ from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.rows import with_thresholds, without_uncounted
 from polars_clfeval._inputs.sample import Sample
 from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._results.answers import Answer, with_answers
+from polars_clfeval._results.answers import (
+    Answer,
+    of_inferred_positive,
+    predicted_labels,
+    with_answers,
+)
 from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import fields
 
 PRED, MARGIN = "clf_pred", "clf_margin"
 # The caller's whole row as a Struct, and its place in the frame.
 ROW, PLACE = "row", "place"
+POSITION = "position"
 
 
 def find_errors(request: Request, top: int) -> Frame:
@@ -33,17 +38,20 @@ def find_errors(request: Request, top: int) -> Frame:
     request, source = with_answers(request, "find_errors"), request.source
     slots = (column.expr.alias(column.slot) for column in request.columns)
     rows = source.frame.lazy().select(pl.struct(pl.all()).alias(ROW), *slots)
-    rows = read_once(without_uncounted(rows, request))
+    rows = without_uncounted(rows, request)
+    rows = plan.cached_unless_repeatable(rows, rows)
     # The checks see all rows, and tell which label stands at each position of the scores.
     checked = _checked(rows.drop(ROW), request)
 
     rows = with_thresholds(rows, request).with_row_index(PLACE)
-    usable = [is_complete(request)] * request.drops_missing
-    usable += [request.weight.value.cast(pl.Float64) > 0] if request.weight else []
+    if request.weight:
+        rows = rows.filter(request.weight.value.cast(pl.Float64) > 0)
     worst = [
-        _worst(rows.filter(True, *usable), request, m, top) for m in range(len(request.models))
+        _worst(rows, request, model, answer, top).with_columns(is_inferred=is_inferred)
+        for model in range(len(request.models))
+        for is_inferred, answer in _answers(request, model)
     ]
-    found = checked.join(pl.concat(worst), on="number", how="left")
+    found = checked.join(pl.concat(worst), on=["number", "is_inferred"], how="left")
 
     schema, keys = _schema(request), [key.slot for key in request.by]
 
@@ -52,11 +60,9 @@ def find_errors(request: Request, top: int) -> Frame:
             *keys, "number", -pl.col(MARGIN), PLACE, nulls_last=True
         )
         if not request.has_pred:
-            labels, position = pl.col("labels").list, pl.col(PRED)
-            is_list = found.schema[PRED].is_nested()
-            found = found.with_columns(
-                (labels.gather if is_list else labels.get)(position).alias(PRED)
-            )
+            labels = pl.col("labels").list
+            pick = labels.gather if schema[PRED].is_nested() else labels.get
+            found = found.with_columns(pl.coalesce(PRED, pick(pl.col(POSITION))))
         own = found[ROW].struct.unnest()
         added = {key.name: key.value for key in request.by} | {
             "model": pl.col("name"),
@@ -70,6 +76,18 @@ def find_errors(request: Request, top: int) -> Frame:
         return pl.DataFrame([columns[name] for name in schema])
 
     return plan.finished(plan.in_memory(found, request), schema, finish)
+
+
+def _answers(request: Request, model: int) -> Iterator[tuple[bool, Answer]]:
+    """Each way to judge the rows, after whether it is for a positive class that they reveal."""
+    yield False, Answer.of(request, model)
+    if _may_infer_positive(request):
+        yield True, of_inferred_positive(request, model)
+
+
+def _may_infer_positive(request: Request) -> bool:
+    is_each_cut = request.threshold is not None and request.presumed_positive is None
+    return is_each_cut and not request.is_multilabel and not all(s.labels for s in request.scores)
 
 
 def _pred_dtype(request: Request) -> pl.DataType:
@@ -96,10 +114,12 @@ def _checked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
 
     def compute(sample: Sample) -> Iterator[Part]:
         for model, obs in enumerate(sample.own):
-            labels = obs.classes.clear() if request.has_pred else _labels(obs, request, model)
+            labels = obs.classes.clear() if request.has_pred else _labels(obs, request)
             # Of two classes a confidence is one score, and so is measured from its threshold.
             is_one_score = request.score_of == "pred" and obs.n_classes <= 2
+            is_inferred = _may_infer_positive(request) and obs.positive is not None
             columns = {"number": model, "name": request.models[model].name}
+            columns |= {"is_inferred": is_inferred}
             yield Part(
                 model,
                 np.zeros(min(obs.n_segments, 1), int),
@@ -107,15 +127,14 @@ def _checked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
             )
 
     columns = fields(pl.Int32, "number") + fields(pl.String, "name") + fields(pl.Float64, "cut")
-    columns += [("labels", pl.List(request.truth.dtype))]
+    columns += [("labels", pl.List(request.truth.dtype)), ("is_inferred", pl.Boolean())]
     checked = plan.summarise(request, columns, compute, plan.cells_of(rows, request))
     return checked.select(name for name, _ in columns)
 
 
-def _labels(obs: Observations, request: Request, model: int) -> pl.Series:
-    scores = request.scores[model]
-    is_narrowed = not request.calls_highest and request.presumed_positive is not None
-    if not (is_narrowed or scores.is_single or (scores.may_be_single and len(obs.scored) == 1)):
+def _labels(obs: Observations, request: Request) -> pl.Series:
+    is_by_position = request.calls_highest and len(obs.scored) > 1
+    if obs.positive is None or is_by_position:
         return obs.classes[obs.scored]
     # Among several other classes, a negative call names none.
     positive = obs.positive or 0
@@ -123,15 +142,17 @@ def _labels(obs: Observations, request: Request, model: int) -> pl.Series:
     return obs.classes.extend_constant(None, 1).gather(pl.Series([negative, positive]))
 
 
-def _worst(rows: pl.LazyFrame, request: Request, model: int, top: int) -> pl.LazyFrame:
-    answer, own = Answer.of(request, model), request.models[model]
-    pred = answer.position if own.pred is None else _as_labels(own.pred, request)
-    keys = [key.slot for key in request.by]
-    wrong = answered_rows(rows, own).filter(answer.is_wrong)
-    wrong = wrong.select(*keys, ROW, PLACE, **{PRED: pred, MARGIN: answer.margin})
+def _worst(
+    rows: pl.LazyFrame, request: Request, model: int, answer: Answer, top: int
+) -> pl.LazyFrame:
+    labels, keys = predicted_labels(request, model), [key.slot for key in request.by]
+    pred = _as_labels(labels, request) if labels else pl.lit(None, _pred_dtype(request))
+    told = {PRED: pred, POSITION: answer.position, MARGIN: answer.margin}
+    wrong = usable_rows(rows, request.models[model], request).filter(answer.is_wrong)
+    wrong = wrong.select(*keys, ROW, PLACE, **told)
     order: dict[str, Any] = {"k": top, "by": [MARGIN, PLACE], "reverse": [False, True]}
     if keys:
-        of_segment = pl.struct(ROW, PLACE, PRED, MARGIN).top_k_by(**order).alias("worst")
+        of_segment = pl.struct(ROW, PLACE, *told).top_k_by(**order).alias("worst")
         worst = wrong.group_by(keys).agg(of_segment).explode("worst", **EXPLODE).unnest("worst")
     else:
         worst = wrong.top_k(**order)

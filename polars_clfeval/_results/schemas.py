@@ -49,6 +49,11 @@ DRIFT = ("baseline", "column", "n", "psi", "distance", "p_value", "p_adjusted", 
 _SHARES = ("share", "baseline_share", "value", "baseline_value")
 CHANGE = ("baseline", "feature", "condition", "n", *_SHARES, "mix", "performance")
 ESTIMATE = ("metric", "n", "value", *BOUNDS)
+LAYOUTS = (
+    *(CONFUSION, MATRIX, NORMALISED_MATRIX, AVERAGES, PER_CLASS),
+    *(ROC, PR, SWEEP, GAIN, DECISION, CALIBRATION, COVERAGE),
+    *(INTERVALS, COMPARE, COMPARE_RATIO, SLICES, FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),
+)
 
 _TEXT = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
 _TEXT_OF_CHANGES = ("column", "feature", "condition")

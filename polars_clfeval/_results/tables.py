@@ -30,7 +30,7 @@ from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.counted import COLUMNS, Averaging, CountMetric, Formula
 from polars_clfeval._metrics.evaluation import Evaluation, grid
 from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part, sizes
+from polars_clfeval._results.assembly import Part
 from polars_clfeval._results.schemas import COUNTS, Layout, fields, fields_of
 
 MAX_DENSE_CELLS = 10_000_000
@@ -60,7 +60,7 @@ def _table(evaluation: Evaluation, layout: Layout) -> Frame:
             scope = evaluation.scope(obs)
             segment, columns = grid(obs, scope)
             if len(segment):
-                columns |= sizes(own, segment) | _description(obs, scope)
+                columns |= evaluation.sizes(own, segment) | _description(obs, scope)
                 columns |= {slot: metric.values(obs, scope) for metric, slot in slots.items()}
                 part = Part(model, segment, columns)
                 yield _with_counts(part, obs, scope) if rates else part
@@ -71,6 +71,8 @@ def _table(evaluation: Evaluation, layout: Layout) -> Frame:
         request, tuple(n for n in layout if n not in COUNTS), slots.values()
     )
     for_averages = fields(pl.Int64, "n_classes") + fields(pl.Boolean, "has_one_pred")
+    if request.average_over is not None and evaluation.average is not None:
+        for_averages += fields(pl.Boolean, "is_included")
     counts = plan.summarise(request, carried + for_averages + fields(pl.Float64, *COUNTS), compute)
     values = {rate.name: rate.expression(evaluation.zero_division) for rate in rates}
     if evaluation.average not in (None, "binary"):
@@ -93,6 +95,7 @@ def _averaged(
         pl.first("n_classes"),
         pl.first("has_one_pred"),
         evaluation.request.is_multilabel,
+        None if evaluation.request.average_over is None else pl.col("is_included"),
     )
     slots = {rate: f"average {i}" for i, rate in enumerate(rates) if not rate.is_pooled(how)}
     pooled = how.pooled(_summed) if average == "micro" else COLUMNS.each(pl.Expr.first)
@@ -113,6 +116,8 @@ def _description(obs: Observations, scope: Scope) -> dict[str, Any]:
         return {"support": class_support(obs)[:, scope.classes]}
     skips = scope.average in ("macro", "weighted")
     skipped = obs.n_classes - classes_present(obs) if skips else 0
+    if skips and scope.over is not None:
+        skipped = np.count_nonzero(class_support(obs)[:, scope.over] == 0, axis=-1)
     return {"average": scope.average, "classes_skipped": skipped}
 
 
@@ -126,6 +131,10 @@ def _with_counts(part: Part, obs: Observations, scope: Scope) -> Part:
     counts = pair_counts(obs).each(lambda cells: np.insert(cells, segments.first, 0))
     segment = part.segment.repeat(segments.lengths + 1)
     columns = {name: v[segment] if isinstance(v, np.ndarray) else v for name, v in columns.items()}
+    if scope.over is not None:
+        is_included = scope.includes(pairs_in_use(obs).classes(obs.n_classes))
+        columns["is_included"] = np.insert(is_included, segments.first, False)
+        columns["n_classes"] = len(scope.over)
     return Part(part.model, segment, columns | counts._asdict())
 
 

@@ -5,14 +5,18 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_whole, listing
-from polars_clfeval._results import schemas
+from polars_clfeval._results import schemas, user_names
 
 _SIZES = ("n", "n_dropped", "support")
 
 
 def table(result: pl.DataFrame, digits: int) -> pl.DataFrame:
     check_whole("digits", digits, 0, 15)
+    text = _as_text(user_names.marked(result), digits)
+    return user_names.renamed(text, list(map(user_names.unmarked, text.columns)))
 
+
+def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
     def written(number: Any) -> str | None:
         return None if number is None else f"{number:z.{digits}f}"
 
@@ -49,7 +53,7 @@ def _of_bounds(result: pl.DataFrame, written: Any) -> pl.DataFrame:
         bounds = "" if low is None or high is None else f" ({written(low)} to {written(high)})"
         cells[name] = None if value is None else written(value) + bounds
     metrics = result["metric"].unique(maintain_order=True).to_list()
-    for name in {*metrics} & {key.name for key in keys}:
+    for name in {*metrics} & {user_names.unmarked(key.name) for key in keys}:
         raise DataError(f"Both a key and a metric are named {name!r}. Rename the key.")
     return pl.DataFrame(
         [(*key, *map(cells.get, metrics)) for key, cells in rows.items()],
