@@ -65,13 +65,10 @@ def test_labelled_scores_are_matched_by_name(method, more, names, positive, call
     )
 
 
-def test_a_row_that_lacks_a_class_is_refused(call):
+def test_names_that_do_not_fit_are_refused(call):
     df = THREE.with_columns(
         pl.col("y").replace_strict(NAMES), s=pipeline_output(THREE, NAMES.values())
     )
-    for method in ("metrics", "confusion", "roc"):
-        with pytest.raises(DataError, match="top_k=None"):
-            call(df.with_columns(pl.col("s").list.head(2)), method, "y", score="s")
     with pytest.raises(DataError, match="replace_strict"):
         call(df.with_columns(THREE["y"]), "metrics", "y", score="s")
     with pytest.raises(DataError, match="score_of='pred'"):

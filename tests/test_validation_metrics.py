@@ -86,7 +86,7 @@ def test_a_slope_without_a_finite_fit_is_null(y):
 
 def test_a_sure_score_has_no_logit():
     df = pl.DataFrame({"y": [0, 1], "p": [0.3, 1.0]})
-    with pytest.raises(DataError, match=r"has 1\. Clip"):
+    with pytest.raises(DataError, match=r"has 1\..*the clip will decide the slope"):
         df.clf.metrics("y", score="p", metrics="calibration_intercept")
 
 

@@ -123,7 +123,7 @@ def _of_third_label(pred: LabelColumn, label: Any) -> str:
 def of_dropped_labels(dropped: pl.DataFrame, request: Request) -> Iterator[str]:
     """Whether rows that `missing="drop"` leaves out hold known labels beside an unknown one."""
     truth = request.truth
-    if not isinstance(truth, LabelSet):
+    if not (isinstance(truth, LabelSet) and truth.indicated):
         return
     stored = truth.as_stored
     is_known = pl.element().is_not_null()

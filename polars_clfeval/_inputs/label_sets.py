@@ -58,7 +58,9 @@ class LabelSet(Column):
                 cure = "If it lists labels, convert it with .arr.to_list()."
                 cure = "Scores belong in `score=`." if 0 < odd < 1 else cure * self.is_stored
                 raise DataError(f"{self} has {odd:g}, but indicators are 0 or 1. {cure}".strip())
-        row, position = np.divmod(flat.cast(pl.Boolean).arg_true().to_numpy(), len(self.indicated))
+        row, position = np.divmod(
+            flat.cast(pl.Boolean).arg_true().cast(pl.Int64).to_numpy(), len(self.indicated)
+        )
         return row, pl.Series(position)
 
     def _refuse_indicators(self, lengths: Array, labels: pl.Series) -> None:

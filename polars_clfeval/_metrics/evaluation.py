@@ -98,8 +98,8 @@ class Evaluation:
         request = self.request
         if len(obs) and len(over) < len(request.average_over or []):
             raise DataError(
-                "With `positive` and one threshold, the other classes are merged into one, so "
-                "`average_over` cannot name them. Leave out one of the two."
+                "Beside `positive`, the other classes have no score or prediction of their own and "
+                "are merged, so `average_over` cannot name them."
             )
         unscored = [label for label in over.tolist() if label not in obs.scored]
         if request.values_for and unscored and (len(obs.scored) == 1 or len(unscored) == len(over)):

@@ -113,7 +113,9 @@ class Sides:
         both = both.sort("pair", "value").fill_null(len(cells))
         with_empty_cell = np.pad(amounts, ((0, 0), (0, 1)))
         cell = both.select("cell", "cell_right").to_numpy().T
-        return Histograms(self.n_pairs, both["pair"].to_numpy(), with_empty_cell[:, cell])
+        return Histograms(
+            self.n_pairs, both["pair"].cast(pl.Int64).to_numpy(), with_empty_cell[:, cell]
+        )
 
 
 def _amounts(obs: Observations) -> Array | None:

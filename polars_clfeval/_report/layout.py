@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_clfeval._charts import Chart, plot
+from polars_clfeval._charts import plot
 from polars_clfeval._charts.names import metric_title
-from polars_clfeval._charts.style import printed
+from polars_clfeval._charts.style import Chart, printed
 
 # More columns of numbers than this do not fit a sheet of paper.
 MAX_COLUMNS = 9
