@@ -13,10 +13,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.bins import Strategy, check_bins
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
-from polars_clfeval._kernels.bins import Strategy, check_bins
-from polars_clfeval._metrics import calibration, count_formulas, kappa, ranked, scored
+from polars_clfeval._metrics import calibration, count_formulas, kappa, means, ranked
 from polars_clfeval._metrics.base import Metric, remembered
+from polars_clfeval._metrics.custom import with_range
 from polars_clfeval._metrics.registry import one_metric
 
 __all__ = [
@@ -116,14 +117,14 @@ def precision_at(k: int) -> Metric:
 def top_k_accuracy(k: int) -> Metric:
     """How often the true class is among the `k` highest class scores. Column: `top_3_accuracy`."""
     check_whole("k", k, 1)
-    return scored.top_k_accuracy(f"top_{k}_accuracy", k)
+    return means.top_k_accuracy(f"top_{k}_accuracy", k)
 
 
 @remembered
 def log_loss(clip: float = 1e-15) -> Metric:
     """Log loss with the probabilities held within [clip, 1 − clip]. Column: `log_loss`."""
     check_number("clip", clip, "[0, 0.5)")
-    return scored.log_loss(float(clip))
+    return means.log_loss(float(clip))
 
 
 @remembered
@@ -154,7 +155,7 @@ def custom(
     if not isinstance(greater_is_better, bool):
         raise DataError(f"`greater_is_better` must be True or False, not {greater_is_better!r}.")
     made = replace(one_metric(expr), greater_is_better=greater_is_better)
-    return made if range is None else count_formulas.within(made, range)
+    return made if range is None else with_range(made, range)
 
 
 def _written(number: float) -> str:

@@ -100,7 +100,7 @@ def test_literals_broadcast_and_class_scores_are_refused():
 
 
 def test_groups_are_gathered_in_chunks(monkeypatch):
-    monkeypatch.setattr("polars_clfeval._engine.groups.GATHERED_ROWS", 150)
+    monkeypatch.setattr("polars_clfeval._plans.expression.GATHERED_ROWS", 150)
     found = DF.with_row_index().rolling("index", period="40i").agg(AUC, F1)
     for last in (39, 170, 299):
         assert found.row(last)[1:] == expected(DF[last - 39 : last + 1])

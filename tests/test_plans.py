@@ -207,9 +207,9 @@ def test_a_label_in_one_row_of_many_is_noticed(label, tn):
     ids=["signed", "tied", "crowded", "narrow"],
 )
 def test_areas_whichever_library_sorts(score, more, numpy_wins, monkeypatch):
-    monkeypatch.setattr("polars_clfeval._kernels.sorting._numpy_wins", lambda rows: numpy_wins)
-    monkeypatch.setattr("polars_clfeval._kernels.sorting.RACED_ROWS", 100)
-    monkeypatch.setattr("polars_clfeval._kernels.ranking.THREADED_ROWS", 10_000)
+    monkeypatch.setattr("polars_clfeval._arrays.sorting._numpy_wins", lambda rows: numpy_wins)
+    monkeypatch.setattr("polars_clfeval._arrays.sorting.RACED_ROWS", 100)
+    monkeypatch.setattr("polars_clfeval._arrays.ranking.THREADED_ROWS", 10_000)
     df = DF.head(20_000).with_columns(score, y=pl.col("y") == 1)
     found = df.clf.metrics("y", score="p", **more)["roc_auc", "average_precision"].row(0)
     df = df.filter(g="east") if "by" in more else df

@@ -130,7 +130,7 @@ def test_a_common_value_is_a_slice_wherever_it_lies(value, dtype, text, share):
 
 def test_the_ranges_beside_common_values_hold_the_rows_that_they_name():
     x = np.r_[np.arange(1000) % 100, [30] * 700, [99] * 700]
-    feature = Feature.of("x", pl.Series(x), None)
+    feature = Feature.from_column("x", pl.Series(x), None)
     assert feature.conditions == ["< 30", "= 30", "in (30, 50)", "in [50, 99)", "= 99"]
     expected = np.select([x < 30, x == 30, x < 50, x < 99], range(4), 4)
     assert feature.codes.tolist() == expected.tolist()

@@ -18,7 +18,7 @@ from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._results import curves, errors
 
 
-class Answers(Namespace[FrameT]):
+class AnswerMethods(Namespace[FrameT]):
     @advising
     def coverage_curve(
         self,
@@ -91,7 +91,7 @@ class Answers(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred, score)
-        return self._alike(curves.coverage_curve(request, curves.Points.of(None, max_points)))
+        return self._alike(curves.coverage_curve(request, curves.Points.parse(None, max_points)))
 
     @advising
     def find_errors(

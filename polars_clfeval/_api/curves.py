@@ -24,7 +24,7 @@ from polars_clfeval._results import curves
 from polars_clfeval._results.curves import DECISION_THRESHOLDS, Points
 
 
-class Curves(Namespace[FrameT]):
+class CurveMethods(Namespace[FrameT]):
     @advising
     def roc(
         self,
@@ -112,10 +112,19 @@ class Curves(Namespace[FrameT]):
         [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        points = Points.of(thresholds, max_points)
+        points = Points.parse(thresholds, max_points)
         return self._alike(curves.roc(request, points, average, level))
 
     @advising
@@ -205,10 +214,19 @@ class Curves(Namespace[FrameT]):
         [(inf, 0.0, None), (0.9, 0.5, 1.0)]
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        points = Points.of(thresholds, max_points)
+        points = Points.parse(thresholds, max_points)
         return self._alike(curves.pr_curve(request, points, average, level))
 
     @advising
@@ -289,7 +307,9 @@ class Curves(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(curves.metric_sweep(request, Points.of(thresholds, max_points), metrics))
+        return self._alike(
+            curves.metric_sweep(request, Points.parse(thresholds, max_points), metrics)
+        )
 
     @advising
     def gain_curve(
@@ -365,7 +385,7 @@ class Curves(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(curves.gain_curve(request, Points.of(thresholds, max_points)))
+        return self._alike(curves.gain_curve(request, Points.parse(thresholds, max_points)))
 
     @advising
     def decision_curve(
@@ -448,7 +468,7 @@ class Curves(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
-        points = Points.of(cuts, max_points, "[0, 1]")
+        points = Points.parse(cuts, max_points, "[0, 1]")
         return self._alike(curves.decision_curve(request, points, level))
 
     @advising

@@ -21,7 +21,7 @@ from polars_clfeval._progress import Progress
 from polars_clfeval._report import Report
 
 
-class Display(Namespace[FrameT]):
+class ReportMethod(Namespace[FrameT]):
     @advising
     def report(
         self,
@@ -122,16 +122,16 @@ class Display(Namespace[FrameT]):
         from polars_clfeval._report.page import build
 
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        options = {"metrics": metrics, "average": average, "level": level}
-        is_packed = any(scores.is_packed for scores in request.scores)
-        return build(
-            request,
-            options | {"score_labels": score_labels if is_packed else None},
-            title,
-            features,
-            type(self),
-            Progress(progress),
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
         )
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        return build(request, title, metrics, average, features, level, Progress(progress))

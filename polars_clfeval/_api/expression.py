@@ -4,7 +4,6 @@ from typing import Any
 
 import polars as pl
 
-from polars_clfeval._engine.groups import GroupMetric
 from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._inputs.arguments import (
     Abstain,
@@ -18,6 +17,7 @@ from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, is_several
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
+from polars_clfeval._plans.expression import GroupMetric
 
 
 class ClfExpr:

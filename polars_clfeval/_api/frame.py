@@ -4,27 +4,27 @@ from typing import Any, overload
 
 import polars as pl
 
-from polars_clfeval._api.answers import Answers
-from polars_clfeval._api.curves import Curves
-from polars_clfeval._api.display import Display
-from polars_clfeval._api.holdout import Holdouts
-from polars_clfeval._api.inference import Inference
-from polars_clfeval._api.monitoring import Monitoring
-from polars_clfeval._api.plot import Plot
-from polars_clfeval._api.tables import Tables
+from polars_clfeval._api.answers import AnswerMethods
+from polars_clfeval._api.curves import CurveMethods
+from polars_clfeval._api.display import ReportMethod
+from polars_clfeval._api.holdout import HoldoutMethods
+from polars_clfeval._api.inference import InferenceMethods
+from polars_clfeval._api.monitoring import MonitoringMethods
+from polars_clfeval._api.plot import PlotMethod
+from polars_clfeval._api.tables import TableMethods
 from polars_clfeval._inputs.columns import FrameT
 from polars_clfeval._interop.frames import IntoFrame, to_polars
 
 
 class Clf(
-    Tables[FrameT],
-    Curves[FrameT],
-    Answers[FrameT],
-    Inference[FrameT],
-    Holdouts[FrameT],
-    Monitoring[FrameT],
-    Plot[FrameT],
-    Display[FrameT],
+    TableMethods[FrameT],
+    CurveMethods[FrameT],
+    AnswerMethods[FrameT],
+    InferenceMethods[FrameT],
+    HoldoutMethods[FrameT],
+    MonitoringMethods[FrameT],
+    PlotMethod[FrameT],
+    ReportMethod[FrameT],
 ):
     """Classifier evaluation of a frame: `Clf(df).roc(...)` is `df.clf.roc(...)`, with types.
 

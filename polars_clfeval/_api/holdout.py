@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
-from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -26,7 +26,7 @@ from polars_clfeval._metrics.registry import IntoMetric
 from polars_clfeval._progress import Progress
 
 
-class Holdouts(Namespace[FrameT]):
+class HoldoutMethods(Namespace[FrameT]):
     def split(
         self,
         fractions: Sequence[float] = (0.6, 0.2, 0.2),
@@ -177,14 +177,25 @@ class Holdouts(Namespace[FrameT]):
         (1.0, 0.7, 'overfit')
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         frame = without_other_parts(self._frame, split, held_out)
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.of_one(request, metric, average)
-        holdout = Holdout.of(evaluation, candidate, split, held_out)
+        evaluation = Evaluation.parse_one(request, metric, average)
+        holdout = Holdout.parse(evaluation, candidate, split, held_out)
         return self._alike(
-            fit.diagnose(holdout, Certainty(level, progress=Progress(progress)), target, tolerance)
+            fit.diagnose(
+                holdout, IntervalOptions(level, progress=Progress(progress)), target, tolerance
+            )
         )
 
     @advising
@@ -288,9 +299,18 @@ class Holdouts(Namespace[FrameT]):
         ('b', 1.0, 0.5)
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.of_one(request, metric, average)
-        holdout = Holdout.of(evaluation, candidate, split, held_out)
-        return self._alike(fit.select(holdout, Certainty(level, progress=Progress(progress))))
+        evaluation = Evaluation.parse_one(request, metric, average)
+        holdout = Holdout.parse(evaluation, candidate, split, held_out)
+        return self._alike(fit.select(holdout, IntervalOptions(level, progress=Progress(progress))))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
-from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -27,7 +27,7 @@ from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._progress import Progress
 
 
-class Inference(Namespace[FrameT]):
+class InferenceMethods(Namespace[FrameT]):
     @advising
     def intervals(
         self,
@@ -132,12 +132,23 @@ class Inference(Namespace[FrameT]):
         (0.8, 0.49, 0.94, 'wilson')
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.of(request, metrics, average, zero_division)
+        evaluation = Evaluation.parse(request, metrics, average, zero_division)
         return self._alike(
-            intervals.intervals(evaluation, Certainty(level, bootstrap, seed, Progress(progress)))
+            intervals.intervals(
+                evaluation, IntervalOptions(level, bootstrap, seed, Progress(progress))
+            )
         )
 
     @advising
@@ -260,12 +271,21 @@ class Inference(Namespace[FrameT]):
         ('new', 0.5, 'better', 'tango')
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.of(request, metrics, average, zero_division)
-        certainty = Certainty(level, bootstrap, seed, Progress(progress))
-        return self._alike(compare.compare(evaluation, certainty, baseline, across, margin, scale))
+        evaluation = Evaluation.parse(request, metrics, average, zero_division)
+        options = IntervalOptions(level, bootstrap, seed, Progress(progress))
+        return self._alike(compare.compare(evaluation, options, baseline, across, margin, scale))
 
     @advising
     def pick_threshold(
@@ -465,10 +485,19 @@ class Inference(Namespace[FrameT]):
         [('os = b', 0.5, 1.0)]
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.of_one(request, metric, average)
+        evaluation = Evaluation.parse_one(request, metric, average)
         return self._alike(
             slices.find_slices(
                 evaluation, features, max_depth, min_size, top, level, Progress(progress)

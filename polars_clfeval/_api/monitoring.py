@@ -17,15 +17,16 @@ from polars_clfeval._inputs.arguments import (
     ScoreOf,
     Shared,
     parse,
+    parse_rows,
 )
-from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._interop.frames import IntoFrame
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
-from polars_clfeval._monitoring import change, drift, estimate
-from polars_clfeval._monitoring.unlabelled import Inputs
+from polars_clfeval._monitoring import change, drift, label_free
+from polars_clfeval._monitoring.unlabelled import UnlabelledInputs
 
 
 def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -45,7 +46,7 @@ def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, 
     return checked
 
 
-class Monitoring(Namespace[FrameT]):
+class MonitoringMethods(Namespace[FrameT]):
     @advising
     def drift(
         self,
@@ -106,9 +107,8 @@ class Monitoring(Namespace[FrameT]):
         [(2, 0.42, 0.3, 'shifted')]
         """
         shared = Shared(by, weight=weight, count=count, missing=missing)
-        return self._alike(
-            drift.drift(self._frame, shared, cluster, columns, across, baseline, bins)
-        )
+        request = parse_rows(Source(self._frame), shared, cluster)
+        return self._alike(drift.drift(request, columns, across, baseline, bins))
 
     @without_cluster
     @advising
@@ -208,8 +208,17 @@ class Monitoring(Namespace[FrameT]):
         (-0.25, 0.0)
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold)
         return self._alike(
             change.explain_change(request, metric, average, across, baseline, features)
@@ -303,6 +312,6 @@ class Monitoring(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, average_over=average_over
         )
-        inputs = Inputs.of(self._frame, shared, truth, score, threshold, reference)
-        evaluation = Evaluation.of(inputs.request, metrics, average, zero_division)
-        return self._alike(estimate.estimate(evaluation, inputs, level))
+        inputs = UnlabelledInputs.parse(self._frame, shared, truth, score, threshold, reference)
+        evaluation = Evaluation.parse(inputs.request, metrics, average, zero_division)
+        return self._alike(label_free.estimate(evaluation, inputs, level))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from polars_clfeval._charts import Chart
 
 
-class Plot(Namespace[FrameT]):
+class PlotMethod(Namespace[FrameT]):
     def plot(
         self,
         kind: str | None = None,

@@ -25,7 +25,7 @@ from polars_clfeval._metrics.registry import IntoMetrics
 from polars_clfeval._results import tables, text
 
 
-class Tables(Namespace[FrameT]):
+class TableMethods(Namespace[FrameT]):
     @advising
     def confusion(
         self,
@@ -270,10 +270,21 @@ class Tables(Namespace[FrameT]):
         [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
         """
         shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )._replace(average_over=average_over)
+            by,
+            positive,
+            labels,
+            score_labels,
+            weight,
+            count,
+            missing,
+            score_of,
+            abstain,
+            average_over,
+        )
         request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(tables.metrics(Evaluation.of(request, metrics, average, zero_division)))
+        return self._alike(
+            tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
+        )
 
     def table(self, digits: int = 3) -> pl.DataFrame:
         """A result of `metrics`, `intervals` or `compare` as a wide table of text, for a paper.

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
 from polars_clfeval._charts import calibration, curves, fit, matrix, monitoring, sweep, values
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._inputs.columns import Source
-from polars_clfeval._results import schemas, user_names
-from polars_clfeval._results.schemas import Layout
+from polars_clfeval._results import user_names
+from polars_clfeval._schemas import Layout
 
 __all__ = ["Chart", "plot"]
 
@@ -74,7 +75,7 @@ def plot(
         raise DataError(f"kind={kind!r} needs the columns {listing(lacking)}.")
     floats = {name for name in _OPTIONAL if frame.schema.get(name) == pl.Float64}
     own = schemas.names_in(layout) - _OPTIONAL | floats | {*needs.split()}
-    result = Result.of(frame, own, color, facet, margin)
+    result = Result.from_frame(frame, own, color, facet, margin)
     if realised is not None:
         if kind != "estimate" or not isinstance(realised, pl.DataFrame | pl.LazyFrame):
             raise DataError(

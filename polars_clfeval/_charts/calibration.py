@@ -9,7 +9,7 @@ from polars_clfeval._charts.axes import UNIT, Axis, extent, magnitudes
 from polars_clfeval._charts.lines import Lines
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import GUIDE, Chart, guide_line, number
-from polars_clfeval._results.schemas import BOUNDS
+from polars_clfeval._schemas import BOUNDS
 
 # Up to so many bins of a curve have a bar each, and more have a band.
 FEW_BINS = 25

@@ -9,7 +9,7 @@ from polars_clfeval._charts.axes import UNIT, Axis, extent
 from polars_clfeval._charts.lines import Lines, each_series
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import GUIDE, Chart, guide_line, number, printed, words
-from polars_clfeval._results.schemas import BOUNDS, COUNTS
+from polars_clfeval._schemas import BOUNDS, COUNTS
 
 DET_RATES = [0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95]
 FEW_POINTS = 25

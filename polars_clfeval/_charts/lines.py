@@ -7,11 +7,12 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import Runs, changes
 from polars_clfeval._charts import style
 from polars_clfeval._charts.axes import Axis
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.result import Result
-from polars_clfeval._kernels.arrays import Array, Runs, changes
 
 MAX_SERIES = 120
 # At some 60 bytes each, these keep an offline page under 2 MB.
@@ -153,7 +154,7 @@ class Lines:
         # Periods are not a smooth curve's points, of which most can go.
         budget = min(POINTS_IN_ALL // max(len(rows), 1), POINTS_PER_SERIES)
         budget *= 1 + self.is_wide
-        runs = Runs.of_lengths(np.bincount(drawn["series"].to_numpy().astype(int)))
+        runs = Runs.from_lengths(np.bincount(drawn["series"].to_numpy().astype(int)))
         x, y = drawn["x"].to_numpy(), drawn["y"].to_numpy()
         kept = [run.start + _outline(x[run], y[run], budget) for run in runs.slices()]
         lists = (

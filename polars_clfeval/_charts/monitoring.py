@@ -13,7 +13,7 @@ from polars_clfeval._charts.periods import dated
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._results.schemas import BOUNDS
+from polars_clfeval._schemas import BOUNDS
 
 VERDICTS = {
     "stable": "#dbe9f4",

@@ -11,7 +11,7 @@ from polars_clfeval._charts.lines import Lines, each_series
 from polars_clfeval._charts.names import metric_title, texts_of
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, number, words
-from polars_clfeval._results.schemas import BOUNDS
+from polars_clfeval._schemas import BOUNDS
 
 # Up to so many periods have a dot each.
 FEW_PERIODS = 60

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._charts.names import key_names, metric_title, numbered, shortened, texts_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.encoding import encode_rows
 
 NOT_TEXT = "`table` gives text: plot the result that it was made from."
 
@@ -34,7 +34,7 @@ class Result:
     unnamed: tuple[str, ...] = ()
 
     @classmethod
-    def of(
+    def from_frame(
         cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margin: float
     ) -> "Result":
         """`own` are the columns that this kind of result has."""

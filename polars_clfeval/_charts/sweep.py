@@ -12,7 +12,7 @@ from polars_clfeval._charts.lines import Lines
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, number
-from polars_clfeval._results.schemas import COUNTS
+from polars_clfeval._schemas import COUNTS
 
 # Metrics that weigh both kinds of error, so that their peak means something.
 PEAKED = ("f1", "f2", "f0.5", "mcc", "youden", "balanced_accuracy", "kappa", "jaccard")

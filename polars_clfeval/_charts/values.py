@@ -10,7 +10,7 @@ from polars_clfeval._charts.periods import over_time
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, counted, printed
 from polars_clfeval._metrics.registry import REGISTRY
-from polars_clfeval._results.schemas import BOUNDS, COUNTS
+from polars_clfeval._schemas import BOUNDS, COUNTS
 
 
 def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:

@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import Runs
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._holdout.split import PARTS
 from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import without_uncounted
-from polars_clfeval._inputs.sample import Sample, read_sample
-from polars_clfeval._kernels.arrays import Array, Runs
-from polars_clfeval._kernels.encoding import encode, encode_rows
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._results.assembly import Part, assemble
-from polars_clfeval._results.schemas import Layout, declare, fields_of
+from polars_clfeval._plans.execution import Part, assembled, python_step
+from polars_clfeval._sample.sample import Sample, read_sample
+from polars_clfeval._schemas import Layout
 
 
 def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
@@ -46,8 +45,8 @@ def _held_out(name: Any) -> str:
 
 def read_segments(data: pl.DataFrame, segment: Array, request: Request) -> Sample:
     """A sample whose one key is the number given for each row."""
-    key = request.source.derive("segment", "by", pl.Int64(), pl.lit(None))
-    data = data.with_columns(pl.Series(key.slot, segment, pl.Int64))
+    key = Column("segment", "by", pl.Int64(), pl.lit(None), "segment", pl.col("segment"))
+    data = data.with_columns(pl.Series(key.role, segment, pl.Int64))
     return read_sample(data, replace(request, by=[key]))
 
 
@@ -61,7 +60,7 @@ class Holdout:
     held_out: str
 
     @classmethod
-    def of(cls, evaluation: Evaluation, candidate: Any, split: Any, held_out: Any) -> "Holdout":
+    def parse(cls, evaluation: Evaluation, candidate: Any, split: Any, held_out: Any) -> "Holdout":
         source = evaluation.request.source
         part = source.one(_part_of(source.frame, split), "split")
         return cls(evaluation, source.keys(candidate, "candidate"), part, _held_out(held_out))
@@ -72,25 +71,25 @@ class Holdout:
         """A result with the keys and `layout`. `needs` are the parts that must occur."""
         request = self.evaluation.request
         own = [(column.name, column.dtype) for column in self.candidate]
-        schema = declare(request, own + fields_of(request, layout))
+        schema = request.result_schema(own + request.layout_fields(layout))
 
-        def finish(data: pl.DataFrame) -> pl.DataFrame:
-            data = without_uncounted(data, request)
-            data = data.drop_nulls(self.part.slot) if request.drops_missing else data
+        def work(data: pl.DataFrame) -> pl.DataFrame:
+            data = request.without_uncounted(data)
+            data = data.drop_nulls(self.part.role) if request.drops_missing else data
             if data.is_empty():
                 return pl.DataFrame(schema=schema)
             self._check_parts(data, needs)
             found = Candidates.read(data, self)
-            return assemble(request, found.keys[: len(request.by)], compute(found), schema)
+            return assembled(request, found.keys[: len(request.by)], compute(found), schema)
 
         columns = [*request.columns, *self.candidate, self.part]
         if self.held_out != "test":  # An expression such as a median must not see the test rows.
             is_test = self.part.expr.eq_missing("test")
             columns = [c if c.is_stored else replace(c, expr=c.expr.over(is_test)) for c in columns]
-        return plan.finished(plan.selected(request, columns), schema, finish)
+        return python_step(request.source.select(columns), schema, work)
 
     def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
-        names = encode(data[self.part.slot])[0].to_list()
+        names = encode(data[self.part.role])[0].to_list()
         for name in (name for name in names if name not in (*PARTS, self.held_out)):
             raise DataError(
                 f"{self.part} has {name!r}, which is none of {listing(PARTS)}. Rename it, filter "
@@ -117,8 +116,8 @@ class Candidates:
 
     @classmethod
     def read(cls, data: pl.DataFrame, holdout: Holdout) -> "Candidates":
-        request, part = holdout.evaluation.request, data[holdout.part.slot]
-        columns = [data[column.slot] for column in (*request.by, *holdout.candidate)]
+        request, part = holdout.evaluation.request, data[holdout.part.role]
+        columns = [data[column.role] for column in (*request.by, *holdout.candidate)]
         keys, entry = encode_rows(columns) if columns else ([], np.zeros(len(data), int))
         of_by = keys[: len(request.by)]
         segment = encode_rows(of_by)[1] if of_by else np.zeros(entry.max() + 1, int)
@@ -127,13 +126,13 @@ class Candidates:
         sample = read_segments(data.filter(used), sides[used], request)
         pairs = np.full(2 * len(segment), len(sample.n))
         pairs[sample.keys[0].to_numpy()] = np.arange(len(sample.n))
-        segments = Runs.of_lengths(np.bincount(segment))
+        segments = Runs.from_lengths(np.bincount(segment))
         return cls(holdout, data, entry, keys, segments, sample, pairs.reshape(-1, 2).T)
 
     def terms(self) -> list[tuple[Observations, Scope]]:
         """Each model's rows, and one more segment, empty, for the entries that lack a part."""
         scope = self.holdout.evaluation.scope
-        return [(obs.with_empty_segment(), scope(obs)) for _, _, obs in self.sample.apart()]
+        return [(each.obs.with_empty_segment(), scope(each.obs)) for each in self.sample.models]
 
     def best(self, merit: Array) -> tuple[Array, Array]:
         """Mark each segment's first candidate of greatest merit, and give each entry that merit."""

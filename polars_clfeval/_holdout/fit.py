@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._holdout.candidates import Candidates, Holdout, read_segments
-from polars_clfeval._inference.differences import unpaired
-from polars_clfeval._inference.estimates import Certainty, estimate
+from polars_clfeval._inference.differences import unpaired_difference
+from polars_clfeval._inference.estimates import IntervalOptions, estimate
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._kernels.arrays import Array
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
+from polars_clfeval._plans.execution import Part
 
 
 def diagnose(
-    holdout: Holdout, certainty: Certainty, target: float | None, tolerance: float
+    holdout: Holdout, options: IntervalOptions, target: float | None, tolerance: float
 ) -> Frame:
     check_number("tolerance", tolerance, "[0, inf)")
     if target is not None:
@@ -26,9 +26,11 @@ def diagnose(
     sign, slack = metric.direction(), tolerance + ROUNDING
 
     def compute(found: Candidates) -> Iterator[Part]:
-        timed = certainty.restarted()
+        timed = options.restarted()
         # Where less is better the sides swap, so that a positive gap favours training.
-        gaps = [unpaired(metric, *term, found.pairs[::sign], timed) for term in found.terms()]
+        gaps = [
+            unpaired_difference(metric, *term, found.pairs[::sign], timed) for term in found.terms()
+        ]
         sides = np.concatenate([[gap.value, gap.baseline] for gap in gaps], axis=-1)
         low, high = np.concatenate([[gap.low, gap.high] for gap in gaps], axis=-1)
         gap, (train, held_out) = sides[0] - sides[1], sides[::sign]
@@ -50,7 +52,7 @@ def diagnose(
     return holdout.table(schemas.FIT, compute, needs=["train", holdout.held_out])
 
 
-def select(holdout: Holdout, certainty: Certainty) -> Frame:
+def select(holdout: Holdout, options: IntervalOptions) -> Frame:
     if holdout.held_out == "test":
         raise DataError(
             "`held_out` cannot be 'test': a model chosen on its test rows is overrated. "
@@ -61,7 +63,7 @@ def select(holdout: Holdout, certainty: Certainty) -> Frame:
     def compute(found: Candidates) -> Iterator[Part]:
         values = np.hstack([metric.values(*term) for term in found.terms()])[found.pairs]
         is_best, top = found.best(metric.direction() * values[1])
-        timed = certainty.restarted()
+        timed = options.restarted()
         for model, has_won in enumerate(is_best.T):
             numbers = np.vstack([values[..., model], _test(found, model, has_won, timed)])
             columns = dict(zip(names, numbers[:, has_won], strict=True))
@@ -73,20 +75,20 @@ def select(holdout: Holdout, certainty: Certainty) -> Frame:
     return holdout.table(schemas.SELECTION, compute, needs=[holdout.held_out])
 
 
-def _test(found: Candidates, model: int, has_won: Array, certainty: Certainty) -> Array:
+def _test(found: Candidates, model: int, has_won: Array, options: IntervalOptions) -> Array:
     """Each entry's test value and bounds. Only the rows of a model's wins are read."""
     evaluation, numbers = found.holdout.evaluation, np.full((3, len(has_won)), np.nan)
-    rows = has_won[found.entry_of_rows] & (found.data[found.holdout.part.slot] == "test").to_numpy()
+    rows = has_won[found.entry_of_rows] & (found.data[found.holdout.part.role] == "test").to_numpy()
     if not rows.any():
         return numbers
     # The average and the positive class stay those of the choice, whatever the test rows hold.
-    request, chosen_on = evaluation.request, found.sample.own[model]
+    request, chosen_on = evaluation.request, found.sample.models[model].answered
     average, positive = evaluation.scope(chosen_on).average, request.positive
     if average == "binary" and chosen_on.positive in range(chosen_on.n_classes):
         positive = chosen_on.classes[chosen_on.positive or 0]
     request = replace(request, models=[request.models[model]], positive=positive)
     sample = read_segments(found.data.filter(rows), found.entry_of_rows[rows], request)
-    [obs], evaluation = sample.models, replace(evaluation, request=request, average=average)
-    test = estimate(evaluation.metrics[0], obs, evaluation.scope(obs), certainty)
+    obs, evaluation = sample.models[0].obs, replace(evaluation, request=request, average=average)
+    test = estimate(evaluation.metrics[0], obs, evaluation.scope(obs), options)
     numbers[:, sample.keys[0].to_numpy()] = np.hstack([test.value, test.low, test.high]).T
     return numbers

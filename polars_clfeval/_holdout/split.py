@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import Runs
 from polars_clfeval._errors import DataError, check_number, check_whole, rows
-from polars_clfeval._holdout.doubts import Drawn
+from polars_clfeval._holdout.split_warnings import FinishedSplit
 from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
-from polars_clfeval._kernels.arrays import Array, Runs
-from polars_clfeval._kernels.encoding import encode_rows
 
 PARTS = ("train", "validation", "test")
 # With the bare seed, the split would repeat any column that was drawn from `default_rng(seed)`.
@@ -41,18 +42,19 @@ def split(
             time = _greatest(time, unit)[unit]
         part = _assign(shares, seed, len(data), stratum, unit, time)
         for empty in np.flatnonzero(np.bincount(part, minlength=len(names)) == 0)[:1]:
+            units = f"{rows(len(data))} in these clusters" if clusters else rows(len(data))
             raise DataError(
-                f"With {rows(len(data))}{' in these clusters' * bool(clusters)} there are too few "
+                f"With {units} there are too few "
                 f"for the part {names[empty]!r}. Use more data or other `fractions`."
             )
-        drawn = Drawn(data, names, part)
+        finished = FinishedSplit(data, names, part)
         if time is not None:
-            drawn.doubt_order(times, time, are_clusters=unit is not None)
+            finished.warn_of_order(times, time, are_clusters=unit is not None)
         if stratum is not None and unit is not None:
-            drawn.doubt_strata(strata, stratum, unit, shares, is_random=time is None)
+            finished.warn_of_strata(strata, stratum, unit, shares, is_random=time is None)
         return pl.Series(names, dtype=dtype).gather(part)
 
-    inputs = [column.expr.alias(column.slot) for column in (*strata, *clusters, *times)]
+    inputs = [column.expr.alias(column.role) for column in (*strata, *clusters, *times)]
     part = pl.struct(pl.int_range(pl.len()), *inputs).map_batches(assign, return_dtype=dtype)
     return frame.with_columns(part.alias(name))
 
@@ -72,11 +74,11 @@ def _shares(fractions: Any) -> Array:
 
 def _codes(data: pl.DataFrame, columns: list[Column]) -> Array | None:
     for column in columns:
-        values = data[column.slot]
+        values = data[column.role]
         missing = (values.fill_nan(None) if values.dtype.is_float() else values).null_count()
         if missing and column.argument != "stratify":
             raise DataError(f"{column} is null or NaN in {rows(missing)}. Fill or drop them first.")
-    return encode_rows([data[column.slot] for column in columns])[1] if columns else None
+    return encode_rows([data[column.role] for column in columns])[1] if columns else None
 
 
 def _assign(
@@ -99,7 +101,7 @@ def _assign(
     place = stream.random_raw(len(sizes)) if time is None else _greatest(time, unit)
     order = np.lexsort((place, stratum))
     part, owed, given = np.empty(len(sizes), np.int8), np.zeros(len(shares)), np.zeros(len(shares))
-    lines = [order[run] for run in Runs.of_lengths(np.bincount(stratum)).slices()]
+    lines = [order[run] for run in Runs.from_lengths(np.bincount(stratum)).slices()]
     for line in filter(len, reversed(lines)):
         due = shares * sizes[line].sum()
         if cluster is None:

@@ -1,24 +1,42 @@
-"""A curve's band: the bounds of one of its rates, at each threshold on its own."""
+"""The bounds of a count metric at each point of a sweep, from the point's own columns.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+Those of a share are an expression. Other metrics need numerical derivatives, so Python sees their
+points.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
-from polars_clfeval._engine.sweep import curve_classes
+from polars_clfeval._arrays.numbers import (
+    COLUMNS,
+    UNIT_TABLES,
+    Array,
+    Counts,
+    Numbers,
+    effective_size,
+)
+from polars_clfeval._arrays.runs import blocks
 from polars_clfeval._errors import DataError
-from polars_clfeval._inference.estimates import Certainty
-from polars_clfeval._inference.sweep_bounds import SweepBounds
+from polars_clfeval._inference.bounds import critical_value, wilson
+from polars_clfeval._inference.clustered_sweep import N_CLUSTERS, cluster_squares, clustered_sweep
+from polars_clfeval._inference.estimates import IntervalOptions, VarianceParts, table_parts
+from polars_clfeval._inference.small_samples import (
+    HALF_A_ROW,
+    SampleSize,
+    design_effect,
+    share_pulls,
+)
+from polars_clfeval._inference.variance import unbiased, variance_from_counts
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array, Numbers, Runs, blocks
-from polars_clfeval._kernels.ranking import Ranking
-from polars_clfeval._metrics.counted import CountMetric
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import BOUNDS, fields, label_field
+from polars_clfeval._metrics.counted import CountMetric, Formula, Share, gradient
+from polars_clfeval._plans.entries import SQUARED, UNWEIGHTED
+from polars_clfeval._plans.grid import Grid
+from polars_clfeval._plans.sweep import Sweep, sweeps
+from polars_clfeval._schemas import COUNTS
 
 # A metric, or what makes one of the thresholds.
 Rate: TypeAlias = CountMetric | Callable[[Numbers], CountMetric]
@@ -26,56 +44,137 @@ Rate: TypeAlias = CountMetric | Callable[[Numbers], CountMetric]
 
 @dataclass(frozen=True)
 class Band:
-    certainty: Certainty
+    level: float
     rate: Rate
 
     @classmethod
-    def of(cls, request: Request, level: float | None, rate: Rate) -> "Band | None":
+    def parse(cls, request: Request, level: float | None, rate: Rate) -> "Band | None":
         if level is None and request.cluster:
             raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
-        return None if level is None else cls(Certainty(level), rate)
+        return None if level is None else cls(IntervalOptions(level).level, rate)
 
-    def added_to(
-        self, points: pl.LazyFrame, request: Request, thresholds: Array | None, is_pooled: bool
-    ) -> pl.LazyFrame:
-        """Bounds reweigh the rows, so they come from the arrays, and join the plan's points."""
-
-        def compute(sample: Sample) -> Iterator[Part]:
-            for model, _, obs in sample.apart():
-                obs = obs.as_probabilities() if request.probabilities_for else obs
-                if request.average_over is not None:
-                    obs = obs.only_scores(obs.codes_of(request.average_over))
-                pools = is_pooled and len(obs.scores) > 1
-                for label in curve_classes(obs, request, "micro" if is_pooled else None):
-                    sweep = SweepBounds.of(obs, None if pools else label)
-                    segment, cuts, at = _shown(sweep.ranked, thresholds)
-                    low, high = np.empty((2, len(at)))
-                    for block in blocks(len(at)):
-                        rate = self.rate(cuts[block]) if callable(self.rate) else self.rate
-                        spread = sweep.spread(rate, at[block])
-                        low[block], high[block] = spread.bounds(self.certainty.z(spread.size))
-                    columns = {"threshold": cuts, "low": low, "high": high}
-                    yield Part(model, segment, columns | {"label": obs.classes[label : label + 1]})
-
-        labels = [] if is_pooled else label_field(request)
-        band = plan.summarise(request, labels + fields(pl.Float64, "threshold", *BOUNDS), compute)
-        # Adding zero makes the two zeros one.
-        on = [*map(pl.col, request.keys + ["label"] * len(labels)), pl.col("threshold") + 0.0]
-        return points.join(band, on=on, how="left", nulls_equal=True, maintain_order="left")
+    def added_to(self, points: pl.LazyFrame) -> pl.LazyFrame:
+        """With `low` and `high`, for points of `variance_sweeps`."""
+        return with_bounds(points, self.rate, (1 + self.level) / 2)
 
 
-def _shown(ranked: Ranking, thresholds: Array | None) -> tuple[Array, Array, Array]:
-    """For each row of the curves: its segment, its threshold, and the point with its counts."""
-    score, segments = ranked.at_points(ranked.score), ranked.points
-    if thresholds is None:
-        cuts = score.astype(np.float64)
-        # Where a score is infinite, no threshold calls nothing.
-        has_infinite = (segments.lengths > 1) & (
-            cuts.take(segments.first + 1, mode="clip") == np.inf
+def variance_sweeps(
+    request: Request, average: str | None = None, merged_on: Grid | None = None
+) -> list[Sweep]:
+    """Sweeps whose points hold all that their bounds need."""
+    is_pooled = average == "micro" and not all(scores.is_single for scores in request.scores)
+    if request.cluster or is_pooled:
+        return [clustered_sweep(request, average)]
+    return sweeps(replace(request, needs=replace(request.needs, variance=True)), average, merged_on)
+
+
+def with_bounds(
+    points: pl.LazyFrame, rate: Rate, probability: float, is_for_a_search: bool = False
+) -> pl.LazyFrame:
+    """With `low` and `high`, each of which holds with that one-sided probability.
+
+    A search picks the last point that passes, where a share's plain bound is at its boldest. So
+    that bound is then corrected for continuity.
+    """
+    names = points.collect_schema().names()
+    if isinstance(rate, CountMetric) and rate.share and N_CLUSTERS not in names:
+        is_weighted = f"{SQUARED}tp" in names
+        bounded = _weighted_share if is_weighted else _plain_share
+        points, (low, high) = bounded(points, rate.share, probability, is_for_a_search)
+        is_defined = pl.col("share").is_not_null()
+        low, high = (pl.when(is_defined).then(bound.fill_nan(None)) for bound in (low, high))
+        return points.with_columns(low=low, high=high)
+
+    def batch_bounds(batch: pl.Series) -> pl.Series:
+        frame, found = batch.struct.unnest(), np.empty((2, len(batch)))
+        with np.errstate(all="ignore"):
+            for block in blocks(len(batch)):
+                found[:, block] = _point_bounds(frame[block], rate, probability, is_for_a_search)
+        return pl.DataFrame({"low": found[0], "high": found[1]}, nan_to_null=True).to_struct()
+
+    sums = [name for name in names if name[-2:] in COUNTS or name in (N_CLUSTERS, "threshold")]
+    dtype = pl.Struct({"low": pl.Float64, "high": pl.Float64})
+    both = pl.struct(sums).map_batches(batch_bounds, return_dtype=dtype, is_elementwise=True)
+    return points.drop("low", "high", strict=False).with_columns(bounds=both).unnest("bounds")
+
+
+def _plain_share(
+    points: pl.LazyFrame, share: Share, probability: float, is_for_a_search: bool
+) -> tuple[pl.LazyFrame, tuple[pl.Expr, pl.Expr]]:
+    trials = share.trials(COLUMNS)
+    points = points.with_columns(trials=trials, share=(share.hits(COLUMNS) / trials).fill_nan(None))
+    bounds = _corrected_wilson if is_for_a_search else wilson
+    return points, bounds(pl.col("share"), pl.col("trials"), float(critical_value(probability)))
+
+
+def _weighted_share(
+    points: pl.LazyFrame, share: Share, probability: float, is_for_a_search: bool
+) -> tuple[pl.LazyFrame, tuple[pl.Expr, pl.Expr]]:
+    squares, rows = (_prefixed(prefix, pl.col) for prefix in (SQUARED, UNWEIGHTED))
+    value, trials, se, z = map(pl.col, ("share", "effective trials", "se", "critical value"))
+    points = points.with_columns(
+        (share.hits(COLUMNS) / share.trials(COLUMNS)).fill_nan(None).alias("share"),
+        effective_size(share.trials(COLUMNS), share.trials(squares)).alias("effective trials"),
+    )
+    size, pulls = SampleSize(trials, share.trials(rows)), share_pulls(value, (0, 1), trials)
+    # A hit has the influence 1 - value, and a miss the influence -value, both over the trials.
+    misses = (share.trials(squares) - share.hits(squares)).clip(0)
+    scatter = ((1 - value) ** 2 * share.hits(squares) + value**2 * misses) / share.trials(
+        COLUMNS
+    ) ** 2
+    points = points.with_columns(
+        unbiased(scatter, rows.total).sqrt().alias("se"),
+        size.critical_value(probability).alias("critical value"),
+    ).with_columns(design_effect(se, pulls, size).alias("design effect"))
+    effect = pl.col("design effect")
+    if is_for_a_search:
+        return points, _corrected_wilson(value, trials / effect, z)
+    return points, VarianceParts(value, se, (0, 1), pulls, size, effect).bounds(z)
+
+
+def _corrected_wilson(share: Numbers, trials: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:
+    lower, higher = ((share + sign * HALF_A_ROW / trials).clip(0, 1) for sign in (-1, 1))
+    return wilson(lower, trials, z)[0], wilson(higher, trials, z)[1]
+
+
+def _prefixed(prefix: str, column: Callable[[str], Numbers]) -> Counts:
+    return Counts(*(column(prefix + name) for name in COUNTS))
+
+
+def _point_bounds(
+    points: pl.DataFrame, rate: Rate, probability: float, is_for_a_search: bool
+) -> tuple[Array, Array]:
+    def column(name: str) -> Array:
+        return points[name].cast(pl.Float64).to_numpy()
+
+    metric = rate if isinstance(rate, CountMetric) else rate(column("threshold"))
+    counts = squares = rows = _prefixed("", column)
+    if f"{SQUARED}tp" in points.columns:
+        squares, rows = _prefixed(SQUARED, column), _prefixed(UNWEIGHTED, column)
+    # A value rests on a share's trials, or else on the smaller class.
+    groups: list[Formula] = [lambda c: c.positives, lambda c: c.negatives]
+    groups = [metric.share.trials] if metric.share else groups
+    effective = _least(effective_size(group(counts), group(squares)) for group in groups)
+    size = SampleSize(effective, _least(group(rows) for group in groups))
+    if N_CLUSTERS in points.columns:
+        n_clusters = column(N_CLUSTERS)
+        clusters = _least(
+            effective_size(group(counts), cluster_squares(group(UNIT_TABLES), column))
+            for group in groups
         )
-        cuts[segments.first[has_infinite]] = np.nan
-        return segments.numbers(), cuts, np.arange(len(cuts))
-    negated = -thresholds.astype(score.dtype)
-    at = [run.start + (-score[run][1:]).searchsorted(negated, "right") for run in segments.slices()]
-    segment = Runs.of_lengths([len(thresholds)] * len(segments)).numbers()
-    return segment, np.tile(thresholds, len(segments)), np.ravel(at).astype(np.int64)
+        size = size._replace(clusters=clusters, n_clusters=n_clusters)
+        influence = np.array(gradient(metric.formula, counts))
+        mean_part = (influence * counts).sum(axis=0) ** 2 / n_clusters
+        variance = unbiased((cluster_squares(influence, column) - mean_part).clip(0), n_clusters)
+    else:
+        variance = variance_from_counts(metric, counts, squares, rows.total)
+    parts = table_parts(metric, counts, squares, np.sqrt(variance), size)
+    z = size.critical_value(probability)
+    if is_for_a_search and metric.share:
+        return _corrected_wilson(parts.value, size.rows / parts.design_effect, z)
+    return parts.bounds(z)
+
+
+def _least(sizes: Iterable[Array]) -> Array:
+    """The least of the groups that have rows."""
+    return np.asarray(np.fmin.reduce([np.where(size > 0, size, np.nan) for size in sizes]))

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import blocks, changes, group_sum
 from polars_clfeval._inference.variance import Term
-from polars_clfeval._kernels.arrays import Array, blocks, changes, group_sum
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._threads import in_threads
 
 # Resamples are drawn in batches of about this many multiplicities.
-BATCH_CELLS = 1 << 17
+BATCH_DRAWS = 1 << 17
 
 
 def resampled(
@@ -30,9 +31,9 @@ def resampled(
     def statistic(times: Array) -> Array:
         values = []
         for obs, unit, term in zip(samples, unit_of_rows, terms, strict=True):
-            mass = times if unit is None else times[:, unit] * obs.count
-            mass = mass if obs.weight is None else mass * obs.weight
-            values.append(metric.values(obs.with_mass(mass), term.scope))
+            total_weight = times if unit is None else times[:, unit] * obs.count
+            total_weight = total_weight if obs.weight is None else total_weight * obs.weight
+            values.append(metric.values(obs.reweighted(total_weight), term.scope))
         return np.asarray(values[0] - values[1] if len(values) == 2 else values[0])[:, 0]
 
     centre = statistic(sizes[None])
@@ -47,8 +48,8 @@ def resampled(
         shift = np.where(is_defined, shift, 0.0)
         return np.asarray(np.sum([is_defined, shift, shift**2], axis=1))
 
-    n_tags = len(samples[0].tags.row) if samples[0].tags else 0
-    batch_size = max(1, BATCH_CELLS // max(len(samples[0]), n_tags, terms[0].obs.n_classes, 1))
+    n_labels = len(samples[0].predictions.true_classes()[1])
+    batch_size = max(1, BATCH_DRAWS // max(len(samples[0]), n_labels, terms[0].obs.n_classes, 1))
     sums = np.zeros((3, centre.shape[-1]))
     for wave in blocks(resamples, batch_size * 16 * pl.thread_pool_size()):
         batches = blocks(wave.stop, batch_size, wave.start)
@@ -62,10 +63,11 @@ def resampled(
 def _essentials(metric: Metric, obs: Observations) -> Observations:
     """Blur what the metric cannot see, so that more rows merge."""
     if metric.needs == "predictions":
-        return obs.changed(scores={}, top_class=None, confidence=None, truth_rank=None)
+        return obs.changed(scores={}, top=None)
     if metric.needs == "confidence":
-        return obs if obs.top_class is None else obs.changed(scores={}, truth_rank=None)
-    obs = obs.changed(pred=None, called={}, top_class=None, confidence=None)
+        return obs if obs.top is None else obs.changed(scores={})
+    top = None if obs.scores else obs.top
+    obs = obs.changed(predictions=obs.predictions.without_predictions(), top=top)
     if not metric.is_ranking or len(obs.scores) != 1:
         return obs
     # Negatives that lie between the same two positives are as good as tied.
@@ -80,10 +82,10 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     first = samples[0]
     columns = [first.cluster, first.weight]
     for obs in samples:
-        columns += [obs.truth, obs.pred, obs.confidence, *obs.called.values(), *obs.scores.values()]
-        if not obs.scores:
-            columns += [obs.top_class, *([] if obs.truth_rank is None else obs.truth_rank)]
-        columns += [obs.tags.fingerprints()] if obs.tags else []
+        columns += [*obs.predictions.row_keys(), *obs.scores.values()]
+        if obs.top:
+            top_class, confidence, truth_rank = obs.top
+            columns += [confidence, top_class, *([] if truth_rank is None else truth_rank)]
     keys = [column for column in columns if column is not None]
     order = np.lexsort(keys)
     is_new = np.logical_or.reduce([changes(key[order]) for key in keys])

@@ -1,24 +1,48 @@
 """From a value and its uncertainty to bounds and p-values. SciPy is imported here, on first use."""
 
-import numpy as np
+from collections.abc import Sequence
+from functools import cache
 
-from polars_clfeval._kernels.arrays import Array
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.numbers import Array, Numbers, is_nan, lesser, where
 
 Limits = tuple[float, float]
+T_TABLE_STEPS = 8192
 
 
-def critical(probability: Array | float, freedom: Array | float = np.inf) -> Array:
-    """The quantile of Student's t, or of the normal where `freedom` is infinite."""
+def critical_value(probability: Array | float, degrees_of_freedom: Numbers = np.inf) -> Numbers:
+    """The quantile of Student's t, or of the normal where the degrees of freedom are infinite."""
     from scipy.special import ndtri, stdtrit
 
-    return np.where(np.isinf(freedom), ndtri(probability), stdtrit(freedom, probability))
+    if isinstance(degrees_of_freedom, pl.Expr):
+        return _interpolated_t(float(probability), degrees_of_freedom)
+    of_student = stdtrit(degrees_of_freedom, probability)
+    return np.where(np.isinf(degrees_of_freedom), ndtri(probability), of_student)
 
 
-def two_sided_p(statistic: Array, freedom: Array | float = np.inf) -> Array:
+def _interpolated_t(probability: float, degrees_of_freedom: pl.Expr) -> pl.Expr:
+    """polars has no Student's t. It is smooth in 1 / df, so a table holds it to seven digits."""
+    table = pl.lit(_t_table(probability))
+    place = (T_TABLE_STEPS / degrees_of_freedom).fill_nan(None)
+    step = place.cast(pl.Int32)
+    below, above = table.gather(step), table.gather(step + 1)
+    return below + (place - step) * (above - below)
+
+
+@cache
+def _t_table(probability: float) -> pl.Series:
+    with np.errstate(divide="ignore"):
+        degrees_of_freedom = T_TABLE_STEPS / np.arange(T_TABLE_STEPS + 2)
+    return pl.Series("student_t", critical_value(probability, degrees_of_freedom))
+
+
+def two_sided_p(statistic: Array, degrees_of_freedom: Array | float = np.inf) -> Array:
     from scipy.special import ndtr, stdtr
 
     tail = -np.abs(statistic)
-    return 2 * np.where(np.isinf(freedom), ndtr(tail), stdtr(freedom, tail))
+    return 2 * np.where(np.isinf(degrees_of_freedom), ndtr(tail), stdtr(degrees_of_freedom, tail))
 
 
 def sign_test_p(wins: Array, losses: Array) -> Array:
@@ -29,21 +53,25 @@ def sign_test_p(wins: Array, losses: Array) -> Array:
     return np.where(fewer == more, 1.0, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1.0))
 
 
-def holm(p_values: Array) -> Array:
-    """Holm (1979) for one family of tests. NaN is no test."""
-    order = np.argsort(p_values)
-    remaining = np.count_nonzero(~np.isnan(p_values)) - np.arange(len(order))
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * remaining), 1.0)
-    return adjusted
+def holm(p_values: pl.Expr, family: Sequence[str] = (), n_unseen: int = 0) -> pl.Expr:
+    """Holm (1979), for the tests that share the columns `family`. Null is no test."""
+    order = p_values.arg_sort(nulls_last=True)
+    n_remaining = p_values.count().cast(pl.Int64) + n_unseen - pl.int_range(pl.len())
+    ascending = (p_values.gather(order) * n_remaining).cum_max().clip(upper_bound=1)
+    adjusted = ascending.gather(order.arg_sort())
+    return adjusted.over(family) if family else adjusted
 
 
-def wilson(share: Array, trials: Array, z: Array) -> tuple[Array, Array]:
+def binomial_variance(share: Numbers, trials: Numbers) -> Numbers:
+    return share * (1 - share) / trials
+
+
+def wilson(share: Numbers, trials: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:
     """Wilson (1927)."""
-    pull = z**2 / trials
-    centre = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return np.where(share <= 0, 0.0, centre - reach), np.where(share >= 1, 1.0, centre + reach)
+    shrinkage = z**2 / trials
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half_width = (shrinkage * share * (1 - share) + shrinkage**2 / 4) ** 0.5 / (1 + shrinkage)
+    return where(share <= 0, 0.0, centre - half_width), where(share >= 1, 1.0, centre + half_width)
 
 
 def is_flat(value: Array, se: Array) -> Array:
@@ -51,21 +79,21 @@ def is_flat(value: Array, se: Array) -> Array:
     return np.asarray(se <= 1e-9 * np.abs(value) + 1e-14)
 
 
-def score_reach(se: Array, pull: Array, room: Array, z: Array) -> Array:
-    """How far a bound lies from its value, towards a limit that is `room` away.
+def score_half_width(se: Numbers, pull: Numbers, to_limit: Numbers, z: Numbers) -> Numbers:
+    """How far a bound lies from its value, towards a limit that is `to_limit` away.
 
-    One more row could move the value that way by `pull`. Were the truth `reach` away, the sample
-    would lack such rows, and the variance would be (se² + reach · pull)(1 − reach / room). The
-    bound is z of those errors away. For a share this is Wilson's; as pulls fade, it is Wald's.
+    One more row could move the value that way by `pull`. Were the truth h away, the sample would
+    lack such rows, and the variance would be (se² + h · pull)(1 − h / to_limit). The bound is z of
+    those standard errors away. For a share this is Wilson's; as pulls fade, it is Wald's.
     """
     variance = se**2
-    squared, linear = 1 + z**2 * pull / room, z**2 * (pull - variance / room)
-    root = np.sqrt(linear**2 + 4 * squared * z**2 * variance)
+    squared, linear = 1 + z**2 * pull / to_limit, z**2 * (pull - variance / to_limit)
+    root = (linear**2 + 4 * squared * z**2 * variance) ** 0.5
     # Two forms of one root, each free of cancellation on its side.
-    reach = np.where(
+    half_width = where(
         linear >= 0, (linear + root) / (2 * squared), 2 * z**2 * variance / (root - linear)
     )
-    return np.where((room > 0) | np.isnan(se + z), np.minimum(reach, room), 0.0)
+    return where(is_nan(se + z), np.nan, where(to_limit > 0, lesser(half_width, to_limit), 0.0))
 
 
 def on_odds_scale(limits: Limits, value: Array, se: Array, z: Array) -> tuple[Array, Array]:
@@ -85,15 +113,15 @@ def tango_variance(wins: Array, losses: Array, rows: Array, lead: Array) -> Arra
     return np.asarray(np.maximum(2 * likeliest_losses + lead * (1 - share), 0))
 
 
-def tango_reach(wins: Array, losses: Array, rows: Array, z: Array) -> Array:
+def tango_half_width(wins: Array, losses: Array, rows: Array, z: Array) -> Array:
     """How far below wins less losses the lower bound of that number lies, by bisection."""
     lead = wins - losses
     far = np.minimum(2 * z * (z + np.sqrt(wins + losses)), lead + rows)
     near = np.zeros(far.shape)
     for _ in range(50):
-        reach = (near + far) / 2
-        is_inside = reach**2 <= z**2 * tango_variance(wins, losses, rows, lead - reach)
-        near, far = np.where(is_inside, reach, near), np.where(is_inside, far, reach)
+        half_width = (near + far) / 2
+        is_inside = half_width**2 <= z**2 * tango_variance(wins, losses, rows, lead - half_width)
+        near, far = np.where(is_inside, half_width, near), np.where(is_inside, far, half_width)
     return np.asarray(far)
 
 

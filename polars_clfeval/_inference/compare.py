@@ -5,28 +5,27 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError, check_choice, check_number, suggestion
 from polars_clfeval._inference.bounds import holm
-from polars_clfeval._inference.differences import Difference, paired, unpaired
-from polars_clfeval._inference.estimates import Certainty
-from polars_clfeval._inference.intervals import by_metric
+from polars_clfeval._inference.differences import Difference, paired_difference, unpaired_difference
+from polars_clfeval._inference.estimates import IntervalOptions
+from polars_clfeval._inference.intervals import by_metric, rows_for_variance
 from polars_clfeval._inference.variance import Term
-from polars_clfeval._inputs.baselines import Baseline, is_pooled
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._metrics.count_formulas import COVERAGE
-from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import fields_of
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._plans.execution import Part, computed_plan, final_result, split_by
+from polars_clfeval._sample.baselines import Baseline, is_pooled
+from polars_clfeval._sample.sample import Sample
 
 
 def compare(
     evaluation: Evaluation,
-    certainty: Certainty,
+    options: IntervalOptions,
     baseline: Any,
     across: Any,
     margin: float,
@@ -37,24 +36,25 @@ def compare(
     check_number("margin", margin, "[0, 1)" if is_ratio else "[0, inf)")
     for metric in evaluation.metrics:
         metric.direction()
-    groups = None if across is None else Baseline.of(request, across, baseline)
+    groups = None if across is None else Baseline.parse(request, across, baseline)
     reference = 0 if groups else _baseline_model(evaluation, baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        timed = certainty.restarted()
         if groups:
-            parts = list(_across_groups(evaluation, timed, sample, groups, is_ratio))
-        else:
-            parts = list(_between_models(evaluation, timed, sample, reference, is_ratio))
-        for part, adjusted in zip(parts, _adjusted(parts), strict=True):
-            verdict = _verdict(evaluation, part, margin, 1 - certainty.level, is_ratio)
-            judged = {**part.columns, "p_adjusted": adjusted, "verdict": verdict}
-            yield Part(part.model, part.segment, judged)
+            return _across_groups(evaluation, options.restarted(), sample, groups, is_ratio)
+        return _between_models(evaluation, options.restarted(), sample, reference, is_ratio)
 
     layout = schemas.COMPARE_RATIO if is_ratio else schemas.COMPARE
-    columns = evaluation.label_fields + fields_of(request, layout)
+    columns = evaluation.label_fields + request.layout_fields(layout)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
-    return plan.evaluate(request, columns, compute, streams=request.has_plain_counts, also_by=keys)
+    rows = rows_for_variance(split_by(request, keys))
+    tests = computed_plan(request, rows, columns, compute, also_by=keys)
+    values = {
+        # All of a segment's tests are one family.
+        "p_adjusted": holm(pl.col("p_value"), [key.role for key in request.by]),
+        "verdict": _verdict(evaluation.metrics, margin, 1 - options.level, is_ratio),
+    }
+    return final_result(tests, request, columns, values, keys[:1])
 
 
 def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
@@ -77,78 +77,73 @@ def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
 
 
 def _between_models(
-    evaluation: Evaluation, certainty: Certainty, sample: Sample, reference: int, is_ratio: bool
+    evaluation: Evaluation, options: IntervalOptions, sample: Sample, reference: int, is_ratio: bool
 ) -> Iterator[Part]:
-    if len({evaluation.scope(obs).width for obs in sample.own}) > 1:
+    if len({evaluation.scope(answers.answered).width for answers in sample.models}) > 1:
         raise DataError("The models score different classes. Pass `positive=` to compare on one.")
-    name = evaluation.request.models[reference].name
-    for model, obs in enumerate(sample.own):
-        segment, labels = grid(obs, evaluation.scope(obs), each=len(evaluation.metrics))
-        if model != reference and len(segment):
-            both, found = sample.only(model, reference), []
-            for metric in evaluation.metrics:
-                ours, theirs = (Term(*evaluation.subject(metric, both, side)) for side in (0, 1))
-                found.append(paired(metric, ours, theirs, certainty))
-            columns = {**labels, "baseline": name, **evaluation.sizes(both, segment)}
-            yield Part(model, segment, columns | _columns(evaluation, found, is_ratio))
+    metrics, baseline = evaluation.metrics, sample.models[reference]
+    for answers in (answers for answers in sample.models if answers is not baseline):
+        # Coverage is of all rows, and every other metric of those that both models answered.
+        both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
+        segment, columns = evaluation.result_rows(both[0], each=len(metrics))
+        if not len(segment):
+            continue
+        found = []
+        for metric in metrics:
+            sides = (answers, baseline) if metric.is_coverage else both
+            ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
+            found.append(paired_difference(metric, ours, theirs, options))
+        columns["baseline"] = evaluation.request.models[reference].name
+        yield Part(answers.number, segment, columns | _test_columns(evaluation, found, is_ratio))
 
 
 def _across_groups(
-    evaluation: Evaluation, certainty: Certainty, sample: Sample, baseline: Baseline, is_ratio: bool
+    evaluation: Evaluation,
+    options: IntervalOptions,
+    sample: Sample,
+    baseline: Baseline,
+    is_ratio: bool,
 ) -> Iterator[Part]:
     pairing = baseline.pair(sample, may_be_alone=not baseline.is_pooled)
     if pairing is None:
         return
-    pairs, metrics = pairing.pairs, evaluation.metrics
-    for model, own, obs in sample.apart():
-        group, labels = grid(obs, evaluation.scope(obs), each=len(metrics), segments=pairs[0])
-        if len(group):
-            regrouped, found = cache(pairing.regroup), []
-            for metric in metrics:
-                rows, scope = evaluation.subject(metric, own, 0)
-                found.append(unpaired(metric, regrouped(rows), scope, pairs, certainty))
-            columns = labels | pairing.columns(group, own) | _columns(evaluation, found, is_ratio)
-            if evaluation.average is None and own.is_answered is not None:
-                answers, scope = evaluation.subject(COVERAGE, own, 0)
-                of_classes = COVERAGE.values(regrouped(answers), scope)[pairs[0]]
-                columns["coverage"] = of_classes.repeat(len(metrics))
-            yield Part(model, pairing.segment[group], columns)
+    for answers in sample.models:
+        segment, columns = evaluation.result_rows(answers, len(evaluation.metrics), pairing)
+        if not len(segment):
+            continue
+        regrouped, found = cache(pairing.regroup), []
+        for metric in evaluation.metrics:
+            obs, scope = evaluation.measured(metric, answers)
+            found.append(unpaired_difference(metric, regrouped(obs), scope, pairing.pairs, options))
+        yield Part(answers.number, segment, columns | _test_columns(evaluation, found, is_ratio))
 
 
-def _columns(evaluation: Evaluation, found: list[Difference], is_ratio: bool) -> dict[str, Array]:
-    def of_metric(d: Difference) -> dict[str, Array]:
+def _test_columns(
+    evaluation: Evaluation, found: list[Difference], is_ratio: bool
+) -> dict[str, Any]:
+    def columns(d: Difference) -> dict[str, Array]:
         own = d.as_ratio() if is_ratio else (d.value - d.baseline, d.se, d.low, d.high)
         names = "ratio" if is_ratio else "difference", "se", "low", "high"
         shared = {"value": d.value, "baseline_value": d.baseline, "p_value": d.p_value}
         return shared | dict(zip(names, own, strict=True)) | {"ci_method": d.method}
 
-    return by_metric(evaluation, list(map(of_metric, found)))
+    return {"p_adjusted": None, "verdict": None, **by_metric(evaluation, list(map(columns, found)))}
 
 
-def _adjusted(parts: list[Part]) -> list[Array]:
-    """All of a segment's tests are one family."""
-    if not parts:
-        return []
-    family = np.concatenate([part.segment for part in parts])
-    p_values = np.concatenate([part.columns["p_value"].ravel() for part in parts])
-    adjusted, order = np.empty(len(family)), np.argsort(family, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(family[order])) + 1):
-        adjusted[members] = holm(p_values[members])
-    return np.split(adjusted, len(parts))
-
-
-def _verdict(
-    evaluation: Evaluation, part: Part, margin: float, alpha: float, is_ratio: bool
-) -> Array:
-    direction = np.array([metric.direction() for metric in evaluation.metrics])
-    gains = np.array([part.columns["low"], part.columns["high"]])
+def _verdict(metrics: list[Metric], margin: float, alpha: float, is_ratio: bool) -> pl.Expr:
+    low, high = pl.col("low"), pl.col("high")
     if is_ratio:  # On the log scale, four fifths and five fourths are as far off.
-        gains, margin = np.log(gains), -np.log1p(-margin)
-    gains *= direction
-    least, most = np.minimum(*gains), np.maximum(*gains)
-    differs = part.columns["p_value"] < alpha
-    return np.select(
-        [differs & (least > 0), differs & (most < -margin), (least > -margin) & (margin > 0)],
-        ["better", "worse", "non_inferior"],
-        "inconclusive",
+        low, high, margin = low.log(), high.log(), -np.log1p(-margin)
+    more_is_better = pl.col("metric").is_in([m.name for m in metrics if m.direction() > 0])
+    least_gain = pl.when(more_is_better).then(low).otherwise(-high).fill_nan(None)
+    most_gain = pl.when(more_is_better).then(high).otherwise(-low).fill_nan(None)
+    differs = pl.col("p_value") < alpha
+    return (
+        pl.when(differs, least_gain > 0)
+        .then(pl.lit("better"))
+        .when(differs, most_gain < -margin)
+        .then(pl.lit("worse"))
+        .when(least_gain > -margin, margin > 0)
+        .then(pl.lit("non_inferior"))
+        .otherwise(pl.lit("inconclusive"))
     )

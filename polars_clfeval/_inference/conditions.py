@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._kernels.arrays import Array, compact
-from polars_clfeval._kernels.encoding import encode
+from polars_clfeval._arrays.encoding import encode
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import compact
 
 # A feature is cut into this many ranges, and a value that would fill one is a condition itself.
 RANGES = 5
@@ -24,7 +25,7 @@ class Feature:
     codes: Array
 
     @classmethod
-    def of(cls, name: str, values: pl.Series, count: Array | None) -> "Feature":
+    def from_column(cls, name: str, values: pl.Series, count: Array | None) -> "Feature":
         if values.dtype.is_float():
             values = values.fill_nan(None)
         is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()

@@ -5,14 +5,29 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from polars_clfeval._arrays.numbers import Array, Counts, Numbers, effective_size, is_finite, where
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import check_number, check_whole
+from polars_clfeval._inference import bounds
 from polars_clfeval._inference.bootstrap import resampled
-from polars_clfeval._inference.sizes import Size, rests_on_one_row, size_of, trials
-from polars_clfeval._inference.spread import Spread, of_table
-from polars_clfeval._inference.variance import Term, curvature_bias, linearised_variance
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.counts import class_counts
-from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._inference.sizes import rests_on_one_row, sample_size, trials
+from polars_clfeval._inference.small_samples import (
+    BIAS_PER_RESAMPLED,
+    HALF_A_ROW,
+    Pulls,
+    SampleSize,
+    design_effect,
+    pulls,
+    share_pulls,
+    table_pulls,
+    with_half_rows,
+)
+from polars_clfeval._inference.variance import (
+    Term,
+    curvature_bias,
+    linearised_variance,
+    variance_from_counts,
+)
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import RankMetric
@@ -20,13 +35,10 @@ from polars_clfeval._progress import Progress
 
 DEFAULT_RESAMPLES = 1000
 MAX_RESAMPLES = 1_000_000
-# Noise lifts a maximum or a distance. A resample doubles the noise's variance, and so adds only
-# √2 − 1 of that bias again; less still in the lucky samples, where it matters most.
-BIAS_PER_RESAMPLED = 3.5
 
 
 @dataclass(frozen=True)
-class Certainty:
+class IntervalOptions:
     level: float = 0.95
     resamples: int | None = None
     seed: int = 0
@@ -38,14 +50,69 @@ class Certainty:
         if self.resamples is not None:
             check_whole("bootstrap", self.resamples, 2, MAX_RESAMPLES)
 
-    def restarted(self) -> "Certainty":
+    def restarted(self) -> "IntervalOptions":
         return replace(self, progress=self.progress.restarted())
 
     def is_resampled(self, metric: Metric) -> bool:
         return self.resamples is not None or not metric.has_influence
 
-    def z(self, size: Size) -> Array:
-        return size.critical((1 + self.level) / 2)
+    def z(self, size: SampleSize) -> Numbers:
+        return size.critical_value((1 + self.level) / 2)
+
+
+@dataclass(frozen=True)
+class VarianceParts:
+    """What bounds are made of. The fields have one shape, with an element for each value."""
+
+    value: Numbers
+    se: Numbers
+    limits: bounds.Limits
+    pulls: Pulls
+    size: SampleSize
+    design_effect: Numbers
+    # For a ratio of rates: the centre and standard error of Wald's bounds on the scale of log odds.
+    odds: tuple[Numbers, Numbers] | None = None
+
+    @property
+    def n_errors(self) -> Numbers:
+        """How many of the strongest pulls would make up the variance. With few, it is unsure."""
+        strongest = self.pulls.strongest * self.design_effect
+        return np.where(strongest > 0, (self.se / strongest) ** 2, self.size.rows)
+
+    def bounds(self, z: Numbers) -> tuple[Numbers, Numbers]:
+        value, (least, most) = self.value, self.limits
+        if self.odds is not None:
+            low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
+            return np.minimum(low, value), np.maximum(high, value)
+        down, up = self.pulls.down * self.design_effect, self.pulls.up * self.design_effect
+        below = bounds.score_half_width(self.se, down, value - least, z)
+        above = bounds.score_half_width(self.se, up, most - value, z)
+        is_known = is_finite(value + below + above) & (below + above > 1e-9 * abs(value))
+        is_known &= abs(value.clip(least, most) - value) < 1e-9  # A stated range may be wrong.
+        return where(is_known, value - below, np.nan), where(is_known, value + above, np.nan)
+
+
+def table_parts(
+    metric: CountMetric, counts: Counts, squares: Counts, se: Array, size: SampleSize
+) -> VarianceParts:
+    """Of one class against the rest. `squares` holds each count's sum of squared weights."""
+    metric, rows = metric.declared(), effective_size(counts.total, squares.total)
+    value = metric.formula(counts)
+    if metric.share:
+        found = share_pulls(value, metric.range, size.rows)
+    else:
+        found = table_pulls(metric, counts, squares)
+        if size.clusters is not None:
+            found = found._replace(variance=variance_from_counts(metric, counts, squares, rows))
+    parts = VarianceParts(value, se, metric.range, found, size, design_effect(se, found, size))
+    if not metric.is_odds:
+        return parts
+    has_empty = np.min(counts, axis=0) == 0
+    fuller, fuller_squares = with_half_rows(counts, squares)
+    variance = variance_from_counts(metric, fuller, fuller_squares, rows + 4 * HALF_A_ROW)
+    centre = np.where(has_empty, metric.formula(fuller), value)
+    se = np.where(has_empty, np.sqrt(variance * parts.design_effect), se)
+    return replace(parts, odds=(centre, se))
 
 
 @dataclass(frozen=True)
@@ -57,75 +124,83 @@ class Estimate:
     low: Array
     high: Array
     method: Array
-    spread: Spread
+    parts: VarianceParts
 
     def columns(self) -> dict[str, Array]:
         return {"se": self.se, "low": self.low, "high": self.high, "ci_method": self.method}
 
 
-def estimate(metric: Metric, obs: Observations, scope: Scope, certainty: Certainty) -> Estimate:
-    key = ("estimate", metric, scope.key, certainty)
-    found = obs.sums.get_or(key, lambda: _estimate(metric, obs, scope, certainty))
+def estimate(metric: Metric, obs: Observations, scope: Scope, options: IntervalOptions) -> Estimate:
+    key = ("estimate", metric, scope.key, options)
+    found = obs.sums.get_or(key, lambda: _estimate(metric, obs, scope, options))
     # The stand-in for an undefined value has no bounds.
     return found if scope.zero_division is None else replace(found, value=metric.values(obs, scope))
 
 
-def _estimate(metric: Metric, obs: Observations, scope: Scope, certainty: Certainty) -> Estimate:
-    size, bias = size_of(metric, obs, scope), np.zeros(1)
-    if is_plain_share(metric, obs, scope, certainty):
+def _estimate(
+    metric: Metric, obs: Observations, scope: Scope, options: IntervalOptions
+) -> Estimate:
+    size, bias = sample_size(metric, obs, scope), np.zeros(1)
+    if is_plain_share(metric, obs, scope, options):
         value = metric.values(obs, scope.undefined_as_null())
-        se, method = np.sqrt(value * (1 - value) / size.rows), np.full(value.shape, "wilson")
+        se, method = (
+            np.sqrt(bounds.binomial_variance(value, size.rows)),
+            np.full(value.shape, "wilson"),
+        )
     else:
-        se, method, resampled_bias = standard_error(metric, [Term(obs, scope)], certainty)
+        se, method, resampled_bias = standard_error(metric, [Term(obs, scope)], options)
         value = metric.values(obs, scope.undefined_as_null())
         if not metric.has_influence:
             bias = BIAS_PER_RESAMPLED * resampled_bias
         elif isinstance(metric, CountMetric) and scope.is_averaged:
             bias = curvature_bias(metric, obs, scope)
 
-    spread = _spread(metric, obs, scope, value, se, size)
-    low, high = spread.bounds(certainty.z(size))
+    parts = _variance_parts(metric, obs, scope, value, se, size)
+    low, high = parts.bounds(options.z(size))
     if not metric.has_influence and metric.needs != "scores":
         # A distance is as noisy at 0 as elsewhere, so its bound does not slow on the way there.
-        low = np.minimum(low, value - certainty.z(size) * se)
+        low = np.minimum(low, value - options.z(size) * se)
     # The bounds hold both the value and what it would be without its bias.
-    low = np.maximum(low - np.fmax(bias, 0), spread.limits[0])
-    high = np.minimum(high - np.fmin(bias, 0), spread.limits[1])
+    low = np.maximum(low - np.fmax(bias, 0), parts.limits[0])
+    high = np.minimum(high - np.fmin(bias, 0), parts.limits[1])
     is_unknown = np.isnan(value) | rests_on_one_row(metric, obs, scope)
     se = np.where(is_unknown | np.isinf(value), np.nan, se)
     lacks_bounds = is_unknown | np.isnan(low) | np.isnan(high)
     low, high = (np.where(lacks_bounds, np.nan, each) for each in (low, high))
-    return Estimate(value, se, low, high, method, spread)
+    return Estimate(value, se, low, high, method, parts)
 
 
-def _spread(
-    metric: Metric, obs: Observations, scope: Scope, value: Array, se: Array, size: Size
-) -> Spread:
+def _variance_parts(
+    metric: Metric, obs: Observations, scope: Scope, value: Array, se: Array, size: SampleSize
+) -> VarianceParts:
     if isinstance(metric, CountMetric) and not scope.is_averaged:
-        counts, squares = (class_counts(each, scope.classes) for each in (obs, obs.squared()))
-        return of_table(metric, counts, squares, se, size)
-    pulls = metric.pulls(obs, scope, value, size.rows)
-    if pulls.variance is None and obs.cluster is not None and metric.has_influence:
-        apart = Term(replace(obs, cluster=None), scope)
-        pulls = pulls._replace(variance=linearised_variance(metric, [apart]))
-    return Spread.of(value, se, metric.limits(obs, scope), pulls, size)
+        counts, squares = (each.class_counts(scope.classes) for each in (obs, obs.squared()))
+        return table_parts(metric, counts, squares, se, size)
+    found = pulls(metric, obs, scope, value, size.rows)
+    if found.variance is None and obs.cluster is not None and metric.has_influence:
+        independent = Term(replace(obs, cluster=None), scope)
+        found = found._replace(variance=linearised_variance(metric, [independent]))
+    limits = metric.limits(obs, scope)
+    return VarianceParts(value, se, limits, found, size, design_effect(se, found, size))
 
 
-def is_plain_share(metric: Metric, obs: Observations, scope: Scope, certainty: Certainty) -> bool:
-    return obs.is_plain and certainty.resamples is None and trials(metric, obs, scope) is not None
+def is_plain_share(
+    metric: Metric, obs: Observations, scope: Scope, options: IntervalOptions
+) -> bool:
+    return obs.is_plain and options.resamples is None and trials(metric, obs, scope) is not None
 
 
 def standard_error(
-    metric: Metric, terms: Sequence[Term], certainty: Certainty
+    metric: Metric, terms: Sequence[Term], options: IntervalOptions
 ) -> tuple[Array, Array, Array]:
     """Of one term or the difference of two: the error, its method, and the resamples' bias."""
     obs, scope = terms[0]
     variance, bias = np.full((2, obs.n_segments, scope.width), np.nan)
-    if certainty.is_resampled(metric):
-        method, resamples = "bootstrap", certainty.resamples or DEFAULT_RESAMPLES
-        with certainty.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
+    if options.is_resampled(metric):
+        method, resamples = "bootstrap", options.resamples or DEFAULT_RESAMPLES
+        with options.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
             for segment, alone in _each_alone(terms):
-                found = resampled(metric, alone, resamples, certainty.seed, bar.update)
+                found = resampled(metric, alone, resamples, options.seed, bar.update)
                 variance[segment], bias[segment] = found
     else:
         is_auc = isinstance(metric, RankMetric) and metric.is_auc

@@ -4,32 +4,39 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from polars_clfeval._engine import plan
-from polars_clfeval._inference.estimates import Certainty, estimate
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._inference.estimates import IntervalOptions, estimate
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import fields_of
+from polars_clfeval._inputs.request import Request, RowRequest
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._plans.counts import merged_cells
+from polars_clfeval._plans.execution import Part, computed_result
+from polars_clfeval._sample.sample import Sample
 
 
-def intervals(evaluation: Evaluation, certainty: Certainty) -> Frame:
+def intervals(evaluation: Evaluation, options: IntervalOptions) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
 
     def compute(sample: Sample) -> Iterator[Part]:
-        timed = certainty.restarted()
-        for model, own, obs in sample.apart():
-            scope = evaluation.scope(obs)
-            segment, labels = grid(obs, scope, each=len(metrics))
+        timed = options.restarted()
+        for answers in sample.models:
+            segment, columns = evaluation.result_rows(answers, each=len(metrics))
             if len(segment):
-                found = [estimate(m, *evaluation.subject(m, own, 0), timed) for m in metrics]
-                columns = by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
-                yield Part(model, segment, labels | evaluation.sizes(own, segment) | columns)
+                found = [estimate(m, *evaluation.measured(m, answers), timed) for m in metrics]
+                columns |= by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
+                yield Part(answers.number, segment, columns)
 
-    columns = evaluation.label_fields + fields_of(request, schemas.INTERVALS)
-    return plan.evaluate(request, columns, compute, streams=request.has_plain_counts)
+    columns = evaluation.label_fields + request.layout_fields(schemas.INTERVALS)
+    return computed_result(request, rows_for_variance(request), columns, compute)
+
+
+def rows_for_variance(request: RowRequest) -> Frame:
+    """Cells where they will do and a lazy frame need not be held. They lose separate weights."""
+    reads_scores = isinstance(request, Request) and request.needs.reads_scores
+    if request.is_lazy and request.weight is None and not reads_scores:
+        return merged_cells(request)
+    return request.selected()
 
 
 def by_metric(evaluation: Evaluation, each: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

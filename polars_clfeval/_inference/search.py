@@ -1,4 +1,4 @@
-"""The search for slices: exact tests of the screen's suspects, for all segments at once."""
+"""The search for slices: exact tests of the screen's candidates, for all segments at once."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._inference import bounds
-from polars_clfeval._inference.differences import Difference, Sides, unpaired
-from polars_clfeval._inference.screen import Screen, Slice, Suspect
+from polars_clfeval._inference.differences import Difference, Marginals, unpaired_difference
+from polars_clfeval._inference.screen import Candidate, Screen, Slice
 from polars_clfeval._inference.sizes import effective_rows
-from polars_clfeval._kernels.arrays import Array
 
 ALL_ROWS: Slice = ()
 
@@ -21,13 +21,13 @@ ALL_ROWS: Slice = ()
 class Search(Screen):
     def worst(self, max_depth: int, top: int) -> list[tuple[int, dict[str, Any]]]:
         """Up to `top` result rows of each segment, worst first, each beside its segment."""
-        suspects, n_slices = self.suspects(max_depth)
-        waiting: dict[int, deque[Suspect]] = defaultdict(deque)
-        for suspect in suspects:
-            waiting[suspect.segment].append(suspect)
+        candidates, n_slices = self.candidates(max_depth)
+        waiting: dict[int, deque[Candidate]] = defaultdict(deque)
+        for candidate in candidates:
+            waiting[candidate.segment].append(candidate)
         found: dict[int, list[dict[str, Any]]] = {segment: [] for segment in sorted(waiting)}
-        # A round tests one suspect of each segment, so it reads no row twice.
-        with self.progress.bar("Testing slices", len(suspects)) as bar:
+        # A round tests one candidate of each segment, so it reads no row twice.
+        with self.progress.bar("Testing slices", len(candidates)) as bar:
             while turn := [w.popleft() for s, w in waiting.items() if w and len(found[s]) < top]:
                 gap, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
                 for i in self._confirmed(turn, p_adjusted, n_slices):
@@ -40,11 +40,11 @@ class Search(Screen):
             for row in sorted(rows, key=lambda row: sign * row["difference"])
         ]
 
-    def _confirmed(self, turn: list[Suspect], p_adjusted: Array, n_slices: Array) -> list[int]:
-        """Which of these suspects are worse than the rest of their segment and of every rival."""
-        alpha = 1 - self.certainty.level
+    def _confirmed(self, turn: list[Candidate], p_adjusted: Array, n_slices: Array) -> list[int]:
+        """Which of these candidates are worse than the rest of their segment and of every rival."""
+        alpha = 1 - self.options.level
         holds = p_adjusted < alpha
-        for rival in range(max(len(suspect.rivals) for suspect in turn)):
+        for rival in range(max(len(candidate.rivals) for candidate in turn)):
             if due := [i for i in np.flatnonzero(holds) if rival < len(turn[i].rivals)]:
                 parents = [turn[i].rivals[rival] for i in due]
                 holds[due] = self._test([turn[i] for i in due], parents, n_slices)[1] < alpha
@@ -60,33 +60,35 @@ class Search(Screen):
         )
 
     def _test(
-        self, inner: Sequence[Suspect], outer: Sequence[Slice], n_slices: Array
+        self, inner: Sequence[Candidate], outer: Sequence[Slice], n_slices: Array
     ) -> tuple[Difference, Array]:
-        """Each suspect against the rest of a wider slice, with its p-value after Bonferroni."""
+        """Each candidate against the rest of a wider slice, with its p-value after Bonferroni."""
         taken, sides = [], []
-        for i, (suspect, wider) in enumerate(zip(inner, outer, strict=True)):
-            rows = self._segment_rows[suspect.segment]
+        for i, (candidate, wider) in enumerate(zip(inner, outer, strict=True)):
+            rows = self._segment_rows[candidate.segment]
             taken.append(rows[self._holds(wider, rows)] if wider else rows)
-            sides.append(np.int32(2 * i + 1) - self._holds(suspect.conditions, taken[-1]))
+            sides.append(np.int32(2 * i + 1) - self._holds(candidate.conditions, taken[-1]))
         is_all = self.obs.segment is None and len(taken[0]) == len(self.obs)
         obs = self.obs if is_all else self.obs.take(np.concatenate(taken))
         obs = obs.grouped(np.concatenate(sides), 2 * len(inner))
         pairs = np.arange(obs.n_segments).reshape(-1, 2).T
-        gap = unpaired(self.metric, obs, self.scope, pairs, self.certainty)
+        gap = unpaired_difference(self.metric, obs, self.scope, pairs, self.options)
         is_surely_worse = gap.high < 0 if self.metric.direction() > 0 else gap.low > 0
         rows = effective_rows(self.metric, obs, self.scope)[pairs, 0]
         z = _statistic(gap.sides, rows, self.metric.limits(obs, self.scope))
         p_value = gap.sides.two_sided_p(z[:, None])[:, 0]
-        tests = n_slices[[suspect.segment for suspect in inner]]
+        tests = n_slices[[candidate.segment for candidate in inner]]
         return gap, np.where(is_surely_worse[:, 0], p_value, 1.0) * tests
 
-    def _row(self, suspect: Suspect, gap: Difference, i: int, p_adjusted: float) -> dict[str, Any]:
-        named = ((self.features[feature], code) for feature, code in suspect.conditions)
+    def _row(
+        self, candidate: Candidate, gap: Difference, i: int, p_adjusted: float
+    ) -> dict[str, Any]:
+        named = ((self.features[feature], code) for feature, code in candidate.conditions)
         texts = {feature.name: feature.conditions[code] for feature, code in named}
         numbers = {"value": gap.value, "rest": gap.baseline, "low": gap.low, "high": gap.high}
         return {
             "slice": " and ".join(f"{name} {text}" for name, text in texts.items()),
-            "n": suspect.glance.n,
+            "n": candidate.statistics.n,
             "difference": (gap.value[i] - gap.baseline[i]).item(),
             "p_adjusted": p_adjusted,
             **{name: number[i].item() for name, number in numbers.items()},
@@ -94,7 +96,7 @@ class Search(Screen):
         }
 
 
-def _statistic(sides: Sides, rows: Array, limits: bounds.Limits) -> Array:
+def _statistic(sides: Marginals, rows: Array, limits: bounds.Limits) -> Array:
     """The z of each slice against its rest. `rows` has the axes (2, test).
 
     A small slice misjudges its own spread, so it gets no less than the rest's implies.
@@ -115,9 +117,9 @@ def _likelihood_ratio(share: Array, trials: Array) -> Array:
 
     Its far tail is truer than a Wald statistic's.
     """
+    from scipy.special import rel_entr
+
     pooled = (share * trials).sum(axis=0) / trials.sum(axis=0)
     seen, expected = np.array([share, 1 - share]), np.array([[pooled], [1 - pooled]])
-    deviance = 2 * (trials * np.where(seen > 0, seen * np.log(seen / expected), 0.0)).sum(
-        axis=(0, 1)
-    )
+    deviance = 2 * (trials * rel_entr(seen, expected)).sum(axis=(0, 1))
     return np.asarray(np.sqrt(np.maximum(deviance, 0)))

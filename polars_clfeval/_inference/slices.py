@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inference.conditions import Feature
-from polars_clfeval._inference.estimates import Certainty
+from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.screen import feature_sets
 from polars_clfeval._inference.search import Search
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._plans.execution import Part, computed_result
 from polars_clfeval._progress import Progress
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part, sizes
-from polars_clfeval._results.schemas import fields, fields_of
+from polars_clfeval._sample.sample import Sample
+from polars_clfeval._schemas import fields
 
 MAX_COMBINATIONS = 2_000
 MAX_SLICES = 100_000
@@ -35,11 +34,12 @@ def find_slices(
     top: int,
     level: float,
     progress: Progress,
+    with_feature_columns: bool = True,
 ) -> Frame:
     request, [metric] = evaluation.request, evaluation.metrics
     for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
         check_whole(argument, value, 1)
-    certainty = Certainty(level, None if metric.has_influence else RESAMPLES)
+    options = IntervalOptions(level, None if metric.has_influence else RESAMPLES)
     columns = request.source.keys(features, "features")
     if not columns:
         raise DataError("`features` is empty. Name the columns to slice by.")
@@ -51,42 +51,44 @@ def find_slices(
         )
 
     def compute(sample: Sample) -> Iterator[Part]:
-        everyone, timed = sample.everyone(), progress.restarted()
-        if not len(first := everyone.models[0]):
+        if not len(sample.rows):
             return
-        cut = [Feature.of(c.name, everyone.data[c.slot], first.count) for c in columns]
-        _check_size(cut, depth)
-        for model, own, obs in sample.apart():
-            answers = None if own.is_answered is None else own.answers(0)
-            features = (
-                [each.where(answers.is_called(1)) for each in cut] if answers is not None else cut
+        timed = progress.restarted()
+        binned = [
+            Feature.from_column(c.name, sample.data[c.role], sample.rows.count) for c in columns
+        ]
+        _check_size(binned, depth)
+        for answers in sample.models:
+            obs = answers.obs
+            asked = None if answers.is_answered is None else answers.coverage_rows()
+            own = (
+                binned if asked is None else [each.where(asked.is_predicted(1)) for each in binned]
             )
-            search = Search(
-                metric, evaluation.scope(obs), obs, features, min_size, certainty, timed
-            )
-            if len(obs) and (found := search.worst(depth, top)):
-                segments = np.array([segment for segment, _ in found])
-                table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
-                values: dict[str, Any] = table.fill_nan(None).to_dict() | {"metric": metric.name}
-                if answers is not None:
-                    values["coverage"] = np.array(
-                        [_coverage(answers, cut, *each) for each in found]
-                    )
-                yield Part(model, segments, sizes(own, segments) | values)
+            search = Search(metric, evaluation.scope(obs), obs, own, min_size, options, timed)
+            if not (found := search.worst(depth, top) if len(obs) else []):
+                continue
+            segments = np.array([segment for segment, _ in found])
+            table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
+            values: dict[str, Any] = {name: v[segments] for name, v in answers.sizes().items()}
+            values |= table.fill_nan(None).to_dict() | {"metric": metric.name}
+            if asked is not None:
+                values["coverage"] = np.array([_coverage(asked, binned, *each) for each in found])
+            yield Part(answers.number, segments, values)
 
-    result = fields_of(request, schemas.SLICES)
-    result += fields(pl.String, *(column.name for column in columns))
-    return plan.evaluate(request, result, compute, also_read=columns)
+    result = request.layout_fields(schemas.SLICES)
+    if with_feature_columns:
+        result += fields(pl.String, *(column.name for column in columns))
+    return computed_result(request, request.selected(also=columns), result, compute)
 
 
 def _coverage(
-    answers: Observations, cut: list[Feature], segment: int, row: dict[str, Any]
+    answers: Observations, binned: list[Feature], segment: int, row: dict[str, Any]
 ) -> float:
     """The share of a slice's rows that were answered."""
-    conditions = [f.codes == f.conditions.index(row[f.name]) for f in cut if row[f.name]]
+    conditions = [f.codes == f.conditions.index(row[f.name]) for f in binned if row[f.name]]
     is_inside = np.logical_and.reduce(conditions)
     return float(
-        (answers.total(is_inside & answers.is_called(1)) / answers.total(is_inside))[segment]
+        (answers.total(is_inside & answers.is_predicted(1)) / answers.total(is_inside))[segment]
     )
 
 

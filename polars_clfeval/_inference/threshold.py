@@ -1,32 +1,28 @@
 """The table of `pick_threshold`: the best point of the sweep that meets the constraints."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._compat import shifted
-from polars_clfeval._engine import plan
-from polars_clfeval._engine.sweep import CURVE, Sweep, sweeps
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import COLUMNS, Numbers, where
 from polars_clfeval._errors import DataError, check_number
-from polars_clfeval._inference.sweep_bounds import SweepBounds
+from polars_clfeval._inference.bands import variance_sweeps, with_bounds
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Numbers, where
-from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
+from polars_clfeval._inputs.request import Needs, Request
+from polars_clfeval._metrics.counted import CountMetric, with_float_counts
+from polars_clfeval._metrics.custom import have_one_formula
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import fields, fields_of, label_field
+from polars_clfeval._plans.execution import final_result
+from polars_clfeval._plans.sweep import CURVE, Sweep, sweeps
 
 
 @dataclass(frozen=True)
-class Goal:
+class Constraint:
     """To make `sign` times the metric great: greatest of all, or at least `sign` times `limit`."""
 
     metric: CountMetric
@@ -47,92 +43,80 @@ def pick_threshold(
         if not constraints:
             raise DataError("`confidence` applies to constraints. Add `at_least=` or `at_most=`.")
     metrics: dict[str, CountMetric] = {}
-    for metric in (goal.metric for goal in [objective, *constraints]):
-        if not metrics.setdefault(metric.name, metric).is_like(metric):
+    for metric in (constraint.metric for constraint in [objective, *constraints]):
+        if not have_one_formula(metrics.setdefault(metric.name, metric), metric):
             raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
 
-    request = request.using({"scores": ["pick_threshold"]})
-    if confidence is None:
-        meets = [goal.is_met(goal.metric.expression()) for goal in constraints]
-        found = sweeps(request)
-    else:
-        meets, found = [pl.col("meets")], [_surely_meeting(request, constraints, confidence)]
-    threshold, keys = pl.col("threshold"), [*request.keys, "label"]
-    is_opening, merit = threshold.is_null(), pl.col("merit")
-    # The opening point calls nothing, which no threshold does if a score is infinite.
-    can_be_picked = ~is_opening | (shifted(threshold, -1) < np.inf)
-    of_point = pl.when(can_be_picked, *meets).then(objective.sign * objective.metric.expression())
+    request = request.needing(Needs(scores="'pick_threshold'"))
+    threshold, merit = pl.col("threshold"), pl.col("merit")
 
     def best(sweep: Sweep) -> pl.LazyFrame:
         """A row per curve: its highest best score, or else its opening, which may have no merit."""
-        points = ready_for(metrics.values(), sweep.points).with_columns(merit=of_point)
+        points = with_float_counts(sweep.opened(), metrics.values())
+        points, are_met = _with_constraints(points, constraints, confidence)
+        value = objective.sign * objective.metric.expression()
+        points = points.with_columns(merit=pl.when(threshold.is_not_null(), *are_met).then(value))
         is_best = merit >= _lenient(sweep.overall(merit.max()))
-        curves = points.filter(is_opening | is_best).group_by(CURVE, maintain_order=True)
-        return curves.agg(pl.col(*keys, "threshold", "merit", *schemas.COUNTS).head(2).last())
+        curves = points.filter(pl.col("is_opening") | is_best).group_by(CURVE, maintain_order=True)
+        kept = [*request.keys, "label", "threshold", "merit", *schemas.COUNTS]
+        return curves.agg(pl.col(kept).head(2).last())
 
-    values = {"threshold": threshold.fill_null(np.inf), **COLUMNS._asdict()}
+    found = sweeps(request) if confidence is None else variance_sweeps(request)
+    values = {"threshold": threshold, **COLUMNS._asdict()}
     values |= {name: metric.expression() for name, metric in metrics.items()}
     values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
-    columns = label_field(request) + fields_of(request, schemas.SWEEP, metrics)
-    return plan.present(pl.concat(map(best, found)), request, columns, values)
+    columns = request.label_field + request.layout_fields(schemas.SWEEP, metrics)
+    return final_result(pl.concat(map(best, found)), request, columns, values)
 
 
-def _surely_meeting(request: Request, constraints: list[Goal], confidence: float) -> Sweep:
-    """The points whose bounds meet the constraints. Bounds reweigh the rows, so need them."""
-
-    def compute(sample: Sample) -> Iterator[Part]:
-        curves = [(m, obs, label) for m, _, obs in sample.apart() for label in obs.curve_classes()]
-        for number, (model, obs, label) in enumerate(curves):
-            sure = SweepBounds.of(obs, label)
-            ranked, points = sure.ranked, sure.ranked.points
-            meets = np.all(
-                [g.is_met(sure.one_sided(g.metric, -g.sign, confidence)) for g in constraints],
-                axis=0,
-            )
-            # The opening and the top score stay in any case, to tell whether it calls nothing.
-            is_kept, openings = meets.copy(), points.first
-            is_kept[openings] = is_kept[np.minimum(openings + 1, points.last)] = True
-            kept = np.flatnonzero(is_kept)
-            segments, threshold = points.among(kept), ranked.at_points(ranked.score)[kept]
-            threshold[segments.first] = np.nan
-            columns = {"label": obs.classes[label : label + 1], "threshold": threshold}
-            columns |= sure.counts.each(itemgetter(kept))._asdict() | {"meets": meets[kept]}
-            segment = segments.numbers()
-            yield Part(model, segment, columns | {CURVE: segment * len(curves) + number})
-
-    columns = label_field(request) + fields(pl.Float64, CURVE, "threshold", *schemas.COUNTS)
-    columns += fields(pl.Boolean, "meets")
-    return Sweep(plan.summarise(request, columns, compute))
+def _with_constraints(
+    points: pl.LazyFrame, constraints: list[Constraint], confidence: float | None
+) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """The points, and for each constraint whether its estimate or its bound meets it there."""
+    if confidence is None:
+        return points, [each.is_met(each.metric.expression()) for each in constraints]
+    names = [f"meets {i}" for i in range(len(constraints))]
+    for name, each in zip(names, constraints, strict=True):
+        points = with_bounds(points, each.metric, confidence, is_for_a_search=True)
+        bound = pl.col("low" if each.sign > 0 else "high")
+        points = points.with_columns(each.is_met(bound).alias(name))
+    return points, list(map(pl.col, names))
 
 
-def _objective(maximize: Any, minimize: Any) -> Goal:
+def _objective(maximize: Any, minimize: Any) -> Constraint:
     if (maximize is None) == (minimize is None):
         raise DataError(
             "`pick_threshold` takes exactly one objective, such as maximize='f1' or "
             "minimize='fpr'. Put other wishes in `at_least=` or `at_most=`."
         )
     if maximize is None:
-        return Goal(count_metric(minimize, "minimize"), -1)
-    return Goal(count_metric(maximize, "maximize"), 1)
+        return Constraint(count_metric(minimize, "minimize"), -1)
+    return Constraint(count_metric(maximize, "maximize"), 1)
 
 
-def _constraints(at_least: Any, at_most: Any) -> list[Goal]:
-    goals = []
+def _constraints(at_least: Any, at_most: Any) -> list[Constraint]:
+    constraints = []
     for argument, sign, given in (("at_least", 1, at_least), ("at_most", -1, at_most)):
         if not isinstance(given, Mapping | None):
             raise DataError(f"`{argument}` maps metrics to limits, as in {{'recall': 0.9}}.")
         for name, limit in (given or {}).items():
             metric = count_metric(name, argument)
             check_number(f"{argument}[{metric.name!r}]", limit, "[{}, {}]".format(*metric.range))
-            goals.append(Goal(metric, sign, float(limit)))
-    floors = {goal.metric.name: goal.limit for goal in goals if goal.sign > 0}
-    for goal in goals:
-        if goal.sign < 0 and goal.limit < floors.get(name := goal.metric.name, -np.inf):
+            constraints.append(Constraint(metric, sign, float(limit)))
+    floors = {
+        constraint.metric.name: constraint.limit
+        for constraint in constraints
+        if constraint.sign > 0
+    }
+    for constraint in constraints:
+        if constraint.sign < 0 and constraint.limit < floors.get(
+            name := constraint.metric.name, -np.inf
+        ):
             raise DataError(
-                f"No {name!r} is both at least {floors[name]} and at most {goal.limit}. "
+                f"No {name!r} is both at least {floors[name]} and at most {constraint.limit}. "
                 "Loosen `at_least` or `at_most`."
             )
-    return goals
+    return constraints
 
 
 def _lenient(value: Numbers) -> Numbers:

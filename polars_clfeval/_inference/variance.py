@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, compact, group_sum
-from polars_clfeval._kernels.counts import Counts, class_counts, pair_counts, pairs_in_use
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import steps
+from polars_clfeval._arrays.numbers import Array, Counts, Numbers, where
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import steps
+from polars_clfeval._arrays.runs import compact, group_sum
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
 from polars_clfeval._metrics.ranked import RankMetric
@@ -29,18 +29,20 @@ def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
     obs, scope = terms[0]
     if len(terms) == 1 and not scope.is_averaged and obs.cluster is None:
         if isinstance(metric, CountMetric):
-            counts, squares = (class_counts(each, scope.classes) for each in (obs, obs.squared()))
-            return of_cells(metric, counts, squares, obs.unweighted().total()[:, None])
+            counts, squares = (each.class_counts(scope.classes) for each in (obs, obs.squared()))
+            return variance_from_counts(metric, counts, squares, obs.unweighted().total()[:, None])
         if isinstance(metric, RankMetric) and obs.weight is None:
-            return np.stack([_of_steps(metric, obs, c) for c in scope.classes.tolist()], axis=-1)
+            return np.stack(
+                [_variance_from_steps(metric, obs, c) for c in scope.classes.tolist()], axis=-1
+            )
     variances = []
     for scopes in zip(*(term.scope.columns() for term in terms), strict=True):
         influences = [metric.influence(t.obs, s) for t, s in zip(terms, scopes, strict=True)]
         influence = influences[0] - influences[1] if len(terms) == 2 else influences[0]
         if obs.cluster is not None:
-            variances.append(_of_clusters(obs, influence))
+            variances.append(_variance_over_clusters(obs, influence))
         else:
-            variances.append(_of_rows(obs, influence, *_strata(metric, obs, scopes[0])))
+            variances.append(_variance_over_rows(obs, influence, *_strata(metric, obs, scopes[0])))
     return np.stack(variances, axis=-1)
 
 
@@ -50,7 +52,7 @@ def variance_between(metric: Metric, obs: Observations, scope: Scope, pairs: Arr
     Two segments may share clusters. Each is read once, however many pairs it is in. The result has
     the axes (pair, scope's column).
     """
-    segment, code, _ = clusters_of(obs)
+    segment, code, _ = clusters_in_use(obs)
     partner = np.full(obs.n_segments, -1)
     partner[pairs[0]] = pairs[1]
     # Each cluster's twin is its other half, in the partner of its segment.
@@ -64,7 +66,7 @@ def variance_between(metric: Metric, obs: Observations, scope: Scope, pairs: Arr
 
     variances = []
     for column in scope.columns():
-        own = _cluster_errors(obs, metric.influence(obs, column))
+        own = _cluster_totals(obs, metric.influence(obs, column))
         other = np.where(has_twin, own[twin], 0.0)
         untwinned = sums(own**2)[pairs[1]] - sums(other**2)[pairs[0]]
         has_untwinned = count_clusters(obs)[pairs[1]] > sums(has_twin)[pairs[0]]
@@ -79,68 +81,80 @@ def curvature_bias(metric: CountMetric, obs: Observations, scope: Scope) -> Arra
     """
     if not metric.weighs_classes_alike(scope):
         return np.zeros((obs.n_segments, 1))
-    counts, squares = pair_counts(obs), pair_counts(obs.squared())
+    counts, squares = obs.pair_counts(), obs.squared().pair_counts()
     average, bias = metric.if_moved(obs, scope), np.zeros(counts.tp.shape)
-    for name, cells, variance in zip(counts._fields, counts, squares, strict=True):
-        step = cells / 20
-        up, down = (average(counts._replace(**{name: cells + sign * step})) for sign in (1, -1))
+    for name, count, variance in zip(counts._fields, counts, squares, strict=True):
+        step = count / 20
+        up, down = (average(counts._replace(**{name: count + sign * step})) for sign in (1, -1))
         curvature = (up + down - 2 * average(counts)) / step**2
-        bias += np.where(cells > 0, curvature * variance / 2, 0.0)
-    return pairs_in_use(obs).segments.sum(bias)[:, None]
+        bias += np.where(count > 0, curvature * variance / 2, 0.0)
+    return obs.pairs().segments.sum(bias)[:, None]
 
 
-def of_cells(metric: CountMetric, counts: Counts, squares: Counts, rows: Array) -> Array:
-    """The rows of a cell share their influence, so four sums of squared weights suffice."""
-    slopes = np.array(gradient(metric.formula, counts))
-    scatter = (slopes**2 * squares).sum(axis=0) - (slopes * counts).sum(axis=0) ** 2 / rows
-    return _unbiased(np.maximum(scatter, 0), rows)
+def variance_from_counts(
+    metric: CountMetric, counts: Counts, squares: Counts, rows: Array
+) -> Array:
+    """The rows of a count share their influence, so four sums of squared weights suffice."""
+    influences = np.array(gradient(metric.formula, counts))
+    scatter = (influences**2 * squares).sum(axis=0) - (influences * counts).sum(axis=0) ** 2 / rows
+    return np.asarray(unbiased(np.maximum(scatter, 0), rows))
 
 
-def _of_steps(metric: RankMetric, obs: Observations, label: int) -> Array:
+def _variance_from_steps(metric: RankMetric, obs: Observations, label: int) -> Array:
     """A class's rows share their influence from one step to the next, so none need be ranked."""
     variance = np.zeros(obs.n_segments)
-    if metric.slopes is None or label not in obs.scores:
+    if metric.influence_at_points is None or label not in obs.scores:
         return variance + np.nan
     points = steps(obs, label).outline()
-    slopes, segments = metric.slopes(points, metric.of_class(obs, label)), points.segments
-    for slope, counts in zip(slopes, (points.tp, points.fp), strict=True):
+    influences, segments = (
+        metric.influence_at_points(points, metric.class_value(obs, label)),
+        points.segments,
+    )
+    for influence, counts in zip(influences, (points.tp, points.fp), strict=True):
         tied, rows = np.diff(counts, prepend=0), counts[segments.last]
-        scatter = segments.sum(np.where(tied > 0, tied * slope**2, 0.0))
-        variance += _unbiased(scatter, rows)
+        scatter = segments.sum(np.where(tied > 0, tied * influence**2, 0.0))
+        variance += unbiased(scatter, rows)
     return variance
 
 
-def _unbiased(scatter: Array, rows: Array) -> Array:
-    return np.where(rows == 1, np.nan, scatter * rows / (rows - 1))
+def unbiased(scatter: Numbers, rows: Numbers) -> Numbers:
+    """Bessel's correction."""
+    return where(rows == 1, np.nan, scatter * rows / (rows - 1))
 
 
 def count_clusters(obs: Observations) -> Array:
     """How many distinct clusters each segment has."""
-    return group_sum(clusters_of(obs)[0], obs.n_segments)
+    return group_sum(clusters_in_use(obs)[0], obs.n_segments)
 
 
 def _strata(metric: Metric, obs: Observations, scope: Scope) -> tuple[Array, int]:
     """DeLong's variance corrects each class by its own number of rows."""
-    if not metric.is_ranking or scope.average == "micro" or (obs.tags and scope.is_averaged):
+    if (
+        not metric.is_ranking
+        or scope.average == "micro"
+        or (scope.is_averaged and not obs.predictions.has_one_true_class)
+    ):
         return np.zeros(len(obs), np.int8), 1
     if scope.is_averaged:
-        return obs.truth, obs.n_classes
+        return obs.one_label.truth, obs.n_classes
     return obs.is_true(scope.classes[0]).view(np.int8), 2
 
 
-def _of_rows(obs: Observations, influence: Array, stratum: Array, n_strata: int) -> Array:
+def _variance_over_rows(
+    obs: Observations, influence: Array, stratum: Array, n_strata: int
+) -> Array:
     """Overwrites `influence`."""
     plain = obs.unweighted()
     if obs.weight is not None:
         influence *= obs.weight
     influence -= obs.per_row(plain.total(influence) / plain.total())
-    cells, span = obs.within_segment(stratum, n_strata), obs.n_segments * n_strata
-    rows = group_sum(cells, span, obs.count)
-    scatter = group_sum(cells, span, plain.weigh(np.square(influence, out=influence)))
-    return np.asarray(_unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
+    strata, span = obs.within_segment(stratum, n_strata), obs.n_segments * n_strata
+    rows = group_sum(strata, span, obs.count)
+    scatter = group_sum(strata, span, plain.weigh(np.square(influence, out=influence)))
+    return np.asarray(unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
 
 
-def clusters_of(obs: Observations) -> tuple[Array, Array, Array]:
+def clusters_in_use(obs: Observations) -> tuple[Array, Array, Array]:
     """The segment and the cluster of each combination in use, ascending, and each row's one."""
 
     def find() -> tuple[Array, Array, Array]:
@@ -152,14 +166,14 @@ def clusters_of(obs: Observations) -> tuple[Array, Array, Array]:
     return obs.layouts.get_or("clusters", find)
 
 
-def _cluster_errors(obs: Observations, influence: Array) -> Array:
+def _cluster_totals(obs: Observations, influence: Array) -> Array:
     """From a value per row to one per segment and cluster, whose squares sum to the variance."""
-    (segment, _, of_rows), clusters = clusters_of(obs), count_clusters(obs)
-    mass = 1.0 if obs.mass is None else obs.mass
-    totals = group_sum(of_rows, len(segment), influence * mass)
+    (segment, _, of_rows), clusters = clusters_in_use(obs), count_clusters(obs)
+    total_weight = 1.0 if obs.total_weight is None else obs.total_weight
+    totals = group_sum(of_rows, len(segment), influence * total_weight)
     totals -= (group_sum(segment, obs.n_segments, totals) / clusters)[segment]
-    return np.asarray(totals * np.sqrt(_unbiased(np.ones(1), clusters))[segment])
+    return np.asarray(totals * np.sqrt(unbiased(np.ones(1), clusters))[segment])
 
 
-def _of_clusters(obs: Observations, influence: Array) -> Array:
-    return group_sum(clusters_of(obs)[0], obs.n_segments, _cluster_errors(obs, influence) ** 2)
+def _variance_over_clusters(obs: Observations, influence: Array) -> Array:
+    return group_sum(clusters_in_use(obs)[0], obs.n_segments, _cluster_totals(obs, influence) ** 2)

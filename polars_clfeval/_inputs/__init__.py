@@ -1,1 +1,1 @@
-"""From arguments to observations. Dtypes are checked at the call, and values when they exist."""
+"""From arguments to a `Request`, by the schema alone. It builds expressions and reads no row."""

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, listing, suggestion
-from polars_clfeval._inputs.abstention import abstaining, parse_abstain
 from polars_clfeval._inputs.columns import (
     COUNT_COLUMN,
     Column,
@@ -20,18 +20,20 @@ from polars_clfeval._inputs.columns import (
     Source,
     check_key,
     is_several,
+    is_text,
 )
-from polars_clfeval._inputs.label_sets import LabelSet, parse_labels
+from polars_clfeval._inputs.label_sets import LabelSetColumn, parse_labels
 from polars_clfeval._inputs.labels import (
     as_labels,
     check_label_dtype,
     check_pred_dtype,
     is_positive,
     listed_labels,
+    whole_number,
 )
 from polars_clfeval._inputs.layouts import parse_scores
 from polars_clfeval._inputs.numbers import check_number_dtype
-from polars_clfeval._inputs.request import Model, Request
+from polars_clfeval._inputs.request import Model, Request, RowRequest
 from polars_clfeval._inputs.thresholds import parse_threshold
 
 Label: TypeAlias = bool | int | float | str
@@ -59,45 +61,12 @@ class Shared(NamedTuple):
     average_over: Labels | None = None
 
 
-def parse(
-    frame: Frame | Source,
-    shared: Shared,
-    truth: Any,
-    pred: Any = None,
-    score: Any = None,
-    threshold: Any = None,
-    cluster: Any = None,
-) -> Request:
-    check_choice("missing", shared.missing, ("raise", "drop"))
-    source = frame if isinstance(frame, Source) else Source(frame)
-    by = source.keys(shared.by, "by")
-    score_labels = shared.score_labels
-    score_labels = list(score_labels) if isinstance(score_labels, Iterator) else score_labels
-    truth = check_label_dtype(*parse_labels(truth, source, "truth", score_labels))
-    if pred is None and score is None:
-        pred, score = _default_columns(source, has_threshold=threshold is not None)
-    if threshold is not None and (pred is not None or score is None):
-        raise DataError(
-            "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
-        )
-    abstain = parse_abstain(shared.abstain, has_pred=pred is not None)
-    models = _parse_models(pred, score, score_labels, source, truth, abstain)
-    positive, labels = _parse_classes(shared, truth, models)
-    average_over = _parse_average_over(shared.average_over, truth)
-    check_choice("score_of", shared.score_of, ("positive", "pred", None))
-    if shared.score_of == "pred":
-        models = [_of_confidence(model, truth, positive) for model in models]
-    # With `score_labels`, a list of plain columns is one model's classes.
-    are_classes = score_labels is not None and all(
-        m.scores and m.scores.name == "score" and m.scores.labels and not m.scores.is_packed
-        for m in models
-    )
-    names_models = is_several(pred) or (is_several(score) and not are_classes)
-
+def parse_rows(source: Source, shared: Shared, cluster: Any = None) -> RowRequest:
     def amounts(given: Any, argument: str) -> Column | None:
         column = source.optional(given, argument)
         return column and check_number_dtype(column, source.frame)
 
+    check_choice("missing", shared.missing, ("raise", "drop"))
     count = shared.count
     if count is None and COUNT_COLUMN in source.schema:
         count = COUNT_COLUMN
@@ -108,23 +77,59 @@ def parse(
             )
     if isinstance(count, str) and count == COUNT_COLUMN:
         check_counted_once(shared.weight)
-    return Request(
-        source,
-        by,
-        truth,
-        models,
-        names_models=names_models,
-        threshold=None if threshold is None else parse_threshold(threshold, source, by),
-        positive=positive,
-        labels=labels,
+    return RowRequest(
+        source=source,
+        by=source.keys(shared.by, "by"),
         weight=amounts(shared.weight, "weight"),
         count=amounts(count, "count"),
         cluster=None if cluster is None else check_key(source.one(cluster, "cluster")),
         drops_missing=shared.missing == "drop",
+    )
+
+
+def parse(
+    frame: Frame | Source,
+    shared: Shared,
+    truth: Any,
+    pred: Any = None,
+    score: Any = None,
+    threshold: Any = None,
+    cluster: Any = None,
+) -> Request:
+    source = frame if isinstance(frame, Source) else Source(frame)
+    rows = parse_rows(source, shared, cluster)
+    score_labels = shared.score_labels
+    score_labels = list(score_labels) if isinstance(score_labels, Iterator) else score_labels
+    truth = check_label_dtype(*parse_labels(truth, source, "truth", score_labels))
+    if pred is None and score is None:
+        pred, score = _default_columns(source, has_threshold=threshold is not None)
+    if threshold is not None and (pred is not None or score is None):
+        raise DataError(
+            "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
+        )
+    abstain = _parse_abstain(shared.abstain, has_pred=pred is not None)
+    models = _parse_models(pred, score, score_labels, source, truth, abstain)
+    positive, labels = _parse_classes(shared, truth, models)
+    check_choice("score_of", shared.score_of, ("positive", "pred", None))
+    if shared.score_of == "pred":
+        models = [_scored_by_confidence(model, truth, positive) for model in models]
+    # With `score_labels`, a list of plain columns is one model's classes.
+    are_classes = score_labels is not None and all(
+        m.scores and m.scores.name == "score" and m.scores.labels and not m.scores.is_packed
+        for m in models
+    )
+    return Request(
+        **vars(rows),
+        truth=truth,
+        models=models,
+        names_models=is_several(pred) or (is_several(score) and not are_classes),
+        threshold=None if threshold is None else parse_threshold(threshold, source, rows.by),
+        was_given_threshold=threshold is not None,
+        positive=positive,
+        labels=labels,
         score_of=shared.score_of,
         abstain=abstain,
-        average_over=average_over,
-        is_cut=threshold is not None,
+        average_over=_parse_average_over(shared.average_over, truth),
     )
 
 
@@ -147,15 +152,15 @@ def check_counted_once(weight: Any) -> None:
     raise DataError(f"{COUNT_COLUMN!r} is already read as `count`. Leave it out of `weight`.")
 
 
-def _of_confidence(model: Model, truth: Column, positive: Any) -> Model:
+def _scored_by_confidence(model: Model, truth: Column, positive: Any) -> Model:
     """Of two classes, the confidence in the predicted one gives the positive one's probability."""
-    if isinstance(truth, LabelSet):
+    if isinstance(truth, LabelSetColumn):
         raise DataError("Rows of several labels have no one predicted class for score_of='pred'.")
     if not (model.pred and model.scores and model.scores.is_single):
         raise DataError("score_of='pred' needs `pred`, and in `score` one number per row.")
     [given], [width] = model.scores.columns, model.scores.widths
-    confidence, is_called = given.value.cast(width), is_positive(model.pred, truth, positive)
-    value = pl.when(is_called).then(confidence).otherwise(1 - confidence)
+    confidence, is_predicted = given.value.cast(width), is_positive(model.pred, truth, positive)
+    value = pl.when(is_predicted).then(confidence).otherwise(1 - confidence)
     column = replace(given, dtype=width, value=value)
     return replace(model, scores=replace(model.scores, columns=[column], given=given))
 
@@ -182,8 +187,10 @@ def _parse_models(
     preds = parse_labels(pred, source, "pred", score_labels, truth)
     for column in preds:
         check_pred_dtype(column, truth, may_abstain=abstain is not None)
-        if isinstance(column, LabelSet) != isinstance(truth, LabelSet):
-            one, several = (truth, column) if isinstance(column, LabelSet) else (column, truth)
+        if isinstance(column, LabelSetColumn) != isinstance(truth, LabelSetColumn):
+            one, several = (
+                (truth, column) if isinstance(column, LabelSetColumn) else (column, truth)
+            )
             raise DataError(
                 f"{several} gives a row several labels, and {one.name!r} gives it one. "
                 f"Make Lists of it with pl.concat_list({one.name!r})."
@@ -201,7 +208,7 @@ def _parse_models(
             if times > 1 or (name in ("literal", "") and name not in source.schema):
                 problem = f"two are named {name!r}" if times > 1 else "an expression has none"
                 raise DataError(f"Each model needs its own name, but {problem}. Use .alias().")
-    return models if abstain is None else [abstaining(model, abstain) for model in models]
+    return models if abstain is None else [_abstaining(model, abstain) for model in models]
 
 
 def _parse_average_over(given: Any, truth: Column) -> list[Any] | None:
@@ -223,7 +230,7 @@ def _parse_classes(
     if positive is not None:
         [positive] = as_labels([positive], truth, "`positive` is")
     if labels is not None:
-        named = [("positive", positive)] * (positive is not None)
+        named = [] if positive is None else [("positive", positive)]
         named += [("score", label) for m in models if m.scores for label in m.scores.labels or []]
         known = set(labels)
         for argument, label in named:
@@ -233,3 +240,52 @@ def _parse_classes(
                     + suggestion(label, labels)
                 )
     return positive, labels
+
+
+def _parse_abstain(given: Any, has_pred: bool) -> list[Any] | None:
+    if given is None:
+        return None
+    if not has_pred:
+        raise DataError(
+            "`abstain` lists the values of `pred` that are no answer, so it needs `pred`. To see "
+            "what a model would gain by declining where it is unsure, use `coverage_curve`."
+        )
+    values = []
+    for value in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, str | int | float | None):
+            raise DataError(f"`abstain` lists labels or None, as ['refused', None]; got {value!r}.")
+        values.append(None if value != value else value)
+    return values
+
+
+def _abstaining(model: Model, abstain: list[Any]) -> Model:
+    """The model with its answers marked. Elsewhere its columns may hold anything."""
+    if model.pred is None:
+        return model
+    answered = ~_is_among(model.pred, abstain)
+    scores = model.scores and replace(
+        model.scores, columns=[replace(c, needed_where=answered) for c in model.scores.columns]
+    )
+    pred = replace(model.pred, needed_where=answered)
+    return replace(model, pred=pred, scores=scores, answered=answered)
+
+
+def _is_among(pred: Column, abstain: list[Any]) -> pl.Expr:
+    named, takes_null = [value for value in abstain if value is not None], None in abstain
+    if isinstance(pred, LabelSetColumn):
+        if named:
+            raise DataError(
+                f"{pred} holds several labels, so only a null abstains: abstain=[None]."
+            )
+        is_null = pred.value.is_null()
+        if pred.indicated:  # Packed indicators are null one by one.
+            is_null |= pred.value.arr.to_list().list.drop_nulls().list.len() == 0
+        return is_null & takes_null
+    if is_text(pred.dtype):
+        values, among = pred.value.cast(pl.String), pl.Series(map(str, named), dtype=pl.String)
+    else:
+        numbers = [whole_number(value) if isinstance(value, str) else value for value in named]
+        values = pred.value.cast(pl.Float64).fill_nan(None)
+        among = pl.Series([float(n) for n in numbers if n is not None], dtype=pl.Float64)
+    return values.is_in(among.implode()).fill_null(takes_null)

@@ -1,16 +1,15 @@
-"""The checks of values. Each is an expression, so that only its finding leaves polars."""
+"""The checks of values. Each is an expression, so that only its result leaves polars."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, as_list
-from polars_clfeval._inputs.label_sets import LabelSet
-from polars_clfeval._inputs.numbers import element_dtype, float_width
-from polars_clfeval._inputs.request import Request
+from polars_clfeval._inputs.columns import Column, as_list, element_dtype, float_width
+from polars_clfeval._inputs.label_sets import LabelSetColumn
+from polars_clfeval._inputs.request import Request, RowRequest
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._threads import engine_for
 
@@ -23,159 +22,144 @@ PROBABILITY_SLACK = 1e-4 + 1e-7
 class Check:
     """`evidence` is null in a sound row. Of many rows' evidence the greatest stands for all."""
 
+    name: str
     evidence: pl.Expr
-    complaint: Callable[[Any], str]
+    message: Callable[[Any], str]
     # Given where the evidence is summed instead: the greatest sum that passes.
     allowance: int | None = None
 
     def merged(self, evidence: pl.Expr) -> pl.Expr:
-        return evidence.max() if self.allowance is None else evidence.sum()
+        return (evidence.max() if self.allowance is None else evidence.sum()).alias(self.name)
 
     def within(self, is_checked: pl.Expr) -> "Check":
         return replace(self, evidence=pl.when(is_checked).then(self.evidence))
 
-    def judge(self, finding: Any) -> None:
-        if finding is not None and (self.allowance is None or finding > self.allowance):
-            raise DataError(self.complaint(finding))
 
-
-def evidence(checks: Sequence[Check]) -> dict[str, pl.Expr]:
-    return {f"finding {i}": check.evidence for i, check in enumerate(checks)}
-
-
-def findings(checks: Sequence[Check]) -> list[pl.Expr]:
+def check_results(checks: Sequence[Check]) -> list[pl.Expr]:
     """An aggregate per check, of all rows or of a group."""
-    return [check.merged(check.evidence).alias(f"finding {i}") for i, check in enumerate(checks)]
+    return [check.merged(check.evidence) for check in checks]
 
 
-def merged_findings(checks: Sequence[Check]) -> list[pl.Expr]:
-    """The same from the columns of `evidence`, or of earlier findings."""
-    return [check.merged(pl.col(f"finding {i}")) for i, check in enumerate(checks)]
+def merged_results(checks: Sequence[Check]) -> list[pl.Expr]:
+    """The same from columns that hold each check's evidence, or its earlier results."""
+    return [check.merged(pl.col(check.name)) for check in checks]
 
 
-def judge(checks: Sequence[Check], frame: pl.DataFrame) -> None:
-    """Raise for the first fault in a frame of rows, or in one of findings."""
-    found = merged_findings(checks) if "finding 0" in frame.columns else findings(checks)
+def run_checks(checks: Sequence[Check], frame: pl.DataFrame) -> None:
+    """Raise for the first fault in a frame of rows, or in one of results."""
+    if not checks:
+        return
+    results = merged_results(checks) if checks[0].name in frame.columns else check_results(checks)
     # Streamed, the evidence of many rows is never held at once.
-    row = frame.lazy().select(found).collect(engine=engine_for(len(frame))).row(0) if found else ()
-    for check, finding in zip(checks, row, strict=True):
-        check.judge(finding)
+    row = frame.lazy().select(results).collect(engine=engine_for(len(frame))).row(0)
+    for check, result in zip(checks, row, strict=True):
+        if result is not None and (check.allowance is None or result > check.allowance):
+            raise DataError(check.message(result))
 
 
-def is_missing(column: Column) -> pl.Expr:
-    column = column.as_stored if isinstance(column, LabelSet) else column
-
-    def is_gap(values: pl.Expr) -> pl.Expr:
-        is_float = element_dtype(column.dtype).is_float()
-        return values.is_nan().fill_null(True) if is_float else values.is_null()
-
-    if column.dtype.is_nested():
-        lacks = as_list(column).list.eval(is_gap(pl.element())).list.any().fill_null(True)
-    else:
-        lacks = is_gap(column.value)
-    return _where_needed(column, lacks)
-
-
-def _where_needed(column: Column, is_fault: pl.Expr) -> pl.Expr:
-    return is_fault if column.needed_where is None else is_fault & column.needed_where
-
-
-def is_complete(request: Request) -> pl.Expr:
-    return ~pl.any_horizontal(map(is_missing, request.required))
-
-
-def value_checks(request: Request) -> list[Check]:
-    checks = list(_of_used_rows(request))
+def value_checks(request: RowRequest) -> list[Check]:
+    checks = [_amount_check(request.weight)] if request.weight else []
+    if isinstance(request, Request):
+        checks += _model_checks(request)
     if request.drops_missing:
-        checks = [c.within(is_complete(request)) for c in checks]
+        checks = [check.within(request.is_complete) for check in checks]
     else:
-        checks = [*map(_none_missing, request.required), *checks]
-    # A dropped row's count still goes into `n_dropped`.
-    return checks + list(_of_counts(request.count)) if request.count else checks
+        checks = [*map(_missing_check, request.required), *checks]
+    if request.count:  # A dropped row's count still goes into `n_dropped`.
+        checks += _count_checks(request.count)
+    return list({check.name: check for check in checks}.values())
 
 
-def _none_missing(column: Column) -> Check:
+def _missing_check(column: Column) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
     if column.argument == "pred":
         advice += " If the model declined to answer, pass abstain=[None]."
-    if isinstance(column, LabelSet) and column.indicated is None:
+    if isinstance(column, LabelSetColumn) and column.indicated is None:
         advice += " A row without labels is an empty list, as .fill_null([]) makes it."
-    return Check(is_missing(column), lambda n: f"{column} is null or NaN in {rows(n)}. {advice}", 0)
+    return Check(
+        f"{column.role} is missing",
+        column.is_missing,
+        lambda n: f"{column} is null or NaN in {rows(n)}. {advice}",
+        allowance=0,
+    )
 
 
-def _refuse(column: Column, value: pl.Expr, is_fault: pl.Expr, complaint: str) -> Check:
-    """`complaint` follows the column's name and a faulty value."""
-    evidence = pl.when(_where_needed(column, is_fault)).then(value)
-    return Check(evidence, lambda found: f"{column} has {found}, {complaint}")
+def _value_check(name: str, column: Column, value: pl.Expr, is_fault: pl.Expr, why: str) -> Check:
+    """`why` follows the column's name and a faulty value."""
+    evidence = pl.when(column.where_needed(is_fault)).then(value)
+    return Check(f"{column.role} {name}", evidence, lambda found: f"{column} has {found}, {why}")
 
 
-def _amount(column: Column) -> Check:
+def _amount_check(column: Column) -> Check:
     value = column.value.cast(pl.Float64)
-    is_invalid = (value < 0) | value.is_infinite()
-    return _refuse(column, value, is_invalid, "but must be finite and not negative.")
+    is_invalid, why = (value < 0) | value.is_infinite(), "but must be finite and not negative."
+    return _value_check("is negative or infinite", column, value, is_invalid, why)
 
 
-def _of_counts(column: Column) -> Iterator[Check]:
+def _count_checks(column: Column) -> Iterator[Check]:
     value, hint = column.value.cast(pl.Float64).fill_nan(None), "Did you mean `weight`?"
-    yield _amount(column)
+    yield _amount_check(column)
     if not column.dtype.is_integer():
-        yield _refuse(column, value, value != value.floor(), f"but counts rows. {hint}")
-    yield Check(value, lambda _: f"{column} adds up to more than 2^53 rows. {hint}", EXACT_INTEGERS)
+        why = f"but counts rows. {hint}"
+        yield _value_check("is fractional", column, value, value != value.floor(), why)
+    message = f"{column} adds up to more than 2^53 rows. {hint}"
+    yield Check("count in all", value, lambda _: message, EXACT_INTEGERS)
 
 
-def _of_used_rows(request: Request) -> Iterator[Check]:
-    if request.weight:
-        yield _amount(request.weight)
+def _model_checks(request: Request) -> Iterator[Check]:
     if isinstance(threshold := request.threshold, Column):
-        complaint = f"{threshold} has null or NaN, but every row needs one. Fill the gaps."
-        yield Check(is_missing(threshold), lambda _: complaint, 0)
+        message = f"{threshold} has null or NaN, but every row needs one. Fill the gaps."
+        yield Check("threshold is missing", threshold.is_missing, lambda _: message, allowance=0)
     for scores in request.scores:
-        yield from _of_integers(scores)
-        yield from _of_probabilities(scores, request)
+        yield from _exact_integer_checks(scores)
+        yield from _probability_checks(scores, request)
     for model in request.models:
-        if model.confidence and request.probabilities_for:
-            reason = f"but {request.probabilities_for} needs probabilities."
-            yield from _in_unit_range([model.confidence], reason)
+        if model.confidence and request.needs.probabilities:
+            why = f"but {request.needs.probabilities} needs probabilities."
+            yield from _unit_range_checks([model.confidence], why)
 
 
-def _of_integers(scores: Scores) -> Iterator[Check]:
-    complaint = (
+def _exact_integer_checks(scores: Scores) -> Iterator[Check]:
+    why = (
         "an integer beyond 2^53, where Float64 cannot tell neighbours apart. "
         "Subtract an offset or rank the column first."
     )
     for column in (c for c in scores.columns if element_dtype(c.dtype).is_integer()):
-        for value in _extremes(column):
-            yield _refuse(column, value, value.cast(pl.Int128).abs() > EXACT_INTEGERS, complaint)
+        for end, value in _extremes(column):
+            is_inexact = value.cast(pl.Int128).abs() > EXACT_INTEGERS
+            yield _value_check(f"{end} is inexact", column, value, is_inexact, why)
 
 
-def _in_unit_range(columns: list[Column], reason: str) -> list[Check]:
-    values = ((c, v.cast(float_width(c.dtype))) for c in columns for v in _extremes(c))
-    return [_refuse(c, v, _is_no_probability(v), f"outside [0, 1], {reason}") for c, v in values]
-
-
-def _is_no_probability(values: pl.Expr) -> pl.Expr:
-    return ~values.is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)
-
-
-def _of_probabilities(scores: Scores, request: Request) -> list[Check]:
-    is_cut = request.threshold is not None
+def _probability_checks(scores: Scores, request: Request) -> Iterable[Check]:
+    has_threshold, who = request.threshold is not None, request.needs.probabilities
     if request.score_of == "pred" and scores.given:
-        return _in_unit_range([scores.given], "but score_of='pred' needs probabilities.")
-    if request.probabilities_for:
-        reason = f"but {request.probabilities_for} needs probabilities. Convert it first."
-        return _in_unit_range(request.in_use(scores, every_class=not is_cut).columns, reason)
-    if is_cut or not request.calls_scores:
+        return _unit_range_checks([scores.given], "but score_of='pred' needs probabilities.")
+    if who:
+        in_use = request.scores_in_use(scores, every_class=not has_threshold)
+        return _unit_range_checks(
+            in_use.columns, f"but {who} needs probabilities. Convert it first."
+        )
+    if has_threshold or not request.predicts_from_scores:
         return []
-    reason = "so 0.5 is no safe cut-off. Pass `threshold=`."
-    if scores.is_single or request.is_multilabel:
-        return _in_unit_range(request.in_use(scores).columns, reason)
+    why = "so 0.5 is no safe cut-off. Pass `threshold=`."
+    if scores.is_single or not request.predicts_highest:
+        return _unit_range_checks(request.scores_in_use(scores).columns, why)
     if scores.labels is not None:
         return []
     is_single = scores.either(lambda layout: pl.lit(layout.is_single))
-    return [check.within(is_single) for check in _in_unit_range(scores.columns, reason)]
+    return [check.within(is_single) for check in _unit_range_checks(scores.columns, why)]
 
 
-def _extremes(column: Column) -> list[pl.Expr]:
-    if column.dtype.is_nested():
-        return [as_list(column).list.min(), as_list(column).list.max()]
-    return [column.value]
+def _unit_range_checks(columns: list[Column], why: str) -> Iterator[Check]:
+    for column in columns:
+        for end, given in _extremes(column):
+            value = given.cast(float_width(column.dtype))
+            is_outside = ~value.is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)
+            name = f"{end} is no probability"
+            yield _value_check(name, column, value, is_outside, f"outside [0, 1], {why}")
+
+
+def _extremes(column: Column) -> list[tuple[str, pl.Expr]]:
+    if not column.dtype.is_nested():
+        return [("value", column.value)]
+    return [("minimum", as_list(column).list.min()), ("maximum", as_list(column).list.max())]

@@ -1,7 +1,7 @@
 """Names, expressions and selectors, resolved against a frame's schema."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -26,14 +26,14 @@ NO_PUSHDOWNS: dict[str, Any] = dict.fromkeys(
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One input. It travels under `slot`, so that users' names are never parsed or collide."""
+    """One input. Plans name it by its `role`, so that users' names cannot collide or be parsed."""
 
     name: str
     argument: str
     dtype: pl.DataType
     # How to get it from the caller's frame, and how to read it from then on.
     expr: pl.Expr
-    slot: str
+    role: str
     value: pl.Expr
     # Whether the frame holds this very column under `name`.
     is_stored: bool = False
@@ -42,6 +42,36 @@ class Column:
 
     def __str__(self) -> str:
         return f"Column {self.name!r} (`{self.argument}`)"
+
+    def each(self, of_label: Callable[["Column"], pl.Expr]) -> pl.Expr:
+        """An expression of a row's label; of several labels, a List of those."""
+        return of_label(self)
+
+    def any(self, holds: Callable[["Column"], pl.Expr]) -> pl.Expr:
+        """Whether a condition holds for any label of a row."""
+        return holds(self)
+
+    @property
+    def as_stored(self) -> "Column":
+        """With the dtype of the whole column, where `dtype` is that of one label in it."""
+        return self
+
+    @property
+    def is_missing(self) -> pl.Expr:
+        """Whether a row that needs a value has a null or NaN, or one among its values."""
+        stored = self.as_stored
+
+        def is_gap(values: pl.Expr) -> pl.Expr:
+            is_float = element_dtype(stored.dtype).is_float()
+            return values.is_nan().fill_null(True) if is_float else values.is_null()
+
+        if not stored.dtype.is_nested():
+            return self.where_needed(is_gap(self.value))
+        has_gap = as_list(stored).list.eval(is_gap(pl.element())).list.any().fill_null(True)
+        return self.where_needed(has_gap)
+
+    def where_needed(self, is_fault: pl.Expr) -> pl.Expr:
+        return is_fault if self.needed_where is None else is_fault & self.needed_where
 
 
 class Source:
@@ -53,10 +83,10 @@ class Source:
         self._position = {name: position for position, name in enumerate(self.schema)}
         self._n_derived: Counter[str] = Counter()
         self.warned: set[str] = set()
-        # Whether `frame` is no longer the caller's, but holds the columns under their slots.
+        # Whether `frame` is no longer the caller's, but holds the columns under their roles.
         self.is_selected = False
 
-    def doubt(self, kind: str, messages: Iterable[str]) -> None:
+    def warn_once(self, kind: str, messages: Iterable[str]) -> None:
         """Warn with the first message, unless the call has warned of this kind before."""
         if kind in self.warned:
             return
@@ -68,21 +98,21 @@ class Source:
         self._n_derived[argument] += 1
         number = self._n_derived[argument]
         role = "given threshold" if argument == "threshold" else argument  # Curves make their own.
-        slot = role if number == 1 else f"{role} {number}"
-        value = pl.col(slot) if self._packed is None else self._packed.struct.field(argument)
-        return Column(name, argument, dtype, expr, slot, value)
+        role = role if number == 1 else f"{role} {number}"
+        value = pl.col(role) if self._packed is None else self._packed.struct.field(argument)
+        return Column(name, argument, dtype, expr, role, value)
 
     def select(self, columns: Sequence[Column]) -> Frame:
-        """The columns under their slots."""
-        frame = self.frame
+        """The columns under their roles."""
+        frame, columns = self.frame, list({column.role: column for column in columns}.values())
         if self.is_selected:
             held = frame.collect_schema()
-            return frame.select(c.slot if c.slot in held else c.expr.alias(c.slot) for c in columns)
+            return frame.select(c.role if c.role in held else c.expr.alias(c.role) for c in columns)
         if isinstance(frame, pl.DataFrame) and all(column.is_stored for column in columns):
             # A tenth of the cost of a query.
-            return pl.DataFrame([frame.get_column(c.name).alias(c.slot) for c in columns])
+            return pl.DataFrame([frame.get_column(c.name).alias(c.role) for c in columns])
         try:
-            return frame.select(column.expr.alias(column.slot) for column in columns)
+            return frame.select(column.expr.alias(column.role) for column in columns)
         except pl.exceptions.ShapeError as error:
             raise DataError(f"Each expression must give one value per row: {error}") from None
 
@@ -190,3 +220,12 @@ def check_key(column: Column) -> Column:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise DataError(f"{column} is {column.dtype}, but groups need plain values.")
     return column
+
+
+def element_dtype(dtype: pl.DataType) -> pl.DataType:
+    return dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype  # type: ignore[return-value]
+
+
+def float_width(dtype: pl.DataType) -> pl.DataType:
+    """Floats keep their width, so that a threshold can be compared in it."""
+    return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._compat import EXPLODE
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs.columns import Column, Source, is_text
 from polars_clfeval._inputs.labels import check_label_dtype, listed_labels
 from polars_clfeval._inputs.numbers import check_number_dtype
-from polars_clfeval._kernels.arrays import Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LabelSet(Column):
+class LabelSetColumn(Column):
     """`dtype` is that of one label, and `container` that of the column."""
 
     container: pl.List | pl.Array
@@ -28,7 +28,6 @@ class LabelSet(Column):
         return replace(self, dtype=self.container)
 
     def each(self, of_label: Callable[[Column], pl.Expr]) -> pl.Expr:
-        """A List with an expression of each label that a row holds."""
         lists = self.value
         if self.indicated is not None:
             labels = pl.Series(self.indicated, dtype=self.dtype)
@@ -38,8 +37,11 @@ class LabelSet(Column):
             lists = positions.list.eval(
                 pl.element().replace_strict(range(len(labels)), labels, return_dtype=self.dtype)
             )
-        one = Column(self.name, self.argument, self.dtype, self.expr, self.slot, pl.element())
+        one = Column(self.name, self.argument, self.dtype, self.expr, self.role, pl.element())
         return lists.list.eval(of_label(one))
+
+    def any(self, holds: Callable[[Column], pl.Expr]) -> pl.Expr:
+        return self.each(holds).list.any()
 
     def flattened(self, values: pl.Series) -> tuple[Array, pl.Series]:
         """The row of each label held, and that label or the position of its indicator."""
@@ -55,8 +57,10 @@ class LabelSet(Column):
             or (flat.dtype.is_integer() and {flat.min(), flat.max()} <= {0, 1})
         ):
             for odd in flat.filter((flat != 0) & (flat != 1)).head(1):
-                cure = "If it lists labels, convert it with .arr.to_list()."
-                cure = "Scores belong in `score=`." if 0 < odd < 1 else cure * self.is_stored
+                cure = (
+                    "If it lists labels, convert it with .arr.to_list()." if self.is_stored else ""
+                )
+                cure = "Scores belong in `score=`." if 0 < odd < 1 else cure
                 raise DataError(f"{self} has {odd:g}, but indicators are 0 or 1. {cure}".strip())
         row, position = np.divmod(
             flat.cast(pl.Boolean).arg_true().cast(pl.Int64).to_numpy(), len(self.indicated)
@@ -94,14 +98,14 @@ def parse_labels(
     if truth is None and isinstance(given, list | tuple):
         raise DataError("`truth` is one column. For an indicator per label, pass {label: column}.")
     columns = source.many(given, argument) if truth else [source.one(given, argument)]
-    if truth and not isinstance(truth, LabelSet):
+    if truth and not isinstance(truth, LabelSetColumn):
         return columns
     return [_as_given(column, source, score_labels, truth) for column in columns]
 
 
 def check_same_labels(truth: Column, labels: list[Any], whose: Any) -> None:
     """Indicators say nothing of a label that they lack, so all must cover the same ones."""
-    indicated = truth.indicated if isinstance(truth, LabelSet) else None
+    indicated = truth.indicated if isinstance(truth, LabelSetColumn) else None
     if indicated and (odd := sorted({*labels} ^ {*indicated})):
         raise DataError(
             f"{whose} covers {len(labels)} labels and the truth {truth.name!r} has "
@@ -140,7 +144,7 @@ def _as_given(column: Column, source: Source, score_labels: Any, truth: Column |
         inner = inner if inner != pl.Null else truth.dtype if truth else pl.String()
         lists = column.expr.arr.to_list() if isinstance(dtype, pl.Array) else column.expr
         column = replace(column, expr=lists.cast(pl.List(inner)), is_stored=False)
-    return LabelSet(**vars(replace(column, dtype=inner)), container=pl.List(inner))
+    return LabelSetColumn(**vars(replace(column, dtype=inner)), container=pl.List(inner))
 
 
 def _indicators(
@@ -156,7 +160,7 @@ def _indicators(
     return _named(column, labels, argument, truth)
 
 
-def _named(column: Column, names: Any, argument: str, truth: Column | None) -> LabelSet:
+def _named(column: Column, names: Any, argument: str, truth: Column | None) -> LabelSetColumn:
     """Without a truth to follow, the names set the dtype of the labels."""
     dtype = truth.dtype if truth else pl.String()
     if not truth and not isinstance(names, str) and not isinstance(names, set):
@@ -168,4 +172,4 @@ def _named(column: Column, names: Any, argument: str, truth: Column | None) -> L
     container: Any = column.dtype
     if truth:
         check_same_labels(truth, indicated, column)
-    return LabelSet(**vars(one), container=container, indicated=indicated)
+    return LabelSetColumn(**vars(one), container=container, indicated=indicated)

@@ -17,7 +17,7 @@ def check_label_dtype(column: Column) -> Column:
     dtype = column.dtype
     if not (is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         hint = " Class scores belong in `score`; several labels need a `truth` of Lists too."
-        hint *= dtype.is_nested() and column.argument == "pred"
+        hint = hint if dtype.is_nested() and column.argument == "pred" else ""
         raise DataError(f"{column} is {dtype}, but labels are Boolean, whole or text.{hint}")
     return column
 

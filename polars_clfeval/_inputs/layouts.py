@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs.columns import Column, Source, is_several
-from polars_clfeval._inputs.label_sets import LabelSet
+from polars_clfeval._inputs.label_sets import LabelSetColumn
 from polars_clfeval._inputs.labels import listed_labels
 from polars_clfeval._inputs.list_scores import ListScores, UnnamedListScores
 from polars_clfeval._inputs.named_scores import is_named_score, named_scores
@@ -37,7 +37,11 @@ def parse_scores(given: Any, score_labels: Any, source: Source, truth: Column) -
                 names = listing(column.name for column in columns)
                 raise DataError(f"`score` is [{names}], but `score_labels` has {len(named)}.")
             return [Scores("score", [model.columns[0] for model in models], named)]
-    if named and not any(model.is_packed for model in models) and not isinstance(truth, LabelSet):
+    if (
+        named
+        and not any(model.is_packed for model in models)
+        and not isinstance(truth, LabelSetColumn)
+    ):
         raise DataError(
             "`score_labels` names the positions of an Array, a List or a list of columns; "
             "`score` is none of these."
@@ -85,7 +89,7 @@ def _cure_for_nesting(dtype: pl.List | pl.Array, truth: Column) -> str:
     if not isinstance(dtype.inner, pl.List | pl.Array):
         return "Convert it with .cast(pl.List(pl.Float64))."
     is_batch_of_one = isinstance(dtype, pl.Array) and dtype.size == 1
-    if isinstance(truth, LabelSet) and not is_batch_of_one:
+    if isinstance(truth, LabelSetColumn) and not is_batch_of_one:
         return (
             "If it holds P(0) and P(1) for each label, as `predict_proba` gives them, keep P(1): "
             ".cast(pl.List(pl.List(pl.Float64))).list.eval(pl.element().list.last())."

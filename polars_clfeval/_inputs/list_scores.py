@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.label_sets import LabelSet
-from polars_clfeval._inputs.numbers import float_width, to_floats
+from polars_clfeval._inputs.columns import Column, float_width
+from polars_clfeval._inputs.label_sets import LabelSetColumn
+from polars_clfeval._inputs.numbers import to_floats
 from polars_clfeval._inputs.scores import ArrayScores, Scores, classes_at_positions
-from polars_clfeval._kernels.arrays import Array
 
 # The score of an option that a row was not offered. As a probability it is 0.
 NOT_OFFERED = -np.inf
@@ -45,7 +45,7 @@ class ListScores(ArrayScores):
     def classes(self, shapes: list[Any], truth: Column) -> list[Any]:
         column, lengths = self.columns[0], sorted(shapes)
         is_ragged = len(lengths) > 1
-        if lengths[0] == 0 or (is_ragged and isinstance(truth, LabelSet)):
+        if lengths[0] == 0 or (is_ragged and isinstance(truth, LabelSetColumn)):
             raise DataError(f"{column} has lists of lengths {lengths}; each class needs a score.")
         if is_ragged and self.labels and lengths[-1] <= len(self.labels):
             return self.labels

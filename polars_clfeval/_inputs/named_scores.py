@@ -3,18 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs.columns import Column, Source, as_list, flattened, is_text
-from polars_clfeval._inputs.label_sets import LabelSet
-from polars_clfeval._inputs.labels import as_label, as_labels, as_number
+from polars_clfeval._inputs.columns import Column, Source, as_list, is_text
+from polars_clfeval._inputs.label_sets import LabelSetColumn
+from polars_clfeval._inputs.labels import as_labels, as_number
 from polars_clfeval._inputs.list_scores import ListScores
-from polars_clfeval._inputs.numbers import to_floats
 from polars_clfeval._inputs.scores import Scores
-from polars_clfeval._kernels.arrays import Array, Runs
-from polars_clfeval._kernels.encoding import encode
 
 _NAME = pl.element().struct.field("label").cast(pl.String)
 _SCORE = pl.element().struct.field("score")
@@ -46,7 +42,7 @@ class NamedScores(ListScores):
     def positions(self, labels: Column, truth: Column, positive: Any) -> pl.Expr:
         """A label that its row does not score lies past the end."""
         as_text = is_text(truth.dtype) and is_text(labels.dtype)
-        if not isinstance(labels, LabelSet):
+        if not isinstance(labels, LabelSetColumn):
             return self._position_of(_sort_key(labels.value, labels.dtype, as_text), as_text)
         keys = labels.each(lambda one: _sort_key(one.value, one.dtype, as_text))
         rank = pl.element().rank("dense").cast(pl.Int32) - 1
@@ -96,7 +92,7 @@ class NamedScores(ListScores):
             "If only the best classes were saved, list all of them in `score_labels=`."
         )
 
-    def refuse_unsaved(self, needed_by: str) -> DataError:
+    def unsaved_error(self, needed_by: str) -> DataError:
         return DataError(
             f"{self.columns[0]} holds only the best classes of each row, and {needed_by} needs the "
             "others' scores too. Get them all, as top_k=None does in a Hugging Face pipeline, or "
@@ -126,28 +122,6 @@ def named_scores(
         names=derived(pl.List(pl.String), lists.list.eval(_NAME.sort_by(key))),
         best=derived(pl.String(), preferred.list.eval(_NAME).list.get(highest, null_on_oob=True)),
     )
-
-
-def class_codes(names: pl.Series, truth: Column, code_of: dict[Any, int]) -> Array:
-    """The class of each name, in a column of them or in all Lists end to end."""
-    levels, codes = encode(flattened(names) if names.dtype.is_nested() else names)
-    of_levels = [code_of[as_label(name, truth.dtype)] for name in levels]
-    return np.asarray(np.array(of_levels, np.int32)[codes])
-
-
-def rank_of_truth(scores: pl.Series, classes: Array, truth: Array) -> Array:
-    """How many of a row's scores beat and tie the true class's, with the axes (2, row).
-
-    `classes` has the class of each score. A truth that was not saved lies below all that were, in
-    a tie of unknown size, written as infinity.
-    """
-    rows, flat = Runs.of_lengths(scores.list.len().to_numpy()), to_floats(scores)
-    row = rows.numbers()
-    is_true = classes == truth[row]
-    own = np.full(len(truth), np.nan)
-    own[row[is_true]] = flat[is_true]
-    above, tied = (rows.sum(1.0 * each) for each in (~(flat <= own[row]), flat == own[row]))
-    return np.array([above, np.where(tied > 0, tied, np.inf)])
 
 
 def _sort_key(names: pl.Expr, dtype: pl.DataType, as_text: bool) -> pl.Expr:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, Frame, flattened, is_text
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._inputs.columns import Column, Frame, flattened, float_width, is_text
 
 _READ_VECTORS = r"read it with .str.extract_all(r'[^\[\](),\s]+').cast(pl.List(pl.Float64))"
 _CAUSES_OF_TEXT = (
@@ -38,15 +38,6 @@ def _why_text(column: Column, frame: Frame) -> str:
         if len(examples := odd.filter(odd.str.contains(pattern))):
             return f"It has {examples[0]!r}, which suggests {cause}."
     return "Its text reads as numbers, so convert it with .str.strip_chars().cast(pl.Float64)."
-
-
-def element_dtype(dtype: pl.DataType) -> pl.DataType:
-    return dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype  # type: ignore[return-value]
-
-
-def float_width(dtype: pl.DataType) -> pl.DataType:
-    """Floats keep their width, so that a threshold can be compared in it."""
-    return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()
 
 
 def to_floats(values: pl.Series) -> Array:

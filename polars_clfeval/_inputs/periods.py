@@ -100,7 +100,7 @@ def nearest(value: Any, name: str, levels: pl.Series) -> str:
     return hint + extent(name, levels)
 
 
-def doubts_of_first(name: str, levels: pl.Series) -> Iterator[str]:
+def misordered_first_group(name: str, levels: pl.Series) -> Iterator[str]:
     """Warn where text names periods, and the first in the alphabet is not the first in time."""
     if levels.dtype not in (pl.String, pl.Categorical) or levels.count() < 2:
         return

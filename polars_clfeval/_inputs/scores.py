@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, as_list
-from polars_clfeval._inputs.label_sets import LabelSet
+from polars_clfeval._inputs.columns import Column, as_list, element_dtype, float_width
 from polars_clfeval._inputs.labels import (
     as_labels,
     as_number,
@@ -20,8 +20,7 @@ from polars_clfeval._inputs.labels import (
     is_positive,
     whole_number,
 )
-from polars_clfeval._inputs.numbers import element_dtype, float_width, to_floats
-from polars_clfeval._kernels.arrays import Array
+from polars_clfeval._inputs.numbers import to_floats
 
 _NAME_THE_POSITIONS = "Name the class at each position with `score_labels=`."
 
@@ -69,8 +68,9 @@ class Scores:
 
     def positions(self, labels: Column, truth: Column, positive: Any) -> pl.Expr:
         """Each row's position of a label, or for several labels a List of them."""
-        if isinstance(labels, LabelSet):
-            return labels.each(lambda one: self.positions(one, truth, positive))
+        return labels.each(lambda label: self._label_position(label, truth, positive))
+
+    def _label_position(self, labels: Column, truth: Column, positive: Any) -> pl.Expr:
         if self.is_single:
             return is_positive(labels, truth, positive).cast(pl.Int32) - 1
         if self.labels is None:

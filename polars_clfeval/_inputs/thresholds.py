@@ -14,7 +14,7 @@ IntoThreshold: TypeAlias = float | IntoColumn | Frame
 
 @dataclass(frozen=True)
 class ThresholdTable:
-    """A frame of thresholds, with each of its `keys` under that column's slot and dtype."""
+    """A frame of thresholds, with each of its `keys` under that column's role and dtype."""
 
     rows: pl.LazyFrame
     keys: list[Column]
@@ -23,8 +23,8 @@ class ThresholdTable:
 
     def where(self, row: dict[str, Any]) -> str:
         """The keys of a row, for a message."""
-        names = {key.slot: key.name for key in self.keys} | {name: name for name in self.own}
-        pairs = ", ".join(f"{name}={row[slot]!r}" for slot, name in names.items())
+        names = {key.role: key.name for key in self.keys} | {name: name for name in self.own}
+        pairs = ", ".join(f"{name}={row[role]!r}" for role, name in names.items())
         return f" for {pairs}" if pairs else ""
 
 
@@ -58,7 +58,7 @@ def _parse_table(table: Source, source: Source, by: list[Column]) -> ThresholdTa
     theirs = [_matching(table.one(key.name, "threshold"), key) for key in keys]
     value = check_number_dtype(table.one("threshold", "threshold"), table.frame)
     columns = [
-        c.cast(key.dtype, strict=False).alias(key.slot) for c, key in zip(theirs, keys, strict=True)
+        c.cast(key.dtype, strict=False).alias(key.role) for c, key in zip(theirs, keys, strict=True)
     ]
     columns += [table.one(name, "threshold").expr for name in own]
     # A key that the data's dtype cannot hold matches no row, whatever a cast would make of it.

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs import doubts
 from polars_clfeval._inputs.arguments import Label, Labels, Shared, parse
 from polars_clfeval._inputs.columns import Source
 from polars_clfeval._inputs.labels import as_labels
@@ -18,6 +17,7 @@ from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
 from polars_clfeval._results import tables
+from polars_clfeval._sample.data_warnings import alphabetical_order
 
 
 def scorer(
@@ -135,9 +135,9 @@ class Scorer:
             request = parse(source, shared, "y", response)
         else:
             request = parse(source, shared, "y", None, response, self.threshold)
-        evaluation = Evaluation.of(request, metric.alias("value"), self.average)
+        evaluation = Evaluation.parse(request, metric.alias("value"), self.average)
         if not is_ordered:  # A model's classes are sorted, which says nothing of their order.
-            source.doubt("order", doubts.of_order(request.labels or [], evaluation.request))
+            source.warn_once("order", alphabetical_order(request.labels or [], evaluation.request))
         value: float | None = tables.metrics(evaluation).lazy().collect()["value"].item()
         return value
 

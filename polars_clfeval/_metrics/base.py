@@ -4,20 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, SupportsIndex, TypeAlias
+from typing import Any, ClassVar, Literal, ParamSpec, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from polars_clfeval._arrays.numbers import Array, Numbers, where
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import BLOCK_ROWS
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels.arrays import BLOCK_ROWS, Array, Numbers, where
-from polars_clfeval._kernels.counts import class_support
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._threads import in_threads
 
 Arguments = ParamSpec("Arguments")
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted", "samples"] | None
 AVERAGES = ("auto", "binary", "macro", "micro", "weighted", "samples")
-Needs: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores", "confidence"]
+Input: TypeAlias = Literal["predictions", "scores", "probabilities", "class scores", "confidence"]
+# What becomes of a metric where rows hold several labels: an average over the labels, the share of
+# rows that are wholly right, a mean over the rows under any average, or a refusal.
+LabelSetForm: TypeAlias = Literal["per label", "whole row", "per row", "refused"]
 
 
 @dataclass(frozen=True)
@@ -61,20 +64,6 @@ class Scope:
             yield from (replace(self, classes=one) for one in self.classes[:, None])
 
 
-class Pulls(NamedTuple):
-    """How far one more row could move a value, and the variance if rows were independent."""
-
-    down: Array
-    up: Array
-    variance: Array | None = None
-
-    @classmethod
-    def of_share(cls, value: Array, limits: tuple[Numbers, Numbers], rows: Array) -> "Pulls":
-        """As if each of the rows lay at one limit or the other."""
-        down, up = (value - limits[0]).clip(0) / rows, (limits[1] - value).clip(0) / rows
-        return cls(down, up, down * up * rows)
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Metric(ABC):
     """A metric, as the functions of `polars_clfeval.metric` return it."""
@@ -84,9 +73,10 @@ class Metric(ABC):
     range: tuple[float, float] = (0.0, 1.0)
     # The best value, where that lies inside the range and so neither way is better.
     ideal: float | None = None
-    needs: Needs = "predictions"
-    # Whether its standard error is itself so noisy that the bounds need Student's t.
-    has_unsure_error: bool = False
+    needs: Input = "predictions"
+    # Whether it depends on the order of the classes.
+    needs_order: bool = False
+    label_set_form: LabelSetForm = "per label"
     # Whether it is the share of rows answered, and so of other rows than every other metric.
     is_coverage: bool = False
     # The function and arguments that made it, which unlike its formulas can be pickled.
@@ -96,11 +86,6 @@ class Metric(ABC):
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
-
-    @property
-    def needs_order(self) -> bool:
-        """Whether it depends on the order of the classes."""
-        return False
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """By its recipe, so that a saved search opens in a later release."""
@@ -136,10 +121,6 @@ class Metric(ABC):
         """Whether a class of few rows moves the value as much as one of many."""
         return scope.average == "macro"
 
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        """`value` and the `rows` that it rests on have the axes (segment, scope's column)."""
-        return Pulls.of_share(value, self.limits(obs, scope), rows)
-
     @abstractmethod
     def values(self, obs: Observations, scope: Scope) -> Array:
         """The values with the axes (segment, scope's column); NaN where undefined."""
@@ -149,7 +130,7 @@ class Metric(ABC):
         return False
 
     def influence(self, obs: Observations, scope: Scope) -> Array:
-        """The derivative of a segment's one value by each row's mass."""
+        """The influence function: the derivative of a segment's one value by each row's weight."""
         raise NotImplementedError
 
 
@@ -173,20 +154,20 @@ def _remade(recipe: Any, name: str, greater_is_better: bool | None) -> Metric:
 class ClassScoreMetric(Metric):
     """A metric of one class's score against the rest, averaged class by class."""
 
-    needs: Needs = "scores"
+    needs: Input = "scores"
 
     @abstractmethod
-    def of_class(self, obs: Observations, label: int) -> Array: ...
+    def class_value(self, obs: Observations, label: int) -> Array: ...
 
     def values(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged:
-            return self.of_classes(obs, scope.classes.tolist())
+            return self.class_values(obs, scope.classes.tolist())
         if len(obs.scores) == 1:
-            return self.of_classes(obs, list(obs.scores))
+            return self.class_values(obs, list(obs.scores))
         if scope.average == "micro":
-            return self.of_classes(obs.only_scores(scope.over).pooled(), [1])
+            return self.class_values(obs.only_scores(scope.over).pooled(), [1])
         shares = class_shares(obs, scope)
-        each = self.of_classes(obs, list(range(obs.n_classes)), scope.over)
+        each = self.class_values(obs, list(range(obs.n_classes)), scope.over)
         return np.asarray(np.where(shares == 0, 0.0, shares * each).sum(axis=-1, keepdims=True))
 
     def class_influence(self, obs: Observations, label: int) -> Array:
@@ -204,22 +185,24 @@ class ClassScoreMetric(Metric):
             return np.asarray(copies.sum(axis=0))
         shares, influence = class_shares(obs, scope), np.zeros(len(obs))
         average = self.values(obs, scope)[:, 0] if scope.average == "weighted" else None
-        support = class_support(obs)[:, scope.includes(np.arange(obs.n_classes))].sum(axis=-1)
+        support = obs.class_support()[:, scope.includes(np.arange(obs.n_classes))].sum(axis=-1)
         for label in obs.only_scores(scope.over).scores:
             share = obs.per_row(shares[:, label])
             influence += np.where(share > 0, share * self.class_influence(obs, label), 0.0)
             if average is not None:  # A row also shifts the average towards its own class.
-                lead = (self.of_class(obs, label) - average) / support
+                lead = (self.class_value(obs, label) - average) / support
                 influence += np.where(obs.is_true(label), obs.per_row(lead), 0.0)
         return influence
 
-    def of_classes(self, obs: Observations, labels: list[int], only: Array | None = None) -> Array:
-        batch = () if obs.mass is None else obs.mass.shape[:-1]
+    def class_values(
+        self, obs: Observations, labels: list[int], only: Array | None = None
+    ) -> Array:
+        batch = () if obs.total_weight is None else obs.total_weight.shape[:-1]
         values = np.full((*batch, obs.n_segments, len(labels)), np.nan)
 
         def fill(column: int) -> None:
             if labels[column] in obs.scores and (only is None or labels[column] in only):
-                values[..., column] = self.of_class(obs, labels[column])
+                values[..., column] = self.class_value(obs, labels[column])
 
         # A long column is shared among the threads already, and so are resamples.
         is_spread = len(labels) > 2 and not batch and BLOCK_ROWS // 8 <= len(obs) <= 8 * BLOCK_ROWS
@@ -233,6 +216,6 @@ def class_weights(support: Numbers, average: Average) -> Numbers:
 
 
 def class_shares(obs: Observations, scope: Scope) -> Array:
-    weights = class_weights(class_support(obs), scope.average)
+    weights = class_weights(obs.class_support(), scope.average)
     weights = weights * scope.includes(np.arange(obs.n_classes))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -2,74 +2,51 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from polars_clfeval._arrays import logistic
+from polars_clfeval._arrays.bins import Strategy, bin_scores
+from polars_clfeval._arrays.isotonic import fitted_rates
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import ranking
+from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError
-from polars_clfeval._kernels import logistic
-from polars_clfeval._kernels.arrays import Array, group_sum
-from polars_clfeval._kernels.bins import Strategy, bin_scores
-from polars_clfeval._kernels.isotonic import fitted_rates
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import ranking
-from polars_clfeval._metrics.base import ClassScoreMetric, Needs, Pulls, Scope
-from polars_clfeval._metrics.scored import squared_error
+from polars_clfeval._metrics.base import ClassScoreMetric, Input, LabelSetForm, Scope
+from polars_clfeval._metrics.means import squared_error
 
-OfClass = Callable[[Observations, int], Array]
+ClassFunction = Callable[[Observations, int], Array]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CalibrationMetric(ClassScoreMetric):
-    # The first gives a value per segment, and the second its derivative by each row's mass.
-    formula: OfClass
-    derivative: OfClass | None = None
+    # The first gives a value per segment, and the second each row's influence on it.
+    formula: ClassFunction
+    influence_function: ClassFunction | None = None
     greater_is_better: bool | None = False
-    needs: Needs = "probabilities"
+    needs: Input = "probabilities"
 
-    def of_class(self, obs: Observations, label: int) -> Array:
+    def class_value(self, obs: Observations, label: int) -> Array:
         return self.formula(obs.as_probabilities(), label)
 
     @property
     def has_influence(self) -> bool:
-        return self.derivative is not None
+        return self.influence_function is not None
 
     def class_influence(self, obs: Observations, label: int) -> Array:
-        if self.derivative is None:
+        if self.influence_function is None:
             raise NotImplementedError
-        return self.derivative(obs.as_probabilities(), label)
-
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        if np.isfinite(self.range).all():  # A mean over all rows, whatever their class.
-            every_row = (obs.total() ** 2 / obs.squared().total())[:, None]
-            return Pulls.of_share(value, self.range, every_row)
-        return Pulls(np.zeros(value.shape), np.zeros(value.shape))
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ObservedOverExpected(CalibrationMetric):
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        """The events are counted as Poisson's, and one more adds its mass to their sum."""
-        one_row = (obs.squared().total() / obs.total())[:, None]
-        if scope.is_averaged:
-            return Pulls(0 * value, value / rows)
-        scores = obs.as_probabilities().scores
-        expected = [obs.total(scores.get(label)) for label in scope.classes.tolist()]
-        up = one_row / np.stack(expected, axis=-1)
-        return Pulls(value * one_row / obs.total()[:, None], up, value * up)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ScaledBrier(CalibrationMetric):
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        """One more row of the rarer class, half foreseen, or else missed altogether."""
-        return Pulls(np.abs(value) / rows, (1 - value) / rows / 2)
+        return self.influence_function(obs.as_probabilities(), label)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TopLabelError(CalibrationMetric):
     """Guo, Pleiss, Sun and Weinberger (2017): the highest score against being right."""
 
-    needs: Needs = "confidence"
+    needs: Input = "confidence"
+    label_set_form: LabelSetForm = "refused"
 
     @property
     def is_of_each_class(self) -> bool:
@@ -79,27 +56,30 @@ class TopLabelError(CalibrationMetric):
         return False
 
     def values(self, obs: Observations, scope: Scope) -> Array:
-        top, called = obs.layouts.get_or("top label", lambda: _top_label(obs.as_probabilities()))
+        top, predicted = obs.layouts.get_or("top label", lambda: _top_label(obs.as_probabilities()))
         if scope.average is not None:
-            return self.formula(top.with_mass(obs.mass), 1)[..., None]
-        # A class gets the error of the rows that are called that class.
-        own = (top.with_mass(obs.weigh(1.0 * (called == label))) for label in scope.classes)
+            return self.formula(top.reweighted(obs.total_weight), 1)[..., None]
+        # A class gets the error of the rows that are predicted as that class.
+        own = (top.reweighted(obs.weigh(1.0 * (predicted == label))) for label in scope.classes)
         return np.stack([self.formula(each, 1) for each in own], axis=-1)
 
 
 def _top_label(obs: Observations) -> tuple[Observations, Array]:
     """The problem of being right, scored by the confidence; and each row's predicted class."""
-    if obs.confidence is not None and obs.top_class is not None:
-        confidence, called = obs.confidence, obs.top_class
+    if obs.top:
+        confidence, predicted = obs.top.confidence, obs.top.top_class
     elif len(obs.scores) == 1:
         [(label, score)] = obs.scores.items()
         rival = 1 - label if obs.n_classes == 2 else -1
-        confidence, called = np.maximum(score, 1 - score), np.where(score >= 0.5, label, rival)
-        return obs.as_two_classes((score >= 0.5) == obs.is_true(label), confidence), called
+        confidence, predicted = np.maximum(score, 1 - score), np.where(score >= 0.5, label, rival)
+        return obs.as_two_classes((score >= 0.5) == obs.is_true(label), confidence), predicted
     else:
         scores = np.array(list(obs.scores.values()))
-        confidence, called = scores.max(axis=0), np.array(list(obs.scores))[scores.argmax(axis=0)]
-    return obs.as_two_classes(obs.truth == called, confidence), called
+        confidence, predicted = (
+            scores.max(axis=0),
+            np.array(list(obs.scores))[scores.argmax(axis=0)],
+        )
+    return obs.as_two_classes(obs.one_label.truth == predicted, confidence), predicted
 
 
 def calibration_error(bins: int, strategy: Strategy, top_label: bool) -> CalibrationMetric:
@@ -114,57 +94,54 @@ def calibration_error(bins: int, strategy: Strategy, top_label: bool) -> Calibra
     return CalibrationMetric(name="ece", formula=formula)
 
 
-def _recalibration(name: str, has_slope: bool) -> CalibrationMetric:
-    def formula(obs: Observations, label: int) -> Array:
-        score = obs.scores[label]
-        for sure in score[(score <= 0) | (score >= 1)][:1]:
-            raise DataError(
-                f"{name!r} takes the logit of each score, and `score` has {sure:g}. Get the scores "
-                "unrounded, or clip them, as in pl.col('p').clip(1e-6, 1 - 1e-6). If any such "
-                "score is wrong, the clip will decide the slope, so try more than one."
-            )
-        return logistic.recalibration(obs, label, has_slope)[:2][has_slope]
-
-    return CalibrationMetric(
-        name=name,
-        formula=formula,
-        derivative=lambda obs, label: logistic.influence(obs, label, has_slope),
-        greater_is_better=None,
-        ideal=float(has_slope),
-        has_unsure_error=has_slope,
-        range=(-np.inf, np.inf),
-    )
+def _recalibration(obs: Observations, label: int, has_slope: bool) -> logistic.LogisticFit:
+    score, name = obs.scores[label], "calibration_slope" if has_slope else "calibration_intercept"
+    for sure in score[(score <= 0) | (score >= 1)][:1]:
+        raise DataError(
+            f"{name!r} takes the logit of each score, and `score` has {sure:g}. Get the scores "
+            "unrounded, or clip them, as in pl.col('p').clip(1e-6, 1 - 1e-6). If any such score is "
+            "wrong, the clip will decide the slope, so try more than one."
+        )
+    return logistic.recalibration(obs, label, has_slope)
 
 
-def _observed_expected(obs: Observations, label: int) -> Array:
+def _calibration_intercept(obs: Observations, label: int) -> Array:
+    return _recalibration(obs, label, has_slope=False).intercept
+
+
+def calibration_slope(obs: Observations, label: int) -> Array:
+    return _recalibration(obs, label, has_slope=True).slope
+
+
+def observed_expected(obs: Observations, label: int) -> Array:
     return np.asarray(obs.total(obs.is_true(label)) / obs.total(_score(obs, label)))
 
 
-def _observed_expected_derivative(obs: Observations, label: int) -> Array:
-    ratio, score = _observed_expected(obs, label), _score(obs, label)
+def _observed_expected_influence(obs: Observations, label: int) -> Array:
+    ratio, score = observed_expected(obs, label), _score(obs, label)
     return np.asarray(
         (obs.is_true(label) - obs.per_row(ratio) * score) / obs.per_row(obs.total(score))
     )
 
 
-def _scaled_brier(obs: Observations, label: int) -> Array:
+def scaled_brier(obs: Observations, label: int) -> Array:
     is_true = obs.is_true(label)
     by_prevalence = obs.total(is_true) * (obs.total(~is_true) / obs.total())
     errors = obs.total(squared_error(is_true, obs.scores[label]))
     return np.where(by_prevalence > 0, 1 - errors / by_prevalence, np.nan)
 
 
-def _scaled_brier_derivative(obs: Observations, label: int) -> Array:
+def _scaled_brier_influence(obs: Observations, label: int) -> Array:
     is_true = obs.is_true(label)
     own = squared_error(is_true, obs.scores[label])
     of_prevalence = squared_error(is_true, obs.per_row(obs.total(is_true) / obs.total()))
-    ratio, total = obs.per_row(1 - _scaled_brier(obs, label)), obs.per_row(obs.total(of_prevalence))
+    ratio, total = obs.per_row(1 - scaled_brier(obs, label)), obs.per_row(obs.total(of_prevalence))
     return np.asarray((ratio * of_prevalence - own) / total)
 
 
 def _miscalibration(obs: Observations, label: int) -> Array:
     """Dimitriadis, Gneiting and Jordan (2021): what the isotonic fit takes off the Brier score."""
-    points = ranking(obs, label).accumulate(obs.mass)
+    points = ranking(obs, label).accumulate(obs.total_weight)
     rates = fitted_rates(points)
     # Within a level the rate is the prevalence, so its rows' errors sum to its positives' 1 − rate.
     gained = np.diff(points.tp, prepend=0).clip(0)
@@ -178,20 +155,34 @@ def _score(obs: Observations, label: int) -> Array:
 
 
 CALIBRATION_METRICS = (
-    _recalibration("calibration_intercept", has_slope=False),
-    _recalibration("calibration_slope", has_slope=True),
-    ObservedOverExpected(
+    CalibrationMetric(
+        name="calibration_intercept",
+        formula=_calibration_intercept,
+        influence_function=partial(logistic.influence, has_slope=False),
+        greater_is_better=None,
+        ideal=0.0,
+        range=(-np.inf, np.inf),
+    ),
+    CalibrationMetric(
+        name="calibration_slope",
+        formula=calibration_slope,
+        influence_function=partial(logistic.influence, has_slope=True),
+        greater_is_better=None,
+        ideal=1.0,
+        range=(-np.inf, np.inf),
+    ),
+    CalibrationMetric(
         name="observed_expected",
-        formula=_observed_expected,
-        derivative=_observed_expected_derivative,
+        formula=observed_expected,
+        influence_function=_observed_expected_influence,
         greater_is_better=None,
         ideal=1.0,
         range=(0.0, np.inf),
     ),
-    ScaledBrier(
+    CalibrationMetric(
         name="scaled_brier",
-        formula=_scaled_brier,
-        derivative=_scaled_brier_derivative,
+        formula=scaled_brier,
+        influence_function=_scaled_brier_influence,
         greater_is_better=True,
         range=(-np.inf, 1.0),
     ),

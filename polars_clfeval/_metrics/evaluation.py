@@ -1,21 +1,22 @@
 """What to measure: a request together with its metrics and their averaging."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
+from polars_clfeval._inputs.request import Needs, Request
+from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
 from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.ranked import HandTill
 from polars_clfeval._metrics.registry import several_metrics
-from polars_clfeval._results.schemas import Fields, label_field
+from polars_clfeval._sample.baselines import Pairing
+from polars_clfeval._sample.sample import Answers
+from polars_clfeval._schemas import Fields
 
 MAX_CLASS_ROWS = 10_000_000
 
@@ -28,7 +29,7 @@ class Evaluation:
     zero_division: float | None
 
     @classmethod
-    def of(
+    def parse(
         cls, request: Request, metrics: Any, average: Average, zero_division: float | None = None
     ) -> "Evaluation":
         check_choice("average", average, (*AVERAGES, None))
@@ -41,38 +42,23 @@ class Evaluation:
             average = _average_of_some(average, chosen)
         if request.is_multilabel or average == "samples":
             average = _average_of_labels(request, average)
-            chosen = [
-                m if m.is_coverage else for_label_sets(m, average, zero_division) for m in chosen
-            ]
-        needs: dict[str, list[str]] = {}
-        for metric in chosen:
-            needs.setdefault(metric.needs, []).append(metric.name)
-        ordered = [m.name for m in chosen if m.needs_order and average not in (None, "binary")]
-        of_scores = [m.name for m in chosen if m.needs != "predictions"]
-        is_over_classes = average in ("macro", "micro", "weighted")
-        request = replace(
-            request.using(needs),
-            order_for=listing(ordered) if is_over_classes or request.positive is None else None,
-            averages_scores=listing(of_scores) if is_over_classes else None,
-            needs_sums_of_one=any(
-                m.needs in ("probabilities", "confidence") and m.ideal is None for m in chosen
-            ),
-        )
-        return cls(request, chosen, average, zero_division)
+            chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
+        needs = metric_needs(chosen, average, has_positive=request.positive is not None)
+        return cls(request.needing(needs), chosen, average, zero_division)
 
     @classmethod
-    def of_one(cls, request: Request, metric: Any, average: Average) -> "Evaluation":
+    def parse_one(cls, request: Request, metric: Any, average: Average) -> "Evaluation":
         """For methods that order things by one number."""
         check_choice("average", average, AVERAGES)
         default = "roc_auc" if request.scores else "accuracy"
-        evaluation = cls.of(request, [default if metric is None else metric], average)
+        evaluation = cls.parse(request, [default if metric is None else metric], average)
         evaluation.metrics[0].direction()
         refuse_coverage(evaluation.metrics[0])
         return evaluation
 
     @property
     def label_fields(self) -> Fields:
-        return label_field(self.request) if self.average is None else []
+        return self.request.label_field if self.average is None else []
 
     def scope(self, obs: Observations) -> Scope:
         average = self.average
@@ -84,7 +70,7 @@ class Evaluation:
                 "Pass `positive=`, or another `average`."
             )
         if self.request.average_over is not None:
-            return self._scope_of_some(obs, obs.codes_of(self.request.average_over))
+            return self._scope_of_some(obs, obs.codes(self.request.average_over))
         is_one = self.request.positive is not None or len(obs.scored) == 1
         if average == "binary" or (is_one and obs.positive is not None):
             classes = np.array([obs.positive or 0])
@@ -102,34 +88,77 @@ class Evaluation:
                 "are merged, so `average_over` cannot name them."
             )
         unscored = [label for label in over.tolist() if label not in obs.scored]
-        if request.values_for and unscored and (len(obs.scored) == 1 or len(unscored) == len(over)):
+        if (
+            request.needs.scores
+            and unscored
+            and (len(obs.scored) == 1 or len(unscored) == len(over))
+        ):
             raise DataError(
                 f"`average_over` has {obs.classes[unscored[0]]!r}, which has no score for "
-                f"{request.values_for}. Give `score` a column for every class."
+                f"{request.needs.scores}. Give `score` a column for every class."
             )
         if self.average is None:
             return Scope(None, over, self.zero_division)
         return Scope(self.average, np.arange(obs.n_classes), self.zero_division, over)
 
-    def sizes(self, sample: Sample, segment: Array) -> dict[str, Array]:
-        """The columns from `n` to `n_dropped`, for the rows of a `grid` over all segments."""
-        found = {name: values[segment] for name, values in sample.sizes().items()}
-        if self.average is None and (is_answered := sample.is_answered) is not None:
-            of_all_models = replace(sample, answered=[is_answered], own=sample.models[:1])
-            scope = self.scope(sample.own[0]).undefined_as_null()
-            of_classes = COVERAGE.values(of_all_models.answers(0, by_class=True), scope)
-            found["coverage"] = of_classes.repeat(len(segment) // of_classes.size)
-        return found
-
-    def subject(self, metric: Metric, sample: Sample, model: int) -> tuple[Observations, Scope]:
-        """The rows that a metric measures. `model` is a position among the sample's own."""
-        obs = sample.models[model]
+    def measured(self, metric: Metric, answers: Answers) -> tuple[Observations, Scope]:
+        """The rows and the classes that a metric measures."""
         if not metric.is_coverage:
-            return obs, self.scope(obs)
+            return answers.obs, self.scope(answers.obs)
         if self.average is not None:
-            return sample.answers(model), Scope("binary", np.array([1]))
+            return answers.coverage_rows(), Scope("binary", np.array([1]))
         # The coverage of a class is the share of its own rows that were answered.
-        return sample.answers(model, by_class=True), self.scope(obs)
+        return answers.coverage_rows(by_class=True), self.scope(answers.obs)
+
+    def result_rows(
+        self, answers: Answers, each: int = 1, pairing: Pairing | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """`each` rows per segment, or per compared group, and per column of the scope.
+
+        It gives their segments, and their columns from `label` to `n_dropped`.
+        """
+        obs, scope = answers.obs, self.scope(answers.obs)
+        n_groups = obs.n_segments if pairing is None else len(pairing)
+        if scope.average is None and (n := n_groups * scope.width * each) > MAX_CLASS_ROWS:
+            raise DataError(
+                f"{scope.width:,} classes in {n_groups:,} segments make {n:,} rows, over the limit "
+                f"of {MAX_CLASS_ROWS:,}. Ask for an average, or pass `positive=` or less in `by`."
+            )
+        group = np.arange(n_groups).repeat(scope.width * each)
+        columns: dict[str, Any]
+        if pairing is None:
+            segment, columns = group, {name: v[group] for name, v in answers.sizes().items()}
+        else:
+            segment, columns = pairing.segment[group], pairing.columns(group, answers)
+        if scope.average is None:
+            columns["label"] = obs.classes[np.tile(scope.classes.repeat(each), n_groups)]
+        if scope.average is None and answers.is_answered is not None and len(group):
+            rows = answers.coverage_rows(by_class=True)
+            rows = rows if pairing is None else pairing.regroup(rows)
+            coverage = COVERAGE.values(rows, scope.undefined_as_null())
+            columns["coverage"] = coverage[:n_groups].repeat(each)
+        return segment, columns
+
+
+def metric_needs(metrics: list[Metric], average: Average, has_positive: bool) -> Needs:
+    def who(*inputs: Input) -> str:
+        return listing(metric.name for metric in metrics if metric.needs in inputs)
+
+    is_over_classes = average in ("macro", "micro", "weighted")
+    is_ordered = is_over_classes or (average == "auto" and not has_positive)
+    of_scores = who("scores", "probabilities", "class scores", "confidence")
+    return Needs(
+        predictions=bool(who("predictions")),
+        scores=who("scores", "probabilities"),
+        class_ranks=who("class scores"),
+        confidence=who("confidence"),
+        probabilities=who("probabilities", "confidence"),
+        sums_to_one=any(
+            m.needs in ("probabilities", "confidence") and m.ideal is None for m in metrics
+        ),
+        class_order=listing(m.name for m in metrics if m.needs_order and is_ordered),
+        averaged_scores=of_scores if is_over_classes else "",
+    )
 
 
 def refuse_coverage(metric: Metric) -> None:
@@ -163,23 +192,9 @@ def _average_of_labels(request: Request, average: Average) -> Average:
 
 def default_metrics(request: Request) -> list[str]:
     has_class_scores = not all(scores.is_single for scores in request.scores)
-    predicts = request.has_pred or request.threshold is not None or has_class_scores
-    of_counts = ["accuracy", "precision", "recall", "f1"] if predicts else []
-    of_scores = ["roc_auc", "average_precision"] if request.scores else []
-    return of_counts + of_scores + ["coverage"] * (request.abstain is not None)
-
-
-def grid(
-    obs: Observations, scope: Scope, each: int = 1, segments: Array | None = None
-) -> tuple[Array, dict[str, Any]]:
-    """The segment and the label of `each` rows per segment and column of the scope."""
-    segments = np.arange(obs.n_segments) if segments is None else segments
-    if scope.average is None and (n := len(segments) * scope.width * each) > MAX_CLASS_ROWS:
-        raise DataError(
-            f"{scope.width:,} classes in {len(segments):,} segments make {n:,} rows, over the "
-            f"limit of {MAX_CLASS_ROWS:,}. Ask for an average, or pass `positive=` or less in `by`."
-        )
-    segment = np.repeat(segments, scope.width * each)
-    if scope.average is not None:
-        return segment, {}
-    return segment, {"label": obs.classes[np.tile(scope.classes.repeat(each), len(segments))]}
+    names = []
+    if request.has_pred or request.threshold is not None or has_class_scores:
+        names += ["accuracy", "precision", "recall", "f1"]
+    if request.scores:
+        names += ["roc_auc", "average_precision"]
+    return names if request.abstain is None else [*names, "coverage"]

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, group_sum
-from polars_clfeval._kernels.counts import pair_support, pairs_in_use
-from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._metrics.base import Scope
-from polars_clfeval._metrics.count_formulas import kappa, of_two_classes
+from polars_clfeval._metrics.count_formulas import kappa, two_class_formula
 from polars_clfeval._metrics.counted import CountMetric
 
 
@@ -21,41 +21,43 @@ class WeightedKappa(CountMetric):
     needs_counts_alone: ClassVar[bool] = False
 
     def values(self, obs: Observations, scope: Scope) -> Array:
-        if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
+        if not scope.is_averaged or obs.one_label.pred is None or obs.n_classes <= 2:
             return super().values(obs, scope)
-        segments, (true, called) = pairs_in_use(obs).segments, _shares(obs)
-        by_chance = segments.sum(true * self._distances_to(called, obs))
+        segments, (true, predicted) = obs.pairs().segments, _shares(obs)
+        by_chance = segments.sum(true * self._distances_to(predicted, obs))
         kappa = 1 - obs.total(self._errors(obs)) / obs.total() / by_chance
         undefined = np.nan if scope.zero_division is None else scope.zero_division
-        has_two_classes = segments.sum(np.where(true + called > 0, 1.0, 0.0)) > 1
+        has_two_classes = segments.sum(np.where(true + predicted > 0, 1.0, 0.0)) > 1
         return np.where(has_two_classes, kappa, undefined)[..., None]
 
     def influence(self, obs: Observations, scope: Scope) -> Array:
-        if not scope.is_averaged or obs.pred is None or obs.n_classes <= 2:
+        if not scope.is_averaged or obs.one_label.pred is None or obs.n_classes <= 2:
             return super().influence(obs, scope)
-        pairs, shares, errors = pairs_in_use(obs), _shares(obs), self._errors(obs)
-        to_true, to_called = self._distances_to(shares, obs)
-        by_chance = obs.per_row(pairs.segments.sum(shares[0] * to_called))
+        pairs, shares, errors = obs.pairs(), _shares(obs), self._errors(obs)
+        to_true, to_predicted = self._distances_to(shares, obs)
+        by_chance = obs.per_row(pairs.segments.sum(shares[0] * to_predicted))
         observed, n = obs.per_row(obs.total(errors) / obs.total()), obs.per_row(obs.total())
-        more_by_chance = to_called[pairs.truth] + to_true[pairs.pred]
+        more_by_chance = to_predicted[pairs.truth] + to_true[pairs.pred]
         return np.asarray((observed * (more_by_chance / by_chance - 1) - errors) / by_chance / n)
 
     def _errors(self, obs: Observations) -> Array:
         position = _positions(obs)
-        return np.asarray(np.abs(position[obs.truth] - position[obs.pred]) ** self.power)
+        return np.asarray(
+            np.abs(position[obs.one_label.truth] - position[obs.one_label.pred]) ** self.power
+        )
 
     def _distances_to(self, shares: Array, obs: Observations) -> Array:
         """Each class's mean distance to `shares`, without a table of classes by classes.
 
-        The last axis of both runs along `pairs_in_use`.
+        The last axis of both runs along `obs.pairs()`.
         """
-        pairs, of_classes = pairs_in_use(obs), _positions(obs)
-        segments, position = pairs.segments, of_classes[pairs.classes(obs.n_classes)]
+        pairs, places = obs.pairs(), _positions(obs)
+        segments, position = pairs.segments, places[pairs.classes(obs.n_classes)]
         x = position - segments.spread(segments.sum(shares * position))
         if self.power == 2:
             return np.asarray(x**2 + segments.spread(segments.sum(shares * x**2)))
         sums = np.array([shares, shares * x])
-        if (np.diff(of_classes) > 0).all():
+        if (np.diff(places) > 0).all():
             below, moment = segments.running_sum(sums)
         else:
             order = np.lexsort((position, segments.numbers()))
@@ -67,18 +69,24 @@ class WeightedKappa(CountMetric):
 def weighted_kappa(name: str, power: int) -> WeightedKappa:
     # Between two classes every error has the same distance, which is the plain kappa.
     return WeightedKappa(
-        name=name, power=power, formula=of_two_classes(kappa), overall=kappa, range=(-1.0, 1.0)
+        name=name,
+        power=power,
+        formula=two_class_formula(kappa),
+        overall=kappa,
+        range=(-1.0, 1.0),
+        needs_order=True,
+        label_set_form="refused",
     )
 
 
 def _shares(obs: Observations) -> Array:
     """The true and the predicted share of its segment, with the axes (2, ..., pair in use).
 
-    Products of shares, unlike those of masses, stay in range under any unit of weight.
+    Products of shares, unlike those of weights, stay in range under any unit of weight.
     """
-    pairs, true = pairs_in_use(obs), pair_support(obs)
-    called = group_sum(pairs.pred, true.shape[-1], obs.mass)
-    return np.asarray(np.array([true, called]) / pairs.segments.spread(pairs.segments.sum(true)))
+    pairs, true = obs.pairs(), obs.pair_support()
+    predicted = group_sum(pairs.pred, true.shape[-1], obs.total_weight)
+    return np.asarray(np.array([true, predicted]) / pairs.segments.spread(pairs.segments.sum(true)))
 
 
 def _positions(obs: Observations) -> Array:

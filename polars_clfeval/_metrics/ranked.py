@@ -6,11 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Numbers, scale_of
-from polars_clfeval._kernels.counts import Counts, class_support, own_support
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import RunningCounts, Steps, ranking, steps
-from polars_clfeval._metrics.base import ClassScoreMetric, Pulls, Scope, class_shares
+from polars_clfeval._arrays.numbers import Array, Counts, Numbers, overflow_guard
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import RunningCounts, Steps, ranking, steps
+from polars_clfeval._metrics.base import ClassScoreMetric, LabelSetForm, Scope, class_shares
 from polars_clfeval._metrics.count_formulas import PRECISION
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
@@ -20,54 +19,31 @@ ROUNDING = 1e-12
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RankMetric(ClassScoreMetric):
     formula: Callable[[Steps], Numbers]
-    # The derivative by the mass of a positive and of a negative row at each distinct score.
-    slopes: Callable[[RunningCounts, Array], tuple[Array, Array]] | None = None
-    # How much of the range one row of the rarer class is taken to decide, in units of its share.
-    row_effect: float = 1.0
-    # Given where only the rows at the top count: how much mass that is.
-    top_mass: float | None = None
+    # The influence of a positive and of a negative row at each distinct score.
+    influence_at_points: Callable[[RunningCounts, Array], tuple[Array, Array]] | None = None
+    # Whether it is a share of the pairs of a positive and a negative, or a multiple of that.
+    is_auc: bool = False
+    # Given where only the rows at the top count: how much weight that is.
+    top_weight: float | None = None
     is_ranking: ClassVar[bool] = True
 
-    def of_class(self, obs: Observations, label: int) -> Array:
-        return np.asarray(self.of_steps(steps(obs, label)))
+    def class_value(self, obs: Observations, label: int) -> Array:
+        return np.asarray(self.value_from_steps(steps(obs, label)))
 
-    def of_steps(self, found: Steps) -> Numbers:
+    def value_from_steps(self, found: Steps) -> Numbers:
         return self.formula(found).clip(*self.range)
-
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        if self.top_mass is not None:
-            rows = (self.top_mass * obs.total() / obs.squared().total())[:, None]
-        return super().pulls(obs, scope, value, rows / self.row_effect)
-
-    @property
-    def is_auc(self) -> bool:
-        return self.slopes in (_roc_auc_slopes, _gini_slopes)
 
     @property
     def has_influence(self) -> bool:
-        return self.slopes is not None
+        return self.influence_at_points is not None
 
     def class_influence(self, obs: Observations, label: int) -> Array:
-        if self.slopes is None:
+        if self.influence_at_points is None:
             raise NotImplementedError
         ranked = ranking(obs, label)
-        points = ranked.accumulate(obs.mass)
+        points = ranked.accumulate(obs.total_weight)
         obs.sums.get_or(("steps", label), points.steps)
-        return ranked.to_rows(*self.slopes(points, self.of_class(obs, label)))
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class AveragePrecision(RankMetric):
-    def pulls(self, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
-        """It is a mean over the positives, however few the negatives.
-
-        Each counts itself in its precision, which lifts it, so the pull down is doubled.
-        """
-        if not scope.is_averaged:
-            mass, squares = (own_support(each, scope.classes) for each in (obs, obs.squared()))
-            rows = mass**2 / squares
-        share = Pulls.of_share(value, self.range, rows)
-        return share._replace(down=2 * share.down)
+        return ranked.to_rows(*self.influence_at_points(points, self.class_value(obs, label)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,19 +54,21 @@ class HandTill(RankMetric):
     weigh the same, so this takes a sort per class and not one per pair.
     """
 
+    label_set_form: LabelSetForm = "refused"
+
     def weighs_classes_alike(self, scope: Scope) -> bool:
         return scope.is_averaged
 
-    def of_class(self, obs: Observations, label: int) -> Array:
+    def class_value(self, obs: Observations, label: int) -> Array:
         def balance() -> Observations:
-            support = class_support(obs)
-            pairs = obs.within_segment(obs.truth, obs.n_classes)
+            support = obs.class_support()
+            pairs = obs.within_segment(obs.one_label.truth, obs.n_classes)
             of_rows = support.reshape(*support.shape[:-2], -1)[..., pairs]
-            return obs.with_mass(obs.weigh(1 / of_rows))
+            return obs.reweighted(obs.weigh(1 / of_rows))
 
         if len(obs.scores) == 1:  # Its one rival is the rest.
-            return super().of_class(obs, label)
-        return super().of_class(obs.sums.get_or("balanced", balance), label)
+            return super().class_value(obs, label)
+        return super().class_value(obs.sums.get_or("balanced", balance), label)
 
     def values(self, obs: Observations, scope: Scope) -> Array:
         if not scope.is_averaged or len(obs.scores) == 1:
@@ -99,15 +77,17 @@ class HandTill(RankMetric):
             return super().values(obs, replace(scope, average="macro"))
         # A pair weighs as its two classes together, as in scikit-learn.
         shares = class_shares(obs, scope)
-        against_rest = ROC_AUC.of_classes(obs, list(range(obs.n_classes)))
+        against_rest = ROC_AUC.class_values(obs, list(range(obs.n_classes)))
         as_rival = np.where(shares == 0, 0.0, (1 - shares) * against_rest).sum(-1, keepdims=True)
         rivals = np.count_nonzero(shares, axis=-1, keepdims=True) - 1
         return np.asarray((super().values(obs, scope) + as_rival / rivals) / 2)
 
 
-def _per_pair(s: Steps, negatives: Numbers) -> Numbers:
+def _mean_over_pairs(s: Steps, negatives: Numbers) -> Numbers:
     """Average over all pairs of a positive and a negative, given each step's share of them."""
-    unit = scale_of(s.positives + s.negatives)
+    if not s.is_weighted:
+        return s.segments.sum(s.gained * negatives) / s.positives / s.negatives
+    unit = overflow_guard(s.positives + s.negatives)
     pairs = s.segments.sum(
         (s.gained * s.segments.spread(unit)) * (negatives * s.segments.spread(unit))
     )
@@ -115,7 +95,7 @@ def _per_pair(s: Steps, negatives: Numbers) -> Numbers:
 
 
 def _roc_auc(s: Steps) -> Numbers:
-    return _per_pair(s, s.segments.spread(s.negatives) - (s.fp + s.fp_above) / 2)
+    return _mean_over_pairs(s, s.segments.spread(s.negatives) - (s.fp + s.fp_above) / 2)
 
 
 def _midway(counts: Array) -> Array:
@@ -125,7 +105,7 @@ def _midway(counts: Array) -> Array:
     return np.multiply(midway, 0.5, out=midway)
 
 
-def _roc_auc_slopes(points: RunningCounts, auc: Array) -> tuple[Array, Array]:
+def _roc_auc_influence(points: RunningCounts, auc: Array) -> tuple[Array, Array]:
     """DeLong, DeLong and Clarke-Pearson (1988): each row's placement less the AUC."""
     spread, pairs = points.segments.spread, points.positives * points.negatives.astype(np.float64)
     for_positives, for_negatives = _midway(points.fp), _midway(points.tp)
@@ -136,25 +116,25 @@ def _roc_auc_slopes(points: RunningCounts, auc: Array) -> tuple[Array, Array]:
     return for_positives, for_negatives
 
 
-def _gini_slopes(points: RunningCounts, gini: Array) -> tuple[Array, Array]:
-    for_positives, for_negatives = _roc_auc_slopes(points, (gini + 1) / 2)
+def _gini_influence(points: RunningCounts, gini: Array) -> tuple[Array, Array]:
+    for_positives, for_negatives = _roc_auc_influence(points, (gini + 1) / 2)
     return 2 * for_positives, 2 * for_negatives
 
 
 def _precision(tp: Numbers, fp: Numbers) -> Numbers:
-    """Precision for use as a factor: 0 where nothing is called."""
-    return PRECISION.of_counts(Counts(tp, fp, None, None), undefined=0.0)
+    """Precision for use as a factor: 0 where nothing is predicted positive."""
+    return PRECISION.value_from_counts(Counts(tp, fp, None, None), undefined=0.0)
 
 
-def _average_precision(s: Steps) -> Numbers:
+def average_precision(s: Steps) -> Numbers:
     return s.segments.sum(s.gained * _precision(s.tp, s.fp)) / s.positives
 
 
-def _average_precision_slopes(points: RunningCounts, value: Array) -> tuple[Array, Array]:
+def _average_precision_influence(points: RunningCounts, value: Array) -> tuple[Array, Array]:
     """A row moves the precision at every step from its own on; a positive also adds a step."""
     segments, precision = points.segments, _precision(points.tp, points.fp)
-    called = points.tp + points.fp
-    rises = np.where(called > 0, np.diff(points.tp, prepend=0) / called, 0.0)
+    predicted = points.tp + points.fp
+    rises = np.where(predicted > 0, np.diff(points.tp, prepend=0) / predicted, 0.0)
 
     def from_here_on(terms: Array) -> Array:
         so_far = segments.running_sum(terms.copy())
@@ -185,7 +165,7 @@ def partial_auc(name: str, max_fpr: float, standardize: bool) -> RankMetric:
         limit = max_fpr * s.segments.spread(s.negatives)
         before, after = np.maximum(limit - s.fp_above, 0), np.maximum(limit - s.fp, 0)
         inside = np.where(after > 0, 1.0, np.fmin(before / (s.fp - s.fp_above), 1.0))
-        area = _per_pair(s, inside * (before + after) / 2)
+        area = _mean_over_pairs(s, inside * (before + after) / 2)
         return mcclish(area) if standardize else area
 
     limits = (float(mcclish(0.0)), 1.0) if standardize else (0.0, max_fpr)
@@ -224,15 +204,16 @@ def precision_at(name: str, k: int) -> RankMetric:
         enough = s.positives + s.negatives >= k * (1 - ROUNDING)
         return np.where(enough, s.segments.sum(s.gained * inside) / k, np.nan)
 
-    return RankMetric(name=name, formula=formula, top_mass=k)
+    return RankMetric(name=name, formula=formula, top_weight=k)
 
 
-# A positive that goes wrong seldom ranks below all negatives. Near an AUC of 1, the variance of
-# Hanley and McNeil (1982) has it lose to between a quarter and a half of them.
-_OF_PAIRS = 0.4
-ROC_AUC = RankMetric(name="roc_auc", formula=_roc_auc, slopes=_roc_auc_slopes, row_effect=_OF_PAIRS)
-AVERAGE_PRECISION = AveragePrecision(
-    name="average_precision", formula=_average_precision, slopes=_average_precision_slopes
+ROC_AUC = RankMetric(
+    name="roc_auc", formula=_roc_auc, influence_at_points=_roc_auc_influence, is_auc=True
+)
+AVERAGE_PRECISION = RankMetric(
+    name="average_precision",
+    formula=average_precision,
+    influence_at_points=_average_precision_influence,
 )
 RANK_METRICS = (
     ROC_AUC,
@@ -241,14 +222,14 @@ RANK_METRICS = (
         ROC_AUC,
         name="gini",
         formula=lambda s: 2 * _roc_auc(s) - 1,
-        slopes=_gini_slopes,
+        influence_at_points=_gini_influence,
         range=(-1.0, 1.0),
     ),
-    HandTill(name="roc_auc_ovo", formula=_roc_auc, row_effect=_OF_PAIRS),
+    HandTill(name="roc_auc_ovo", formula=_roc_auc, is_auc=True),
     RankMetric(name="ks", formula=_ks),
     RankMetric(
         name="roc_auc_tie_bound",
-        formula=lambda s: _per_pair(s, (s.fp - s.fp_above) / 2),
+        formula=lambda s: _mean_over_pairs(s, (s.fp - s.fp_above) / 2),
         greater_is_better=False,
         range=(0.0, 0.5),
     ),

@@ -9,11 +9,12 @@ import polars as pl
 from polars_clfeval._errors import DataError, suggestion
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.calibration import CALIBRATION_METRICS
-from polars_clfeval._metrics.count_formulas import COUNT_METRICS, COVERAGE, from_expression
+from polars_clfeval._metrics.count_formulas import COUNT_METRICS, COVERAGE
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.custom import custom_metric
+from polars_clfeval._metrics.means import MEAN_METRICS
 from polars_clfeval._metrics.multilabel import LABEL_RANKING_AP
 from polars_clfeval._metrics.ranked import RANK_METRICS
-from polars_clfeval._metrics.scored import MEAN_METRICS
 
 IntoMetric: TypeAlias = str | Metric | pl.Expr
 IntoMetrics: TypeAlias = IntoMetric | Sequence[IntoMetric]
@@ -51,7 +52,7 @@ def one_metric(given: Any) -> Metric:
     if isinstance(given, Metric):
         return given
     if isinstance(given, pl.Expr):
-        return from_expression(given, greater_is_better=None)
+        return custom_metric(given)
     if not isinstance(given, str):
         raise DataError(
             "A metric is a name, the result of a function in polars_clfeval.metric, or an "

@@ -1,27 +1,27 @@
 """The table of `explain_change`."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._inference.conditions import Feature
-from polars_clfeval._inputs.baselines import Baseline
 from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
+from polars_clfeval._metrics.counted import CountMetric, Formula
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
-from polars_clfeval._monitoring.features import doubts_of_ids, paired, watched
-from polars_clfeval._monitoring.ratios import check_ratio, denominator
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import fields_of
+from polars_clfeval._metrics.means import MeanMetric
+from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
+from polars_clfeval._plans.execution import Part, computed_plan, final_result
+from polars_clfeval._sample.baselines import Baseline
+from polars_clfeval._sample.sample import Sample
 
 MAX_ROWS = 5_000_000
 
@@ -30,45 +30,48 @@ def explain_change(
     request: Request, given: Any, average: Average, across: Any, named: Any, features: Any
 ) -> Frame:
     check_choice("average", average, AVERAGES)
-    evaluation = Evaluation.of(request, [given], average)
+    evaluation = Evaluation.parse(request, [given], average)
     request, [metric] = evaluation.request, evaluation.metrics
     refuse_coverage(metric)
-    check_ratio(metric, evaluation.average)
-    baseline = Baseline.of(request, across, named)
-    columns = watched(baseline, features, "features")
+    _check_ratio(metric, evaluation.average)
+    baseline = Baseline.parse(request, across, named)
+    columns = watched_columns(baseline, features, "features")
 
     def compute(sample: Sample) -> Iterator[Part]:
-        pairing = paired(baseline, sample)
-        if pairing is None or not len((everyone := sample.everyone()).data):
+        pairing = paired_periods(baseline, sample)
+        if pairing is None or not len(sample.rows):
             return
-        cut = list(_features(columns, everyone, baseline, pairing.n_sides))
-        for model, own, obs in sample.apart():
-            scope, obs = evaluation.scope(obs), pairing.regroup(obs)
-            check_ratio(metric, scope.average)
-            answers = None if own.is_answered is None else pairing.regroup(own.answers(0))
-            tables = [_table(metric, obs, scope, each, pairing.pairs, answers) for each in cut]
-            if tables:
-                table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
-                group = table["group"].to_numpy()
-                values = pairing.columns(group, own) | table.drop("group").to_dict()
-                yield Part(model, pairing.segment[group], values)
+        cut = list(_features(columns, sample, baseline, pairing.n_sides))
+        for answers in sample.models if cut else []:
+            scope, obs = evaluation.scope(answers.obs), pairing.regroup(answers.obs)
+            _check_ratio(metric, scope.average)
+            asked = (
+                None if answers.is_answered is None else pairing.regroup(answers.coverage_rows())
+            )
+            tables = [_table(metric, obs, scope, each, pairing.pairs, asked) for each in cut]
+            table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
+            group = table["group"].to_numpy()
+            values = pairing.columns(group, answers) | table.to_dict()
+            yield Part(answers.number, pairing.segment[group], values)
 
-    fields = baseline.fields(fields_of(request, schemas.CHANGE))
-    return plan.evaluate(request, fields, compute, also_by=baseline.keys, also_read=columns)
+    result = baseline.fields(request.layout_fields(schemas.CHANGE))
+    rows = request.selected(also=[*baseline.keys, *columns])
+    parts = computed_plan(request, rows, result, compute, also_by=baseline.keys)
+    return final_result(parts, request, result, {}, [baseline.across])
 
 
 def _features(
     columns: list[Column], sample: Sample, baseline: Baseline, n_sides: int
 ) -> Iterator[Feature]:
-    obs = sample.models[0]
+    obs = sample.rows
     for column in columns:
-        values = sample.data[column.slot]
-        feature = Feature.of(column.name, values, obs.count)
+        values = sample.data[column.role]
+        feature = Feature.from_column(column.name, values, obs.count)
         n_values = len(feature.conditions) - values.has_nulls()
         n_known = obs.unweighted().total(values.is_not_null().to_numpy()).sum()
-        doubts = list(doubts_of_ids(column, n_values, n_known, "it explains nothing"))
-        baseline.request.source.doubt(f"ids in {column.name}", doubts)
-        if doubts:
+        messages = list(id_like_values(column, n_values, n_known, "it explains nothing"))
+        baseline.request.source.warn_once(f"ids in {column.name}", messages)
+        if messages:
             continue
         if (size := n_sides * len(feature.conditions)) > MAX_ROWS:
             raise DataError(
@@ -95,14 +98,14 @@ def _table(
         )
 
     obs = by_condition(
-        obs, feature.codes if answers is None else feature.codes[answers.is_called(1)]
+        obs, feature.codes if answers is None else feature.codes[answers.is_predicted(1)]
     )
     # These have the axes (group or reference, compared group, condition).
     n, below, value = (
         per_cell.reshape(-1, n_conditions)[pairs]
         for per_cell in (
             obs.unweighted().total(),
-            denominator(metric, obs, scope),
+            _denominator(metric, obs, scope),
             metric.values(obs, scope),
         )
     )
@@ -113,7 +116,7 @@ def _table(
     numbers |= {"baseline_value": value[1], "mix": mix, "performance": performance}
     if answers is not None:
         asked = by_condition(answers, feature.codes)
-        coverage = asked.total(asked.is_called(1)) / asked.total()
+        coverage = asked.total(asked.is_predicted(1)) / asked.total()
         numbers["coverage"] = coverage.reshape(-1, n_conditions)[pairs[0]]
     return pl.DataFrame(
         {name: each[group, condition] for name, each in numbers.items()}
@@ -128,3 +131,32 @@ def _kitagawa(share: Array, value: Array) -> tuple[Array, Array]:
     value = np.where(is_absent.all(axis=0), 0.0, np.where(is_absent, value[::-1], value))
     mix = (share[0] - share[1]) * value.mean(axis=0)
     return mix + 0.0, (value[0] - value[1]) * share.mean(axis=0)
+
+
+def _check_ratio(metric: Metric, average: Average) -> None:
+    needs = "`explain_change` needs a metric that is a ratio of two sums over the rows"
+    if isinstance(metric, MeanMetric):
+        return
+    if not isinstance(metric, CountMetric) or metric.declared().denominator is None:
+        raise DataError(
+            f"{needs}, as accuracy, recall, precision, F1, Brier and log loss are. "
+            f"{metric.name!r} is not, so it has no parts that add up. To see it in each condition, "
+            "pass the feature in `by` of `compare`."
+        )
+    if average in ("macro", "weighted") and metric.is_of_each_class:
+        raise DataError(
+            f"{needs}, and a {average} average of {metric.name!r} has a ratio per class. "
+            "Pass `positive=` for one class, or average='micro'."
+        )
+
+
+def _denominator(metric: Metric, obs: Observations, scope: Scope) -> Array:
+    """A value per segment, in any one unit."""
+    if not isinstance(metric, CountMetric):
+        return cast(MeanMetric, metric).totals(obs, scope)[:, 0]
+    total = CountMetric(name="", formula=cast(Formula, metric.declared().denominator))
+    if scope.is_averaged:
+        scope = replace(
+            scope, average="micro", over=scope.over if metric.is_of_each_class else None
+        )
+    return total.values(obs, scope)[:, 0]

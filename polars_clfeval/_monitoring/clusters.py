@@ -5,24 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polars_clfeval._arrays.numbers import Array, effective_size
+from polars_clfeval._arrays.rows import Rows
+from polars_clfeval._arrays.runs import compact, group_sum
 from polars_clfeval._inference import bounds
-from polars_clfeval._kernels.arrays import Array, compact, group_sum
-from polars_clfeval._kernels.observations import Observations
-
-# The noise is judged on about this many bins, since each one more takes more clusters to judge.
-COARSE_BINS = 5
 
 
 class Dependence(NamedTuple):
     """For each pair: the factor by which variance grows, and Student's degrees of freedom."""
 
     inflation: Array | float = 1.0
-    freedom: Array | float = np.inf
+    degrees_of_freedom: Array | float = np.inf
 
     @classmethod
-    def of(
+    def from_clusters(
         cls,
-        obs: Observations,
+        obs: Rows,
         amounts: Array | None,
         pairs: Array,
         bins_of: Callable[[int, Array], Array],
@@ -36,17 +34,17 @@ class Dependence(NamedTuple):
             side = np.repeat([0, 1], [len(rows_of[group]), len(rows_of[reference])])
             own = np.ones((3, len(rows))) if amounts is None else amounts[:, rows]
             if len(rows_of[group]) and len(rows_of[reference]):
-                found[:, i] = _of_pair(side, obs.cluster[rows], bins_of(reference, rows), own)
+                found[:, i] = _design_effect(side, obs.cluster[rows], bins_of(reference, rows), own)
         return cls(*found)
 
     def p_value(self, if_known: Array) -> Array:
         """Allow for a variance that few clusters gave, in a p-value that took it as known."""
-        if np.isinf(self.freedom).all():
+        if np.isinf(self.degrees_of_freedom).all():
             return if_known
-        return bounds.two_sided_p(bounds.critical(if_known / 2), self.freedom)
+        return bounds.two_sided_p(bounds.critical_value(if_known / 2), self.degrees_of_freedom)
 
 
-def _of_pair(side: Array, cluster: Array, bins: Array, amounts: Array) -> tuple[float, float]:
+def _design_effect(side: Array, cluster: Array, bins: Array, amounts: Array) -> tuple[float, float]:
     """The greatest design effect of any contrast of the bins (Rao and Scott's upper bound).
 
     The arguments have a value per row. A cluster may have rows on both sides.
@@ -55,15 +53,18 @@ def _of_pair(side: Array, cluster: Array, bins: Array, amounts: Array) -> tuple[
     used, bins = compact(bins, int(bins.max()) + 1)
     shape = (2, len(clusters), len(used))
     cells = np.ravel_multi_index((side, cluster, bins), shape)
-    mass, squares = group_sum(cells, int(np.prod(shape)), amounts[1:]).reshape(2, *shape)
-    total = mass.sum(axis=(1, 2), keepdims=True)
-    shares, sizes = mass.sum(axis=1, keepdims=True) / total, mass.sum(2, keepdims=True) / total
+    total_weight, squares = group_sum(cells, int(np.prod(shape)), amounts[1:]).reshape(2, *shape)
+    total = total_weight.sum(axis=(1, 2), keepdims=True)
+    shares, sizes = (
+        total_weight.sum(axis=1, keepdims=True) / total,
+        total_weight.sum(2, keepdims=True) / total,
+    )
     # Kish's number of clusters on the side that has fewer.
-    effective = 1 / (sizes**2).sum(axis=(1, 2)).max()
+    effective = effective_size(1, (sizes**2).sum(axis=(1, 2)).max())
     if (sizes > 0).sum(axis=(1, 2)).min() < 2:
         return np.nan, np.nan
-    # How far the gap in each bin's share moves without each cluster.
-    moved = np.subtract(*(mass / total - sizes * shares) / np.sqrt(1 - sizes))
+    # How far the gap in each bin's share moves without each cluster, corrected for its leverage.
+    moved = np.subtract(*(total_weight / total - sizes * shares) / np.sqrt(1 - sizes))
     of_independent_rows = (squares / total**2).sum(axis=(0, 1))
     inflation = np.linalg.norm(moved / np.sqrt(of_independent_rows), ord=2) ** 2
     return max(float(inflation), 1.0), max(float(effective) - 1, 1.0)

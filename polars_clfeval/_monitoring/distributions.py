@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, Runs
+from polars_clfeval._arrays.numbers import Array, fills_a_bin
+from polars_clfeval._arrays.runs import Runs
 
 # The distance is bounded for blocks of this many values, and worked out in few of them.
 BLOCK = 32
@@ -20,7 +21,7 @@ class Distribution:
     amounts: Array | None
 
     @classmethod
-    def of(cls, values: Array, amounts: Array | None, rows: Array) -> "Distribution":
+    def from_rows(cls, values: Array, amounts: Array | None, rows: Array) -> "Distribution":
         own = values[rows]
         if amounts is None:
             own.sort()
@@ -31,13 +32,13 @@ class Distribution:
         return cls(own, int(own.searchsorted(np.nan)), amounts)
 
     @cached_property
-    def _running_mass(self) -> Array:
+    def _running_weight(self) -> Array:
         return np.append(0.0, np.asarray(self.amounts)[1, : self.n_known].cumsum())
 
     def _share_before(self, positions: Array) -> Array:
         if self.amounts is None:
             return positions / self.n_known
-        return np.asarray(self._running_mass[positions] / self._running_mass[-1])
+        return np.asarray(self._running_weight[positions] / self._running_weight[-1])
 
     def _share_under(self, values: Array) -> Array:
         return self._share_before(self.values.searchsorted(values, "left"))
@@ -57,23 +58,23 @@ class Distribution:
         between = low + fraction * (high - low)
         quantiles = np.where(np.isfinite(between), between, low)[1:-1]
         tied = self._share_up_to(low) - self._share_under(low)
-        heavy = low[(tied * bins >= 1 - 1e-9) & (tied * rows > 1.5)]
+        heavy = low[fills_a_bin(tied, bins) & (tied * rows > 1.5)]
         return np.unique(np.concatenate([quantiles, heavy, np.nextafter(heavy, -np.inf)]))
 
     def _rows(self) -> float:
         """How many rows there would be if the lightest were one."""
         if self.amounts is None:
             return self.n_known
-        count, mass, _ = self.amounts[:, : self.n_known]
-        return float(min(mass.sum() / (mass / count).min(), 1e15))
+        count, total_weight, _ = self.amounts[:, : self.n_known]
+        return float(min(total_weight.sum() / (total_weight / count).min(), 1e15))
 
     def _at(self, rank: Array, rows: float) -> Array:
         """The values of these ranks, which count from 0 among `rows`."""
         if self.amounts is None:
             position = rank.astype(np.int64)
         else:
-            middle = (rank + 0.5) / rows * self._running_mass[-1]
-            position = self._running_mass.searchsorted(middle) - 1
+            middle = (rank + 0.5) / rows * self._running_weight[-1]
+            position = self._running_weight.searchsorted(middle) - 1
         return np.asarray(self.values[position.clip(0, self.n_known - 1)])
 
     def histogram(self, edges: Array) -> Array:

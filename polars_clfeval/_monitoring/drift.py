@@ -1,84 +1,87 @@
 """The table of `drift`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.encoding import encode
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import check_whole
 from polars_clfeval._inference.bounds import holm
-from polars_clfeval._inputs.arguments import Shared, parse
-from polars_clfeval._inputs.baselines import Baseline
+from polars_clfeval._inference.intervals import rows_for_variance
 from polars_clfeval._inputs.checks import EXACT_INTEGERS
 from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import Array, changes
-from polars_clfeval._kernels.encoding import encode, encode_rows
-from polars_clfeval._monitoring.features import doubts_of_ids, paired, watched
-from polars_clfeval._monitoring.shifts import Shift, Sides
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import declare, fields_of
+from polars_clfeval._inputs.request import RowRequest
+from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
+from polars_clfeval._monitoring.shifts import Shift, SidePairs
+from polars_clfeval._plans.execution import (
+    Part,
+    assembled,
+    final_result,
+    python_step,
+    read_once,
+    split_by,
+    with_roles_as_names,
+)
+from polars_clfeval._sample.baselines import Baseline
+from polars_clfeval._sample.sample import RowSample, read_row_sample
 
 MAX_BINS = 1000
 ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25
 
-Measure = Callable[[Sample, Sides, Column], Shift]
+Measure = Callable[[RowSample, SidePairs, Column], Shift]
 
 
-def drift(
-    frame: Frame, shared: Shared, cluster: Any, given: Any, across: Any, named: Any, bins: int
-) -> Frame:
+def drift(request: RowRequest, given: Any, across: Any, named: Any, bins: int) -> Frame:
     check_whole("bins", bins, 2, MAX_BINS)
-    # A constant stands in for the labels, so that the rows are read and checked as anywhere else.
-    request = parse(frame, shared, pl.lit(True), pl.lit(True), cluster=cluster)
-    baseline = Baseline.of(request, across, named)
-    columns = watched(baseline, given, "columns")
-    request = plan.read_once(request, also=[*baseline.keys, *columns])
-    fields = baseline.fields(fields_of(request, schemas.DRIFT))
+    baseline = Baseline.parse(request, across, named)
+    columns = watched_columns(baseline, given, "columns")
+    request = read_once(request, also=[*baseline.keys, *columns])
+    result = baseline.fields(request.layout_fields(schemas.DRIFT))
+    schema = with_roles_as_names(request).result_schema(result)
 
-    def tested(some: list[Column], measure: Measure, **how: Any) -> Frame:
-        def compute(sample: Sample) -> Iterator[Part]:
-            if pairing := paired(baseline, sample):
-                sides = Sides(pairing.regroup(sample.models[0]), pairing.pairs)
-                common = pairing.columns(pairing.pairs[0], sample) | {
-                    "p_adjusted": None,
-                    "verdict": None,
-                }
+    def tests(some: list[Column], measure: Measure, split: RowRequest, data: Frame) -> pl.LazyFrame:
+        def work(data: pl.DataFrame) -> pl.DataFrame:
+            sample, parts = read_row_sample(data, split, request.drops_missing), []
+            if pairing := paired_periods(baseline, sample):
+                sides = SidePairs(pairing.regroup(sample.rows), pairing.pairs)
+                common = pairing.columns(pairing.pairs[0], sample)
+                common |= {"p_adjusted": None, "verdict": None}
                 for column in some:
-                    found = measure(sample, sides, column)._asdict()
-                    yield Part(0, pairing.segment, common | found | {"column": column.name})
+                    found = measure(sample, sides, column)._asdict() | {"column": column.name}
+                    parts.append(Part(0, pairing.segment, common | found))
+            return assembled(request, sample.keys[: len(request.by)], parts, schema)
 
-        return plan.evaluate(request, fields, compute, **how)
+        return python_step(data, schema, work).lazy()
 
-    def of_numbers(sample: Sample, sides: Sides, column: Column) -> Shift:
-        return sides.of_numbers(column, _floats(sample.data[column.slot]), int(bins))
+    def numeric_shift(sample: RowSample, sides: SidePairs, column: Column) -> Shift:
+        return sides.numeric_shift(column, _floats(sample.data[column.role]), int(bins))
 
-    def of_values(sample: Sample, sides: Sides, column: Column) -> Shift:
+    def categorical_shift(sample: RowSample, sides: SidePairs, column: Column) -> Shift:
         levels, codes = encode(sample.keys[-1])
         n_known = sample.n[sample.keys[-1].is_not_null().to_numpy()].sum()
-        if doubts := list(doubts_of_ids(column, levels.count(), n_known, "its drift is null")):
-            request.source.doubt(f"ids in {column.name}", doubts)
+        if messages := list(id_like_values(column, levels.count(), n_known, "its drift is null")):
+            request.source.warn_once(f"ids in {column.name}", messages)
             return Shift(*np.full((3, sides.n_pairs), np.nan))
-        return sides.of_values(column, sample.models[0].per_row(codes), len(levels))
+        return sides.categorical_shift(column, sample.rows.per_row(codes), len(levels))
 
     # Numbers are read together, as rows. The values of any other column are counted by polars.
     numbers = [c for c in columns if c.dtype.is_numeric() or c.dtype.is_temporal()]
-    each = [
-        tested([c], of_values, also_by=[*baseline.keys, c], streams=request.has_plain_counts)
-        for c in columns
-        if c not in numbers
-    ]
+    by_group, each = split_by(request, baseline.keys), []
+    for column in (column for column in columns if column not in numbers):
+        by_value = split_by(by_group, [column])
+        each.append(tests([column], categorical_shift, by_value, rows_for_variance(by_value)))
     if numbers:
-        each.append(tested(numbers, of_numbers, also_by=baseline.keys, also_read=numbers))
-    stacked = pl.concat(part.lazy() for part in each)
-    return plan.finished(
-        plan.in_memory(stacked, request),
-        declare(request, fields),
-        lambda tests: _judged(tests, len(request.by), [column.name for column in columns]),
-    )
+        each.append(tests(numbers, numeric_shift, by_group, by_group.selected(also=numbers)))
+
+    position = pl.col("column").cast(pl.Enum([column.name for column in columns]))
+    stacked = pl.concat(each).sort(*request.keys, baseline.across.role, position, nulls_last=True)
+    # All of a segment's tests are one family.
+    adjusted = stacked.with_columns(p_adjusted=holm(pl.col("p_value"), request.keys))
+    return final_result(adjusted, request, result, {"verdict": _verdict()}, [baseline.across])
 
 
 def _floats(values: pl.Series) -> Array:
@@ -90,26 +93,13 @@ def _floats(values: pl.Series) -> Array:
     return (values if values.dtype == pl.Float32 else values.cast(pl.Float64)).to_numpy()
 
 
-def _judged(tests: pl.DataFrame, n_by: int, names: list[str]) -> pl.DataFrame:
-    """In order, and with verdicts. All of a segment's tests are one family."""
-    if tests.is_empty():
-        return tests
-    keys = [key.alias("key") for key in tests.get_columns()[: n_by + 1]]
-    group = encode_rows(keys)[1]
-    position = tests["column"].cast(pl.Enum(names)).to_physical().to_numpy()
-    tests = tests[np.lexsort([position, group])]
-    family = encode_rows(keys[:-1])[1] if n_by else np.zeros(len(tests))
-    families = np.split(tests["p_value"].to_numpy(), np.flatnonzero(changes(family))[1:])
-    adjusted, psi = (
-        pl.Series(np.concatenate(list(map(holm, families))), nan_to_null=True),
-        pl.col("psi"),
-    )
-    verdict = (
-        pl.when((psi >= SHIFTED) & (adjusted < ALPHA))
+def _verdict() -> pl.Expr:
+    psi, adjusted = pl.col("psi"), pl.col("p_adjusted")
+    return (
+        pl.when(psi >= SHIFTED, adjusted < ALPHA)
         .then(pl.lit("shifted"))
-        .when((psi >= MODERATE) & (adjusted < ALPHA))
+        .when(psi >= MODERATE, adjusted < ALPHA)
         .then(pl.lit("moderate"))
         .when(adjusted.is_not_null())
         .then(pl.lit("stable"))
     )
-    return tests.with_columns(p_adjusted=adjusted, verdict=verdict)

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._kernels.ranking import ranking
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._metrics.base import Metric, Scope, class_weights
-from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, RankMetric
+from polars_clfeval._metrics.ranked import RankMetric, average_precision
 
 _POSITIVE = Scope("binary", np.array([1]))
 
@@ -21,8 +20,8 @@ class Expectation(NamedTuple):
     """`value` and `bias`, by which the realised value tends to exceed it, are per segment."""
 
     value: Array
-    # For some classes: the value's derivative as each row's mass moves to that class.
-    slopes: Mapping[int, Array]
+    # For some classes: the influence of moving each row's weight to that class.
+    influences: Mapping[int, Array]
     bias: Array | float = 0.0
 
 
@@ -34,48 +33,59 @@ class Unlabelled:
     hedged: Array
 
     @classmethod
-    def of(cls, obs: Observations, labels: list[int]) -> "Unlabelled":
+    def from_scores(cls, obs: Observations, labels: list[int]) -> "Unlabelled":
         """With the scores of `labels` for their chances."""
-        chances = of_all_classes(obs, {label: obs.scores[label] for label in labels})
+        chances = class_chances(obs, {label: obs.scores[label] for label in labels})
         return cls(obs, chances, chances)
 
     def expect(self, metric: Metric, scope: Scope) -> Expectation:
         """For a scope of one column."""
         if not scope.is_averaged:
-            return self._of_class(metric, int(scope.classes[0]), scope.zero_division)
+            return self._expect_for_class(metric, int(scope.classes[0]), scope.zero_division)
         if not metric.is_ranking:
-            return self._of_copies(metric, scope)
+            return self._expect_from_copies(metric, scope)
         if len(self.obs.scores) == 1:
-            return self._of_class(metric, *self.obs.scores)
+            return self._expect_for_class(metric, *self.obs.scores)
         own = replace(self, obs=self.obs.only_scores(scope.over))
         return own._pooled(metric) if scope.average == "micro" else own._averaged(metric, scope)
 
-    def _of_copies(self, metric: Metric, scope: Scope) -> Expectation:
+    def _expect_from_copies(self, metric: Metric, scope: Scope) -> Expectation:
         copies, hedged = self._copies
-        slopes = metric.influence(hedged, scope).reshape(self.chances.shape)
-        return Expectation(metric.values(copies, scope)[:, 0], dict(enumerate(slopes)))
+        influences = metric.influence(hedged, scope).reshape(self.chances.shape)
+        return Expectation(metric.values(copies, scope)[:, 0], dict(enumerate(influences)))
 
     @cached_property
     def _copies(self) -> tuple[Observations, Observations]:
         """Each row once per class, with the mass of `chances` and with that of `hedged`."""
         obs, (n_classes, n_rows) = self.obs, self.chances.shape
         scores = obs.scores if len(obs.scores) == 1 else {}
-        bare = obs.changed(scores=scores, weight=None, count=None, mass=None)
+        bare = obs.changed(scores=scores, weight=None, count=None, total_weight=None)
         copies = bare.take(np.tile(np.arange(n_rows), n_classes))
         truth = np.arange(n_classes, dtype=np.min_scalar_type(-n_classes)).repeat(n_rows)
-        mass = 1.0 if obs.mass is None else obs.mass
-        copies = copies.changed(truth=truth, mass=(self.chances * mass).ravel())
+        total_weight = 1.0 if obs.total_weight is None else obs.total_weight
+        predictions = replace(copies.one_label, truth=truth)
+        copies = copies.changed(
+            predictions=predictions, total_weight=(self.chances * total_weight).ravel()
+        )
         is_hedged = self.hedged is not self.chances
-        return copies, copies.with_mass((self.hedged * mass).ravel()) if is_hedged else copies
+        return copies, copies.reweighted(
+            (self.hedged * total_weight).ravel()
+        ) if is_hedged else copies
 
-    def _of_class(self, metric: Metric, label: int, undefined: float | None = None) -> Expectation:
+    def _expect_for_class(
+        self, metric: Metric, label: int, undefined: float | None = None
+    ) -> Expectation:
         # Only the one positive class is met again, by the next metric.
         alone = self._positive if label == self.obs.positive else self._against_rest(label)
-        value, slopes, _ = alone._of_copies(metric, replace(_POSITIVE, zero_division=undefined))
-        slope = slopes[1] - slopes[0]
-        is_precision = isinstance(metric, RankMetric) and metric.slopes is AVERAGE_PRECISION.slopes
+        value, influences, _ = alone._expect_from_copies(
+            metric, replace(_POSITIVE, zero_division=undefined)
+        )
+        influence = influences[1] - influences[0]
+        is_precision = isinstance(metric, RankMetric) and metric.formula is average_precision
         is_biased = is_precision and label in self.obs.scores
-        return Expectation(value, {label: slope}, alone._own_hits(slope) if is_biased else 0.0)
+        return Expectation(
+            value, {label: influence}, alone._own_hits(influence) if is_biased else 0.0
+        )
 
     @cached_property
     def _positive(self) -> "Unlabelled":
@@ -83,49 +93,49 @@ class Unlabelled:
 
     def _against_rest(self, label: int) -> "Unlabelled":
         obs = self.obs
-        is_called = obs.called.get(label) if obs.pred is None else obs.pred == label
+        is_predicted = obs.is_predicted(label)
         scores = {1: obs.scores[label]} if label in obs.scores else {}
-        return self._two_classes(obs, is_called, scores, self.chances[label], self.hedged[label])
+        return self._two_classes(obs, is_predicted, scores, self.chances[label], self.hedged[label])
 
     def _two_classes(
         self,
         obs: Observations,
-        is_called: Array | None,
+        is_predicted: Array | None,
         scores: dict[int, Array],
         chance: Array,
         hedged: Array,
     ) -> "Unlabelled":
-        pred = None if is_called is None else is_called.view(np.int8)
-        classes = {"classes": pl.Series([False, True]), "positive": 1, "scored": [1]}
-        obs = obs.changed(**classes, places=None, pred=pred, called={}, scores=scores)
+        pred = None if is_predicted is None else is_predicted.view(np.int8)
+        obs = obs.as_two_classes(np.zeros(len(obs), bool), scores.get(1))
+        obs = obs.changed(predictions=replace(obs.one_label, pred=pred))
         chances = np.array([1 - chance, chance])
         is_hedged = self.hedged is not self.chances
         return Unlabelled(obs, chances, np.array([1 - hedged, hedged]) if is_hedged else chances)
 
-    def _own_hits(self, slope: Array) -> Array:
+    def _own_hits(self, influence: Array) -> Array:
         """The bias of average precision, to the second order, for two classes.
 
         A row that turns out positive counts in its own precision wholly, not by its chance.
         """
         obs, copies = self.obs, self._copies[0]
         ranked = ranking(copies, 1)
-        points = ranked.accumulate(copies.mass)
-        called = ranked.to_rows(*[points.tp + points.fp] * 2)[: len(obs)]
+        points = ranked.accumulate(copies.total_weight)
+        predicted = ranked.to_rows(*[points.tp + points.fp] * 2)[: len(obs)]
         weight = 1.0 if obs.weight is None else obs.weight
-        curvature = weight / called - weight * slope
+        curvature = weight / predicted - weight * influence
         return np.asarray(obs.total(self.chances.prod(axis=0) * curvature) / points.positives)
 
     def _pooled(self, metric: Metric) -> Expectation:
         labels, pooled = list(self.obs.scores), self.obs.pooled()
         chance, hedged = self.chances[labels].ravel(), self.hedged[labels].ravel()
         both = self._two_classes(pooled, None, pooled.scores, chance, hedged)
-        value, slopes, bias = both._of_class(metric, 1)
-        each = slopes[1].reshape(len(labels), len(self.obs))
+        value, influences, bias = both._expect_for_class(metric, 1)
+        each = influences[1].reshape(len(labels), len(self.obs))
         return Expectation(value, dict(zip(labels, each, strict=True)), bias)
 
     def _averaged(self, metric: Metric, scope: Scope) -> Expectation:
         obs, labels = self.obs, list(self.obs.scores)
-        each = [self._of_class(metric, label) for label in labels]
+        each = [self._expect_for_class(metric, label) for label in labels]
         support = np.array([obs.total(self.chances[label]) for label in labels])
         weights = class_weights(support, scope.average)
         shares = weights / weights.sum(axis=0)
@@ -133,29 +143,29 @@ class Unlabelled:
         def part(share: Array, values: Array | float) -> Array:
             return np.where(share == 0, 0.0, share * values)
 
-        value, bias, slopes = np.zeros(obs.n_segments), np.zeros(obs.n_segments), {}
+        value, bias, influences = np.zeros(obs.n_segments), np.zeros(obs.n_segments), {}
         for share, own in zip(shares, each, strict=True):
             value, bias = value + part(share, own.value), bias + part(share, own.bias)
         for label, share, own in zip(labels, shares, each, strict=True):
-            slopes[label] = part(obs.per_row(share), own.slopes[label])
+            influences[label] = part(obs.per_row(share), own.influences[label])
             if scope.average == "weighted":  # A row also shifts the average towards its class.
-                slopes[label] += obs.per_row(
+                influences[label] += obs.per_row(
                     np.nan_to_num((own.value - value) / support.sum(axis=0))
                 )
-        return Expectation(value, slopes, bias)
+        return Expectation(value, influences, bias)
 
-    def centred(self, slopes: Mapping[int, Array]) -> tuple[Array, Array]:
+    def centred(self, influences: Mapping[int, Array]) -> tuple[Array, Array]:
         """The slopes less each row's mean one, and their chances, with the axes (outcome, row).
 
-        The outcomes are the classes of `slopes`, and then any other class.
+        The outcomes are the classes of `influences`, and then any other class.
         """
-        chances = self.hedged[list(slopes)]
+        chances = self.hedged[list(influences)]
         chances = np.vstack([chances, (1 - chances.sum(axis=0)).clip(0)])
-        each = np.array([*slopes.values(), np.zeros(len(self.obs))])
+        each = np.array([*influences.values(), np.zeros(len(self.obs))])
         return each - (chances * each).sum(axis=0), chances
 
 
-def of_all_classes(obs: Observations, of_some: Mapping[int, Array]) -> Array:
+def class_chances(obs: Observations, of_some: Mapping[int, Array]) -> Array:
     """Chances that sum to 1, with the axes (class, row). A lone class leaves the other the rest."""
     chances, labels = np.zeros((obs.n_classes, len(obs))), list(of_some)
     chances[labels] = list(of_some.values())

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.baselines import Baseline, Pairing
 from polars_clfeval._inputs.columns import Column, check_key, is_several, is_text
-from polars_clfeval._inputs.sample import Sample
+from polars_clfeval._sample.baselines import Baseline, Pairing
+from polars_clfeval._sample.sample import RowSample
 
 # Among at least this many rows, this share of distinct values marks a column of ids.
 TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
@@ -16,7 +16,7 @@ TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
 MANY_GROUPS = 1000
 
 
-def watched(baseline: Baseline, given: Any, argument: str) -> list[Column]:
+def watched_columns(baseline: Baseline, given: Any, argument: str) -> list[Column]:
     """A selector passes over the columns that already make the groups or weigh the rows."""
     request = baseline.request
     columns: dict[str, Column] = {}
@@ -48,22 +48,26 @@ def _plain(column: Column) -> Column:
     return check_key(column)
 
 
-def doubts_of_ids(column: Column, n_values: int, n_rows: float, outcome: str) -> Iterator[str]:
+def id_like_values(column: Column, n_values: int, n_rows: float, outcome: str) -> Iterator[str]:
     """For a column that goes by value. `n_values` and `n_rows` leave out its nulls."""
     if n_rows >= TELLING_ROWS and n_values > SHARE_OF_IDS * n_rows:
-        cast = "; if it holds numbers or dates as text, cast it" * is_text(column.dtype)
+        cast = "; if it holds numbers or dates as text, cast it" if is_text(column.dtype) else ""
         yield (
             f"{column} has {n_values:,} distinct values in {rows(int(n_rows))}, like an id, so "
             f"groups have next to none in common and {outcome}. Leave it out{cast}."
         )
 
 
-def paired(baseline: Baseline, sample: Sample) -> Pairing | None:
+def paired_periods(baseline: Baseline, sample: RowSample) -> Pairing | None:
     """`Baseline.pair`, but for timestamps that were meant to be periods."""
-    across, n_rows = baseline.across, int((sample.everyone().n + sample.n_dropped).sum())
+    across, n_rows = baseline.across, int((sample.n + sample.n_dropped).sum())
     n_groups = sample.keys[len(baseline.request.by)].n_unique()
     if n_groups >= MANY_GROUPS and n_rows < 2 * n_groups:
-        example = f", as in pl.col({across.name!r}).dt.truncate('1w')" * across.dtype.is_temporal()
+        example = (
+            f", as in pl.col({across.name!r}).dt.truncate('1w')"
+            if across.dtype.is_temporal()
+            else ""
+        )
         raise DataError(
             f"{across} has {n_groups:,} distinct values in {rows(n_rows)}, which leaves a group "
             f"next to none to compare. Round it to periods{example}."

@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._kernels.arrays import Array, group_sum
-
-# Pearson's test needs this many rows to be expected in a bin, on the smaller side.
-WELL_FILLED = 5
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import group_sum
+from polars_clfeval._inference.small_samples import HALF_A_ROW, WELL_FILLED
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Histograms:
     amounts: Array
 
     @classmethod
-    def of(cls, n_pairs: int, pair: Array, amounts: Array) -> "Histograms":
+    def from_amounts(cls, n_pairs: int, pair: Array, amounts: Array) -> "Histograms":
         return cls(n_pairs, pair, amounts).take(amounts[0].any(axis=0))
 
     def take(self, bins: Array) -> "Histograms":
@@ -33,7 +32,9 @@ class Histograms:
         marked, rest = self.take(bins), self.take(~bins)
         pools = np.array([marked.sum(amount) for amount in marked.amounts])
         pair = np.concatenate([rest.pair, np.arange(self.n_pairs)])
-        return Histograms.of(self.n_pairs, pair, np.concatenate([rest.amounts, pools], axis=-1))
+        return Histograms.from_amounts(
+            self.n_pairs, pair, np.concatenate([rest.amounts, pools], axis=-1)
+        )
 
     def sum(self, per_bin: Array | None = None) -> Array:
         return group_sum(self.pair, self.n_pairs, per_bin)
@@ -52,7 +53,7 @@ class Histograms:
 
     def psi(self) -> Array:
         count = self.amounts[0]
-        group, reference = np.where(count > 0, self.shares, 0.5 / self._totals(count))
+        group, reference = np.where(count > 0, self.shares, HALF_A_ROW / self._totals(count))
         return self.sum((group - reference) * np.log(group / reference))
 
     def total_variation(self) -> Array:
@@ -62,11 +63,11 @@ class Histograms:
         """n·m / (n + m), for the sizes at which unweighted rows would be as noisy as the noisiest
         bin. Kish's one size for all bins is too large where weight and value go together.
         """
-        _, mass, squares = self.amounts
+        _, total_weight, squares = self.amounts
         heaviest = np.zeros((2, self.n_pairs))
-        for side, weights in zip(heaviest, squares / mass, strict=True):
+        for side, weights in zip(heaviest, squares / total_weight, strict=True):
             np.fmax.at(side, self.pair, weights)
-        return np.asarray(1 / (heaviest / self.sum(mass)).sum(axis=0))
+        return np.asarray(1 / (heaviest / self.sum(total_weight)).sum(axis=0))
 
     def chi_square(self) -> tuple[Array, Array]:
         """Each pair's statistic and its degrees of freedom. Without weights or rare values, it
@@ -76,16 +77,16 @@ class Histograms:
         bins = self.pooled(self._expected() < 1)
         is_filled = bins._expected() >= WELL_FILLED
         filled = bins.take(is_filled)
-        statistic, freedom = filled._wald(), np.maximum(filled.sum() - 1, 0)
+        statistic, degrees_of_freedom = filled._wald(), np.maximum(filled.sum() - 1, 0)
         statistic += bins.sum(np.where(is_filled, 0.0, bins._binomial_deviates() ** 2))
-        return statistic, freedom + bins.sum(~is_filled)
+        return statistic, degrees_of_freedom + bins.sum(~is_filled)
 
     @cached_property
     def _trials(self) -> Array:
         """A side's size in rows of a bin's own weight, with the axes (side, bin)."""
-        count, mass, squares = self.amounts
+        count, total_weight, squares = self.amounts
         rows = self._totals(count)
-        relative_weight = squares / mass / (self._totals(mass) / rows)
+        relative_weight = squares / total_weight / (self._totals(total_weight) / rows)
         # A side that happens to lack a bin's heavy rows would understate their weight.
         return np.asarray(rows / np.fmax(*relative_weight))
 

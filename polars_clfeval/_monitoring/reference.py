@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from polars_clfeval._arrays.isotonic import isotonic
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._kernels.arrays import Array, group_sum
-from polars_clfeval._kernels.isotonic import isotonic
-from polars_clfeval._kernels.observations import Observations
 from polars_clfeval._metrics.base import Metric, Scope
-from polars_clfeval._monitoring.expected import Unlabelled, of_all_classes
+from polars_clfeval._monitoring.expected import Unlabelled, class_chances
 from polars_clfeval._monitoring.features import TELLING_ROWS
 
 # Interpolation needs finite scores.
@@ -20,7 +21,7 @@ FAR = 1e300
 
 
 @dataclass(frozen=True)
-class Fit:
+class IsotonicFit:
     """One class's isotonic fit. Arrays have a value per level, unless they are of the rows."""
 
     low: Array
@@ -34,18 +35,23 @@ class Fit:
     pull_of_halves: Array
 
     @classmethod
-    def of(cls, obs: Observations, label: int) -> "Fit":
+    def from_reference(cls, obs: Observations, label: int) -> "IsotonicFit":
         levels, is_true = isotonic(obs, label), obs.is_true(label)
 
         def sums(rows: Observations, values: Array | None = None) -> Array:
             return group_sum(levels.of_rows, len(levels.low), rows.weigh(values))
 
-        mass, positives = sums(obs), sums(obs, is_true)
-        one_row = mass / sums(obs.unweighted())
-        hedged, rate = (positives + one_row / 2) / (mass + one_row), positives / mass
+        total_weight, positives = sums(obs), sums(obs, is_true)
+        one_row = total_weight / sums(obs.unweighted())
+        hedged, rate = (
+            (positives + one_row / 2) / (total_weight + one_row),
+            positives / total_weight,
+        )
         weight = 1.0 if obs.weight is None else obs.weight
-        of_rows = (is_true - rate[levels.of_rows]) * weight / mass[levels.of_rows]
-        of_halves = one_row / (mass + one_row) * np.sqrt((hedged**2 + (1 - hedged) ** 2) / 2)
+        of_rows = (is_true - rate[levels.of_rows]) * weight / total_weight[levels.of_rows]
+        of_halves = (
+            one_row / (total_weight + one_row) * np.sqrt((hedged**2 + (1 - hedged) ** 2) / 2)
+        )
         low, high = _finite(levels.low), _finite(levels.high)
         return cls(low, high, rate, hedged, levels.of_rows, of_rows, of_halves)
 
@@ -63,22 +69,26 @@ class Calibration:
     """One model's fits. Their keys are the classes of the rows that they are applied to."""
 
     reference: Observations
-    fits: Mapping[int, Fit]
+    fits: Mapping[int, IsotonicFit]
     # The reference's class for each of those keys.
     theirs: Mapping[int, int]
 
     @classmethod
-    def of(cls, reference: Observations, obs: Observations, labels: list[int]) -> "Calibration":
+    def fit(cls, reference: Observations, obs: Observations, labels: list[int]) -> "Calibration":
         theirs = _matched(obs, labels, reference)
-        return cls(reference, {label: Fit.of(reference, theirs[label]) for label in labels}, theirs)
+        return cls(
+            reference,
+            {label: IsotonicFit.from_reference(reference, theirs[label]) for label in labels},
+            theirs,
+        )
 
     def applied(self, obs: Observations) -> Unlabelled:
         fits = self.fits.items()
         chances = {label: fit.at(obs.scores[label], fit.rate) for label, fit in fits}
         hedged = {label: fit.at(obs.scores[label], fit.hedged) for label, fit in fits}
-        return Unlabelled(obs, of_all_classes(obs, chances), of_all_classes(obs, hedged))
+        return Unlabelled(obs, class_chances(obs, chances), class_chances(obs, hedged))
 
-    def doubts_of_fit(self, name: str, obs: Observations) -> Iterator[str]:
+    def uninformative_fits(self, name: str, obs: Observations) -> Iterator[str]:
         if absent := [label for label, fit in self.fits.items() if not fit.rate.any()]:
             yield (
                 f"No row of `reference` is of the class {listing(obs.classes.gather(absent))}, so "
@@ -90,7 +100,7 @@ class Calibration:
                 "all rows get one chance. Check `positive`, and that higher means more positive."
             )
 
-    def doubts_of_range(self, name: str, obs: Observations) -> Iterator[str]:
+    def scores_out_of_range(self, name: str, obs: Observations) -> Iterator[str]:
         for label, fit in self.fits.items():
             scores, low, high = obs.scores[label], fit.low[0], fit.high[-1]
             n_beyond = obs.unweighted().total((scores < low) | (scores > high)).sum()
@@ -122,23 +132,23 @@ class Calibration:
     @cached_property
     def _on_itself(self) -> Unlabelled:
         rates = {self.theirs[label]: fit.rate[fit.of_rows] for label, fit in self.fits.items()}
-        chances = of_all_classes(self.reference, rates)
+        chances = class_chances(self.reference, rates)
         return Unlabelled(self.reference, chances, chances)
 
-    def variance(self, obs: Observations, slopes: Mapping[int, Array]) -> Array:
+    def variance(self, obs: Observations, influences: Mapping[int, Array]) -> Array:
         """What the noise of the fits adds to each segment's value.
 
-        `slopes` has, for some classes, the value's derivative by each row's chance of that class.
+        `influences` has, for some classes, the value's derivative by each row's chance of it.
         """
         from scipy.sparse import csr_array, hstack
 
         segment = np.zeros(len(obs), np.int8) if obs.segment is None else obs.segment
         by_levels, variance = [], np.zeros(obs.n_segments)
-        labels = [label for label in self.fits if label in slopes]
+        labels = [label for label in self.fits if label in influences]
         for label in labels:
             fit, shape = self.fits[label], (obs.n_segments, len(self.fits[label].rate))
             level = fit.level_of(obs.scores[label])
-            by_levels.append(csr_array((slopes[label], (segment, level)), shape))
+            by_levels.append(csr_array((influences[label], (segment, level)), shape))
             variance += by_levels[-1].power(2) @ fit.pull_of_halves**2
         # The classes' fits rest on the same rows, so their errors go together.
         by_all = hstack(by_levels, format="csr")

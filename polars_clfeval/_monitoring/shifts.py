@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.rows import Rows
+from polars_clfeval._arrays.runs import Runs, compact, group_sum
 from polars_clfeval._errors import DataError
+from polars_clfeval._inference.small_samples import COARSE_BINS
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._kernels.arrays import Array, Runs, compact, group_sum
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._monitoring.clusters import COARSE_BINS, Dependence
+from polars_clfeval._monitoring.clusters import Dependence
 from polars_clfeval._monitoring.distributions import Distribution
 from polars_clfeval._monitoring.histograms import Histograms
 from polars_clfeval._threads import in_threads
@@ -28,15 +30,15 @@ class Shift(NamedTuple):
         return Shift(*(np.where(is_defined, each, np.nan) for each in self))
 
 
-class Sides:
+class SidePairs:
     """Rows whose segments are the sides of `pairs`, which has the axes (side, pair)."""
 
-    def __init__(self, obs: Observations, pairs: Array) -> None:
+    def __init__(self, obs: Rows, pairs: Array) -> None:
         self.obs, self.pairs, self.n_pairs = obs, pairs, pairs.shape[1]
         self.amounts = _amounts(obs)
         self._rows: list[Array] = []
 
-    def of_numbers(self, column: Column, values: Array, bins: int) -> Shift:
+    def numeric_shift(self, column: Column, values: Array, bins: int) -> Shift:
         """`values` are floats, with NaN for null."""
         from scipy.special import chdtrc, kolmogorov
 
@@ -44,21 +46,21 @@ class Sides:
         rows = self._rows = self._rows or self.obs.segment_rows()
         sides = np.unique(self.pairs[1]).tolist()
         each = in_threads(
-            lambda s: Distribution.of(values, self.amounts, rows[s]), sides, len(values)
+            lambda s: Distribution.from_rows(values, self.amounts, rows[s]), sides, len(values)
         )
         references = dict(zip(sides, each, strict=True))
         edges = {side: reference.edges(bins) for side, reference in references.items()}
         expected = {side: references[side].histogram(edges[side]) for side in sides}
 
         def measure(pair: list[int]) -> tuple[Array, float]:
-            own, side = Distribution.of(values, self.amounts, rows[pair[0]]), pair[1]
+            own, side = Distribution.from_rows(values, self.amounts, rows[pair[0]]), pair[1]
             both = np.stack([own.histogram(edges[side]), expected[side]], axis=1)
             return both, own.distance(references[side])
 
         # Threads only hinder each other on small groups.
         found = in_threads(measure, self.pairs.T.tolist(), 100 * len(values) // self.n_pairs)
         distance = np.array([distance for _, distance in found])
-        runs = Runs.of_lengths([both.shape[-1] for both, _ in found])
+        runs = Runs.from_lengths([both.shape[-1] for both, _ in found])
         amounts = np.concatenate([both for both, _ in found], axis=-1, dtype=np.float64)
         is_known = np.ones(amounts.shape[-1], bool)
         is_known[runs.last] = False
@@ -69,28 +71,28 @@ class Sides:
             cuts = np.append(references[side].edges(COARSE_BINS), np.inf)
             return np.asarray(cuts.searchsorted(values[rows]))
 
-        dependence = Dependence.of(self.obs, self.amounts, self.pairs, coarsely)
+        dependence = Dependence.from_clusters(self.obs, self.amounts, self.pairs, coarsely)
         rows_known = every.take(is_known[is_used]).effective_rows() / dependence.inflation
         of_known = kolmogorov(distance * np.sqrt(rows_known))
         # The distance is blind to nulls, so their share has a test of its own.
-        statistic, freedom = every.pooled(is_known[is_used]).chi_square()
+        statistic, degrees_of_freedom = every.pooled(is_known[is_used]).chi_square()
         has_nulls = every.sum(~is_known[is_used]) > 0
-        of_nulls = chdtrc(np.maximum(freedom, 1), statistic / dependence.inflation)
+        of_nulls = chdtrc(np.maximum(degrees_of_freedom, 1), statistic / dependence.inflation)
         tests = np.where(np.isnan(distance), 1, 2)
         of_both = np.minimum(tests * np.fmin(of_known, of_nulls), 1.0)
         p_value = dependence.p_value(np.where(has_nulls, of_both, of_known))
         return Shift(every.psi(), distance, p_value).where(every.has_both_sides)
 
-    def of_values(self, column: Column, codes: Array, n_values: int) -> Shift:
+    def categorical_shift(self, column: Column, codes: Array, n_values: int) -> Shift:
         """`codes` number each row's value."""
         from scipy.special import chdtrc
 
         every = self._histograms(column, codes, n_values)
-        dependence = Dependence.of(
+        dependence = Dependence.from_clusters(
             self.obs, self.amounts, self.pairs, lambda _, rows: _few_bins(codes[rows], n_values)
         )
-        statistic, freedom = every.chi_square()
-        p_value = chdtrc(np.maximum(freedom, 1), statistic / dependence.inflation)
+        statistic, degrees_of_freedom = every.chi_square()
+        p_value = chdtrc(np.maximum(degrees_of_freedom, 1), statistic / dependence.inflation)
         shift = Shift(every.psi(), every.total_variation(), dependence.p_value(p_value))
         return shift.where(every.has_both_sides)
 
@@ -118,9 +120,9 @@ class Sides:
         )
 
 
-def _amounts(obs: Observations) -> Array | None:
+def _amounts(obs: Rows) -> Array | None:
     """The axes are (count or mass or squared weights, row). None where all of them are 1."""
-    if obs.mass is None:
+    if obs.total_weight is None:
         return None
     count = np.ones(len(obs)) if obs.count is None else obs.count
     # Scaled, so that squares stay in range under any unit of weight.

@@ -8,34 +8,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._engine import plan
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs import layouts
 from polars_clfeval._inputs.arguments import Shared, parse
-from polars_clfeval._inputs.checks import is_missing
 from polars_clfeval._inputs.columns import Frame, Source, is_text
-from polars_clfeval._inputs.labels import as_label, label_series
-from polars_clfeval._inputs.named_scores import NamedScores, is_named_score
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import without_uncounted
-from polars_clfeval._inputs.sample import read_sample
+from polars_clfeval._inputs.layouts import is_spark_vector
+from polars_clfeval._inputs.named_scores import is_named_score
+from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._interop.frames import to_polars
-from polars_clfeval._kernels.observations import Observations
-
-AWAITED = "awaited"
+from polars_clfeval._sample.sample import read_sample
 
 
 @dataclass(frozen=True)
-class Inputs:
+class UnlabelledInputs:
     request: Request
     reference: Request | None
     # Whether the evaluated frame has a column of labels.
     has_truth: bool
 
     @classmethod
-    def of(
+    def parse(
         cls, frame: Frame, shared: Shared, truth: Any, score: Any, threshold: Any, reference: Any
-    ) -> "Inputs":
+    ) -> "UnlabelledInputs":
         source, named = Source(frame), "y_true" if truth is None else truth
         # Without a reference, a truth that was named can only be the frame's own.
         has_truth = _is_in(source, named) or (truth is not None and reference is None)
@@ -60,35 +54,10 @@ class Inputs:
         if (request := self.reference) is None:
             return []
         with _in_reference():
-            data = plan.selected(request, request.columns).lazy().collect(engine="in-memory")
-            models = read_sample(data, request).models
+            data = request.selected().lazy().collect(engine="in-memory")
+            models = [answers.obs for answers in read_sample(data, request).models]
             _check_classes(models[0], request.truth.name)
         return models
-
-    def with_stand_ins(self, data: pl.DataFrame, references: list[Observations]) -> pl.DataFrame:
-        """Mark the rows without a label, and lend them one so that they are read as any others."""
-        truth = self.request.truth
-        data = without_uncounted(data, self.request).with_columns(is_missing(truth).alias(AWAITED))
-        if not data[AWAITED].any():
-            return data
-        label = data[truth.slot].filter(~data[AWAITED]).head(1)
-        if label.is_empty():
-            label = label_series(
-                [as_label(self._label(data, references), truth.dtype)], truth.dtype
-            )
-        lent = pl.when(AWAITED).then(pl.lit(label).first()).otherwise(truth.value)
-        return data.with_columns(lent.alias(truth.slot))
-
-    def _label(self, data: pl.DataFrame, references: list[Observations]) -> Any:
-        """One that the scores are known to be for."""
-        request, scores = self.request, self.request.scores[0]
-        if references:
-            return references[0].classes[references[0].scored[0]]
-        if isinstance(scores, NamedScores):
-            return data[scores.names.slot].list.first().drop_nulls().first()
-        if scores.labels:
-            return scores.labels[0]
-        return 1 if request.positive is None else request.positive
 
 
 def deciding_classes(obs: Observations) -> list[int]:
@@ -103,7 +72,7 @@ def deciding_classes(obs: Observations) -> list[int]:
 
 
 def _check_classes(reference: Observations, truth: str) -> None:
-    seen = reference.classes.gather(np.unique(reference.truth))
+    seen = reference.classes.gather(np.unique(reference.one_label.truth))
     if not len(reference):
         raise DataError("It has no rows to learn from.")
     if len(seen) == 1:
@@ -134,7 +103,7 @@ def _parse_reference(
         # A plain test set may serve as the reference of sampled or counted rows.
         weight, count = (c if _is_in(source, c) else None for c in (shared.weight, shared.count))
         own = shared._replace(by=None, weight=weight, count=count)
-        return parse(source, own, truth, None, score).using({"scores": ["estimate"]})
+        return parse(source, own, truth, None, score).needing(Needs(scores="`estimate`"))
 
 
 @contextmanager
@@ -159,4 +128,4 @@ def _names_classes(dtype: Any) -> bool:
     if isinstance(dtype, pl.List | pl.Array):
         inner: Any = dtype.inner
         return is_named_score(inner) and is_text(inner.to_schema()["label"])
-    return isinstance(dtype, pl.Struct) and not layouts.is_spark_vector(dtype)
+    return isinstance(dtype, pl.Struct) and not is_spark_vector(dtype)

@@ -1,18 +1,24 @@
 """Whether the probabilities hold."""
 
 from contextlib import suppress
+from functools import partial
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title, shortened
 from polars_clfeval._charts.style import inert
 from polars_clfeval._errors import DataError
+from polars_clfeval._inference.calibration import calibration_curve
+from polars_clfeval._inference.intervals import intervals
+from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report.evidence import surely_differs
 from polars_clfeval._report.layout import (
     Block,
     Cell,
+    PageTable,
     Spec,
-    Table,
     bounded,
     chart_of,
     listed,
@@ -33,10 +39,11 @@ def calibration(study: Study) -> Block | None:
     scored, subject = study.scored, study.subject
     if scored is None:
         return None
+    binned = partial(calibration_curve, bins=10, strategy="quantile", level=subject.level)
     curves = {}
     for model in filter(scored.looks_like_probabilities, subject.models):
         with suppress(DataError):  # The rough curve may have skipped a score above 1.
-            curves[model] = scored.each_class("calibration_curve", model)
+            curves[model] = scored.each_class(binned, model)
     if not curves:
         return None
     measures = {model: _measures(scored, model) for model in curves}
@@ -63,20 +70,23 @@ def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
 
 
 def _measures(scored: Scored, model: str) -> pl.DataFrame:
+    def measured(names: list[str], request: Request) -> Frame:
+        return intervals(Evaluation.parse(request, names, average=None), scored.subject.options)
+
     try:
-        return scored.each_class("intervals", model, metrics=MEASURES, average=None)
+        return scored.each_class(partial(measured, MEASURES), model)
     except DataError:  # A score of 0 or 1 has no log odds.
-        return scored.each_class("intervals", model, metrics=MEASURES[:1], average=None)
+        return scored.each_class(partial(measured, MEASURES[:1]), model)
 
 
-def _table(study: Study, measures: pl.DataFrame) -> Table:
+def _table(study: Study, measures: pl.DataFrame) -> PageTable:
     names = measures["metric"].unique(maintain_order=True)
     rows: list[list[Cell]] = []
     for (model, label), own in measures.group_by("model", "label", maintain_order=True):
         cells = {row["metric"]: bounded(row) for row in own.to_dicts()}
         keys = [str(model), study.truth.name_of(label)]
         rows.append([*keys, *(cells.get(name, "undefined") for name in names)])
-    table = Table(["Model", "Class", *map(metric_title, names)], rows, n_keys=2)
+    table = PageTable(["Model", "Class", *map(metric_title, names)], rows, n_keys=2)
     return table.without(0, len(study.subject.models) == 1)
 
 

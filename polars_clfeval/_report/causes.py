@@ -1,17 +1,21 @@
 """What lies behind a change over time: the columns that drifted, and mix against performance."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
 from polars_clfeval._charts.names import numbered
 from polars_clfeval._charts.style import printed
 from polars_clfeval._errors import DataError
+from polars_clfeval._inputs.columns import Column
+from polars_clfeval._monitoring.change import explain_change
+from polars_clfeval._monitoring.drift import drift
 from polars_clfeval._report.groups import Groups, Span
 from polars_clfeval._report.layout import (
     Block,
     Cell,
-    Table,
+    PageTable,
     chart_of,
     in_words,
     listed,
@@ -21,20 +25,21 @@ from polars_clfeval._report.layout import (
     signed,
 )
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, named
+from polars_clfeval._report.subject import GROUP, shown
 
 MAX_COLUMNS, MAX_PERIODS = 20, 52
 
 
-def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
+def drifted(study: Study, groups: Groups, baseline: Span) -> Block | None:
     watched = _outputs(study) + _features(study)
     if not watched:
         return None
-    names = numbered([each.meta.output_name() for each in watched])
-    columns = [each.alias(name) for each, name in zip(watched, names, strict=True)]
-    shown = groups.within([*baseline.numbers, *groups.table[GROUP][-MAX_PERIODS:]])
-    on = {"across": GROUP, "baseline": baseline.numbers, "columns": columns}
-    found = groups.described(study.subject.call("drift", shown, **on))
+    names = numbered([column.name for column in watched])
+    columns = [replace(column, name=name) for column, name in zip(watched, names, strict=True)]
+    codes = groups.within([*baseline.numbers, *groups.table[GROUP][-MAX_PERIODS:]])
+    request, period = study.subject.across(codes)
+    found = shown(drift(request.without_models(), columns, period, baseline.numbers, bins=10))
+    found = groups.described(found)
     latest = found.filter(pl.col(GROUP) == pl.col(GROUP).max())
     latest = latest.sort("psi", descending=True, nulls_last=True, maintain_order=True)
 
@@ -58,7 +63,7 @@ def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
     note = f"Only the {MAX_COLUMNS} columns that moved most, of {len(names):,}, are shown."
     return Block(
         "drift",
-        [Table(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
+        [PageTable(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
         [chart_of(drawn)],
         f"Since {baseline.name} there is {shifts}.",
         [note] * (len(names) > MAX_COLUMNS),
@@ -66,28 +71,30 @@ def drift(study: Study, groups: Groups, baseline: Span) -> Block | None:
     )
 
 
-def _outputs(study: Study) -> list[pl.Expr]:
+def _outputs(study: Study) -> list[Column]:
     """The scores, or else the predictions. Of class scores, the leader's alone."""
-    models, scored = study.subject.request.models, study.scored
+    request, scored = study.subject.request, study.scored
     if scored is None:
-        return [named(m.pred) for m in models if m.pred and not m.pred.dtype.is_nested()]
-    outputs = []
-    for model in models:
-        if model.scores is None or (len(scored.labels) > 1 and model.name != study.leader):
+        return [] if request.is_multilabel else [m.pred for m in request.models if m.pred]
+    outputs, has_classes = [], len(scored.labels) > 1
+    for model in request.models:
+        if model.scores is None or (has_classes and model.name != study.leader):
             continue
         for label in scored.labels:
-            name = f"the score of {model.name}" if len(models) > 1 else "the score"
-            name += f" for {study.truth.name_of(label)}" * (len(scored.labels) > 1)
-            outputs.append(model.scores.only(label).columns[0].value.alias(name))
+            name = f"the score of {model.name}" if len(request.models) > 1 else "the score"
+            if has_classes:
+                name += f" for {study.truth.name_of(label)}"
+            score = model.scores.only(label).columns[0]
+            outputs.append(request.source.derive(name, "columns", score.dtype, score.value))
     return outputs
 
 
-def _features(study: Study) -> list[pl.Expr]:
+def _features(study: Study) -> list[Column]:
     """With the segments' columns, and without the time itself."""
     columns = {
         column.name: column for column in [*study.subject.features, *study.subject.request.by]
     }
-    return [named(c) for c in columns.values() if study.time and c.name != study.time.name]
+    return [c for c in columns.values() if study.time and c.name != study.time.name]
 
 
 def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block:
@@ -107,7 +114,7 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
     by_chance = f"No change from {baseline.name} is sure, so these parts of {what} may be chance."
     return Block(
         "causes",
-        [Table(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
+        [PageTable(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
         [chart_of(drawn, title="")],
         _finding(metric, baseline, found, totals) if is_sure else "",
         [by_chance] * (not is_sure),
@@ -117,15 +124,17 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
 
 def _explained(study: Study, groups: Groups, baseline: Span) -> tuple[str, pl.DataFrame]:
     """By the first metric that has parts which add up, as areas and macro averages have not."""
-    on = {"across": GROUP, "baseline": baseline.numbers, "features": _features(study)}
-    on |= study.subject.only([study.leader])
+    subject, features = study.subject, _features(study)
+    request, period = subject.across(groups.with_latest(baseline), study.leader)
+    request = replace(request, cluster=None, average_over=subject.request.average_over)
     candidates = [(m.name, m) for m in study.metrics if m.greater_is_better is not None]
     spare = "accuracy" if study.predicts else "brier"
     for name, metric in [*candidates, (spare, spare)]:
         with suppress(DataError):
-            codes = groups.with_latest(baseline)
-            found = study.subject.call("explain_change", codes, metric=metric, **on)
-            return name, found.drop_nulls(["mix", "performance"])
+            found = explain_change(
+                request, metric, subject.average, period, baseline.numbers, features
+            )
+            return name, shown(found).drop_nulls(["mix", "performance"])
     return "", pl.DataFrame()
 
 

@@ -3,8 +3,10 @@
 import polars as pl
 
 from polars_clfeval._charts.style import printed
-from polars_clfeval._report.layout import Block, Cell, Table, chart_of, counted, opening
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, counted, opening
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.subject import shown
+from polars_clfeval._results.tables import confusion, confusion_matrix
 
 MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12
 
@@ -13,7 +15,7 @@ def classes(study: Study) -> Block | None:
     if not study.predicts:
         return None
     subject, truth = study.subject, study.truth
-    counts, notes = subject.call("confusion"), []
+    counts, notes = shown(confusion(subject.narrowed(cluster=None))), []
     n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(subject.models), 5)
     finding = _finding(study, counts.filter(model=study.leader))
     if n_classes > most:
@@ -30,9 +32,9 @@ def classes(study: Study) -> Block | None:
         for row in counts.to_dicts()
     ]
     header = ["Model", "Class", "True cases", "Missed", "False alarms", "Precision", "Recall", "F1"]
-    table = Table(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    table = PageTable(header, rows, n_keys=2).without(0, len(subject.models) == 1)
     # With a threshold on each class's score, a row has no one predicted class.
-    has_matrix = n_classes > 2 and subject.request.calls_highest
+    has_matrix = n_classes > 2 and subject.request.predicts_highest
     blocks = [_confusions(study, n_classes)] if has_matrix else []
     return Block("classes", [table], finding=finding, notes=notes, blocks=blocks)
 
@@ -58,7 +60,9 @@ def _finding(study: Study, counts: pl.DataFrame) -> str:
 
 def _confusions(study: Study, n_classes: int) -> Block:
     subject, charts = study.subject, []
-    cells = subject.call("confusion_matrix", dense=n_classes <= HEAT_MAP_CLASSES)
+    cells = shown(
+        confusion_matrix(subject.narrowed(cluster=None), None, n_classes <= HEAT_MAP_CLASSES)
+    )
     if n_classes <= HEAT_MAP_CLASSES:
         each = cells.partition_by("model", include_key=len(subject.models) > 1)
         charts = list(map(chart_of, each))
@@ -70,6 +74,6 @@ def _confusions(study: Study, n_classes: int) -> Block:
         [*keys, counted(count)]
         for *keys, count in named.select("model", "truth", "pred", "count").rows()
     ]
-    table = Table(["Model", "True class", "Taken for", "Cases"], rows, n_keys=3)
+    table = PageTable(["Model", "True class", "Taken for", "Cases"], rows, n_keys=3)
     tables = [table.without(0, len(subject.models) == 1)] * bool(rows)
     return Block("confusions", tables, charts, heading="The commonest confusions" * bool(rows))

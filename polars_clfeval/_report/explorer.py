@@ -8,12 +8,12 @@ import polars as pl
 from polars_clfeval._charts.style import printed
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._report.explorer_charts import charts
-from polars_clfeval._report.grid import Grid
 from polars_clfeval._report.layout import Block, counted
-from polars_clfeval._report.rates import BOUNDED, RATES, swept
+from polars_clfeval._report.rates import BOUNDED, RATES, rates_at
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import GROUP
+from polars_clfeval._report.thresholds import OfferedThresholds
 
 # Thresholds times curves, which bounds the size of the page.
 MAX_POINTS = 5_500
@@ -39,9 +39,9 @@ def explorer(study: Study) -> Block | None:
     each = []
     for model in models:
         given = _given(study, scored, model)
-        grid = Grid.of(seen[model], size, list(given.values()))
-        table = swept(scored, model, grid.thresholds, codes)
-        each.append(_of_model(study, scored, grid, table, given))
+        offered = OfferedThresholds.from_scores(seen[model], size, list(given.values()))
+        table = rates_at(scored, model, offered.thresholds, codes)
+        each.append(_model_data(study, scored, offered, table, given))
     data = {
         "choices": {
             "segment": ["All rows", *names],
@@ -91,21 +91,27 @@ def _given(study: Study, scored: Scored, model: str) -> dict[Any, float]:
     if isinstance(threshold, float):
         found = dict.fromkeys(scored.labels, threshold)
     elif isinstance(threshold, ThresholdTable) and not threshold.keys:
-        for row in study.subject.arguments["threshold"].to_dicts():
+        for row in threshold.rows.collect().to_dicts():
             labels = [label for label in scored.labels if row.get("label", label) == label]
             if row.get("model", model) == model:
                 found |= dict.fromkeys(labels, row["threshold"])
-    return {label: cut for label, cut in found.items() if cut is not None and np.isfinite(cut)}
+    return {label: at for label, at in found.items() if at is not None and np.isfinite(at)}
 
 
-def _of_model(
-    study: Study, scored: Scored, grid: Grid, table: pl.DataFrame, given: dict[Any, float]
+def _model_data(
+    study: Study,
+    scored: Scored,
+    offered: OfferedThresholds,
+    table: pl.DataFrame,
+    given: dict[Any, float],
 ) -> dict[str, Any]:
     curves = table.partition_by(GROUP, "label", as_dict=True)
-    edges = grid.thresholds.searchsorted(grid.edges)
+    edges = offered.thresholds.searchsorted(offered.edges)
     return {
-        "thresholds": [str(cut).removesuffix(".0") for cut in grid.thresholds.tolist()],
-        "edges": grid.edges.tolist(),
+        "thresholds": [
+            str(threshold).removesuffix(".0") for threshold in offered.thresholds.tolist()
+        ],
+        "edges": offered.edges.tolist(),
         "openings": [_opening(curves[0, label], given.get(label)) for label in scored.labels],
         "curves": {
             f"{group},{scored.labels.index(label)}": _as_text(rows) | _bars(rows, edges)

@@ -1,4 +1,4 @@
-"""The segments or the periods of a report: which are shown, and how much each holds."""
+"""The segments or the periods of a report: which are kept, and how much each holds."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._charts.names import key_names
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._kernels.arrays import Array, group_sum
-from polars_clfeval._kernels.encoding import encode_rows
 from polars_clfeval._metrics.base import Metric
-from polars_clfeval._report.subject import GROUP, Subject, size
+from polars_clfeval._report.subject import GROUP, Subject, shown, size
 from polars_clfeval._report.truth import Truth, supports
+from polars_clfeval._results import tables
 from polars_clfeval._results.user_names import unlike_a_pattern
 
 MAX_SEGMENTS, MAX_WORST = 30, 10
@@ -65,22 +67,22 @@ def segments(
     wanted = np.argsort(-sizes, kind="stable")
     if len(sizes) > MAX_SEGMENTS and metric:
         wanted = np.concatenate([_worst(subject, metric, codes), wanted])
-    shown = pl.Series(wanted).unique(maintain_order=True)[:MAX_SEGMENTS].sort().to_numpy()
-    return _groups(subject, truth, keys, codes, sizes, shown)
+    kept = pl.Series(wanted).unique(maintain_order=True)[:MAX_SEGMENTS].sort().to_numpy()
+    return _groups(subject, truth, keys, codes, sizes, kept)
 
 
 def periods(subject: Subject, truth: Truth, column: Column) -> Groups:
     """Of too many periods, the latest. Rows without a date are in none."""
     keys, codes, sizes = _numbered(subject, [column])
     dated = np.flatnonzero(keys[0].is_not_null())
-    shown = dated[-(MAX_PERIODS // len(subject.models)) :]
-    return replace(_groups(subject, truth, keys, codes, sizes, shown), n_in_all=len(dated))
+    kept = dated[-(MAX_PERIODS // len(subject.models)) :]
+    return replace(_groups(subject, truth, keys, codes, sizes, kept), n_in_all=len(dated))
 
 
 def _numbered(subject: Subject, columns: list[Column]) -> tuple[list[pl.Series], Array, Array]:
     """The distinct keys, each row's place among them, and each one's number of rows."""
     keys, codes = encode_rows(
-        [subject.rows[c.slot].alias(unlike_a_pattern(c.name)) for c in columns]
+        [subject.rows[c.role].alias(unlike_a_pattern(c.name)) for c in columns]
     )
     sizes = subject.rows.select(size(subject.request)).to_series().to_numpy()
     return keys, codes, group_sum(codes, len(keys[0]), sizes)
@@ -88,7 +90,8 @@ def _numbered(subject: Subject, columns: list[Column]) -> tuple[list[pl.Series],
 
 def _worst(subject: Subject, metric: Metric, codes: Array) -> Array:
     """Tiny segments crowd the extremes, so as many again are chosen with regard to size."""
-    found = subject.call("metrics", pl.Series(GROUP, codes), metrics=metric.alias("value"))
+    request = subject.narrowed(pl.Series(GROUP, codes), cluster=None)
+    found = shown(tables.metrics(subject.evaluation(request, metric.alias("value"))))
     merit = pl.col("value") * metric.direction()
     weighed = (merit - merit.median()) * pl.col("n").sqrt()
     places = (
@@ -102,14 +105,14 @@ def _worst(subject: Subject, metric: Metric, codes: Array) -> Array:
 
 
 def _groups(
-    subject: Subject, truth: Truth, keys: list[pl.Series], codes: Array, sizes: Array, shown: Array
+    subject: Subject, truth: Truth, keys: list[pl.Series], codes: Array, sizes: Array, kept: Array
 ) -> Groups:
-    numbers = pl.Series(GROUP, np.arange(len(shown)), pl.Int16)
-    of_rows = numbers.clear(len(sizes)).scatter(shown, numbers).gather(codes)
+    numbers = pl.Series(GROUP, np.arange(len(kept)), pl.Int16)
+    of_rows = numbers.clear(len(sizes)).scatter(kept, numbers).gather(codes)
     table = pl.DataFrame(numbers).with_columns(
-        key=keys[0][shown],
-        name=pl.Series(key_names([key[shown] for key in keys], shorten=False), dtype=pl.String),
-        rows=sizes[shown].astype(np.int64),
+        key=keys[0][kept],
+        name=pl.Series(key_names([key[kept] for key in keys], shorten=False), dtype=pl.String),
+        rows=sizes[kept].astype(np.int64),
     )
     title = " · ".join(key.name for key in keys)
     return Groups(title, of_rows, _marked(table, supports(subject, of_rows), truth), len(sizes))

@@ -10,7 +10,7 @@ from polars_clfeval._report.groups import SMALL_CLASS
 from polars_clfeval._report.layout import (
     Block,
     Cell,
-    Table,
+    PageTable,
     bounded,
     in_brackets,
     in_words,
@@ -80,8 +80,8 @@ def facts(study: Study) -> Iterator[str]:
         yield f"Figures are {average} averages over the {units}."
     if not request.has_pred and any(metric.needs == "predictions" for metric in study.metrics):
         yield f"Predictions come from {_cut(study)}."
-    if study.judge and study.reason and truth.n:
-        yield f"The verdicts are by {in_words(study.judge.name)}, as {study.reason}."
+    if study.primary_metric and study.reason and truth.n:
+        yield f"The verdicts are by {in_words(study.primary_metric.name)}, as {study.reason}."
 
 
 def _averaged(study: Study) -> str:
@@ -89,7 +89,7 @@ def _averaged(study: Study) -> str:
 
 
 def _average(study: Study) -> str:
-    average = study.subject.arguments["average"]
+    average = study.subject.average
     if average == "auto" and study.subject.request.average_over:
         return "macro"
     if average == "auto":
@@ -116,7 +116,7 @@ def headline(study: Study) -> Block:
     subject = study.subject
     names = subject.models if subject.request.names_models else ["Value"]
     finding = _of_a_lone_model(study) if len(names) == 1 and study.truth.n else ""
-    return Block("headline", [Table(["Metric", *names], rows)], finding=finding)
+    return Block("headline", [PageTable(["Metric", *names], rows)], finding=finding)
 
 
 def _meaning(study: Study, metric: str) -> str:
@@ -133,7 +133,7 @@ def _meaning(study: Study, metric: str) -> str:
 
 
 def _of_a_lone_model(study: Study) -> str:
-    metric = (study.judge or study.metrics[0]).name
+    metric = (study.primary_metric or study.metrics[0]).name
     row = study.overall.row(by_predicate=pl.col("metric") == metric, named=True)
     return f"The model's {in_words(metric)} is {in_brackets(row)}.{beside_guessing(row)}"
 

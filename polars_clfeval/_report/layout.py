@@ -21,20 +21,20 @@ Spec: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     header: list[str]
     rows: list[list[Cell]]
     # How many columns at the left hold words and not numbers.
     n_keys: int = 1
 
-    def without(self, key: int, is_idle: bool) -> "Table":
+    def without(self, key: int, is_idle: bool) -> "PageTable":
         """Drop a column of keys that says nothing, such as the name of a lone model."""
         if not is_idle:
             return self
         rows = [row[:key] + row[key + 1 :] for row in self.rows]
-        return Table(self.header[:key] + self.header[key + 1 :], rows, self.n_keys - 1)
+        return PageTable(self.header[:key] + self.header[key + 1 :], rows, self.n_keys - 1)
 
-    def parts(self) -> Iterator["Table"]:
+    def parts(self) -> Iterator["PageTable"]:
         """Tables that are narrow enough, each with all the keys."""
         keys = slice(self.n_keys)
         for start in range(self.n_keys, len(self.header), MAX_COLUMNS):
@@ -48,7 +48,7 @@ class Block:
     """`name` selects the explanation in the template, and a section's heading."""
 
     name: str
-    tables: list[Table] = field(default_factory=list)
+    tables: list[PageTable] = field(default_factory=list)
     charts: list[Spec] = field(default_factory=list)
     # The answer in a sentence or two, which stands at the top of the page too.
     finding: str = ""

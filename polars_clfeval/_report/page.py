@@ -1,6 +1,5 @@
 """Which parts a report has, and their assembly into the page."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,11 +7,12 @@ import altair as alt
 import jinja2
 import vl_convert
 
-from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._errors import DataError, check_choice
+from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._metrics.base import AVERAGES
+from polars_clfeval._metrics.base import AVERAGES, Average
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
 from polars_clfeval._report import Report, groups
 from polars_clfeval._report.calibration import calibration
@@ -43,10 +43,11 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 def build(
     request: Request,
-    arguments: dict[str, Any],
     title: str,
+    metrics: Any,
+    average: Average,
     features: Any,
-    namespace: Callable[[Frame], Any],
+    level: float,
     progress: Progress,
 ) -> Report:
     if len(request.models) > MAX_MODELS:
@@ -54,15 +55,16 @@ def build(
             f"A report holds at most {MAX_MODELS} models, not {len(request.models)}. "
             "Shortlist them with `metrics` or `compare` first."
         )
-    check_choice("average", arguments["average"], AVERAGES)
-    check_number("level", arguments["level"], "(0, 1)")
-    if arguments["metrics"] is not None:
-        metrics = Evaluation.of(request, arguments["metrics"], arguments["average"]).metrics
-        arguments = arguments | {"metrics": metrics}
-    columns = request.source.keys(features, "features")
+    check_choice("average", average, AVERAGES)
     # A slow step shows a bar of its own, but a quick one is not forced to.
-    arguments = arguments | {"progress": False if progress.is_shown is False else None}
-    study = Study.of(Subject.of(request, columns, arguments, namespace))
+    options = IntervalOptions(
+        level, progress=Progress(False if progress.is_shown is False else None)
+    )
+    if metrics is not None:
+        metrics = several_metrics(metrics)
+        Evaluation.parse(request, metrics, average)  # To refuse them before any row is read.
+    subject = Subject.read(request, request.source.keys(features, "features"), average, options)
+    study = Study.from_subject(subject, metrics)
     steps = STEPS if study.truth.n else STEPS[:1]
     sections = [step(study) for step in progress.each("Writing the report", steps)]
     html = _TEMPLATES.get_template("page.html").render(
@@ -71,12 +73,12 @@ def build(
         sections=list(filter(None, sections)),
         level=f"{100 * study.subject.level:g}%",
         small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
-        vega=_vega(),
+        vega=vega_bundle(),
     )
     return Report(str(title), html)
 
 
 @cache
-def _vega() -> str:
+def vega_bundle() -> str:
     version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
     return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)

@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
-from polars_clfeval._report.causes import causes, drift
+from polars_clfeval._report.causes import causes, drifted
 from polars_clfeval._report.evidence import as_one_family
 from polars_clfeval._report.groups import SMALL_ROWS, Groups, Span
 from polars_clfeval._report.layout import Block, chart_of, in_words
@@ -23,7 +23,7 @@ def periods(study: Study) -> Block | None:
     groups, subject = study.periods, study.subject
     if groups is None:
         return None
-    found = groups.described(subject.call("intervals", groups.codes))
+    found = groups.described(subject.intervals(groups.codes))
     models = ["model"] * (len(subject.models) > 1)
     drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
     charts = [chart_of(own, **LOOK) for own in drawn.partition_by("metric")[:MAX_CHARTS]]
@@ -33,15 +33,15 @@ def periods(study: Study) -> Block | None:
     first, previous = groups.first_quarter(), groups.previous()
     spans = [previous] if previous.numbers == first.numbers else [previous, first]
     finding, baseline, is_sure = "", previous, False
-    if study.judge:
-        compared = _latest_against(study, groups, spans, study.judge)
+    if study.primary_metric:
+        compared = _latest_against(study, groups, spans, study.primary_metric)
         finding = _finding(study, groups, spans, compared)
         # A model that broke some periods ago differs from the first ones alone.
         sure = [
             s for s, row in zip(spans, compared, strict=True) if row["verdict"] != "inconclusive"
         ]
         baseline, is_sure = next(iter(sure), previous), bool(sure)
-    blocks = [drift(study, groups, first), causes(study, groups, baseline, is_sure)]
+    blocks = [drifted(study, groups, first), causes(study, groups, baseline, is_sure)]
     table = table_by_group(study, groups, latest)
     notes = _notes(groups)
     return Block("periods", [table], charts, finding, notes, blocks=[*filter(None, blocks)])
@@ -51,11 +51,10 @@ def _latest_against(
     study: Study, groups: Groups, spans: list[Span], metric: Metric
 ) -> list[dict[str, Any]]:
     """A row of `compare` for each span."""
-    on = {"across": GROUP, "metrics": metric, **study.subject.only([study.leader])}
-    each = (
-        study.subject.call("compare", groups.with_latest(span), baseline=span.numbers, **on)
-        for span in spans
-    )
+    each = []
+    for span in spans:
+        request, period = study.subject.across(groups.with_latest(span), study.leader)
+        each.append(study.subject.compare(request, metric, span.numbers, period))
     return as_one_family(pl.concat(each), study.subject.level).to_dicts()
 
 

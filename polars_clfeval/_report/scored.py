@@ -1,13 +1,18 @@
 """What a rough ROC curve of each model and class tells about the scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from polars_clfeval._kernels.arrays import Array
-from polars_clfeval._report.subject import Subject
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.list_scores import NOT_OFFERED
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
+from polars_clfeval._results.curves import Points, roc
 
 MAX_CLASSES, ROUGH_POINTS = 12, 200
 
@@ -22,8 +27,9 @@ class Scored:
     positive: Any
 
     @classmethod
-    def of(cls, subject: Subject, truth: Truth) -> "Scored":
-        curves = subject.call("roc", average=None, max_points=ROUGH_POINTS, positive=truth.positive)
+    def from_subject(cls, subject: Subject, truth: Truth) -> "Scored":
+        request = subject.narrowed(positive=truth.positive, cluster=None)
+        curves = shown(roc(request, Points(None, ROUGH_POINTS), average=None, level=None))
         support = curves.group_by("label", maintain_order=True).agg(pl.col("tp").max())
         largest = support.with_row_index().sort("tp", descending=True, maintain_order=True)
         labels = largest[:MAX_CLASSES].sort("index")["label"]
@@ -39,6 +45,7 @@ class Scored:
 
     def looks_like_probabilities(self, model: str) -> bool:
         seen = self.thresholds(model)
+        seen = seen[seen > NOT_OFFERED]
         return bool(len(seen) and seen[0] >= 0 and seen[-1] <= 1)
 
     @property
@@ -46,10 +53,12 @@ class Scored:
         """The values of `positive` with which a method covers the classes shown."""
         return [self.positive] if len(self.labels) == self.n_labels else self.labels
 
-    def each_class(self, method: str, model: str, **more: Any) -> pl.DataFrame:
+    def each_class(
+        self, compute: Callable[[Request], Frame], model: str, groups: pl.Series | None = None
+    ) -> pl.DataFrame:
         """One model's result for the classes shown."""
-        more |= self.subject.only([model])
-        return pl.concat(self.subject.call(method, positive=p, **more) for p in self.positives)
+        requests = (self.subject.narrowed(groups, model, positive=p) for p in self.positives)
+        return pl.concat(shown(compute(request)) for request in requests)
 
     @property
     def left_out(self) -> list[str]:

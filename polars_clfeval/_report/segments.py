@@ -4,13 +4,14 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._inference.slices import find_slices
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.evidence import surely_differs
 from polars_clfeval._report.groups import Groups
 from polars_clfeval._report.layout import (
     Block,
     Cell,
-    Table,
+    PageTable,
     bounded,
     chart_of,
     counted,
@@ -19,7 +20,7 @@ from polars_clfeval._report.layout import (
     opening,
 )
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP
+from polars_clfeval._report.subject import GROUP, shown
 
 MAX_SLICES = 10
 MOVE_WITH_PREVALENCE = ("precision", "ppv", "f1", "average_precision")
@@ -29,16 +30,19 @@ def segments(study: Study) -> Block | None:
     groups, subject = study.segments, study.subject
     if groups is None:
         return None
-    found = groups.described(subject.call("intervals", groups.codes))
+    found = groups.described(subject.intervals(groups.codes))
     name = pl.col("name") + pl.col("marks").str.replace(".+", " (small)")
-    drawn = found.filter(metric=(study.judge or study.metrics[0]).name).select(
+    drawn = found.filter(metric=(study.primary_metric or study.metrics[0]).name).select(
         name, *["model"] * (len(subject.models) > 1), "metric", "n", "value", "low", "high"
     )
     notes = _prevalence_note(study)
     if (n_shown := len(groups.table)) < groups.n_in_all:
-        which = "the worst and the largest" if study.judge else "the largest"
+        which = "the worst and the largest" if study.primary_metric else "the largest"
         notes.append(f"Only {n_shown} of {groups.n_in_all:,} segments are shown: {which}.")
-    findings = [_weakest(study, groups, found, study.judge) if study.judge else "", _small(groups)]
+    findings = [
+        _weakest(study, groups, found, study.primary_metric) if study.primary_metric else "",
+        _small(groups),
+    ]
     return Block(
         "segments",
         [table_by_group(study, groups, found)],
@@ -48,7 +52,7 @@ def segments(study: Study) -> Block | None:
     )
 
 
-def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> Table:
+def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTable:
     """`found` is a result of `intervals`, with the groups described."""
     sizes = ["rows"] + ["positives"] * (study.truth.positive is not None)
     rows: list[list[Cell]] = []
@@ -58,7 +62,7 @@ def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> Table:
         rows.append([*keys, *(counted(first[s]) for s in sizes), *map(bounded, own.to_dicts())])
     titles = map(metric_title, found["metric"].unique(maintain_order=True))
     header = [groups.title, "Model", *map(str.capitalize, sizes), *titles]
-    return Table(header, rows, n_keys=2).without(1, len(study.subject.models) == 1)
+    return PageTable(header, rows, n_keys=2).without(1, len(study.subject.models) == 1)
 
 
 def _weakest(study: Study, groups: Groups, found: pl.DataFrame, metric: Metric) -> str:
@@ -73,8 +77,8 @@ def _weakest(study: Study, groups: Groups, found: pl.DataFrame, metric: Metric) 
     ).sort(value * metric.direction(), maintain_order=True)
     who, words = study.name_of(study.leader), in_words(metric.name)
     if weak.is_empty():
-        shown = " shown" * (len(groups.table) < groups.n_in_all)
-        return f"No segment{shown} is a sure weak spot for {who}."
+        which = "segment shown" if len(groups.table) < groups.n_in_all else "segment"
+        return f"No {which} is a sure weak spot for {who}."
     places = listed([f"{name} ({printed(v)})" for name, v in weak.select("name", "value").rows()])
     return f"{opening(who)} is weak in {places}, against an overall {words} of {printed(overall)}."
 
@@ -88,10 +92,20 @@ def _small(groups: Groups) -> str:
 
 
 def slices(study: Study) -> Block | None:
-    subject, metric = study.subject, study.judge
+    subject, metric = study.subject, study.primary_metric
     if not subject.features or metric is None:
         return None
-    found = subject.call("find_slices", metric=metric, top=MAX_SLICES)
+    search = find_slices(
+        subject.evaluation(subject.narrowed(), metric),
+        subject.features,
+        max_depth=2,
+        min_size=50,
+        top=MAX_SLICES,
+        level=subject.level,
+        progress=subject.options.progress,
+        with_feature_columns=False,
+    )
+    found = shown(search)
     who, words = study.name_of(study.leader), in_words(metric.name)
     finding = f"No slice of the features gives {who} a surely worse {words} than the rest."
     for row in found.filter(model=study.leader)[:1].to_dicts():
@@ -113,11 +127,13 @@ def slices(study: Study) -> Block | None:
         for row in found.to_dicts()
     ]
     header = ["Model", "Slice", "Rows", metric_title(metric.name), "On the rest", "Difference"]
-    table = Table(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    table = PageTable(header, rows, n_keys=2).without(0, len(subject.models) == 1)
     return Block("slices", [table], finding=finding, notes=_prevalence_note(study))
 
 
 def _prevalence_note(study: Study) -> list[str]:
-    if study.judge is None or study.judge.name not in MOVE_WITH_PREVALENCE:
+    if study.primary_metric is None or study.primary_metric.name not in MOVE_WITH_PREVALENCE:
         return []
-    return [f"{metric_title(study.judge.name)} is also lower where positives are merely rarer."]
+    return [
+        f"{metric_title(study.primary_metric.name)} is also lower where positives are merely rarer."
+    ]

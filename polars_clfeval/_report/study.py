@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from polars_clfeval._inputs.columns import Column
+from polars_clfeval._inputs.named_scores import NamedScores
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._report import groups
@@ -27,20 +28,20 @@ class Study:
     overall: pl.DataFrame
 
     @classmethod
-    def of(cls, subject: Subject) -> "Study":
-        truth, given, reason = Truth.of(subject), subject.arguments["metrics"], ""
-        if given is None:
-            given, reason = _suitable_metrics(subject, truth)
-        metrics = several_metrics(given)
-        subject = replace(subject, arguments=subject.arguments | {"metrics": metrics})
-        return cls(subject, truth, metrics, reason, subject.call("intervals"))
+    def from_subject(cls, subject: Subject, metrics: list[Metric] | None) -> "Study":
+        truth, reason = Truth.from_subject(subject), ""
+        if metrics is None:
+            names, reason = _suitable_metrics(subject, truth)
+            metrics = several_metrics(names)
+        subject = replace(subject, metrics=metrics)
+        return cls(subject, truth, metrics, reason, subject.intervals())
 
     @property
     def predicts(self) -> bool:
         return _predicts(self.subject, self.truth)
 
     @property
-    def judge(self) -> Metric | None:
+    def primary_metric(self) -> Metric | None:
         """The metric by which models, segments and slices are better or worse."""
         return next(
             (m for m in self.metrics if m.greater_is_better is not None and not m.is_coverage), None
@@ -48,10 +49,10 @@ class Study:
 
     @cached_property
     def leader(self) -> str:
-        if self.judge is None:
+        if self.primary_metric is None:
             return self.subject.models[0]
-        merit = pl.col("value") * self.judge.direction()
-        judged = self.overall.filter(metric=self.judge.name)
+        merit = pl.col("value") * self.primary_metric.direction()
+        judged = self.overall.filter(metric=self.primary_metric.name)
         return str(judged.sort(-merit, nulls_last=True, maintain_order=True)["model"][0])
 
     def name_of(self, model: str) -> str:
@@ -60,12 +61,20 @@ class Study:
 
     @cached_property
     def scored(self) -> Scored | None:
-        return Scored.of(self.subject, self.truth) if _ranks(self.subject, self.truth) else None
+        return (
+            Scored.from_subject(self.subject, self.truth)
+            if _ranks(self.subject, self.truth)
+            else None
+        )
 
     @cached_property
     def segments(self) -> Groups | None:
         columns = [column for column in self.subject.request.by if column is not self.time]
-        return groups.segments(self.subject, self.truth, columns, self.judge) if columns else None
+        return (
+            groups.segments(self.subject, self.truth, columns, self.primary_metric)
+            if columns
+            else None
+        )
 
     @cached_property
     def periods(self) -> Groups | None:
@@ -75,14 +84,20 @@ class Study:
     def time(self) -> Column | None:
         """The first date in `by`, if it has two values or more."""
         dates = (c for c in self.subject.request.by if c.dtype in (pl.Date, pl.Datetime))
-        spans = ((c, self.subject.rows[c.slot]) for c in dates)
+        spans = ((c, self.subject.rows[c.role]) for c in dates)
         return next((column for column, values in spans if values.min() != values.max()), None)
 
 
 def _ranks(subject: Subject, truth: Truth) -> bool:
-    """Whether classes have scores. Of many, the confidence in the predicted one gives none."""
-    is_confidence = subject.request.score_of == "pred" and len(truth.support) > 2
-    return bool(subject.request.scores) and not is_confidence
+    """Whether every class has a score. Neither a confidence nor the best few give that."""
+    request = subject.request
+    if not request.scores or (request.score_of == "pred" and len(truth.support) > 2):
+        return False
+    for scores in (scores for scores in request.scores if isinstance(scores, NamedScores)):
+        shapes = subject.rows[scores.names.role].drop_nulls().unique().to_list()
+        if scores.lacks_values(shapes, len(scores.classes(shapes, request.truth))):
+            return False
+    return True
 
 
 def _predicts(subject: Subject, truth: Truth) -> bool:
@@ -95,13 +110,14 @@ def _predicts(subject: Subject, truth: Truth) -> bool:
 
 
 def _suitable_metrics(subject: Subject, truth: Truth) -> tuple[list[str], str]:
-    of_scores = ["roc_auc", "average_precision"] * _ranks(subject, truth)
-    if not _predicts(subject, truth):
+    of_scores = ["roc_auc", "average_precision"] if _ranks(subject, truth) else []
+    if of_scores and not _predicts(subject, truth):
         return of_scores, "it needs no threshold"
     of_counts = ["accuracy", "precision", "recall", "f1"]
     if truth.positive is not None:
         of_counts.insert(3, "specificity")
-    of_scores += ["coverage"] * (subject.request.abstain is not None)
+    if subject.request.abstain is not None:
+        of_scores.append("coverage")
     if truth.is_multilabel:
         return ["f1", *of_counts[:-1], "hamming_loss", *of_scores], "it gives each label its due"
     if not truth.is_lopsided:

@@ -1,61 +1,55 @@
-"""The rows that a report is about, and its way of calling the public methods on them."""
+"""The rows that a report is about, and the requests that its parts make of them."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from inspect import signature
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import polars as pl
 
-from polars_clfeval._errors import DataWarning
-from polars_clfeval._inputs.arguments import Shared, parse
-from polars_clfeval._inputs.checks import is_complete
+from polars_clfeval._inference.compare import compare
+from polars_clfeval._inference.estimates import IntervalOptions
+from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.doubts import of_aggregates
-from polars_clfeval._inputs.label_sets import LabelSet
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import COUNT, amounts, without_uncounted
-from polars_clfeval._inputs.scores import Scores
+from polars_clfeval._inputs.request import COUNT, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._metrics.base import Average, Metric
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
 
 # The key of a result per segment or period, which holds their numbers.
 GROUP = "clf_group"
+GROUP_COLUMN = Column(GROUP, "by", pl.Int64(), pl.col(GROUP), GROUP, pl.col(GROUP))
 
 
 @dataclass(frozen=True)
 class Subject:
     """The rows are read once and the incomplete ones dropped, so that every part sees the same."""
 
+    # As the caller made it.
     request: Request
     features: list[Column]
     rows: pl.DataFrame
-    # The caller's arguments, restated for those rows.
-    arguments: dict[str, Any]
-    namespace: Callable[[Frame], Any]
     n_dropped: int
+    average: Average
+    options: IntervalOptions
+    metrics: list[Metric] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls,
-        request: Request,
-        features: list[Column],
-        options: dict[str, Any],
-        namespace: Callable[[Frame], Any],
+    def read(
+        cls, request: Request, features: list[Column], average: Average, options: IntervalOptions
     ) -> "Subject":
-        labelled = [scores.given for scores in request.scores if scores.is_packed and scores.given]
-        rows = request.source.select([*request.columns, *labelled, *features])
-        rows = rows.lazy().collect().rechunk()
-        rows, n_dropped = without_uncounted(rows, request), 0
+        rows = request.selected(also=features).lazy().collect().rechunk()
+        rows, n_dropped = request.without_uncounted(rows), 0
         if request.drops_missing:
-            n_dropped = int(rows.select(size(request).filter(~is_complete(request)).sum()).item())
-            rows = rows.filter(is_complete(request))
+            dropped = rows.filter(~request.is_complete).with_columns(**request.amounts)
+            warn_of_dropped_rows(dropped, request)
+            n_dropped = int(dropped.select(size(request).sum()).item())
+            rows = rows.filter(request.is_complete)
         if request.count:
-            request.source.doubt(
-                "aggregates", of_aggregates([*request.columns, *features], request.count)
-            )
-        arguments = _restated(request) | {"features": list(map(named, features))} | options
-        return cls(request, features, rows, arguments, namespace, n_dropped)
+            found = ignored_counts([*request.columns, *features], request.count)
+            request.source.warn_once("aggregates", found)
+        if isinstance(table := request.threshold, ThresholdTable):
+            request = replace(request, threshold=replace(table, rows=table.rows.collect().lazy()))
+        return cls(request, features, rows, n_dropped, average, options)
 
     @property
     def models(self) -> list[str]:
@@ -67,100 +61,49 @@ class Subject:
 
     @property
     def level(self) -> float:
-        return float(self.arguments["level"])
+        return self.options.level
 
-    @property
-    def _needs_pred(self) -> bool:
-        """Whether even a method of the scores has a use for the predictions."""
-        return self.request.score_of == "pred" or self.request.abstain is not None
-
-    def only(self, models: list[str]) -> dict[str, Any]:
-        """The arguments that narrow a call to some of the models."""
-        roles = {"pred", "score"} & self.arguments.keys() if self.request.names_models else set()
-        places = list(map(self.models.index, models))
-        return {role: [self.arguments[role][place] for place in places] for role in roles}
-
-    def call(self, method: str, groups: pl.Series | None = None, **more: Any) -> pl.DataFrame:
-        """A method's result, given those of the arguments that it takes, with the key `model`.
-
-        `groups` numbers the rows. They are the segments, or what the method looks `across`.
-        """
+    def narrowed(
+        self, groups: pl.Series | None = None, model: str | None = None, **changes: Any
+    ) -> Request:
+        """The request for one part, which names its models. `groups` numbers each row's segment."""
         rows = self.rows if groups is None else self.rows.with_columns(groups)
-        function = getattr(self.namespace(rows), method)
-        takes = signature(function).parameters
-        given = {name: value for name, value in (self.arguments | more).items() if name in takes}
-        if "average" in more:
-            given["average_over"] = None
-        if "threshold" not in takes and not self._needs_pred:
-            given.pop("pred", None)
-        if groups is not None and "across" not in more:
-            given["by"] = GROUP
-        # Each method would warn anew of the same doubt.
-        with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-            result: pl.DataFrame = function(**given)
-        for each in (w for w in caught if w.category is DataWarning):
-            self.request.source.doubt(str(each.message), [str(each.message)])
-        if "model" not in result.columns:
-            result = result.select(pl.lit(self.models[0]).alias("model"), pl.all())
-        return result if groups is None else result.drop_nulls(GROUP)
+        own: dict[str, Any] = {
+            "source": self.request.source.holding(rows),
+            "by": [] if groups is None else [replace(GROUP_COLUMN, dtype=groups.dtype)],
+            "models": [each for each in self.request.models if model in (None, each.name)],
+            "names_models": True,
+            "drops_missing": False,
+            "average_over": None,
+        }
+        return replace(self.request, **own | changes)
 
-    def of_scores(self, groups: pl.Series | None, **more: Any) -> Request:
-        """The request that a curve would make, for what no public method gives."""
-        rows = self.rows if groups is None else self.rows.with_columns(groups)
-        given: dict[str, Any] = self.arguments | more | {"by": None if groups is None else GROUP}
-        shared = Shared(**{name: given[name] for name in Shared._fields[:-1] if name in given})
-        pred = given["pred"] if self._needs_pred else None
-        request = parse(
-            rows, shared, given["truth"], pred, given["score"], None, given.get("cluster")
-        )
-        return request.using({"scores": ["report"]})
+    def evaluation(self, request: Request, metrics: Any = None) -> Evaluation:
+        """With the caller's averaging, and the report's metrics unless others are given."""
+        request = replace(request, average_over=self.request.average_over)
+        return Evaluation.parse(request, self.metrics if metrics is None else metrics, self.average)
+
+    def intervals(self, groups: pl.Series | None = None) -> pl.DataFrame:
+        return shown(intervals(self.evaluation(self.narrowed(groups)), self.options))
+
+    def compare(
+        self, request: Request, metrics: Any, baseline: Any, across: Column | None = None
+    ) -> pl.DataFrame:
+        evaluation = self.evaluation(request, metrics)
+        return shown(compare(evaluation, self.options, baseline, across, 0.0, "difference"))
+
+    def across(self, groups: pl.Series, model: str | None = None) -> tuple[Request, Column]:
+        """A request that looks across the groups, and their column."""
+        request = self.narrowed(groups, model)
+        return replace(request, by=[]), request.by[0]
+
+
+def shown(result: Frame) -> pl.DataFrame:
+    """Without the rows of the groups that are not shown."""
+    result = cast(pl.DataFrame, result)
+    return result.drop_nulls(GROUP) if GROUP in result.columns else result
 
 
 def size(request: Request) -> pl.Expr:
     """How many rows a row stands for."""
-    return amounts(request).get(COUNT, pl.repeat(1.0, pl.len()))
-
-
-def named(column: Column, name: str | None = None) -> pl.Expr:
-    """Under the caller's name for it, which results and messages show."""
-    return pl.col(column.slot).alias(column.name if name is None else name)
-
-
-def _restated(request: Request) -> dict[str, Any]:
-    def score_of(scores: Scores, name: str) -> pl.Expr:
-        if scores.is_single or scores.is_packed:
-            return named(scores.given or scores.columns[0], name)
-        return pl.struct(map(named, scores.columns, map(str, scores.labels or []))).alias(name)
-
-    def labels_of(column: Column) -> Any:
-        """Indicators get their names back, as a dict for the truth and as a Struct for a model."""
-        if not (isinstance(column, LabelSet) and column.indicated):
-            return named(column)
-        each = {label: column.value.arr.get(i) for i, label in enumerate(column.indicated)}
-        fields = (indicator.alias(str(label)) for label, indicator in each.items())
-        return each if column is request.truth else pl.struct(fields).alias(column.name)
-
-    models, threshold = request.models, request.threshold
-    lists = {
-        "pred": [labels_of(model.pred) for model in models if model.pred],
-        "score": [score_of(model.scores, model.name) for model in models if model.scores],
-    }
-    columns = {"truth": request.truth, "weight": request.weight, "count": request.count}
-    columns |= {"cluster": request.cluster}
-    restated: dict[str, Any] = {
-        role: labels_of(column) for role, column in columns.items() if column
-    }
-    restated |= {
-        role: each if request.names_models else each[0] for role, each in lists.items() if each
-    }
-    if isinstance(threshold, ThresholdTable):
-        restated["threshold"] = threshold.rows.collect()
-    else:
-        restated["threshold"] = named(threshold) if isinstance(threshold, Column) else threshold
-    return restated | {
-        "positive": request.positive,
-        "labels": request.labels,
-        "score_of": request.score_of,
-        "abstain": request.abstain,
-        "average_over": request.average_over,
-    }
+    return request.amounts.get(COUNT, pl.repeat(1.0, pl.len()))

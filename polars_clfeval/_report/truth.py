@@ -1,15 +1,19 @@
 """What the true labels hold: their classes, the positive one, and what to call each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.names import REST, text_of
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.label_sets import LabelSet
+from polars_clfeval._inputs.label_sets import LabelSetColumn
 from polars_clfeval._inputs.labels import two_class_coding
-from polars_clfeval._report.subject import Subject
+from polars_clfeval._inputs.request import Model, Request
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._report.subject import Subject, shown
+from polars_clfeval._results import tables
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,16 @@ class Truth:
     prevalence: float | None
 
     @classmethod
-    def of(cls, subject: Subject) -> "Truth":
+    def from_subject(cls, subject: Subject) -> "Truth":
         request = subject.request
-        any_call: dict[str, Any] = {} if request.has_pred else {"threshold": 0.0}
         if request.abstain is not None:  # The prevalence is that of all rows, answered or not.
-            any_call = _always_right(request.truth)
-        shares = subject.call("metrics", metrics="prevalence", average="auto", **any_call)
+            predicting = _always_right(subject)
+        else:
+            threshold = None if request.has_pred else np.inf
+            predicting = subject.narrowed(
+                threshold=threshold, was_given_threshold=True, cluster=None
+            )
+        shares = shown(tables.metrics(Evaluation.parse(predicting, "prevalence", "auto")))
         support = dict(supports(subject).select("label", "support").rows())
         positive = request.positive
         if positive is None and shares["average"][0] == "binary":
@@ -40,7 +48,7 @@ class Truth:
     @property
     def is_multilabel(self) -> bool:
         """Whether several labels a row are judged, and not one of them alone."""
-        return isinstance(self.column, LabelSet) and self.positive is None
+        return isinstance(self.column, LabelSetColumn) and self.positive is None
 
     @property
     def n_positives(self) -> int:
@@ -79,10 +87,10 @@ class Truth:
 
 def supports(subject: Subject, groups: pl.Series | None = None) -> pl.DataFrame:
     """The rows of each class, counted as the cases of a model that is always right."""
-    return subject.call("confusion", groups, weight=None, **_always_right(subject.request.truth))
+    return shown(tables.confusion(replace(_always_right(subject, groups), weight=None)))
 
 
-def _always_right(truth: Column) -> dict[str, Any]:
-    labels = truth.each(lambda one: one.value) if isinstance(truth, LabelSet) else truth.value
-    unused = dict.fromkeys(["score", "score_of", "score_labels", "threshold", "abstain"])
-    return unused | {"pred": labels.alias(truth.name)}
+def _always_right(subject: Subject, groups: pl.Series | None = None) -> Request:
+    model = Model("truth", pred=subject.request.truth, scores=None)
+    unused: dict[str, Any] = dict.fromkeys(["threshold", "score_of", "abstain", "cluster"])
+    return replace(subject.narrowed(groups, models=[model], was_given_threshold=True), **unused)

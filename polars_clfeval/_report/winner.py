@@ -12,7 +12,7 @@ from polars_clfeval._report.headline import beside_guessing
 from polars_clfeval._report.layout import (
     Block,
     Cell,
-    Table,
+    PageTable,
     bounded,
     in_words,
     listed,
@@ -23,20 +23,20 @@ from polars_clfeval._report.study import Study
 
 
 def winner(study: Study) -> Block | None:
-    subject, judge = study.subject, study.judge
-    if len(subject.models) < 2 or judge is None:
+    subject, primary_metric = study.subject, study.primary_metric
+    if len(subject.models) < 2 or primary_metric is None:
         return None
-    if study.overall.filter(metric=judge.name)["value"].is_null().all():
+    if study.overall.filter(metric=primary_metric.name)["value"].is_null().all():
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
-    compared = subject.call("compare", baseline=study.leader, metrics=metrics)
+    compared = subject.compare(subject.narrowed(), metrics, study.leader)
     compared = as_one_family(compared, subject.level)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
     return Block(
         "winner",
         [_table(study, compared, "Metric", titles)],
-        finding=_overall(study, compared, judge.name),
-        blocks=[_in_segments(study, study.segments, judge.name)] if study.segments else [],
+        finding=_overall(study, compared, primary_metric.name),
+        blocks=[_in_segments(study, study.segments, primary_metric.name)] if study.segments else [],
     )
 
 
@@ -64,7 +64,7 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> str:
 
 def _in_segments(study: Study, segments: Groups, metric: str) -> Block:
     subject, leader = study.subject, study.leader
-    compared = subject.call("compare", segments.codes, baseline=leader, metrics=study.judge)
+    compared = subject.compare(subject.narrowed(segments.codes), study.primary_metric, leader)
     n_shown = len(segments.table)
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
     compared = segments.described(as_one_family(compared, subject.level, n_unseen))
@@ -89,7 +89,7 @@ def _beaten(compared: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:
     return better.group_by("model", maintain_order=True).agg(column).rows()
 
 
-def _table(study: Study, compared: pl.DataFrame, key: str, keys: list[Cell]) -> Table:
+def _table(study: Study, compared: pl.DataFrame, key: str, keys: list[Cell]) -> PageTable:
     """`compare` gives the others less the leader, and a reader looks for the leader's lead."""
     leader, is_a_pair = study.leader, len(study.subject.models) == 2
     turned = compared.with_columns(
@@ -101,7 +101,7 @@ def _table(study: Study, compared: pl.DataFrame, key: str, keys: list[Cell]) -> 
     ]
     other = compared["model"][0] if is_a_pair else "the other"
     header = ["Against", key, f"{leader} − {other}", "Adjusted p", "Verdict"]
-    return Table(header, rows, n_keys=2).without(0, is_a_pair)
+    return PageTable(header, rows, n_keys=2).without(0, is_a_pair)
 
 
 def _verdict(row: dict[str, Any]) -> str:

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import COLUMNS, Array, Counts, Numbers, where
+from polars_clfeval._arrays.ranking import CurveSums, Steps
 from polars_clfeval._compat import shifted
-from polars_clfeval._engine import plan
-from polars_clfeval._engine.grid import Grid
-from polars_clfeval._engine.sweep import Sweep, at_first, is_near_end, sweeps
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
-from polars_clfeval._inference.bands import Band
+from polars_clfeval._inference.bands import Band, variance_sweeps
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._kernels.arrays import Array, Numbers, where
-from polars_clfeval._kernels.counts import Counts
-from polars_clfeval._kernels.ranking import Curves, Steps
+from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
-from polars_clfeval._metrics.counted import COLUMNS, CountMetric, ready_for
+from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._metrics.registry import count_metric, several_metrics
-from polars_clfeval._results import macro, schemas
-from polars_clfeval._results.answers import sweeps_of_answers, with_answers
-from polars_clfeval._results.schemas import Layout, fields_of, label_field
+from polars_clfeval._plans import macro
+from polars_clfeval._plans.answers import answer_needs, answer_sweeps
+from polars_clfeval._plans.execution import final_result
+from polars_clfeval._plans.grid import Grid
+from polars_clfeval._plans.sweep import Sweep, at_first, is_near_end, sweeps
+from polars_clfeval._schemas import Layout
 
 DECISION_THRESHOLDS = np.arange(1, 100) / 100
 LIFT = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
@@ -38,7 +38,9 @@ class Points:
     most: int | None
 
     @classmethod
-    def of(cls, thresholds: Any, max_points: int | None, within: str = "[-inf, inf]") -> "Points":
+    def parse(
+        cls, thresholds: Any, max_points: int | None, within: str = "[-inf, inf]"
+    ) -> "Points":
         if max_points is not None:
             check_whole("max_points", max_points, 2)
         if thresholds is None:
@@ -52,12 +54,12 @@ class Points:
 
 
 def roc(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [FPR, RECALL.alias("tpr")], Band.of(request, level, RECALL)
+    rates, band = [FPR, RECALL.alias("tpr")], Band.parse(request, level, RECALL)
     return _curve(request, points, schemas.ROC, rates, ROC_AUC, average, band)
 
 
 def pr_curve(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [RECALL, PRECISION], Band.of(request, level, PRECISION)
+    rates, band = [RECALL, PRECISION], Band.parse(request, level, PRECISION)
     return _curve(request, points, schemas.PR, rates, AVERAGE_PRECISION, average, band)
 
 
@@ -72,13 +74,14 @@ def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
 
 def decision_curve(request: Request, points: Points, level: float | None) -> Frame:
     threshold = pl.col("threshold")
-    of_model = _net_benefit(threshold)
-    of_all = CountMetric(
-        name="treat_all", formula=lambda c: of_model.formula(Counts(c.positives, c.negatives, 0, 0))
+    net_benefit = _net_benefit(threshold)
+    treat_all = CountMetric(
+        name="treat_all",
+        formula=lambda c: net_benefit.formula(Counts(c.positives, c.negatives, 0, 0)),
     )
-    request = request.using({"probabilities": ["decision_curve"]})
-    band = Band.of(request, level, _net_benefit)
-    return _curve(request, points, schemas.DECISION, [of_model, of_all], band=band)
+    request = request.needing(Needs(scores="'decision_curve'", probabilities="'decision_curve'"))
+    band = Band.parse(request, level, _net_benefit)
+    return _curve(request, points, schemas.DECISION, [net_benefit, treat_all], band=band)
 
 
 def coverage_curve(request: Request, points: Points) -> Frame:
@@ -90,13 +93,13 @@ def coverage_curve(request: Request, points: Points) -> Frame:
             "`coverage_curve` orders the answers by their confidence, so needs `score=`."
         )
     is_single = request.score_of != "pred" and any(scores.is_single for scores in request.scores)
-    request = with_answers(request, "coverage_curve")
-    request = replace(request, probabilities_for="'coverage_curve'" if is_single else None)
-    covered, asked = COLUMNS.called, pl.col("asked")
+    needs = answer_needs(request, "coverage_curve")
+    request = request.needing(replace(needs, probabilities=needs.confidence if is_single else ""))
+    covered, asked = COLUMNS.predicted, pl.col("asked")
     values = {"coverage": (covered / asked).clip(0, 1), "accuracy": PRECISION.expression()}
     risk = (covered - shifted(covered, 1)).clip(0) / asked * (1 - values["accuracy"])
     curves = []
-    for found in sweeps_of_answers(request):
+    for found in answer_sweeps(request):
         steps = found.points.with_columns(risk=risk)
         steps = steps.with_columns(aurc=found.overall(pl.col("risk").sum()))
         steps = steps.filter(pl.col("threshold").is_not_null())
@@ -105,7 +108,7 @@ def coverage_curve(request: Request, points: Points) -> Frame:
             way = covered / COLUMNS.total
             steps = _thinned(steps, way - at_first(way), 1 - at_first(way), points.most, is_short)
         curves.append(steps)
-    return plan.present(pl.concat(curves), request, fields_of(request, schemas.COVERAGE), values)
+    return final_result(pl.concat(curves), request, request.layout_fields(schemas.COVERAGE), values)
 
 
 def _net_benefit(threshold: Numbers) -> CountMetric:
@@ -126,10 +129,11 @@ def _curve(
     band: Band | None = None,
 ) -> Frame:
     check_choice("average", average, (None, "micro", "macro"))
-    request = request if request.ranks else request.using({"scores": ["the curve"]})
+    request = request if request.needs.reads_scores else request.needing(Needs(scores="the curve"))
     values = {rate.name: rate.expression() for rate in rates}
-    layout += schemas.BOUNDS if band else ()
-    columns = ([] if average else label_field(request)) + fields_of(request, layout, values)
+    if band:
+        layout += schemas.BOUNDS
+    columns = ([] if average else request.label_field) + request.layout_fields(layout, values)
     if average == "macro" and area:
         if band or points.thresholds is not None:
             raise DataError(
@@ -137,24 +141,25 @@ def _curve(
                 "`thresholds` nor `level`. Use `max_points`, or leave out `average`."
             )
         nulls = dict.fromkeys(["threshold", *schemas.COUNTS], pl.lit(None))
-        return plan.present(_macro(request, area, points.most), request, columns, nulls)
+        return final_result(_macro(request, area, points.most), request, columns, nulls)
 
-    request = plan.read_once(request) if band else request
     grid = None if points.thresholds is None else Grid(points.thresholds, request.widths)
     # An exact area needs every score, so only a curve without one can merge them first.
-    found = sweeps(request, average, merged_on=None if area else grid)
+    found = (variance_sweeps if band else sweeps)(request, average, None if area else grid)
     shown = pl.concat(
-        _shown(_with_area(each, area) if area else each, grid, points.most) for each in found
+        _shown(_with_area(each, area, request) if area else each, grid, points.most)
+        for each in found
     )
     if band:
-        shown = band.added_to(shown, request, points.thresholds, is_pooled=bool(average))
-    return plan.present(ready_for(rates, shown), request, columns, values)
+        shown = band.added_to(shown)
+    return final_result(with_float_counts(shown, rates), request, columns, values)
 
 
 def _macro(request: Request, area: RankMetric, most: int | None) -> pl.LazyFrame:
     mean = macro.mean_roc if area is ROC_AUC else macro.mean_precision
     curves = [
-        mean(_with_area(each, area).points, request.keys) for each in sweeps(request, "macro")
+        mean(_with_area(each, area, request).points, request.keys)
+        for each in sweeps(request, "macro")
     ]
     if most is None:
         return pl.concat(curves)
@@ -162,18 +167,19 @@ def _macro(request: Request, area: RankMetric, most: int | None) -> pl.LazyFrame
     return _thinned(pl.concat(curves), pl.col("way"), pl.col("whole_way"), most, is_short)
 
 
-def _with_area(found: Sweep, area: RankMetric) -> Sweep:
+def _with_area(found: Sweep, area: RankMetric, request: Request) -> Sweep:
     tp, fp = COLUMNS.tp, COLUMNS.fp
     # Counts only rise along a curve, so at an opening point the lesser of the two is 0.
     points = found.points.with_columns(
         tp_above=pl.min_horizontal(shifted(tp, 1), tp), fp_above=shifted(fp, 1).fill_null(0)
     )
-    above = pl.col("tp_above"), pl.col("fp_above")
-    totals = (
-        (tp.max(), fp.max()) if found.is_one_curve else (pl.col("positives"), pl.col("negatives"))
-    )
-    steps = Steps(Curves(lambda terms: found.overall(terms.sum())), tp, fp, *above, *totals)
-    points = points.with_columns(area.of_steps(steps).alias(area.name))
+    tp_above, fp_above = pl.col("tp_above"), pl.col("fp_above")
+    positives, negatives = pl.col("positives"), pl.col("negatives")
+    if found.is_one_curve:
+        positives, negatives = tp.max(), fp.max()
+    sums, is_weighted = CurveSums(lambda terms: found.overall(terms.sum())), bool(request.weight)
+    steps = Steps(sums, tp, fp, tp_above, fp_above, positives, negatives, is_weighted)
+    points = points.with_columns(area.value_from_steps(steps).alias(area.name))
     return replace(found, points=points.with_columns(pl.col(area.name).fill_nan(None)))
 
 
@@ -186,11 +192,7 @@ def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:
         return _thinned(points, way, whole_way, most, is_short=False)
     if grid:
         return grid.at_thresholds(found.points, only_ends=False)
-    # Where a score is infinite, no threshold calls nothing.
-    threshold = pl.col("threshold")
-    is_false_opening = shifted(threshold, -1) == np.inf
-    opened = pl.when(is_false_opening).then(None).otherwise(threshold.fill_null(np.inf))
-    points = found.points.with_columns(threshold=opened)
+    points = found.opened()
     if most is None:
         return points
     whole_way = pl.sum_horizontal(COLUMNS.positives > 0, COLUMNS.negatives > 0).cast(pl.Float64)
@@ -200,7 +202,9 @@ def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:
 
 def _way() -> Numbers:
     """How far a point has come through ROC space."""
-    return RECALL.of_counts(COLUMNS, undefined=0.0) + FPR.of_counts(COLUMNS, undefined=0.0)
+    return RECALL.value_from_counts(COLUMNS, undefined=0.0) + FPR.value_from_counts(
+        COLUMNS, undefined=0.0
+    )
 
 
 def _thinned(

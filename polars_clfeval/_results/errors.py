@@ -6,26 +6,30 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._compat import EXPLODE
-from polars_clfeval._engine import plan
-from polars_clfeval._engine.sweep import usable_rows
 from polars_clfeval._errors import DataError, check_whole
-from polars_clfeval._inputs.calls import DEFAULT_THRESHOLD
 from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.label_sets import LabelSet
 from polars_clfeval._inputs.labels import comparable
+from polars_clfeval._inputs.predictions import DEFAULT_THRESHOLD, with_thresholds
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.rows import with_thresholds, without_uncounted
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.observations import Observations
-from polars_clfeval._results.answers import (
+from polars_clfeval._plans.answers import (
     Answer,
-    of_inferred_positive,
+    answer_if_two_classes,
+    answer_needs,
+    answer_of,
     predicted_labels,
-    with_answers,
 )
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import fields
+from polars_clfeval._plans.counts import merged_cells
+from polars_clfeval._plans.execution import (
+    Part,
+    cached_unless_repeatable,
+    computed_plan,
+    python_step,
+)
+from polars_clfeval._plans.sweep import usable_rows
+from polars_clfeval._sample.sample import Sample
+from polars_clfeval._schemas import fields
 
 PRED, MARGIN = "clf_pred", "clf_margin"
 # The caller's whole row as a Struct, and its place in the frame.
@@ -35,11 +39,11 @@ POSITION = "position"
 
 def find_errors(request: Request, top: int) -> Frame:
     check_whole("top", top, 1)
-    request, source = with_answers(request, "find_errors"), request.source
-    slots = (column.expr.alias(column.slot) for column in request.columns)
-    rows = source.frame.lazy().select(pl.struct(pl.all()).alias(ROW), *slots)
-    rows = without_uncounted(rows, request)
-    rows = plan.cached_unless_repeatable(rows, rows)
+    request, source = request.needing(answer_needs(request, "find_errors")), request.source
+    inputs = {column.role: column.expr for column in request.columns}
+    rows = source.frame.lazy().select(pl.struct(pl.all()).alias(ROW), **inputs)
+    rows = request.without_uncounted(rows)
+    rows = cached_unless_repeatable(rows, rows)
     # The checks see all rows, and tell which label stands at each position of the scores.
     checked = _checked(rows.drop(ROW), request)
 
@@ -53,7 +57,7 @@ def find_errors(request: Request, top: int) -> Frame:
     ]
     found = checked.join(pl.concat(worst), on=["number", "is_inferred"], how="left")
 
-    schema, keys = _schema(request), [key.slot for key in request.by]
+    schema, keys = _schema(request), [key.role for key in request.by]
 
     def finish(found: pl.DataFrame) -> pl.DataFrame:
         found = found.drop_nulls(PLACE).sort(
@@ -67,7 +71,7 @@ def find_errors(request: Request, top: int) -> Frame:
         added = {key.name: key.value for key in request.by} | {
             "model": pl.col("name"),
             PRED: pl.col(PRED),
-            MARGIN: pl.col(MARGIN) - pl.col("cut"),
+            MARGIN: pl.col(MARGIN) - pl.col("threshold"),
         }
         added = {
             n: e.cast(schema[n]) for n, e in added.items() if n in schema and n not in own.schema
@@ -75,31 +79,37 @@ def find_errors(request: Request, top: int) -> Frame:
         columns = own.to_dict() | found.select(**added).to_dict()
         return pl.DataFrame([columns[name] for name in schema])
 
-    return plan.finished(plan.in_memory(found, request), schema, finish)
+    return python_step(request.collected_if_eager(found), schema, finish)
 
 
 def _answers(request: Request, model: int) -> Iterator[tuple[bool, Answer]]:
     """Each way to judge the rows, after whether it is for a positive class that they reveal."""
-    yield False, Answer.of(request, model)
+    yield False, answer_of(request, model)
     if _may_infer_positive(request):
-        yield True, of_inferred_positive(request, model)
+        yield True, answer_if_two_classes(request, model)
 
 
 def _may_infer_positive(request: Request) -> bool:
-    is_each_cut = request.threshold is not None and request.presumed_positive is None
-    return is_each_cut and not request.is_multilabel and not all(s.labels for s in request.scores)
+    has_threshold_per_class = request.threshold is not None and request.presumed_positive is None
+    return (
+        has_threshold_per_class
+        and not request.is_multilabel
+        and not all(s.labels for s in request.scores)
+    )
 
 
 def _pred_dtype(request: Request) -> pl.DataType:
-    is_each_cut = request.threshold is not None and request.presumed_positive is None
+    has_threshold_per_class = request.threshold is not None and request.presumed_positive is None
     is_list = request.is_multilabel and (request.has_pred or request.positive is None)
-    return pl.List(request.truth.dtype) if is_list or is_each_cut else request.truth.dtype
+    return (
+        pl.List(request.truth.dtype) if is_list or has_threshold_per_class else request.truth.dtype
+    )
 
 
 def _schema(request: Request) -> pl.Schema:
     """Keys that the frame lacks lead its own columns."""
     own = request.source.schema
-    for name in [PRED, MARGIN, *["model"] * request.names_models]:
+    for name in [PRED, MARGIN, "model"] if request.names_models else [PRED, MARGIN]:
         if name in own:
             raise DataError(
                 f"The result would have two columns named {name!r}. Rename the frame's."
@@ -113,7 +123,8 @@ def _checked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     """A row per model, with the labels that `Answer.position` points to."""
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, obs in enumerate(sample.own):
+        for answers in sample.models:
+            model, obs = answers.number, answers.answered
             labels = obs.classes.clear() if request.has_pred else _labels(obs, request)
             # Of two classes a confidence is one score, and so is measured from its threshold.
             is_one_score = request.score_of == "pred" and obs.n_classes <= 2
@@ -123,29 +134,35 @@ def _checked(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
             yield Part(
                 model,
                 np.zeros(min(obs.n_segments, 1), int),
-                columns | {"labels": labels.implode(), "cut": DEFAULT_THRESHOLD * is_one_score},
+                columns
+                | {
+                    "labels": labels.implode(),
+                    "threshold": DEFAULT_THRESHOLD if is_one_score else 0.0,
+                },
             )
 
-    columns = fields(pl.Int32, "number") + fields(pl.String, "name") + fields(pl.Float64, "cut")
+    columns = (
+        fields(pl.Int32, "number") + fields(pl.String, "name") + fields(pl.Float64, "threshold")
+    )
     columns += [("labels", pl.List(request.truth.dtype)), ("is_inferred", pl.Boolean())]
-    checked = plan.summarise(request, columns, compute, plan.cells_of(rows, request))
+    checked = computed_plan(request, merged_cells(request, rows), columns, compute)
     return checked.select(name for name, _ in columns)
 
 
 def _labels(obs: Observations, request: Request) -> pl.Series:
-    is_by_position = request.calls_highest and len(obs.scored) > 1
+    is_by_position = request.predicts_highest and len(obs.scored) > 1
     if obs.positive is None or is_by_position:
         return obs.classes[obs.scored]
-    # Among several other classes, a negative call names none.
+    # Among several other classes, a negative prediction names none.
     positive = obs.positive or 0
-    negative = 1 - positive if obs.n_classes == 2 and not obs.tags else None
+    negative = 1 - positive if obs.n_classes == 2 and obs.predictions.has_one_true_class else None
     return obs.classes.extend_constant(None, 1).gather(pl.Series([negative, positive]))
 
 
 def _worst(
     rows: pl.LazyFrame, request: Request, model: int, answer: Answer, top: int
 ) -> pl.LazyFrame:
-    labels, keys = predicted_labels(request, model), [key.slot for key in request.by]
+    labels, keys = predicted_labels(request, model), [key.role for key in request.by]
     pred = _as_labels(labels, request) if labels else pl.lit(None, _pred_dtype(request))
     told = {PRED: pred, POSITION: answer.position, MARGIN: answer.margin}
     wrong = usable_rows(rows, request.models[model], request).filter(answer.is_wrong)
@@ -162,7 +179,7 @@ def _worst(
 def _as_labels(pred: Column, request: Request) -> pl.Expr:
     """In the truth's dtype. The checks refuse a label that has no place in it."""
 
-    def of_one(label: Column) -> pl.Expr:
+    def cast_label(label: Column) -> pl.Expr:
         return comparable(label, request.truth).cast(request.truth.dtype, strict=False)
 
-    return pred.each(of_one) if isinstance(pred, LabelSet) else of_one(pred)
+    return pred.each(cast_label)

@@ -1,8 +1,4 @@
-"""The tables of point estimates: `confusion`, `confusion_matrix` and `metrics`.
-
-polars merges the rows into cells, Python checks those and lays them out as the counts of each
-class, and the count metrics are expressions over that frame.
-"""
+"""The tables of point estimates: `confusion`, `confusion_matrix` and `metrics`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,33 +7,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import COLUMNS, Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import compact, group_sum
 from polars_clfeval._compat import summed
-from polars_clfeval._engine import plan
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.sample import Sample
-from polars_clfeval._kernels.arrays import compact, group_sum
-from polars_clfeval._kernels.counts import (
-    class_counts,
-    class_support,
-    classes_present,
-    pair_counts,
-    pairs_in_use,
-)
-from polars_clfeval._kernels.observations import Observations
+from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._metrics.base import Scope
-from polars_clfeval._metrics.counted import COLUMNS, Averaging, CountMetric, Formula
-from polars_clfeval._metrics.evaluation import Evaluation, grid
-from polars_clfeval._results import schemas
-from polars_clfeval._results.assembly import Part
-from polars_clfeval._results.schemas import COUNTS, Layout, fields, fields_of
+from polars_clfeval._metrics.counted import Averaging, CountMetric, Formula
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._plans.counts import TABLE, WEIGHT, merged_cells, one_vs_rest
+from polars_clfeval._plans.execution import Part, computed_plan, computed_result, final_result
+from polars_clfeval._sample.sample import Answers, Sample
+from polars_clfeval._schemas import COUNTS, Fields, Layout, fields
 
 MAX_DENSE_CELLS = 10_000_000
 
 
 def confusion(request: Request) -> Frame:
-    evaluation = Evaluation.of(request, ["accuracy", "precision", "recall", "f1"], average=None)
+    evaluation = Evaluation.parse(request, ["accuracy", "precision", "recall", "f1"], average=None)
     return _table(evaluation, schemas.CONFUSION)
 
 
@@ -48,94 +38,133 @@ def metrics(evaluation: Evaluation) -> Frame:
 
 
 def _table(evaluation: Evaluation, layout: Layout) -> Frame:
-    request, labels = evaluation.request, evaluation.label_fields
-    result = labels + fields_of(request, layout, (metric.name for metric in evaluation.metrics))
+    request, names = evaluation.request, [metric.name for metric in evaluation.metrics]
+    columns = evaluation.label_fields + request.layout_fields(layout, names)
     rates = [m for m in evaluation.metrics if isinstance(m, CountMetric) and m.needs_counts_alone]
-    # A metric may have any name that the result leaves free, so within a plan it has a slot.
-    others = [metric for metric in evaluation.metrics if metric not in rates]
-    slots = {metric: f"metric {i}" if rates else metric.name for i, metric in enumerate(others)}
+    if len(rates) == len(names) and not request.may_predict_several:
+        return _from_counts_frame(evaluation, rates, layout, columns)
+    return _from_arrays(evaluation, layout, columns)
+
+
+def _from_counts_frame(
+    evaluation: Evaluation, rates: list[CountMetric], layout: Layout, columns: Fields
+) -> Frame:
+    """Python checks the cells and numbers their classes. The plan counts, divides and averages."""
+    request, average = evaluation.request, evaluation.average
+    is_averaged = average not in (None, "binary")
+    described = tuple(name for name in layout if name not in (*COUNTS, "support"))
+    carried = evaluation.label_fields + request.layout_fields(described)
+    carried += fields(pl.Boolean, "is_reported")
+    if is_averaged:
+        carried += fields(pl.Int64, "n_classes")
+    if is_averaged and request.average_over:
+        carried += fields(pl.Boolean, "is_included")
+    of_cells = fields(pl.Int64, TABLE) + fields(pl.Int32, "truth", "pred")
+    of_cells += fields(pl.Float64, WEIGHT)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, own, obs in sample.apart():
-            scope = evaluation.scope(obs)
-            segment, columns = grid(obs, scope)
-            if len(segment):
-                columns |= evaluation.sizes(own, segment) | _description(obs, scope)
-                columns |= {slot: metric.values(obs, scope) for metric, slot in slots.items()}
-                part = Part(model, segment, columns)
-                yield _with_counts(part, obs, scope) if rates else part
+        for answers in sample.models:
+            yield from _numbered_cells(evaluation, answers, [name for name, _ in carried])
 
-    if not rates:
-        return plan.evaluate(request, result, compute, streams=not request.ranks)
-    carried = labels + fields_of(
-        request, tuple(n for n in layout if n not in COUNTS), slots.values()
-    )
-    for_averages = fields(pl.Int64, "n_classes") + fields(pl.Boolean, "has_one_pred")
-    if request.average_over is not None and evaluation.average is not None:
-        for_averages += fields(pl.Boolean, "is_included")
-    counts = plan.summarise(request, carried + for_averages + fields(pl.Float64, *COUNTS), compute)
+    cells = computed_plan(request, merged_cells(request), carried + of_cells, compute)
+    kept = [*request.keys, *(name for name, _ in carried)]
+    counts = one_vs_rest(cells, kept, is_weighted=request.weight is not None)
     values = {rate.name: rate.expression(evaluation.zero_division) for rate in rates}
-    if evaluation.average not in (None, "binary"):
-        counts, averages = _averaged(counts, evaluation, rates, [name for name, _ in carried])
-        # Whether "auto" is binary, only the labels tell.
-        is_binary = pl.col("average") == "binary"
-        values |= {n: pl.when(is_binary).then(values[n]).otherwise(v) for n, v in averages.items()}
-    values |= {metric.name: pl.col(slot) for metric, slot in slots.items()}
-    return plan.present(counts, request, result, values)
+    if not is_averaged:
+        values = {"support": COLUMNS.positives} | values
+        return final_result(counts.filter("is_reported"), request, columns, values)
+    table, averages = _averaged(counts, evaluation, rates, kept)
+    for name, value in averages.items():
+        if average == "auto":  # Whether that is binary, only the labels tell.
+            value = pl.when(average="binary").then(values[name]).otherwise(value)
+        values[name] = value
+    return final_result(table, request, columns, values)
+
+
+def _numbered_cells(evaluation: Evaluation, answers: Answers, carried: list[str]) -> Iterator[Part]:
+    """Empty cells that bring the result's rows, and then the model's own cells."""
+    obs, scope = answers.obs, evaluation.scope(answers.obs)
+    n_models = len(evaluation.request.models)
+
+    def part(segment: Array, truth: Array, pred: Array, weight: Any, **more: Any) -> Part:
+        cells = {TABLE: segment * n_models + answers.number, "truth": truth, "pred": pred}
+        return Part(
+            answers.number, segment, dict.fromkeys(carried) | cells | {WEIGHT: weight} | more
+        )
+
+    segment, columns = evaluation.result_rows(answers)
+    # No class has the number -1, so that cell stands for an average.
+    reported = np.tile([-1] if scope.is_averaged else scope.classes, obs.n_segments)
+    columns |= _average_columns(obs, scope) | {"is_reported": True}
+    columns["n_classes"] = obs.n_classes if scope.over is None else len(scope.over)
+    yield part(segment, reported, reported, 0, **columns)
+    if scope.over is not None:
+        segment, over = np.divmod(np.arange(obs.n_segments * len(scope.over)), len(scope.over))
+        yield part(segment, scope.over[over], scope.over[over], 0, is_included=True)
+    if scope.width and len(obs):
+        yield part(*_matrix_cells(obs, dense=False))
 
 
 def _averaged(
     counts: pl.LazyFrame, evaluation: Evaluation, rates: list[CountMetric], carried: list[str]
 ) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
-    """A row per segment and model, and the averages in it. Other rates follow from its counts."""
+    """A row per table, and the averages in it. Other rates follow from its counts."""
+
+    def total(term: Formula) -> pl.Expr:
+        return summed(term(COLUMNS))
+
     average = "macro" if evaluation.average == "auto" else evaluation.average
-    how = Averaging(
-        average,
-        evaluation.zero_division,
-        pl.first("n_classes"),
-        pl.first("has_one_pred"),
-        evaluation.request.is_multilabel,
-        None if evaluation.request.average_over is None else pl.col("is_included"),
-    )
-    slots = {rate: f"average {i}" for i, rate in enumerate(rates) if not rate.is_pooled(how)}
-    pooled = how.pooled(_summed) if average == "micro" else COLUMNS.each(pl.Expr.first)
-    table = counts.group_by(*evaluation.request.keys, "average", maintain_order=True).agg(
-        *(pl.first(name) for name in carried if name != "average"),
-        *(rate.averaged(_summed, how).alias(slot) for rate, slot in slots.items()),
+    is_included = pl.col("is_included") if evaluation.request.average_over else None
+    how = Averaging(average, evaluation.zero_division, pl.first("n_classes"), is_included)
+    # A metric may have any name that the result leaves free.
+    names = {rate: f"average {i}" for i, rate in enumerate(rates) if not rate.is_pooled(average)}
+    pooled = how.pooled(total) if average == "micro" else COLUMNS.each(pl.Expr.first)
+    table = counts.group_by(TABLE, maintain_order=True).agg(
+        pl.col(carried).first(),
+        *(rate.averaged(total, how).alias(name) for rate, name in names.items()),
         **pooled._asdict(),
     )
-    return table, {rate.name: pl.col(slot).fill_nan(None) for rate, slot in slots.items()}
+    return table, {rate.name: pl.col(name).fill_nan(None) for rate, name in names.items()}
 
 
-def _summed(term: Formula) -> Any:
-    return summed(term(COLUMNS))
+def _from_arrays(evaluation: Evaluation, layout: Layout, columns: Fields) -> Frame:
+    """For metrics of the scores, and for rows that may be predicted as several classes."""
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for answers in sample.models:
+            obs, scope = answers.obs, evaluation.scope(answers.obs)
+            segment, found = evaluation.result_rows(answers)
+            if not len(segment):
+                continue
+            found |= _average_columns(obs, scope)
+            if "support" in layout:
+                found["support"] = obs.support(scope.classes)
+            if "tp" in layout:
+                found |= obs.class_counts(scope.classes)._asdict()
+            found |= {metric.name: metric.values(obs, scope) for metric in evaluation.metrics}
+            yield Part(answers.number, segment, found)
+
+    return computed_result(evaluation.request, _rows_or_cells(evaluation.request), columns, compute)
 
 
-def _description(obs: Observations, scope: Scope) -> dict[str, Any]:
+def _rows_or_cells(request: Request) -> Frame:
+    # Sets of labels seldom repeat, so merging those that are in memory would gain nothing.
+    is_unmerged = request.is_multilabel and not request.is_lazy
+    return (
+        request.selected() if request.needs.reads_scores or is_unmerged else merged_cells(request)
+    )
+
+
+def _average_columns(obs: Observations, scope: Scope) -> dict[str, Any]:
     if scope.average is None:
-        return {"support": class_support(obs)[:, scope.classes]}
-    skips = scope.average in ("macro", "weighted")
-    skipped = obs.n_classes - classes_present(obs) if skips else 0
-    if skips and scope.over is not None:
-        skipped = np.count_nonzero(class_support(obs)[:, scope.over] == 0, axis=-1)
+        return {}
+    if scope.average not in ("macro", "weighted"):
+        return {"average": scope.average, "classes_skipped": 0}
+    pairs = obs.pairs()
+    is_present = (obs.pair_support() > 0) & scope.includes(pairs.classes(obs.n_classes))
+    n_classes = obs.n_classes if scope.over is None else len(scope.over)
+    skipped = n_classes - pairs.segments.sum(1.0 * is_present)
     return {"average": scope.average, "classes_skipped": skipped}
-
-
-def _with_counts(part: Part, obs: Observations, scope: Scope) -> Part:
-    """The rows of a result become the counts frame: for an average, a row per class in use."""
-    columns = {**part.columns, "n_classes": obs.n_classes, "has_one_pred": not obs.called}
-    if not scope.is_averaged:
-        return Part(part.model, part.segment, columns | class_counts(obs, scope.classes)._asdict())
-    # A row of zeros leads each segment, which keeps one that has no class.
-    segments = pairs_in_use(obs).segments
-    counts = pair_counts(obs).each(lambda cells: np.insert(cells, segments.first, 0))
-    segment = part.segment.repeat(segments.lengths + 1)
-    columns = {name: v[segment] if isinstance(v, np.ndarray) else v for name, v in columns.items()}
-    if scope.over is not None:
-        is_included = scope.includes(pairs_in_use(obs).classes(obs.n_classes))
-        columns["is_included"] = np.insert(is_included, segments.first, False)
-        columns["n_classes"] = len(scope.over)
-    return Part(part.model, segment, columns | counts._asdict())
 
 
 def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Frame:
@@ -145,41 +174,48 @@ def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Fr
             "Rows of several labels have no confusion matrix. `confusion` gives each label's "
             "counts, and `positive=` the matrix of one."
         )
-    request = request.using({"predictions": ["confusion_matrix"]})
+    request = request.needing(Needs(predictions=True))
 
     def compute(sample: Sample) -> Iterator[Part]:
-        for model, _, obs in sample.apart():
+        for answers in sample.models:
+            obs = answers.obs
             if request.positive is not None and obs.positive is not None:
                 obs = obs.against_rest(obs.positive)
             if obs.classes.null_count() < obs.n_classes:
-                yield _matrix(obs, model, dense, tables=len(request.models))
+                _check_matrix(obs, dense, n_models=len(request.models))
+                segment, truth, pred, count = _matrix_cells(obs, dense)
+                cells = {"truth": obs.classes[truth], "pred": obs.classes[pred], "count": count}
+                yield Part(answers.number, segment, cells)
 
-    columns = fields_of(request, schemas.MATRIX)
-    counts = plan.summarise(request, columns, compute)
-    margin = request.keys
-    margin += [normalize] if normalize in ("truth", "pred") else []
+    columns = fields(request.truth.dtype, "truth", "pred") + request.layout_fields(("count",))
+    counts = computed_plan(request, _rows_or_cells(request), columns, compute)
+    if normalize is None:
+        return final_result(counts, request, columns, {})
+    margin = request.keys if normalize == "all" else [*request.keys, normalize]
     total = pl.col("count").sum().over(margin) if margin else pl.col("count").sum()
     share = (pl.col("count") / total).fill_nan(None)
-    columns = fields_of(request, schemas.NORMALISED_MATRIX) if normalize else columns
-    return plan.present(counts, request, columns, {"share": share} if normalize else {})
+    return final_result(counts, request, columns + fields(pl.Float64, "share"), {"share": share})
 
 
-def _matrix(obs: Observations, model: int, dense: bool, tables: int) -> Part:
-    if obs.pred is None:
+def _check_matrix(obs: Observations, dense: bool, n_models: int) -> None:
+    if not obs.predictions.has_one_prediction:
         raise DataError(
-            "With a threshold on each class's score a row may be called several classes or none, "
-            "so there is no confusion matrix. Pass `positive=`, or leave out `threshold`."
+            "With a threshold on each class's score a row may be predicted as several classes or "
+            "none, so there is no confusion matrix. Pass `positive=`, or leave out `threshold`."
         )
-    k = obs.n_classes
-    span = obs.n_segments * k * k
-    if dense and span * tables > MAX_DENSE_CELLS:
+    if dense and (n := obs.n_segments * obs.n_classes**2 * n_models) > MAX_DENSE_CELLS:
         raise DataError(
-            f"A dense confusion matrix of {k:,} classes would have {span * tables:,} cells here, "
+            f"A dense confusion matrix of {obs.n_classes:,} classes would have {n:,} cells here, "
             f"over the limit of {MAX_DENSE_CELLS:,}. Pass dense=False for the cells that occur."
         )
-    of_rows = obs.within_segment(obs.truth, k).astype(np.int64) * k + obs.pred
-    cells, of_rows = (np.arange(span), of_rows) if dense else compact(of_rows, span)
-    count = group_sum(of_rows, len(cells), obs.mass)
-    segment, truth, pred = cells // (k * k), cells // k % k, cells % k
-    columns = {"truth": obs.classes[truth], "pred": obs.classes[pred], "count": count}
-    return Part(model, segment, columns)
+
+
+def _matrix_cells(obs: Observations, dense: bool) -> tuple[Array, Array, Array, Array]:
+    """The segment, the true class, the predicted class and the weight of each of one model's."""
+    k, span = obs.n_classes, obs.n_segments * obs.n_classes**2
+    truth, pred = obs.one_label.truth, obs.one_label.pred
+    assert pred is not None
+    codes = obs.within_segment(truth, k).astype(np.int64) * k + pred
+    cells, codes = (np.arange(span), codes) if dense else compact(codes, span)
+    weight = group_sum(codes, len(cells), obs.total_weight)
+    return cells // (k * k), cells // k % k, cells % k, weight

@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError, check_whole, listing
-from polars_clfeval._results import schemas, user_names
+from polars_clfeval._results import user_names
 
 _SIZES = ("n", "n_dropped", "support")
 
@@ -21,7 +22,7 @@ def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
         return None if number is None else f"{number:z.{digits}f}"
 
     if {"metric", *schemas.BOUNDS} <= {*result.columns}:
-        return _of_bounds(result, written)
+        return _with_bounds(result, written)
     if not {"average", "support"} & {*result.columns} or "n" not in result.columns:
         raise _refusal(result)
     values = result.columns[result.columns.index("n") :]
@@ -34,7 +35,7 @@ def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
     )
 
 
-def _of_bounds(result: pl.DataFrame, written: Any) -> pl.DataFrame:
+def _with_bounds(result: pl.DataFrame, written: Any) -> pl.DataFrame:
     """A row per combination of the keys, and a column per metric."""
     main = next((name for name in ("difference", "ratio", "value") if name in result.columns), None)
     if main is None:

@@ -5,8 +5,8 @@ A key may be named like a column of another kind of result, or like one of polar
 
 import polars as pl
 
-from polars_clfeval._results import schemas
-from polars_clfeval._results.schemas import Layout
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._schemas import Layout
 
 # It is invisible, so a marked name reads as it did.
 _MARK = "\u2060"

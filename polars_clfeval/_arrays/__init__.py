@@ -1,0 +1,1 @@
+"""Array code for areas, resampling and statistics. It knows no column names."""

@@ -1,0 +1,158 @@
+"""Logistic recalibration of one score, by Newton's method in all segments at once.
+
+Parameters have the axes (..., segment), where a leading axis holds resamples.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import Runs, blocks, gather
+
+MAX_STEPS = 100
+TOLERANCE = 1e-7  # The error after a Newton step is about the square of that step.
+
+
+class NewtonSums(NamedTuple):
+    """The gradient of the log likelihood and its negative Hessian. `x` is the logit of a score."""
+
+    residual: Array
+    residual_x: Array
+    curvature: Array
+    curvature_x: Array
+    curvature_xx: Array
+
+    def solve(self, residual: Array, residual_x: Array, has_slope: bool) -> tuple[Array, Array]:
+        """The change in intercept and slope that these residuals call for."""
+        if not has_slope:
+            return residual / self.curvature, 0.0 * residual
+        middle = self.curvature_x / self.curvature
+        slope = (residual_x - middle * residual) / (self.curvature_xx - middle * self.curvature_x)
+        return residual / self.curvature - middle * slope, slope
+
+
+class SortedRows(NamedTuple):
+    """The rows in order of segment, so that sums need no scattering."""
+
+    segments: Runs
+    order: Array | None
+    logit: Array
+    is_true: Array
+
+
+class LogisticFit(NamedTuple):
+    """logit P(y) = intercept + slope · logit p. NaN where no finite fit exists."""
+
+    intercept: Array
+    slope: Array
+    sums: NewtonSums
+
+
+def recalibration(obs: Observations, label: int, has_slope: bool) -> LogisticFit:
+    """Without `has_slope`, the slope stays 1."""
+    return obs.sums.get_or(("logistic", label, has_slope), lambda: _fit(obs, label, has_slope))
+
+
+def influence(obs: Observations, label: int, has_slope: bool) -> Array:
+    """Each row's influence on the slope, or else on the intercept."""
+    from scipy import special
+
+    fit, logit = (
+        recalibration(obs, label, has_slope),
+        special.logit(obs.scores[label], dtype=np.float64),
+    )
+    residual = obs.is_true(label) - special.expit(
+        obs.per_row(fit.intercept) + obs.per_row(fit.slope) * logit
+    )
+    per_row = NewtonSums(*map(obs.per_row, fit.sums))
+    return per_row.solve(residual, residual * logit, has_slope)[has_slope]
+
+
+def _rows(obs: Observations, label: int) -> SortedRows:
+    from scipy import special
+
+    segments = Runs.from_lengths(obs.reweighted(None).total().astype(np.int64))
+    logit, is_true = special.logit(obs.scores[label], dtype=np.float64), obs.is_true(label)
+    if obs.segment is None:
+        return SortedRows(segments, None, logit, is_true)
+    narrow = obs.segment.astype(np.min_scalar_type(obs.n_segments))  # These sort by counting.
+    order = np.argsort(narrow, kind="stable")
+    return SortedRows(segments, order, gather(logit, order), gather(is_true, order))
+
+
+def _fit(obs: Observations, label: int, has_slope: bool) -> LogisticFit:
+    from scipy import special
+
+    rows = obs.layouts.get_or(("logits", label), lambda: _rows(obs, label))
+    total_weight = (
+        obs.total_weight
+        if obs.total_weight is None or rows.order is None
+        else gather(obs.total_weight, rows.order)
+    )
+    exists = _has_finite_fit(rows, total_weight, has_slope)
+    # Starting from a flat line, Newton's method does not overshoot as it can from slope 1.
+    rate = obs.total(obs.is_true(label)) / obs.total()
+    start = (
+        special.logit(rate)
+        if has_slope
+        else special.logit(rate) - special.logit(obs.total(obs.scores[label]) / obs.total())
+    )
+    intercept = np.where(exists, start, np.nan)
+    slope = np.where(exists, float(not has_slope), np.nan)
+    furthest = rows.segments.max(np.abs(rows.logit))
+    for step in range(MAX_STEPS):
+        sums = _sums(rows, total_weight, intercept, slope)
+        by_intercept, by_slope = sums.solve(sums.residual, sums.residual_x, has_slope)
+        size = np.abs(by_intercept) + np.abs(by_slope) * furthest
+        # The line may move only so far at once, as the likelihood is flat far from its top.
+        brake = np.minimum(1, (2 + np.abs(slope) * furthest * has_slope + step) / size)
+        intercept, slope = intercept + brake * by_intercept, slope + brake * by_slope
+        if not (is_moving := size > TOLERANCE * (1 + np.abs(slope) * furthest)).any():
+            break
+    return LogisticFit(
+        np.where(is_moving, np.nan, intercept), np.where(is_moving, np.nan, slope), sums
+    )
+
+
+def _has_finite_fit(rows: SortedRows, total_weight: Array | None, has_slope: bool) -> Array:
+    """Both classes must occur, and for a slope each must score above some row of the other."""
+    is_there = True if total_weight is None else total_weight > 0
+    sides = rows.is_true & is_there, ~rows.is_true & is_there
+    highest, negated_lowest = (
+        [rows.segments.max(np.where(side, sign * rows.logit, -np.inf)) for side in sides]
+        for sign in (1, -1)
+    )
+    has_both = np.isfinite(highest[0] + highest[1]) & (rows.segments.lengths > 0)
+    overlap = (highest[0] > -negated_lowest[1]) & (highest[1] > -negated_lowest[0])
+    return np.asarray(has_both & (overlap | (not has_slope)))
+
+
+def _sums(
+    rows: SortedRows, total_weight: Array | None, intercept: Array, slope: Array
+) -> NewtonSums:
+    """Block by block, so that the temporaries stay in the cache. Threads would only contend."""
+    from scipy import special
+
+    offsets = rows.segments.offsets
+
+    def block_result(block: slice) -> tuple[slice, Array]:
+        first, stop = offsets.searchsorted([block.start + 1, block.stop])
+        own = slice(first - 1, stop)
+        runs = Runs(offsets[first - 1 : stop + 1].clip(block.start, block.stop) - block.start)
+        x = rows.logit[block]
+        chance = special.expit(runs.spread(intercept[..., own]) + runs.spread(slope[..., own]) * x)
+        residual, curvature = rows.is_true[block] - chance, chance * (1 - chance)
+        if total_weight is not None:
+            residual, curvature = (
+                residual * total_weight[..., block],
+                curvature * total_weight[..., block],
+            )
+        terms = residual, residual * x, curvature, curvature * x, curvature * x**2
+        return own, np.array([runs.sum(term) for term in terms])
+
+    totals = np.zeros((5, *intercept.shape))
+    for own, sums in map(block_result, blocks(len(rows.logit))):
+        totals[..., own] += sums
+    return NewtonSums(*totals)

@@ -1,0 +1,204 @@
+"""The normal form: one model's checked rows, as arrays free of names and dtypes."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.numbers import Array, Counts
+from polars_clfeval._arrays.predictions import OneLabel, Pairs, Predictions
+from polars_clfeval._arrays.rows import Rows, taken
+from polars_clfeval._arrays.runs import group_sum
+
+
+class TopScores(NamedTuple):
+    """What the best classes tell, where `scores` cannot. Arrays have a value per row."""
+
+    top_class: Array
+    confidence: Array
+    # How many scores beat and tie the true class's, with the axes (2, row).
+    truth_rank: Array | None = None
+
+    def take(self, rows: Array) -> "TopScores":
+        return TopScores(self.top_class[rows], self.confidence[rows], taken(self.truth_rank, rows))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Observations(Rows):
+    """A class is its position in `classes`."""
+
+    classes: pl.Series
+    positive: int | None
+    predictions: Predictions
+    # Each class's place on a scale that has other steps too, where an Enum of `pred` gives one.
+    places: Array | None = None
+    # The classes that have a score, in the order given, and those scores unless the rows are cells.
+    scored: list[int] = field(default_factory=list)
+    scores: dict[int, Array] = field(default_factory=dict)
+    top: TopScores | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def one_label(self) -> OneLabel:
+        """For what is defined only where a row has one true class."""
+        return cast(OneLabel, self.predictions)
+
+    def is_true(self, label: int) -> Array:
+        return self.predictions.is_true(label)
+
+    def is_predicted(self, label: int) -> Array:
+        return self.predictions.is_predicted(label)
+
+    def _taken(self, rows: Array) -> dict[str, Any]:
+        return super()._taken(rows) | {
+            "predictions": self.predictions.take(rows),
+            "scores": {label: score[rows] for label, score in self.scores.items()},
+            "top": self.top and self.top.take(rows),
+        }
+
+    # Which classes
+
+    def codes(self, labels: list[Any]) -> Array:
+        """The classes that have one of these labels, ascending."""
+        return np.flatnonzero([label in labels for label in self.classes])
+
+    def named(self, classes: Array) -> Array:
+        """Leave out the stand-in for the positive class of a frame without any label."""
+        return classes[:0] if self.classes.null_count() == self.n_classes else classes
+
+    def curve_classes(self) -> list[int]:
+        """The positive class, or else each class that has a score."""
+        classes = sorted(self.scored) if self.positive is None else [self.positive]
+        return list(self.named(np.array(classes, int)).tolist())
+
+    # Counts. A leading axis holds resamples, where the weights have one.
+
+    def class_counts(self, classes: Array) -> Counts:
+        """One-vs-rest counts with the axes (segment, class)."""
+        return self.sums.get_or(
+            ("class counts", classes.tobytes()),
+            lambda: self.predictions.class_counts(self, classes, self.n_classes),
+        )
+
+    def class_support(self) -> Array:
+        """The weight of each true class, with the axes (segment, class)."""
+
+        def count() -> Array:
+            rows, classes = self.predictions.true_classes()
+            pairs = self.within_segment(classes, self.n_classes, rows)
+            weight = None if self.total_weight is None else self.total_weight[..., rows]
+            support = group_sum(pairs, self.n_segments * self.n_classes, weight)
+            return support.reshape(*support.shape[:-1], self.n_segments, self.n_classes)
+
+        return self.sums.get_or("support", count)
+
+    def support(self, classes: Array) -> Array:
+        """`class_support` of some. The positive class may lie past the last, if no row has it."""
+        return np.pad(self.class_support(), ((0, 0), (0, 1)))[:, classes]
+
+    def pairs(self) -> Pairs:
+        """An average needs no table of all segments by all classes, so a large one is thinned."""
+
+        def find() -> Pairs:
+            every = self.predictions.every_pair(self, self.n_classes)
+            return every if len(every) <= len(self) else self.predictions.pairs_in_use(every)
+
+        return self.layouts.get_or("pairs", find)
+
+    def pair_counts(self) -> Counts:
+        """One-vs-rest counts along `pairs`."""
+        return self.sums.get_or(
+            "pair counts", lambda: self.predictions.pair_counts(self, self.pairs())
+        )
+
+    def pair_support(self) -> Array:
+        """The weight of each true class along `pairs`."""
+        if not self.predictions.has_one_true_class:
+            return np.asarray(self.pair_counts().positives)
+        pairs = self.pairs()
+        return self.sums.get_or(
+            "pair support", lambda: group_sum(pairs.truth, len(pairs), self.total_weight)
+        )
+
+    # The same rows as another problem
+
+    def _variant(self, key: Hashable, make: Callable[[], "Observations"]) -> "Observations":
+        """One of the same rows, made once for all weights so that it keeps its sorts."""
+        own = self.layouts.get_or(key, make)
+        return self.sums.get_or(key, lambda: own.reweighted(self.total_weight))
+
+    def as_probabilities(self) -> "Observations":
+        """With the scores held within [0, 1], which rounding may have left. Ranks use the given."""
+
+        def is_within() -> bool:
+            given = [*self.scores.values(), *([self.top.confidence] if self.top else [])]
+            return all(each.min(initial=0) >= 0 and each.max(initial=1) <= 1 for each in given)
+
+        def clipped() -> Observations:
+            return self.changed(
+                scores={label: score.clip(0, 1) for label, score in self.scores.items()},
+                top=self.top and self.top._replace(confidence=self.top.confidence.clip(0, 1)),
+            )
+
+        is_unchanged = self.layouts.get_or("is within [0, 1]", is_within)
+        return self if is_unchanged else self._variant("probabilities", clipped)
+
+    def only_scores(self, classes: Array | None) -> "Observations":
+        """With the scores of these classes alone, or of all."""
+        if classes is None:
+            return self
+        scores = {label: score for label, score in self.scores.items() if label in classes}
+        return self._variant(
+            ("only scores", classes.tobytes()),
+            lambda: self.changed(scores=scores, scored=list(scores)),
+        )
+
+    def as_two_classes(self, is_positive: Array, score: Array | None) -> "Observations":
+        """These rows in another problem, whose positive class is 1."""
+        return self.changed(
+            classes=pl.Series([False, True]),
+            positive=1,
+            predictions=OneLabel(is_positive.view(np.int8)),
+            places=None,
+            scored=[1],
+            scores={} if score is None else {1: score},
+            top=None,
+        )
+
+    def pooled(self) -> "Observations":
+        """One two-class problem, with a row for each row and scored class."""
+
+        def pool() -> Observations:
+            bare = self.as_two_classes(np.zeros(len(self), bool), None).reweighted(None)
+            copies = bare.take(np.tile(np.arange(len(self)), len(self.scores)))
+            return copies.as_two_classes(
+                np.concatenate([self.is_true(label) for label in self.scores]),
+                np.concatenate(list(self.scores.values())),
+            )
+
+        def weighted() -> Observations:
+            own = self.total_weight
+            weight = None if own is None else np.tile(own, len(self.scores))
+            return self.layouts.get_or("pooled", pool).reweighted(weight)
+
+        return self.sums.get_or("pooled", weighted)
+
+    def against_rest(self, positive: int) -> "Observations":
+        """Let one class's score speak, and merge any others into one class whose label is null."""
+        is_scored = positive in self.scored
+        if self.n_classes <= 2 and self.predictions.has_one_true_class:
+            return self.changed(scored=[positive] if is_scored else [])
+        sides = (~self.is_true(positive), ~self.is_predicted(positive))
+        return self.changed(
+            classes=self.classes[positive : positive + 1].extend_constant(None, 1),
+            positive=0,
+            predictions=OneLabel(*(side.view(np.int8) for side in sides)),
+            places=None,
+            scored=[0] if is_scored else [],
+            scores={0: self.scores[positive]} if positive in self.scores else {},
+        )

@@ -1,1 +1,0 @@
-"""Array code for areas, resampling and statistics. It knows no names and no dtypes."""

@@ -1,0 +1,147 @@
+"""The table of `estimate`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._errors import DataError, check_number
+from polars_clfeval._inference import bounds
+from polars_clfeval._inputs.columns import Frame
+from polars_clfeval._inputs.request import Request
+from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._monitoring.expected import Unlabelled
+from polars_clfeval._monitoring.reference import Calibration
+from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_classes
+from polars_clfeval._plans.execution import Part, computed_result
+from polars_clfeval._sample.data_warnings import sums_other_than_one
+from polars_clfeval._sample.sample import Sample
+from polars_clfeval._schemas import fields
+
+
+def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> Frame:
+    check_number("level", level, "(0, 1)")
+    metrics, z = evaluation.metrics, float(bounds.critical_value((1 + level) / 2))
+    for metric in metrics:
+        _check_metric(metric)
+    # The chances need every score, whatever the metrics are.
+    needs = replace(evaluation.request.needs, scores="`estimate`", truth=False)
+    if not inputs.reference:
+        needs = replace(needs, probabilities="`estimate` without a `reference`")
+    request = replace(evaluation.request, needs=needs)
+    columns = evaluation.label_fields + request.layout_fields(schemas.ESTIMATE)
+    if inputs.has_truth:
+        columns += fields(pl.Float64, "realised")
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        references = inputs.read_reference()
+        is_awaited = sample.data.select(request.truth.is_missing).to_series().to_numpy()
+        for answers in sample.models:
+            obs = answers.obs if references else answers.obs.as_probabilities()
+            segment, found = evaluation.result_rows(answers, each=len(metrics))
+            if not len(segment):
+                continue
+            scope = evaluation.scope(obs)
+            found |= _model_estimates(request, answers.number, obs, references, metrics, scope, z)
+            if inputs.has_truth:
+                found["realised"] = _realised(metrics, obs, scope, is_awaited)
+            found["metric"] = np.resize([metric.name for metric in metrics], len(segment))
+            yield Part(answers.number, segment, found)
+
+    return computed_result(request, request.selected(), columns, compute)
+
+
+def _check_metric(metric: Metric) -> None:
+    if isinstance(metric, CountMetric) or (metric.is_ranking and metric.has_influence):
+        return
+    reason = ""
+    if metric.needs == "probabilities":
+        reason = " It judges the calibration that an estimate has to assume."
+    raise DataError(
+        f"`estimate` takes count metrics, 'roc_auc' and 'average_precision', not {metric.name!r}."
+        + reason
+    )
+
+
+def _model_estimates(
+    request: Request,
+    model: int,
+    obs: Observations,
+    references: list[Observations],
+    metrics: list[Metric],
+    scope: Scope,
+    z: float,
+) -> dict[str, Array]:
+    """`value`, `low` and `high`, with the axes (segment, scope's column, metric)."""
+    found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
+    if len(obs):
+        name, labels = request.models[model].name, deciding_classes(obs)
+        calibration = Calibration.fit(references[model], obs, labels) if references else None
+        if calibration:
+            request.source.warn_once(
+                "one-sided reference", calibration.uninformative_fits(name, obs)
+            )
+            request.source.warn_once(
+                "beyond the reference", calibration.scores_out_of_range(name, obs)
+            )
+        elif len(labels) > 1:
+            effect = "Each is divided by its row's sum. Pass a `reference` to learn what they mean."
+            request.source.warn_once(
+                "sums", sums_other_than_one(name, [*obs.scores.values()], obs.count, effect)
+            )
+        unlabelled = (
+            calibration.applied(obs) if calibration else Unlabelled.from_scores(obs, labels)
+        )
+        for column, one in enumerate(scope.columns()):
+            for position, metric in enumerate(metrics):
+                found[..., column, position] = _bounded(metric, unlabelled, one, calibration, z)
+    return dict(zip(("value", "low", "high"), found, strict=True))
+
+
+def _bounded(
+    metric: Metric, unlabelled: Unlabelled, scope: Scope, calibration: Calibration | None, z: float
+) -> tuple[Array, Array, Array]:
+    """Each segment's value, and bounds for the one that the labels will give."""
+    obs, (value, influences, bias) = unlabelled.obs, unlabelled.expect(metric, scope)
+    # These three have the axes (outcome, row).
+    moves, chances = unlabelled.centred(influences)
+    weighted = moves if obs.weight is None else moves * obs.weight
+    squares = chances * weighted**2
+    variance = obs.unweighted().total(squares.sum(axis=0))
+    third_moment = obs.unweighted().total((squares * weighted).sum(axis=0))
+    if calibration:
+        # A lone class's chance grows at the others' cost, and several are scaled to a sum of 1.
+        if len(calibration.fits) == 1:
+            [label] = calibration.fits
+            by_fit = {
+                label: np.asarray(influences.get(label, 0.0) - influences.get(1 - label, 0.0))
+            }
+        else:
+            by_fit = (
+                dict(zip(influences, moves, strict=False))
+                if len(influences) > 1
+                else dict(influences)
+            )
+        total_weight = 1.0 if obs.total_weight is None else obs.total_weight
+        variance += calibration.variance(
+            obs, {c: each * total_weight for c, each in by_fit.items()}
+        )
+        bias = bias - calibration.optimism(metric, scope)
+    # Where few rows decide, the longer tail is lengthened as Cornish and Fisher would.
+    skew = np.nan_to_num(third_moment / variance) * max(z**2 - 1, 0) / 6
+    centre, half_width = value + bias, z * np.sqrt(variance)
+    low, high = centre - half_width + skew.clip(None, 0), centre + half_width + skew.clip(0)
+    least, most = metric.limits(obs, scope)
+    return value, np.minimum(low.clip(least), value), np.maximum(high.clip(None, most), value)
+
+
+def _realised(metrics: list[Metric], obs: Observations, scope: Scope, is_awaited: Array) -> Array:
+    is_complete = obs.unweighted().total(is_awaited) == 0
+    values = np.stack([metric.values(obs, scope) for metric in metrics], axis=-1)
+    return np.where(is_complete[:, None, None], values, np.nan)

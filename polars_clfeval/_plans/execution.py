@@ -1,0 +1,170 @@
+"""Python's step in a plan: it reads a sample, and its arrays become a frame again."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame
+from polars_clfeval._inputs.request import Request, RowRequest
+from polars_clfeval._sample.sample import Sample, read_sample
+from polars_clfeval._schemas import Fields
+
+RequestT = TypeVar("RequestT", bound=RowRequest)
+Compute: TypeAlias = Callable[[Sample], Iterable["Part"]]
+
+
+def python_step(
+    frame: Frame, schema: pl.Schema, work: Callable[[pl.DataFrame], pl.DataFrame]
+) -> Frame:
+    """Hand the whole frame to `work`, now or at `collect()`."""
+
+    def quietly(data: pl.DataFrame) -> pl.DataFrame:
+        with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
+            return work(data)
+
+    if isinstance(frame, pl.DataFrame):
+        return quietly(frame)
+    return frame.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
+
+
+def computed_result(
+    request: Request, data: Frame, columns: Fields, compute: Compute, also_by: Sequence[Column] = ()
+) -> Frame:
+    """A result with the request's keys and `columns`, from `data`: its rows, or its cells.
+
+    `also_by` splits the sample's segments further, for `compute` to bring together again.
+    """
+    schema, finer = request.result_schema(columns), split_by(request, also_by)
+
+    def work(data: pl.DataFrame) -> pl.DataFrame:
+        sample = read_sample(data, finer, keep_emptied="n_dropped" in schema)
+        return assembled(request, sample.keys[: len(request.by)], compute(sample), schema)
+
+    return python_step(data, schema, work)
+
+
+def computed_plan(
+    request: Request, data: Frame, columns: Fields, compute: Compute, also_by: Sequence[Column] = ()
+) -> pl.LazyFrame:
+    """The same for a plan to go on from, so the keys stay named by their roles."""
+    return computed_result(with_roles_as_names(request), data, columns, compute, also_by).lazy()
+
+
+def final_result(
+    plan: pl.LazyFrame,
+    request: RowRequest,
+    columns: Fields,
+    values: Mapping[str, pl.Expr],
+    keys: Sequence[Column] = (),
+) -> Frame:
+    """A plan's last step. A column is its entry in `values`, or else the plan's of that name.
+
+    `keys` are those of `columns` that are the caller's, and stand there under their roles.
+    """
+    name_of = {key.role: key.name for key in keys}
+    schema = request.result_schema([(name_of.get(name, name), dtype) for name, dtype in columns])
+    values = {**values, **{key.name: key.value for key in [*request.by, *keys]}}
+    result = plan.select(
+        (values[name] if name in values else pl.col(name)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    )
+    return request.collected_if_eager(result)
+
+
+def split_by(request: RequestT, keys: Sequence[Column]) -> RequestT:
+    return replace(request, by=[*request.by, *keys]) if keys else request
+
+
+def with_roles_as_names(request: RequestT) -> RequestT:
+    return replace(request, by=[replace(key, name=key.role) for key in request.by])
+
+
+def read_once(request: RequestT, also: Sequence[Column] = ()) -> RequestT:
+    """The request over its own columns, so that all branches of a plan see the same rows."""
+    if request.source.is_selected:
+        return request
+    rows = request.source.select([*request.columns, *also])
+    shared = rows if isinstance(rows, pl.DataFrame) else cached_unless_repeatable(rows, rows)
+    return replace(request, source=request.source.holding(shared))
+
+
+# As `explain` prints them.
+_REPEATABLE_STEPS = {"DF", "PROJECT", "ESTIMATED", "SELECT", "WITH_COLUMNS", "FILTER", "FROM"}
+
+
+_UNREPEATABLE_CALLS = re.compile(
+    r"python|shuffle|sample|rand|rank|unique|mode|\.(so|pyd|dll|dylib)\b"
+)
+
+
+def cached_unless_repeatable(plan: pl.LazyFrame, judged_by: pl.LazyFrame) -> pl.LazyFrame:
+    """Each branch may run a plan anew, and so draw another random sample.
+
+    A cache rules that out, but keeps two curves from sharing their sort, and on polars 1 it reads
+    every column. So a plan that is known to give the same rows each time goes without.
+    """
+    printed = judged_by.explain(optimized=False)
+    steps = set(re.findall(r"^\s*([A-Z][A-Z_]+)\b", printed, re.MULTILINE))
+    is_repeatable = steps <= _REPEATABLE_STEPS and not _UNREPEATABLE_CALLS.search(printed)
+    return plan if is_repeatable else plan.cache()
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a model's result rows, in order of segment.
+
+    A column is an array (NaN or "" for null), a Series, or one value for all rows.
+    """
+
+    model: int
+    segment: Array
+    columns: Mapping[str, Any]
+
+
+def assembled(
+    request: RowRequest, keys: Sequence[pl.Series], parts: Iterable[Part], schema: pl.Schema
+) -> pl.DataFrame:
+    """Stack the parts and sort them by segment, keeping their order within one."""
+    parts = [part for part in parts if len(part.segment)]
+    if not parts:
+        return pl.DataFrame(schema=schema)
+    names = schema.names()
+    own = list(schema.items())[len(keys) :]
+    frames = []
+    for part in parts:
+        columns = dict(part.columns)
+        if isinstance(request, Request):
+            columns.setdefault("model", request.models[part.model].name)
+        frames.append(
+            _frame([_series(name, columns[name], dtype) for name, dtype in own], len(part.segment))
+        )
+    frame = frames[0] if len(frames) == 1 else pl.concat(frames)
+    if not keys:
+        return frame
+    segment = np.concatenate([part.segment for part in parts])
+    if len(parts) > 1:
+        order = np.argsort(segment, kind="stable")
+        frame, segment = frame[order], segment[order]
+    leading = [key.gather(segment).alias(name) for key, name in zip(keys, names, strict=False)]
+    return pl.DataFrame(leading).hstack(frame)
+
+
+def _frame(columns: list[pl.Series], n: int) -> pl.DataFrame:
+    return pl.DataFrame([c if len(c) == n else c.new_from_index(0, n) for c in columns])
+
+
+def _series(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
+    if isinstance(values, pl.Series):
+        series = values
+    elif not isinstance(values, np.ndarray):
+        series = pl.Series([values], dtype=dtype)
+    elif values.dtype.kind == "U":
+        series = pl.Series(values.ravel()).replace("", None)
+    else:
+        series = pl.Series(values.ravel(), nan_to_null=True)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)

@@ -1,0 +1,1 @@
+"""From the rows or cells that polars selected to checked observations."""

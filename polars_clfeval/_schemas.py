@@ -1,0 +1,95 @@
+"""Each result's columns after its keys, declared once for the methods and the charts."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_clfeval._errors import DataError
+
+Fields: TypeAlias = list[tuple[str, pl.DataType]]
+Layout: TypeAlias = tuple[str, ...]
+
+# Stands for a column per metric.
+METRICS = "..."
+COUNTS = ("tp", "fp", "fn", "tn")
+BOUNDS = ("low", "high")
+
+CONFUSION = (*COUNTS, "support", METRICS)
+MATRIX = ("truth", "pred", "count")
+NORMALISED_MATRIX = (*MATRIX, "share")
+AVERAGES = ("average", "n", METRICS, "classes_skipped")
+PER_CLASS = ("n", "support", METRICS)
+ROC = ("threshold", "fpr", "tpr", *COUNTS, "roc_auc")
+PR = ("threshold", "recall", "precision", *COUNTS, "average_precision")
+SWEEP = ("threshold", *COUNTS, METRICS)
+GAIN = ("threshold", "selection_rate", "gain", "lift", *COUNTS)
+DECISION = ("threshold", "net_benefit", "treat_all")
+CALIBRATION = ("bin_low", "bin_high", "n", "predicted", "observed", *BOUNDS)
+INTERVALS = ("metric", "n", "value", "se", *BOUNDS, "ci_method")
+_TEST = ("p_value", "p_adjusted", "verdict", "ci_method")
+COMPARE = (
+    "baseline",
+    "metric",
+    "n",
+    "value",
+    "baseline_value",
+    "difference",
+    "se",
+    *BOUNDS,
+    *_TEST,
+)
+COMPARE_RATIO = tuple("ratio" if name == "difference" else name for name in COMPARE)
+COVERAGE = ("threshold", "coverage", "accuracy", "aurc")
+SLICES = ("slice", "metric", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
+FIT = ("metric", "train", "held_out", "gap", *BOUNDS, "best", "verdict")
+SELECTION = ("metric", "train", "held_out", "test", *BOUNDS)
+DRIFT = ("baseline", "column", "n", "psi", "distance", "p_value", "p_adjusted", "verdict")
+_SHARES = ("share", "baseline_share", "value", "baseline_value")
+CHANGE = ("baseline", "feature", "condition", "n", *_SHARES, "mix", "performance")
+ESTIMATE = ("metric", "n", "value", *BOUNDS)
+LAYOUTS = (
+    *(CONFUSION, MATRIX, NORMALISED_MATRIX, AVERAGES, PER_CLASS),
+    *(ROC, PR, SWEEP, GAIN, DECISION, CALIBRATION, COVERAGE),
+    *(INTERVALS, COMPARE, COMPARE_RATIO, SLICES, FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),
+)
+
+_TEXTS = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
+_TEXTS_OF_CHANGES = ("column", "feature", "condition")
+# Any other column is Float64, unless the request decides it.
+_DTYPES: dict[str, pl.DataType] = {
+    **dict.fromkeys([*_TEXTS, *_TEXTS_OF_CHANGES], pl.String()),
+    "classes_skipped": pl.Int64(),
+    "best": pl.Boolean(),
+}
+
+
+def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
+    return [(name, dtype() if isinstance(dtype, type) else dtype) for name in names]
+
+
+def names_in(layout: Layout) -> set[str]:
+    """Every column that a layout may give, but for the metrics."""
+    after_n = {"n_dropped", "coverage"} if "n" in layout else set()
+    return {*layout, *after_n} - {METRICS}
+
+
+def fields_of(
+    layout: Layout, sizes: Fields, count_dtype: type[pl.DataType], metrics: Iterable[str]
+) -> Fields:
+    """A layout's columns with their dtypes. `sizes` take the place of `n`."""
+    dtypes = _DTYPES | dict(fields(count_dtype, *COUNTS, "support", "count"))
+    several = {"n": sizes, METRICS: fields(pl.Float64, *metrics)}
+    each = (several.get(name, [(name, dtypes.get(name, pl.Float64()))]) for name in layout)
+    return [field for some in each for field in some]
+
+
+def distinct_schema(columns: Fields) -> pl.Schema:
+    for name, times in Counter(name for name, _ in columns).items():
+        if times > 1:
+            raise DataError(
+                f"The result would have two columns named {name!r}. Rename yours with an alias, "
+                f"as in pl.col({name!r}).alias({name + '_'!r})."
+            )
+    return pl.Schema(columns)
