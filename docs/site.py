@@ -5,11 +5,10 @@ import re
 from inspect import getmembers, isfunction
 from pathlib import Path
 
-import altair as alt
-import vl_convert
 from mkdocs.structure.files import File
 
 from polars_clfeval import Clf, ClfExpr, Report, metric, scorer, tally
+from polars_clfeval._report.page import vega_bundle
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {name: f for name, f in getmembers(Clf, isfunction) if not name.startswith("_")}
@@ -36,7 +35,7 @@ def on_files(files, config):
         "index.md": re.sub(r'(?<=[("])docs/', "", readme).replace("(examples)", "(examples.md)"),
         "examples.md": "# Examples\n\n" + "\n".join(map(_listed, PROGRAMS)),
         "LICENSE": (ROOT / "LICENSE").read_text(encoding="utf-8"),
-        "vega.js": _vega(),
+        "vega.js": vega_bundle(),
     }
     for name, item in (PUBLIC | OTHERS).items():
         path = f"{item.__module__}.{item.__qualname__}" if callable(item) else item.__name__
@@ -59,11 +58,6 @@ def on_page_markdown(markdown, page, **_):
 def _listed(path):
     summary = ast.get_docstring(ast.parse(path.read_bytes())).splitlines()[0]
     return f"- [{path.name}](programs/{path.stem}.md): {summary}"
-
-
-def _vega():
-    version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)
 
 
 def _drawn(block, names):

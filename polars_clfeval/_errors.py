@@ -65,7 +65,8 @@ def check_number(argument: str, value: Any, within: str = "(-inf, inf)") -> None
     low, high = map(float, within[1:-1].split(","))
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
-        ends = [low] * within.startswith("[") + [high] * within.endswith("]")
-        if low < number < high or number in ends:
+        is_above = number >= low if within.startswith("[") else number > low
+        is_below = number <= high if within.endswith("]") else number < high
+        if is_above and is_below:
             return
     raise DataError(f"`{argument}` must be a number in {within}, not {value!r}.")

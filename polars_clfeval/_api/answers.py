@@ -126,7 +126,7 @@ class AnswerMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         top
             How many rows to give for each segment and model.

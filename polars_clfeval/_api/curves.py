@@ -59,8 +59,8 @@ class CurveMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         thresholds
-            Only these cut-offs, in place of every distinct score. The area stays exact, so it still
-            takes a sort; `sweep` has no area and streams.
+            Only these thresholds, in place of every distinct score. The area stays exact, so it
+            still takes a sort; `sweep` has no area and streams.
         max_points
             Keep at most this many points of each curve, with both ends. The area stays exact.
         average
@@ -161,8 +161,8 @@ class CurveMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         thresholds
-            Only these cut-offs, in place of every distinct score. The area stays exact, so it still
-            takes a sort; `sweep` has no area and streams.
+            Only these thresholds, in place of every distinct score. The area stays exact, so it
+            still takes a sort; `sweep` has no area and streams.
         max_points
             Keep at most this many points of each curve, with both ends. The area stays exact.
         average
@@ -263,7 +263,7 @@ class CurveMethods(Namespace[FrameT]):
             Count metrics: names, results of `polars_clfeval.metric`, or expressions over `tp, fp,
             fn, tn`.
         thresholds
-            Only these cut-offs, in place of every distinct score. The rows then stream.
+            Only these thresholds, in place of every distinct score. The rows then stream.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
@@ -341,7 +341,7 @@ class CurveMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         thresholds
-            Only these cut-offs, in place of every distinct score. The rows then stream.
+            Only these thresholds, in place of every distinct score. The rows then stream.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
@@ -467,8 +467,8 @@ class CurveMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        cuts = DECISION_THRESHOLDS if thresholds is None else thresholds
-        points = Points.parse(cuts, max_points, "[0, 1]")
+        given = DECISION_THRESHOLDS if thresholds is None else thresholds
+        points = Points.parse(given, max_points, "[0, 1]")
         return self._alike(curves.decision_curve(request, points, level))
 
     @advising

@@ -55,7 +55,7 @@ class ClfExpr:
         score
             The positive class's score; higher is more positive.
         threshold
-            A number or a column. A score that reaches it is a positive call. Default: 0.5.
+            A number or a column. A score that reaches it predicts the class. Default: 0.5.
         positive
             The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
         weight
@@ -103,14 +103,16 @@ class ClfExpr:
         if count is None:  # As a pattern, this is read where the frame has it, and else is nothing.
             columns["count"], names["count"] = pl.col(f"^{COUNT_COLUMN}$"), COUNT_COLUMN
         rows = pl.struct(column.alias(role) for role, column in columns.items())
-        cut = None if "threshold" in columns or chosen.needs != "predictions" else threshold
+        fixed_threshold = (
+            None if "threshold" in columns or chosen.needs != "predictions" else threshold
+        )
         shared = Shared(
             positive=positive,
             missing=missing,
             abstain=abstain,
             score_of=score_of if "score" in columns else None,
         )
-        of_groups = GroupMetric(chosen, names, cut, shared)
+        of_groups = GroupMetric(chosen, names, fixed_threshold, shared)
         return of_groups.aggregate(rows).alias(chosen.name)
 
 

@@ -113,7 +113,7 @@ class HoldoutMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
@@ -239,7 +239,7 @@ class HoldoutMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".

@@ -69,7 +69,7 @@ class InferenceMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metrics
             Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
@@ -196,7 +196,7 @@ class InferenceMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metrics
             Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
@@ -310,7 +310,7 @@ class InferenceMethods(Namespace[FrameT]):
         score_of: ScoreOf = None,
         abstain: Abstain = None,
     ) -> FrameT:
-        """The best observed score to cut at, or `inf` where calling nothing is better still.
+        """The best observed score as a threshold, or `inf` where predicting no positive is better.
 
         The result serves as `threshold=` of any method.
 
@@ -425,7 +425,7 @@ class InferenceMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".

@@ -153,7 +153,7 @@ class MonitoringMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             A ratio of two sums over the rows, such as accuracy, recall, precision, F1, Brier or
@@ -257,7 +257,7 @@ class MonitoringMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metrics
             Count metrics, "roc_auc" and "average_precision". Default: those two, after accuracy,

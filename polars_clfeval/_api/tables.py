@@ -58,7 +58,7 @@ class TableMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         by
             The columns whose values are segments.
@@ -136,7 +136,7 @@ class TableMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         normalize
             Add each cell's `share` of its "truth" class, its "pred" class or "all" rows.
@@ -219,7 +219,7 @@ class TableMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         threshold
-            A score that reaches it is a positive call: a number, a column, or a frame such as
+            A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metrics
             Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.

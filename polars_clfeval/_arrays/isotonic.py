@@ -19,7 +19,7 @@ def isotonic(obs: Observations, label: int) -> Bins:
 
 
 def fitted_rates(points: RunningCounts) -> Array:
-    """The fit at each point, with the axes (..., point). A point without mass gets 0."""
+    """The fit at each point, with the axes (..., point). A point without weight gets 0."""
     from scipy.optimize import isotonic_regression
 
     positives, negatives = (np.diff(side, prepend=0) for side in (points.tp, points.fp))

@@ -210,7 +210,7 @@ def _is_heavily_tied(obs: Observations, label: int) -> bool:
 
 
 def _merged(obs: Observations, label: int) -> Observations:
-    """A row per segment, score and side, with the mass of all that it stands for."""
+    """A row per segment, score and side, with the weight of all that it stands for."""
     given = {
         "score": obs.scores[label],
         "truth": obs.is_true(label),

@@ -17,7 +17,7 @@ FEW_POINTS = 25
 
 def roc(result: Result) -> Chart:
     x, y = ("fpr", "False positive rate"), ("tpr", "True positive rate")
-    lines = _of_rates(result, "ROC curve", x, y)
+    lines = _rate_lines(result, "ROC curve", x, y)
     lines = replace(lines, guides=[guide_line(UNIT, UNIT)], traits=_area(result, "roc_auc", "AUC"))
     return lines.draw(_explained(result, "Dashed: chance"))
 
@@ -51,7 +51,7 @@ def det(result: Result) -> Chart:
 
 def precision_recall(result: Result) -> Chart:
     x, y = ("recall", "Recall"), ("precision", "Precision")
-    lines = _of_rates(result, "Precision-recall curve", x, y)
+    lines = _rate_lines(result, "Precision-recall curve", x, y)
     # The first step needs a start at recall 0, where precision is undefined.
     series = pl.lit(pl.Series(result.order(result.varying(["threshold"])[1])))
     heights = pl.col("y", *(name for name in BOUNDS if name in lines.points.columns))
@@ -59,7 +59,8 @@ def precision_recall(result: Result) -> Chart:
     points = lines.points.with_columns(filled, precision="y")
     tp, fp, fn, tn = map(result.numbers, COUNTS)
     prevalence = (tp + fn) / (tp + fp + fn + tn)
-    chance = "Dashed: prevalence, the precision of chance" * prevalence.is_not_null().any()
+    has_prevalence = prevalence.is_not_null().any()
+    chance = "Dashed: prevalence, the precision of chance" if has_prevalence else ""
     return replace(
         lines,
         points=points,
@@ -72,13 +73,13 @@ def precision_recall(result: Result) -> Chart:
 
 def gain(result: Result) -> Chart:
     x, y = ("selection_rate", "Share of rows selected"), ("gain", "Share of positives found")
-    lines = replace(_of_rates(result, "Gain curve", x, y), guides=[guide_line(UNIT, UNIT)])
+    lines = replace(_rate_lines(result, "Gain curve", x, y), guides=[guide_line(UNIT, UNIT)])
     return lines.draw(result.noted("Dashed: chance"))
 
 
 def lift(result: Result) -> Chart:
     x = ("selection_rate", "Share of rows selected")
-    lines = _of_rates(result, "Lift curve", x, ("lift", ""))
+    lines = _rate_lines(result, "Lift curve", x, ("lift", ""))
     y = Axis.over("Lift over chance", (0, max(extent(lines.points["y"])[1], 1) * 1.03))
     return replace(lines, y=y, guides=[guide_line(UNIT, (1, 1))]).draw(
         result.noted("Dashed: chance")
@@ -87,7 +88,7 @@ def lift(result: Result) -> Chart:
 
 def coverage(result: Result) -> Chart:
     x = ("coverage", "Share of rows answered, the most confident first")
-    lines = _of_rates(result, "Accuracy against coverage", x, ("accuracy", ""))
+    lines = _rate_lines(result, "Accuracy against coverage", x, ("accuracy", ""))
     least = min(extent(lines.points["y"])[0], 0.99)
     y = Axis.over("Accuracy of the answers", (max(least - (1 - least) / 10, 0), 1))
     # A curve of few points may have no line to show.
@@ -121,7 +122,7 @@ def decision(result: Result) -> Chart:
     ).draw(_explained(result, "Dashed: treat all", "Level at zero: treat none"))
 
 
-def _of_rates(result: Result, title: str, x: tuple[str, str], y: tuple[str, str]) -> Lines:
+def _rate_lines(result: Result, title: str, x: tuple[str, str], y: tuple[str, str]) -> Lines:
     """Each axis is a column and its title."""
     points = points_of(result).with_columns(x=result.numbers(x[0]), y=result.numbers(y[0]))
     tooltips = tooltips_of(points, number("x", x[0]), number("y", y[0]))
@@ -136,7 +137,8 @@ def points_of(result: Result) -> pl.DataFrame:
 def tooltips_of(points: pl.DataFrame, *own: alt.Tooltip) -> list[alt.Tooltip]:
     bounds = [number(name) for name in BOUNDS if name in points.columns]
     counts = [number(name, spec=",") for name in COUNTS if name in points.columns]
-    return [*[words("threshold")] * points["threshold"].is_not_null().any(), *own, *bounds, *counts]
+    threshold = [words("threshold")] if points["threshold"].is_not_null().any() else []
+    return [*threshold, *own, *bounds, *counts]
 
 
 def _area(result: Result, column: str, name: str) -> dict[str, pl.Series]:
@@ -151,5 +153,5 @@ def _explained(result: Result, *keys: str) -> Result:
     """With one note on what the lines that are no series mean."""
     if "threshold" in result.frame.columns and len(result.frame) and not result.has("threshold"):
         result = result.noted("The macro average over the classes")
-    band = "Band: the interval at each threshold" * result.has("low")
+    band = "Band: the interval at each threshold" if result.has("low") else ""
     return result.noted(". ".join(filter(None, [*keys, band])))

@@ -65,7 +65,9 @@ class Dots:
     def _drawn(self, values: pl.DataFrame) -> pl.DataFrame:
         """Print each value and its bounds, so that one which lies off the scale is still seen."""
         captions = [
-            printed(value) + f" ({printed(low)} to {printed(high)})" * (None not in (low, high))
+            printed(value)
+            if None in (low, high)
+            else f"{printed(value)} ({printed(low)} to {printed(high)})"
             for value, low, high in values.select("value", "low", "high").rows()
         ]
         answered = (100 * pl.col("coverage")).round_sig_figs(3).cast(pl.String) + "% answered"

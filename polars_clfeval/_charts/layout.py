@@ -108,7 +108,8 @@ def _packed(rows: pl.DataFrame) -> tuple[alt.InlineData, list[dict[str, Any]]]:
     unmarked = "datum.{0} && join(split(datum.{0}, '<\\u2060'), '<')"
     steps: list[dict[str, Any]] = [{"calculate": unmarked.format(n), "as": n} for n in marked]
     steps += [{"calculate": f"split(datum.{n}, '{SEPARATOR}')", "as": f"{n}_"} for n in lists]
-    steps += [{"flatten": [f"{name}_" for name in lists]}] * bool(lists)
+    if lists:
+        steps.append({"flatten": [f"{name}_" for name in lists]})
     for name, inner in lists.items():
         item = f"datum.{name}_"
         steps.append({"calculate": item if inner == pl.String else f"toNumber({item})", "as": name})

@@ -40,7 +40,7 @@ class Lines:
     independent: str = ""
 
     def draw(self, result: Result, color: list[str] | None = None) -> style.Chart:
-        result, keys = result.varying(["threshold"] * ("threshold" in result.frame.columns))
+        result, keys = result.varying(["threshold"] if "threshold" in result.frame.columns else [])
         if color is None or result.color is not None:
             color, _ = result.channels(keys, colour_segments=True)
         return self.draw_series(result, keys, color)
@@ -65,7 +65,7 @@ class Lines:
         x, y = alt.X(**self.x.encoding("x", zoom)), alt.Y(**self.y.encoding("y", zoom))
         base = alt.Chart().encode(x, y, colour)
         names = style.texts_in_use(rows, color="series", facet="panel", remark="note")
-        apart = ["series:N", *["stretch:N"] * ("stretch" in rows.columns)]
+        apart = ["series:N", "stretch:N"] if "stretch" in rows.columns else ["series:N"]
         each = base.encode(detail=apart, opacity=faded)
         line = {"clip": True, "interpolate": self.interpolate}
         layers = [
@@ -113,9 +113,8 @@ class Lines:
         dots = base.mark_circle(clip=True).encode(
             opacity=shown.otherwise(alt.value(0)), size=self.dot_size
         )
-        return dots.transform_filter(picked).add_params(
-            picked, hovered, *[zoomed] * bool(self._zoomable())
-        )
+        parameters = [picked, hovered, zoomed] if self._zoomable() else [picked, hovered]
+        return dots.transform_filter(picked).add_params(*parameters)
 
     def _hint(self, name: str) -> Any:
         """Said only to a reader who has a pointer in the chart, so never in a saved picture."""
@@ -149,7 +148,7 @@ class Lines:
         )
         rows = rows.with_columns(heads.values[name] for name in self.traits)
         drawn = points.filter(pl.col("x").is_finite() & pl.col("y").is_finite())
-        by_threshold = [-pl.col("threshold")] * ("threshold" in drawn.columns)
+        by_threshold = [-pl.col("threshold")] if "threshold" in drawn.columns else []
         drawn = drawn.sort("series", *by_threshold, "x", "y")
         # Periods are not a smooth curve's points, of which most can go.
         budget = min(POINTS_IN_ALL // max(len(rows), 1), POINTS_PER_SERIES)

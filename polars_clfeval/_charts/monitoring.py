@@ -48,18 +48,18 @@ def drift(result: Result) -> Chart:
         moments = result[across[0]]
         calendar, period = axes.calendar(moments), axes.period_of(moments)
         low, high = calendar.domain or axes.UNIT
-        slots, middle = round((high - low) / period), axes.wall_clock(moments)
+        n_periods, middle = round((high - low) / period), axes.wall_clock(moments)
         rows = rows.with_columns(x=middle, start=middle - period / 2, end=middle + period / 2)
         along = replace(calendar, ticks=calendar.ticks | {"grid": False}).encoding("x")
         x = alt.X(**along)
         along["field"] = "start"
         cell = {"x": alt.X(**along), "x2": "end:T"}
     else:
-        slots = result.distinct(across)
-        ticks = style.axis("".join(across) or None, labelAngle=-35 * (slots > 2), labelLimit=0)
+        n_periods = result.distinct(across)
+        ticks = style.axis("".join(across) or None, labelAngle=-35 * (n_periods > 2), labelLimit=0)
         x = alt.X("group:N", sort=style.in_order("group"), axis=ticks)
         cell = {}
-    width = min(max(slots, 1) * (84 if slots <= 4 else 38), 680)
+    width = min(max(n_periods, 1) * (84 if n_periods <= 4 else 38), 680)
     labels = style.axis(None, labelLimit=0, ticks=False, domain=False, labelPadding=6)
     base = alt.Chart().encode(
         x,
@@ -76,9 +76,9 @@ def drift(result: Result) -> Chart:
         scale=alt.Scale(domain=shown, range=[VERDICTS[name] for name in shown]),
         legend=alt.Legend(title=None, orient="top", offset=8, labelFontSize=11),
     )
-    seam = 1 if width > 6 * slots else 0
+    seam = 1 if width > 6 * n_periods else 0
     layers = [base.mark_rect(stroke=alt.expr("background"), strokeWidth=seam).encode(fill, **cell)]
-    if width >= 26 * slots:
+    if width >= 26 * n_periods:
         ink = alt.when(verdict="shifted").then(alt.value("white")).otherwise(alt.value(style.INK))
         psi = base.transform_filter("isValid(datum.psi)").mark_text(fontSize=10, align="center")
         layers.append(psi.encode(alt.Text("psi:Q", format=".2f"), color=ink))
@@ -163,14 +163,14 @@ def estimate(result: Result) -> Chart:
     result = result.noted("Blind to a change in what a score means: only labels can show that")
     dots = Dots("Expected before the labels arrive")
     if not result.has("realised"):
-        return values.draw(values.of_metrics(result.valued("value")), dots)
+        return values.draw(values.with_ideals(result.valued("value")), dots)
     long = result.valued("value").stacked({"value": "Estimated", "realised": "Realised"})
     source = long.keys[-1]
     is_estimate = long[source] == "Estimated"
     long = long.with_values(pl.when(is_estimate).then(pl.col(BOUNDS)))
     long = long.where(is_estimate | long.values["value"].is_not_null())
     long = replace(long, color=[*(result.color or []), source])
-    return values.draw(values.of_metrics(long), dots)
+    return values.draw(values.with_ideals(long), dots)
 
 
 def with_realised(estimated: Result, realised: pl.DataFrame) -> Result:

@@ -49,8 +49,12 @@ def over_time(result: Result, keys: list[str], time: str, look: Dots) -> Chart:
     scale = {"type": "log" if look.is_log else "linear", "padding": 8, "nice": False}
     tooltips = [words("period"), number("y", "value")]
     tooltips += [number(name, spec=",.4~r") for name in BOUNDS if name in points.columns]
-    tooltips += [number("n", spec=",")] * ("n" in points.columns)
-    tooltips += [words("note")] * ("note" in points.columns)
+    if "n" in points.columns:
+        tooltips.append(number("n", spec=","))
+    if "note" in points.columns:
+        tooltips.append(words("note"))
+    if "low" in points.columns:
+        result = result.noted("Band: each period’s interval")
     if unseen := int((result.values["value"].is_not_null() & points["y"].is_null()).sum()):
         result = result.noted(f"{unseen:,} of the values lie off any scale, and are left as gaps")
     return Lines(
@@ -63,10 +67,8 @@ def over_time(result: Result, keys: list[str], time: str, look: Dots) -> Chart:
         drawn_guides,
         dot_size=alt.value(24),
         is_wide=True,
-        independent="y" * is_apart,
-    ).draw_series(
-        result.noted("Band: each period’s interval" * ("low" in points.columns)), keys, color
-    )
+        independent="y" if is_apart else "",
+    ).draw_series(result, keys, color)
 
 
 def dated(result: Result, time: str) -> Result:

@@ -16,8 +16,8 @@ from polars_clfeval._schemas import COUNTS
 
 # Metrics that weigh both kinds of error, so that their peak means something.
 PEAKED = ("f1", "f2", "f0.5", "mcc", "youden", "balanced_accuracy", "kappa", "jaccard")
-# Among many rows, a share of fewer calls than this is noise.
-FEW_CALLS, MANY_ROWS = 30, 3_000
+# Among many rows, a share of fewer predictions than this is noise.
+FEW_PREDICTIONS, MANY_ROWS = 30, 3_000
 FEW_STEPS = 200
 
 
@@ -32,7 +32,7 @@ def by_threshold(result: Result) -> Chart:
     points = points.with_columns(long.values["metric"], series=long.order([*keys, key]))
     if (is_noise := _is_noise(long, points)).any():
         points = points.with_columns(pl.when(~is_noise).then("y"))
-        long = long.noted(f"Not drawn: shares of fewer than {FEW_CALLS} calls")
+        long = long.noted(f"Not drawn: shares of fewer than {FEW_PREDICTIONS} predictions")
     points = _with_best_marked(points, next((n for n in PEAKED if n in names), ""))
     best = pl.format("best {} at {}", *(pl.col(name).round_sig_figs(3) for name in "yx"))
     marked = points.select("series", remark=pl.when("is_marked").then(best))
@@ -60,7 +60,7 @@ def by_threshold(result: Result) -> Chart:
         {"remark": remarks.to_series()},
         interpolate="step-after" if is_stepped else "linear",
         dot_size=alt.value(80),
-        independent="x" * (not shares_x) + "y" * (not shares_y),
+        independent=("" if shares_x else "x") + ("" if shares_y else "y"),
     ).draw(long, color if shares_x or color else [])
 
 
@@ -71,8 +71,8 @@ def _is_noise(long: Result, points: pl.DataFrame) -> pl.Series:
     tp, fp, fn, tn = map(pl.col, COUNTS)
     metric = pl.col("metric")
     is_ppv, is_npv = metric.is_in(["precision", "ppv"]), metric == "npv"
-    calls = pl.when(is_ppv).then(tp + fp).when(is_npv).then(tn + fn)
-    is_noise = calls.is_between(1, FEW_CALLS - 1) & (tp + fp + fn + tn >= MANY_ROWS)
+    n_predicted = pl.when(is_ppv).then(tp + fp).when(is_npv).then(tn + fn)
+    is_noise = n_predicted.is_between(1, FEW_PREDICTIONS - 1) & (tp + fp + fn + tn >= MANY_ROWS)
     return points.select(is_noise.fill_null(False)).to_series()
 
 

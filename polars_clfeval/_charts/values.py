@@ -27,19 +27,22 @@ def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:
 def metrics(result: Result) -> Chart:
     long = result.lengthened(result.metric_names())
     if result.has("average") and result.distinct(["average"]) == 1:
-        long = long.noted(f"average = {result['average'][0]}" * (result["average"][0] != "binary"))
+        if (average := result["average"][0]) != "binary":
+            long = long.noted(f"average = {average}")
     elif result.has("average"):
         long = replace(long, spare=["average", *long.spare])
-    return draw(of_metrics(long), Dots("Metrics"))
+    return draw(with_ideals(long), Dots("Metrics"))
 
 
 def operating_points(result: Result, names: list[str]) -> Chart:
     cases = [_cases(*counts) for counts in zip(*map(result.numbers, COUNTS), strict=True)]
     if len(cases) == 1:
-        cut = result["threshold"][0]
-        title = "No threshold qualifies" if cut is None else f"At the threshold {cut:.4g}"
-        return draw(of_metrics(result.lengthened(names)).noted(", ".join(cases[0])), Dots(title))
-    long = of_metrics(result.lengthened(["threshold", *names]))
+        threshold = result["threshold"][0]
+        title = (
+            "No threshold qualifies" if threshold is None else f"At the threshold {threshold:.4g}"
+        )
+        return draw(with_ideals(result.lengthened(names)).noted(", ".join(cases[0])), Dots(title))
+    long = with_ideals(result.lengthened(["threshold", *names]))
     # The rows come metric by metric: each panel takes one phrase, and the last all that are left.
     last = len(names)
     remarks = [
@@ -61,7 +64,7 @@ def _cases(tp: float | None, fp: float | None, fn: float | None, tn: float | Non
 
 
 def intervals(result: Result) -> Chart:
-    return draw(of_metrics(result.valued("value")), Dots("Estimates with their intervals"))
+    return draw(with_ideals(result.valued("value")), Dots("Estimates with their intervals"))
 
 
 def selection(result: Result) -> Chart:
@@ -121,7 +124,7 @@ def slices(result: Result) -> Chart:
     return Dots(title, axis="{}, less that of the rest").draw(result, keys)
 
 
-def of_metrics(result: Result) -> Result:
+def with_ideals(result: Result) -> Result:
     """With the ideal value of each metric that has one, and whether it can share an axis."""
     ideal = pl.col("metric").replace_strict(_traits("ideal"), default=None, return_dtype=pl.Float64)
     result = result.with_values(limit=ideal, is_share=are_shares(result))

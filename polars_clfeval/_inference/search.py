@@ -92,7 +92,7 @@ class Search(Screen):
             "difference": (gap.value[i] - gap.baseline[i]).item(),
             "p_adjusted": p_adjusted,
             **{name: number[i].item() for name, number in numbers.items()},
-            **{feature.name: texts.get(feature.name) for feature in self.features},
+            **{f"feature {i}": texts.get(each.name) for i, each in enumerate(self.features)},
         }
 
 

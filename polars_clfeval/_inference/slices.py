@@ -71,6 +71,8 @@ def find_slices(
             table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
             values: dict[str, Any] = {name: v[segments] for name, v in answers.sizes().items()}
             values |= table.fill_nan(None).to_dict() | {"metric": metric.name}
+            if with_feature_columns:
+                values |= {c.name: table[f"feature {i}"] for i, c in enumerate(columns)}
             if asked is not None:
                 values["coverage"] = np.array([_coverage(asked, binned, *each) for each in found])
             yield Part(answers.number, segments, values)
@@ -85,7 +87,8 @@ def _coverage(
     answers: Observations, binned: list[Feature], segment: int, row: dict[str, Any]
 ) -> float:
     """The share of a slice's rows that were answered."""
-    conditions = [f.codes == f.conditions.index(row[f.name]) for f in binned if row[f.name]]
+    texts = [(feature, row[f"feature {i}"]) for i, feature in enumerate(binned)]
+    conditions = [each.codes == each.conditions.index(text) for each, text in texts if text]
     is_inside = np.logical_and.reduce(conditions)
     return float(
         (answers.total(is_inside & answers.is_predicted(1)) / answers.total(is_inside))[segment]

@@ -19,20 +19,21 @@ from polars_clfeval._inputs.columns import (
     IntoColumns,
     Source,
     check_key,
+    check_number_dtype,
     is_several,
     is_text,
 )
-from polars_clfeval._inputs.label_sets import LabelSetColumn, parse_labels
 from polars_clfeval._inputs.labels import (
+    LabelSetColumn,
     as_labels,
     check_label_dtype,
     check_pred_dtype,
     is_positive,
     listed_labels,
+    parse_labels,
     whole_number,
 )
 from polars_clfeval._inputs.layouts import parse_scores
-from polars_clfeval._inputs.numbers import check_number_dtype
 from polars_clfeval._inputs.request import Model, Request, RowRequest
 from polars_clfeval._inputs.thresholds import parse_threshold
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, rows
 from polars_clfeval._inputs.columns import Column, as_list, element_dtype, float_width
-from polars_clfeval._inputs.label_sets import LabelSetColumn
+from polars_clfeval._inputs.labels import LabelSetColumn
 from polars_clfeval._inputs.request import Request, RowRequest
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._threads import engine_for
@@ -141,7 +141,7 @@ def _probability_checks(scores: Scores, request: Request) -> Iterable[Check]:
         )
     if has_threshold or not request.predicts_from_scores:
         return []
-    why = "so 0.5 is no safe cut-off. Pass `threshold=`."
+    why = "so 0.5 is no safe threshold. Pass `threshold=`."
     if scores.is_single or not request.predicts_highest:
         return _unit_range_checks(request.scores_in_use(scores).columns, why)
     if scores.labels is not None:

@@ -6,12 +6,14 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs.columns import Column, Source, is_several
-from polars_clfeval._inputs.label_sets import LabelSetColumn
-from polars_clfeval._inputs.labels import listed_labels
-from polars_clfeval._inputs.list_scores import ListScores, UnnamedListScores
-from polars_clfeval._inputs.named_scores import is_named_score, named_scores
-from polars_clfeval._inputs.numbers import check_number_dtype
+from polars_clfeval._inputs.columns import Column, Source, check_number_dtype, is_several
+from polars_clfeval._inputs.labels import LabelSetColumn, listed_labels
+from polars_clfeval._inputs.list_scores import (
+    ListScores,
+    UnnamedListScores,
+    is_named_score,
+    named_scores,
+)
 from polars_clfeval._inputs.scores import ArrayScores, Scores, classes_at_positions
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]

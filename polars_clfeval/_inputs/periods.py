@@ -64,7 +64,8 @@ def _as_moment(value: Any) -> Any:
         return value.astype("datetime64[us]").item()
     if isinstance(value, str):
         with suppress(ValueError):
-            return datetime.fromisoformat(value.strip() + "-01" * (len(value.strip()) == 7))
+            text = value.strip()
+            return datetime.fromisoformat(f"{text}-01" if len(text) == len("2025-06") else text)
     is_day = isinstance(value, date) and not isinstance(value, datetime)
     return datetime.combine(value, time()) if is_day else value
 

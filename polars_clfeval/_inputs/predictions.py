@@ -8,7 +8,7 @@ import polars as pl
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, float_width
 from polars_clfeval._inputs.labels import as_label, whole_number
-from polars_clfeval._inputs.named_scores import NamedScores
+from polars_clfeval._inputs.list_scores import NamedScores
 from polars_clfeval._inputs.request import IS_COMPLETE, Request, RowRequest
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import ThresholdTable

@@ -9,8 +9,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Column, Frame, FrameT, Source
-from polars_clfeval._inputs.label_sets import LabelSetColumn
-from polars_clfeval._inputs.labels import as_label, is_positive, two_class_coding
+from polars_clfeval._inputs.labels import LabelSetColumn, as_label, is_positive, two_class_coding
 from polars_clfeval._inputs.scores import Scores
 from polars_clfeval._inputs.thresholds import Threshold, threshold_columns
 from polars_clfeval._schemas import Fields, Layout, distinct_schema, fields, fields_of

@@ -12,7 +12,7 @@ import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import Column, as_list, element_dtype, float_width
+from polars_clfeval._inputs.columns import Column, as_list, element_dtype, float_width, to_floats
 from polars_clfeval._inputs.labels import (
     as_labels,
     as_number,
@@ -20,7 +20,6 @@ from polars_clfeval._inputs.labels import (
     is_positive,
     whole_number,
 )
-from polars_clfeval._inputs.numbers import to_floats
 
 _NAME_THE_POSITIONS = "Name the class at each position with `score_labels=`."
 

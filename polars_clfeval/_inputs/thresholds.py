@@ -6,8 +6,14 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_number, suggestion
-from polars_clfeval._inputs.columns import Column, Frame, IntoColumn, Source, is_text
-from polars_clfeval._inputs.numbers import check_number_dtype
+from polars_clfeval._inputs.columns import (
+    Column,
+    Frame,
+    IntoColumn,
+    Source,
+    check_number_dtype,
+    is_text,
+)
 
 IntoThreshold: TypeAlias = float | IntoColumn | Frame
 

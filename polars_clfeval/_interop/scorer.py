@@ -44,7 +44,7 @@ def scorer(
     average_over
         The classes that the average runs over. Default: all of them.
     threshold
-        The probability, or else the decision value, from which a call is positive. Default: the
+        The probability, or else the decision value, that predicts the positive class. Default: the
         model's own `predict`.
 
     Returns

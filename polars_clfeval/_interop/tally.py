@@ -48,34 +48,36 @@ def tally(
         digits = int(digits)
     known = names_of(frame)
     if pred is None and score is None:
-        pred, score = ([name] * (name in known) for name in ("y_pred", "y_score"))
+        pred, score = ([name] if name in known else [] for name in ("y_pred", "y_score"))
         if not pred and not score:
             raise DataError("Name the predictions with `pred=` (labels) or `score=` (numbers).")
     given = {"by": by, "truth": truth, "pred": pred, "score": score, "weight": weight}
     roles = {role: _names(role, names, known) for role, names in given.items()}
     names = list(dict.fromkeys(name for each in roles.values() for name in each))
-    read = names + [COUNT_COLUMN] * (COUNT_COLUMN in known)
+    read = [*names, COUNT_COLUMN] if COUNT_COLUMN in known else names
     check_unrepeated(read, known)
-    slots = {name: f"c{i}" for i, name in enumerate(read)}
-    rows, vectors = picked(frame, known, slots)
+    aliases = {name: f"c{i}" for i, name in enumerate(read)}
+    rows, vectors = picked(frame, known, aliases)
     given_schema = rows.collect_schema()
     for name in roles["score"] if digits is not None else []:
-        dtype = given_schema[slots[name]]
+        dtype = given_schema[aliases[name]]
         if isinstance(dtype, nw.Array | nw.List) and dtype.inner.is_numeric():
-            rows, vectors[slots[name]] = spread(rows, name, slots[name])
+            rows, vectors[aliases[name]] = spread(rows, name, aliases[name])
     schema = rows.collect_schema()
-    # Whose values each slot holds.
-    owners = {slot: name for name in names for slot in vectors.get(slots[name], [slots[name]])}
-    rounded = [slot for slot in owners if digits is not None and owners[slot] in roles["score"]]
-    for slot in rounded:
-        if not (dtype := schema[slot]).is_numeric() or str(dtype) == "Float16":
+    # Whose values each alias holds.
+    owners = {
+        alias: name for name in names for alias in vectors.get(aliases[name], [aliases[name]])
+    }
+    rounded = [alias for alias in owners if digits is not None and owners[alias] in roles["score"]]
+    for alias in rounded:
+        if not (dtype := schema[alias]).is_numeric() or str(dtype) == "Float16":
             raise DataError(
-                f"`digits` cannot round {owners[slot]!r}, which is {dtype}. Leave it out."
+                f"`digits` cannot round {owners[alias]!r}, which is {dtype}. Leave it out."
             )
-    keys = [_coarse(nw.col(slot), schema[slot], digits or 0).alias(slot) for slot in rounded]
+    keys = [_coarse(nw.col(alias), schema[alias], digits or 0).alias(alias) for alias in rounded]
     kept = [*owners, *vectors]
-    count = nw.col(slots[COUNT_COLUMN]) if COUNT_COLUMN in known else nw.lit(1)
-    if COUNT_COLUMN in known and not schema[slots[COUNT_COLUMN]].is_integer():
+    count = nw.col(aliases[COUNT_COLUMN]) if COUNT_COLUMN in known else nw.lit(1)
+    if COUNT_COLUMN in known and not schema[aliases[COUNT_COLUMN]].is_integer():
         raise DataError(f"{COUNT_COLUMN!r} counts rows, so it must hold integers.")
     rows = rows.with_columns(*keys, n=count.cast(nw.Int64))
     rows = rows.select(*kept, (nw.col("n") >= 0).alias("is_valid"), "n")
@@ -86,25 +88,25 @@ def tally(
     )
     if not table["is_valid"].all(ignore_nulls=False):
         raise DataError(f"{COUNT_COLUMN!r} counts rows, so it can be neither negative nor null.")
-    for slot, name in owners.items():
-        values, dtype = table[slot], schema[slot]
+    for alias, name in owners.items():
+        values, dtype = table[alias], schema[alias]
         if values.dtype.is_float():  # Engines differ on NaN beside null, and on the two zeros.
             values = (values if name in roles["by"] else values.fill_nan(None)) + 0.0
         if isinstance(dtype, nw.Enum) and values.dtype != pl.Enum:  # Arrow dropped the order.
             values = values.cast(pl.String).cast(pl.Enum(dtype.categories))
-        if slot in rounded:
+        if alias in rounded:
             values = values.cast(pl.Float32) if dtype == nw.Float32 else values
             values = _rounded_down(values, digits or 0)
         table = table.with_columns(values)
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        table = _open_to_predictions(table, [slots[n] for n in roles["truth"] + roles["pred"]])
+        table = _open_to_predictions(table, [aliases[n] for n in roles["truth"] + roles["pred"]])
     table = table.group_by(kept).agg(pl.col("n").sum()).sort(kept, nulls_last=True)
     for name in names:
-        if slots[name] in vectors:
-            table = packed(table, name, slots[name], vectors[slots[name]])
-        if slots[name] in vectors and given_schema[slots[name]] == nw.List:
-            table = table.with_columns(pl.col(slots[name]).arr.to_list())
-    table = table.select(*(slots[name] for name in names), "n")
+        if aliases[name] in vectors:
+            table = packed(table, name, aliases[name], vectors[aliases[name]])
+        if aliases[name] in vectors and given_schema[aliases[name]] == nw.List:
+            table = table.with_columns(pl.col(aliases[name]).arr.to_list())
+    table = table.select(*(aliases[name] for name in names), "n")
     table.columns = [*names, COUNT_COLUMN]
     return table
 
@@ -128,7 +130,7 @@ def _open_to_predictions(table: pl.DataFrame, labels: list[str]) -> pl.DataFrame
     """Drop an order that has no place for some prediction, which an Enum truth would refuse."""
     if not labels or not isinstance(dtype := table.schema[labels[0]], pl.Enum):
         return table
-    texts = [table[slot] for slot in dict.fromkeys(labels) if is_text(table.schema[slot])]
+    texts = [table[alias] for alias in dict.fromkeys(labels) if is_text(table.schema[alias])]
     if all(set(text.drop_nulls().unique()) <= set(dtype.categories) for text in texts):
         return table
     return table.with_columns(text.cast(pl.Categorical) for text in texts if text.dtype == pl.Enum)
@@ -148,8 +150,8 @@ def _coarse(score: "nw.Expr", dtype: Any, digits: int) -> "nw.Expr":
     scale = 10.0 ** (digits - 1 - safe.abs().log(10).floor().cast(nw.Float64))
     position = safe * scale
     middle = position.floor().cast(nw.Float64) + 0.5
-    doubt = position.abs() * (1.3e-7 if dtype == nw.Float32 else 1e-13)
-    is_inside = is_ordinary & ((position - middle).abs() < 0.5 - doubt)
+    rounding_error = position.abs() * (1.3e-7 if dtype == nw.Float32 else 1e-13)
+    is_inside = is_ordinary & ((position - middle).abs() < 0.5 - rounding_error)
     return nw.when(is_inside).then(middle / scale).otherwise(value)
 
 

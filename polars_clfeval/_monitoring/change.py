@@ -41,14 +41,14 @@ def explain_change(
         pairing = paired_periods(baseline, sample)
         if pairing is None or not len(sample.rows):
             return
-        cut = list(_features(columns, sample, baseline, pairing.n_sides))
-        for answers in sample.models if cut else []:
+        binned = list(_features(columns, sample, baseline, pairing.n_sides))
+        for answers in sample.models if binned else []:
             scope, obs = evaluation.scope(answers.obs), pairing.regroup(answers.obs)
             _check_ratio(metric, scope.average)
             asked = (
                 None if answers.is_answered is None else pairing.regroup(answers.coverage_rows())
             )
-            tables = [_table(metric, obs, scope, each, pairing.pairs, asked) for each in cut]
+            tables = [_table(metric, obs, scope, each, pairing.pairs, asked) for each in binned]
             table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
             group = table["group"].to_numpy()
             values = pairing.columns(group, answers) | table.to_dict()

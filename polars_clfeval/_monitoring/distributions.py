@@ -17,7 +17,7 @@ class Distribution:
     # Ascending, with NaN last, and how many come before the first NaN.
     values: Array
     n_known: int
-    # The axes are (count or mass or squared weights, value). None where all of them are 1.
+    # The axes are (count or total weight or squared weights, value). None where all of them are 1.
     amounts: Array | None
 
     @classmethod

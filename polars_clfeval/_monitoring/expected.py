@@ -56,7 +56,7 @@ class Unlabelled:
 
     @cached_property
     def _copies(self) -> tuple[Observations, Observations]:
-        """Each row once per class, with the mass of `chances` and with that of `hedged`."""
+        """Each row once per class, with the weight of `chances` and with that of `hedged`."""
         obs, (n_classes, n_rows) = self.obs, self.chances.shape
         scores = obs.scores if len(obs.scores) == 1 else {}
         bare = obs.changed(scores=scores, weight=None, count=None, total_weight=None)
@@ -155,7 +155,7 @@ class Unlabelled:
         return Expectation(value, influences, bias)
 
     def centred(self, influences: Mapping[int, Array]) -> tuple[Array, Array]:
-        """The slopes less each row's mean one, and their chances, with the axes (outcome, row).
+        """The influences less each row's mean one, and their chances, with the axes (outcome, row).
 
         The outcomes are the classes of `influences`, and then any other class.
         """

@@ -17,7 +17,7 @@ class Histograms:
     n_pairs: int
     # Each bin's pair.
     pair: Array
-    # The axes are (count or mass or squared weights, group or reference, bin).
+    # The axes are (count or total weight or squared weights, group or reference, bin).
     amounts: Array
 
     @classmethod

@@ -68,8 +68,8 @@ class SidePairs:
         every = Histograms(self.n_pairs, runs.numbers(), amounts).take(is_used)
 
         def coarsely(side: int, rows: Array) -> Array:
-            cuts = np.append(references[side].edges(COARSE_BINS), np.inf)
-            return np.asarray(cuts.searchsorted(values[rows]))
+            edges = np.append(references[side].edges(COARSE_BINS), np.inf)
+            return np.asarray(edges.searchsorted(values[rows]))
 
         dependence = Dependence.from_clusters(self.obs, self.amounts, self.pairs, coarsely)
         rows_known = every.take(is_known[is_used]).effective_rows() / dependence.inflation
@@ -121,7 +121,7 @@ class SidePairs:
 
 
 def _amounts(obs: Rows) -> Array | None:
-    """The axes are (count or mass or squared weights, row). None where all of them are 1."""
+    """The axes are (count or total weight or squared weights, row). None where all are 1."""
     if obs.total_weight is None:
         return None
     count = np.ones(len(obs)) if obs.count is None else obs.count

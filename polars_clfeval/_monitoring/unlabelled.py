@@ -13,7 +13,7 @@ from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.columns import Frame, Source, is_text
 from polars_clfeval._inputs.layouts import is_spark_vector
-from polars_clfeval._inputs.named_scores import is_named_score
+from polars_clfeval._inputs.list_scores import is_named_score
 from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._sample.sample import read_sample

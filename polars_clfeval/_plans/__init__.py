@@ -1,1 +1,1 @@
-"""The polars plans that reduce rows to counts, per class and per threshold."""
+"""The polars plans that results are made of: cells and counts, the sweep, and Python's step."""

@@ -9,10 +9,8 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.label_sets import LabelSetColumn
-from polars_clfeval._inputs.labels import comparable, whole_number
-from polars_clfeval._inputs.list_scores import NOT_OFFERED
-from polars_clfeval._inputs.named_scores import NamedScores
+from polars_clfeval._inputs.labels import LabelSetColumn, comparable, whole_number
+from polars_clfeval._inputs.list_scores import NOT_OFFERED, NamedScores
 from polars_clfeval._inputs.predictions import predictions_from_scores, scores_and_thresholds
 from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._inputs.scores import Scores

@@ -1,4 +1,4 @@
-"""The report: one offline page, built from the public result frames."""
+"""The report: one offline page, built from the results of one request."""
 
 from dataclasses import dataclass, field
 from html import escape

@@ -51,7 +51,7 @@ def calibration(study: Study) -> Block | None:
     if others := [model for model in subject.models if model not in curves]:
         notes.append(f"The scores of {listed(others, most=8)} are not probabilities.")
     if fitless := [m for m, own in measures.items() if MEASURES[-1] not in own["metric"]]:
-        of = f" of {listed(fitless, most=8)}" * (len(subject.models) > 1)
+        of = f" of {listed(fitless, most=8)}" if len(subject.models) > 1 else ""
         notes.append(f"Some scores{of} are exactly 0 or 1, which leaves no intercept or slope.")
     leader_first = sorted(curves, key=lambda model: model != study.leader)
     findings = [_finding(study, model, curves[model], measures[model]) for model in leader_first]
@@ -91,7 +91,9 @@ def _table(study: Study, measures: pl.DataFrame) -> PageTable:
 
 
 def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFrame) -> str:
-    whose = "The probabilities" + f" of {strong(model)}" * (len(study.subject.models) > 1)
+    whose = "The probabilities"
+    if len(study.subject.models) > 1:
+        whose += f" of {strong(model)}"
     ratios, value = measures.filter(pl.col("metric").is_in(RATIOS)), pl.col("value")
     n_looks, level = len(ratios) + len(bins), study.subject.level
     is_notable = ~value.is_between(1 / NOTABLE, NOTABLE)
@@ -116,8 +118,9 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
     if len(ratios.filter(is_close)) < len(ratios):
         return f"{whose} show no sure fault, though these rows cannot confirm them."
     verdict = "hold" if "calibration_slope" in ratios["metric"] else "show no fault"
-    is_part = bool(study.scored and study.scored.left_out)
-    return f"{whose} {verdict}{' for the classes shown' * is_part}."
+    if study.scored and study.scored.left_out:
+        verdict += " for the classes shown"
+    return f"{whose} {verdict}."
 
 
 def _fault(metric: str, value: float) -> str:

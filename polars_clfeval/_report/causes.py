@@ -66,7 +66,7 @@ def drifted(study: Study, groups: Groups, baseline: Span) -> Block | None:
         [PageTable(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
         [chart_of(drawn)],
         f"Since {baseline.name} there is {shifts}.",
-        [note] * (len(names) > MAX_COLUMNS),
+        [note] if len(names) > MAX_COLUMNS else [],
         heading="Have the scores or the features drifted?",
     )
 
@@ -117,7 +117,7 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
         [PageTable(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
         [chart_of(drawn, title="")],
         _finding(metric, baseline, found, totals) if is_sure else "",
-        [by_chance] * (not is_sure),
+        [] if is_sure else [by_chance],
         heading=heading,
     )
 

@@ -48,7 +48,7 @@ def _finding(study: Study, counts: pl.DataFrame) -> str:
         return ""
     row = rows[0]
     found = f"{counted(row['tp'])} of the {counted(row['support'])}"
-    by_weight = ", by weight" * bool(study.subject.request.weight)
+    by_weight = ", by weight" if study.subject.request.weight else ""
     if truth.positive is not None:
         alarms = f"{counted(row['fp'])} false alarm{'s' * (row['fp'] != 1)}"
         return f"{who} finds {found} positives and raises {alarms}{by_weight}."
@@ -75,5 +75,7 @@ def _confusions(study: Study, n_classes: int) -> Block:
         for *keys, count in named.select("model", "truth", "pred", "count").rows()
     ]
     table = PageTable(["Model", "True class", "Taken for", "Cases"], rows, n_keys=3)
-    tables = [table.without(0, len(subject.models) == 1)] * bool(rows)
-    return Block("confusions", tables, charts, heading="The commonest confusions" * bool(rows))
+    if not rows:
+        return Block("confusions", charts=charts)
+    table = table.without(0, len(subject.models) == 1)
+    return Block("confusions", [table], charts, heading="The commonest confusions")

@@ -76,7 +76,7 @@ def _choices(study: Study, room: int) -> tuple[pl.Series | None, list[str], list
         largest = groups.table.sort("rows", descending=True, maintain_order=True)
         shown, kind = largest[:room].sort(GROUP), "segments"
     note = f"Only {len(shown)} of {groups.n_in_all:,} {kind} can be chosen."
-    notes = [note] * (len(shown) < groups.n_in_all)
+    notes = [note] if len(shown) < groups.n_in_all else []
     if shown.is_empty():
         return None, [], notes
     places = pl.Series(GROUP, range(1, len(shown) + 1), pl.Int16)

@@ -55,5 +55,5 @@ def _scores() -> style.Chart:
             alt.Color("side:N", scale=sides, legend=legend),
         )
     )
-    cut = alt.Chart(alt.NamedData("point")).mark_rule(color=ORANGE, strokeWidth=2)
-    return alt.layer(bars, cut.encode(x="cut:Q"))
+    rule = alt.Chart(alt.NamedData("point")).mark_rule(color=ORANGE, strokeWidth=2)
+    return alt.layer(bars, rule.encode(x="threshold:Q"))

@@ -56,7 +56,7 @@ class Groups:
         """One period alone is a noisy reference, and the first is often cut short."""
         n = max(len(self.table) // 4, 1)
         name = f"the first {n:,} periods" if n > 1 else "the first period"
-        return Span([*range(n)], name + " shown" * (len(self.table) < self.n_in_all))
+        return Span([*range(n)], f"{name} shown" if len(self.table) < self.n_in_all else name)
 
 
 def segments(

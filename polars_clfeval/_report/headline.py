@@ -115,7 +115,7 @@ def headline(study: Study) -> Block:
     ]
     subject = study.subject
     names = subject.models if subject.request.names_models else ["Value"]
-    finding = _of_a_lone_model(study) if len(names) == 1 and study.truth.n else ""
+    finding = _lone_model_finding(study) if len(names) == 1 and study.truth.n else ""
     return Block("headline", [PageTable(["Metric", *names], rows)], finding=finding)
 
 
@@ -132,7 +132,7 @@ def _meaning(study: Study, metric: str) -> str:
     return meaning.replace("their share", printed(prevalence))
 
 
-def _of_a_lone_model(study: Study) -> str:
+def _lone_model_finding(study: Study) -> str:
     metric = (study.primary_metric or study.metrics[0]).name
     row = study.overall.row(by_predicate=pl.col("metric") == metric, named=True)
     return f"The model's {in_words(metric)} is {in_brackets(row)}.{beside_guessing(row)}"

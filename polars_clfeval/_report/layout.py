@@ -100,7 +100,7 @@ def percent(share: float) -> str:
 
 
 def signed(value: float) -> str:
-    return "+" * (value > 0) + printed(round(value, 9) + 0.0)
+    return ("+" if value > 0 else "") + printed(round(value, 9) + 0.0)
 
 
 def p_value(p: float | None) -> str:

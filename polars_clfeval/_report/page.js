@@ -20,13 +20,13 @@ function explore(data) {
 
   // The step that the controls ask for, and why it is that one.
   function chosen() {
-    const cuts = model().thresholds.map(Number), opening = model().openings[element("class").value];
-    const steps = [...cuts.keys()].slice(1, -1), box = boxes.find((each) => each.value);
+    const thresholds = model().thresholds.map(Number), opening = model().openings[element("class").value];
+    const steps = [...thresholds.keys()].slice(1, -1), box = boxes.find((each) => each.value);
     if (!box) return hasSlid ? { step: slider.valueAsNumber, why: "This is your choice." } : opening;
     const wish = box.valueAsNumber;
     if (!box.name) {
-      const step = steps.reduce((a, b) => (Math.abs(cuts[b] - wish) < Math.abs(cuts[a] - wish) ? b : a));
-      return { step, why: cuts[step] === wish ? "This is your choice." : `This is the nearest to ${wish} that the page has counts for.` };
+      const step = steps.reduce((a, b) => (Math.abs(thresholds[b] - wish) < Math.abs(thresholds[a] - wish) ? b : a));
+      return { step, why: thresholds[step] === wish ? "This is your choice." : `This is the nearest to ${wish} that the page has counts for.` };
     }
     const rates = numbers(box.id), need = `a ${box.name} of at least ${wish}`;
     const meeting = steps.filter((step) => rates[step] !== null && rates[step] >= wish);
@@ -49,7 +49,7 @@ function explore(data) {
     }
     const fields = ["fpr", "recall", "recall_low", "recall_high", "precision", "precision_low", "precision_high"];
     const columns = fields.map(numbers);
-    const at = (i) => Object.fromEntries([["cut", Number(thresholds[i])], ...fields.map((f, j) => [f, columns[j][i]])]);
+    const at = (i) => Object.fromEntries([["threshold", Number(thresholds[i])], ...fields.map((f, j) => [f, columns[j][i]])]);
     const bars = (side) => edges.slice(1).map((high, i) => ({ side, low: edges[i], high, share: numbers(side)[i] }));
     for (const [name, view] of Object.entries(views)) {
       if (name === "scores") view.data("bins", ["negative", "positive"].flatMap(bars));

@@ -24,7 +24,7 @@ def periods(study: Study) -> Block | None:
     if groups is None:
         return None
     found = groups.described(subject.intervals(groups.codes))
-    models = ["model"] * (len(subject.models) > 1)
+    models = ["model"] if len(subject.models) > 1 else []
     drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
     charts = [chart_of(own, **LOOK) for own in drawn.partition_by("metric")[:MAX_CHARTS]]
     latest = found.filter(pl.col(GROUP) >= len(groups.table) - LATEST_IN_TABLE)
@@ -66,7 +66,7 @@ def _finding(
         f"In the latest period, {latest['name']}, the {in_words(compared[0]['metric'])} of "
         f"{study.name_of(study.leader)} is {printed(value)}"
     )
-    caveat = " That period has few cases to go by." * bool(latest["marks"])
+    caveat = " That period has few cases to go by." if latest["marks"] else ""
     if value is None:
         return f"{opening}.{caveat}"
     clauses = []

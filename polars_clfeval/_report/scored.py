@@ -63,4 +63,4 @@ class Scored:
     @property
     def left_out(self) -> list[str]:
         note = f"Only the {len(self.labels)} largest of {self.n_labels:,} classes are shown."
-        return [note] * (len(self.labels) < self.n_labels)
+        return [note] if len(self.labels) < self.n_labels else []

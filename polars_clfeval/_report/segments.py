@@ -32,8 +32,9 @@ def segments(study: Study) -> Block | None:
         return None
     found = groups.described(subject.intervals(groups.codes))
     name = pl.col("name") + pl.col("marks").str.replace(".+", " (small)")
+    models = ["model"] if len(subject.models) > 1 else []
     drawn = found.filter(metric=(study.primary_metric or study.metrics[0]).name).select(
-        name, *["model"] * (len(subject.models) > 1), "metric", "n", "value", "low", "high"
+        name, *models, "metric", "n", "value", "low", "high"
     )
     notes = _prevalence_note(study)
     if (n_shown := len(groups.table)) < groups.n_in_all:
@@ -54,7 +55,7 @@ def segments(study: Study) -> Block | None:
 
 def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTable:
     """`found` is a result of `intervals`, with the groups described."""
-    sizes = ["rows"] + ["positives"] * (study.truth.positive is not None)
+    sizes = ["rows"] if study.truth.positive is None else ["rows", "positives"]
     rows: list[list[Cell]] = []
     for own in found.partition_by(GROUP, "model"):
         first = own.row(0, named=True)

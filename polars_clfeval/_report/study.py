@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.named_scores import NamedScores
+from polars_clfeval._inputs.list_scores import NamedScores
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._report import groups
@@ -101,7 +101,7 @@ def _ranks(subject: Subject, truth: Truth) -> bool:
 
 
 def _predicts(subject: Subject, truth: Truth) -> bool:
-    """Whether rows have predicted classes. Of two classes, the higher score is a cut at 0.5."""
+    """Whether rows have predicted classes. Of two, the higher score means a threshold of 0.5."""
     request = subject.request
     is_chosen = request.has_pred or request.threshold is not None
     return is_chosen or (

@@ -8,8 +8,7 @@ import polars as pl
 
 from polars_clfeval._charts.names import REST, text_of
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.label_sets import LabelSetColumn
-from polars_clfeval._inputs.labels import two_class_coding
+from polars_clfeval._inputs.labels import LabelSetColumn, two_class_coding
 from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report.subject import Subject, shown

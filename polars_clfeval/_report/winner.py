@@ -49,7 +49,7 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> str:
     others = judged.filter(pl.col("model") != leader).select("model", "value").rows()
     against = listed([f"{printed(value)} for {strong(model)}" for model, value in others], most=8)
     close = compared.filter(pl.col("metric") == metric, pl.col("verdict") != "worse")["model"]
-    over = f" over {listed([*map(strong, close)], most=8)}" * (len(others) > 1)
+    over = f" over {listed([*map(strong, close)], most=8)}" if len(others) > 1 else ""
     certainty = (
         f"but its lead{over} could be chance" if len(close) else "and its lead is more than chance"
     )
@@ -69,8 +69,11 @@ def _in_segments(study: Study, segments: Groups, metric: str) -> Block:
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
     compared = segments.described(as_one_family(compared, subject.level, n_unseen))
     is_won = (pl.col("verdict") == "worse").all().over("name")
-    n_won, shown = compared.filter(is_won)["name"].n_unique(), " shown" * bool(n_unseen)
-    clauses = [f"{strong(leader)} wins in {n_won} of the {n_shown} segments{shown}"] * bool(n_won)
+    n_won = compared.filter(is_won)["name"].n_unique()
+    shown = " shown" if n_unseen else ""
+    clauses = []
+    if n_won:
+        clauses.append(f"{strong(leader)} wins in {n_won} of the {n_shown} segments{shown}")
     for model, names in _beaten(compared, "name"):
         clauses.append(f"{strong(model)} beats {strong(leader)} in {listed(names)}")
     finding = "; ".join(clauses) or f"No segment{shown} has a sure winner"
@@ -78,7 +81,7 @@ def _in_segments(study: Study, segments: Groups, metric: str) -> Block:
     return Block(
         "winner-by-segment",
         [_table(study, compared, segments.title, keys)],
-        finding=f"{finding}." * (n_shown > 1),
+        finding=f"{finding}." if n_shown > 1 else "",
         heading=f"{metric_title(metric)} in each segment",
     )
 

@@ -1,1 +1,1 @@
-"""Result frames: their columns, the tables of point estimates, and the curves."""
+"""Tables, curves and wrong rows, each a few expressions over a plan."""

@@ -47,7 +47,7 @@ class Points:
             return cls(None, max_points)
         given = list(thresholds) if isinstance(thresholds, Iterable) else []
         if not given:
-            raise DataError(f"`thresholds` must be a list of cut-offs, not {thresholds!r}.")
+            raise DataError(f"`thresholds` must be a list of numbers, not {thresholds!r}.")
         for threshold in given:
             check_number("thresholds", threshold, within)
         return cls(np.unique(np.array(given, np.float64))[::-1], max_points)

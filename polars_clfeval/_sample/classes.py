@@ -14,8 +14,13 @@ from polars_clfeval._arrays.predictions import OneLabel, Predictions
 from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import is_text
-from polars_clfeval._inputs.label_sets import check_same_labels
-from polars_clfeval._inputs.labels import as_labels, label_series, loosely, two_class_coding
+from polars_clfeval._inputs.labels import (
+    as_labels,
+    check_same_labels,
+    label_series,
+    loosely,
+    two_class_coding,
+)
 from polars_clfeval._inputs.predictions import shape_name
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.scores import Scores

@@ -10,7 +10,7 @@ import polars as pl
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import listing, rows
 from polars_clfeval._inputs.columns import Column, as_list, element_dtype, is_text
-from polars_clfeval._inputs.label_sets import LabelSetColumn
+from polars_clfeval._inputs.labels import LabelSetColumn
 from polars_clfeval._inputs.request import COUNT, ROWS, Model, Request, RowRequest
 from polars_clfeval._sample.labels import LabelColumn
 

@@ -12,8 +12,7 @@ from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError, listing, rows
 from polars_clfeval._inputs.columns import Column, is_text
-from polars_clfeval._inputs.label_sets import LabelSetColumn
-from polars_clfeval._inputs.labels import as_labels, loosely
+from polars_clfeval._inputs.labels import LabelSetColumn, as_labels, loosely
 from polars_clfeval._inputs.request import ROWS, Request
 
 # How files spell a missing value. Taken for a class, these would quietly count as negatives.

@@ -13,11 +13,9 @@ from polars_clfeval._arrays.observations import Observations, TopScores
 from polars_clfeval._arrays.predictions import OneLabel, ThresholdPerClass
 from polars_clfeval._arrays.runs import Runs
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.columns import flattened
+from polars_clfeval._inputs.columns import flattened, to_floats
 from polars_clfeval._inputs.labels import as_label
-from polars_clfeval._inputs.list_scores import NOT_OFFERED
-from polars_clfeval._inputs.named_scores import NamedScores
-from polars_clfeval._inputs.numbers import to_floats
+from polars_clfeval._inputs.list_scores import NOT_OFFERED, NamedScores
 from polars_clfeval._inputs.predictions import (
     missing_threshold_error,
     prediction_name,
