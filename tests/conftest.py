@@ -1,8 +1,10 @@
 import os
 import shutil
+from functools import cache
 
 import polars as pl
 import pytest
+import vl_convert
 from hypothesis import HealthCheck, settings
 from support import require
 
@@ -40,6 +42,14 @@ def call(request):
         return collected
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bundle_vega_once():
+    """Altair would bundle it anew for each page, which takes seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vl_convert, "javascript_bundle", cache(vl_convert.javascript_bundle))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,7 @@ def close(expected, tolerance=1e-9):
 
 
 def require(is_there, what, variable):
-    """Skip for want of an outside program, unless the environment insists on it."""
+    """Skip for want of an outside program or file, unless the environment insists on it."""
     if not is_there:
         (pytest.fail if os.environ.get(variable) else pytest.skip)(f"needs {what}")
 

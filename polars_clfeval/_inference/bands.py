@@ -26,6 +26,7 @@ from polars_clfeval._inference.clustered_sweep import N_CLUSTERS, cluster_square
 from polars_clfeval._inference.estimates import IntervalOptions, VarianceParts, table_parts
 from polars_clfeval._inference.small_samples import (
     HALF_A_ROW,
+    Pulls,
     SampleSize,
     design_effect,
     share_pulls,
@@ -81,9 +82,11 @@ def with_bounds(
         is_weighted = f"{SQUARED}tp" in names
         bounded = _weighted_share if is_weighted else _plain_share
         points, (low, high) = bounded(points, rate.share, probability, is_for_a_search)
+        points = points.with_columns(low=low, high=high)
         is_defined = pl.col("share").is_not_null()
-        low, high = (pl.when(is_defined).then(bound.fill_nan(None)) for bound in (low, high))
-        return points.with_columns(low=low, high=high)
+        return points.with_columns(
+            pl.when(is_defined).then(pl.col(side).fill_nan(None)) for side in ("low", "high")
+        )
 
     def batch_bounds(batch: pl.Series) -> pl.Series:
         frame, found = batch.struct.unnest(), np.empty((2, len(batch)))
@@ -110,26 +113,34 @@ def _plain_share(
 def _weighted_share(
     points: pl.LazyFrame, share: Share, probability: float, is_for_a_search: bool
 ) -> tuple[pl.LazyFrame, tuple[pl.Expr, pl.Expr]]:
+    """Each step gets a column, since polars takes long to plan one expression of them all."""
     squares, rows = (_prefixed(prefix, pl.col) for prefix in (SQUARED, UNWEIGHTED))
-    value, trials, se, z = map(pl.col, ("share", "effective trials", "se", "critical value"))
+    value, trials, se, z, effect = map(pl.col, ("share", "trials", "se", "z", "design_effect"))
+    total = share.trials(COLUMNS)
     points = points.with_columns(
-        (share.hits(COLUMNS) / share.trials(COLUMNS)).fill_nan(None).alias("share"),
-        effective_size(share.trials(COLUMNS), share.trials(squares)).alias("effective trials"),
+        share=(share.hits(COLUMNS) / total).fill_nan(None),
+        trials=effective_size(total, share.trials(squares)),
     )
-    size, pulls = SampleSize(trials, share.trials(rows)), share_pulls(value, (0, 1), trials)
-    # A hit has the influence 1 - value, and a miss the influence -value, both over the trials.
+    # A hit has the influence 1 - value, and a miss the influence -value, both over the total.
     misses = (share.trials(squares) - share.hits(squares)).clip(0)
-    scatter = ((1 - value) ** 2 * share.hits(squares) + value**2 * misses) / share.trials(
-        COLUMNS
-    ) ** 2
+    scatter = ((1 - value) ** 2 * share.hits(squares) + value**2 * misses) / total**2
+    size = SampleSize(trials, share.trials(rows))
     points = points.with_columns(
-        unbiased(scatter, rows.total).sqrt().alias("se"),
-        size.critical_value(probability).alias("critical value"),
-    ).with_columns(design_effect(se, pulls, size).alias("design effect"))
-    effect = pl.col("design effect")
+        se=unbiased(scatter, rows.total).sqrt(),
+        degrees_of_freedom=size.degrees_of_freedom,
+        **share_pulls(value, (0, 1), trials)._asdict(),
+    )
+    pulls = Pulls(*map(pl.col, Pulls._fields))
+    points = points.with_columns(
+        z=critical_value(probability, pl.col("degrees_of_freedom")),
+        design_effect=design_effect(se, pulls, size),
+    )
     if is_for_a_search:
         return points, _corrected_wilson(value, trials / effect, z)
-    return points, VarianceParts(value, se, (0, 1), pulls, size, effect).bounds(z)
+    parts = VarianceParts(value, se, (0, 1), pulls, size, effect)
+    below, above = parts.half_widths(z)
+    points = points.with_columns(below=below, above=above)
+    return points, parts.bounds_at(pl.col("below"), pl.col("above"))
 
 
 def _corrected_wilson(share: Numbers, trials: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:

@@ -79,16 +79,23 @@ class VarianceParts:
         strongest = self.pulls.strongest * self.design_effect
         return np.where(strongest > 0, (self.se / strongest) ** 2, self.size.rows)
 
-    def bounds(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def bounds(self, z: Array) -> tuple[Array, Array]:
+        if self.odds is None:
+            return self.bounds_at(*self.half_widths(z))
+        low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
+        return np.minimum(low, self.value), np.maximum(high, self.value)
+
+    def half_widths(self, z: Numbers) -> tuple[Numbers, Numbers]:
+        """Below the value, and above it."""
         value, (least, most) = self.value, self.limits
-        if self.odds is not None:
-            low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
-            return np.minimum(low, value), np.maximum(high, value)
         down, up = self.pulls.down * self.design_effect, self.pulls.up * self.design_effect
         below = bounds.score_half_width(self.se, down, value - least, z)
-        above = bounds.score_half_width(self.se, up, most - value, z)
+        return below, bounds.score_half_width(self.se, up, most - value, z)
+
+    def bounds_at(self, below: Numbers, above: Numbers) -> tuple[Numbers, Numbers]:
+        value = self.value
         is_known = is_finite(value + below + above) & (below + above > 1e-9 * abs(value))
-        is_known &= abs(value.clip(least, most) - value) < 1e-9  # A stated range may be wrong.
+        is_known &= abs(value.clip(*self.limits) - value) < 1e-9  # A stated range may be wrong.
         return where(is_known, value - below, np.nan), where(is_known, value + above, np.nan)
 
 

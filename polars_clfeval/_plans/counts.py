@@ -68,7 +68,6 @@ def one_vs_rest(cells: pl.LazyFrame, carried: list[str], is_weighted: bool) -> p
     weight, is_right = pl.col(WEIGHT), pl.col("truth") == pl.col("pred")
     # A cell bears on two classes: its true one, and its predicted one.
     both_classes = cells.with_columns(
-        total=weight.sum().over(TABLE),
         is_right=is_right,
         is_true_class=pl.lit([True, False], pl.Array(pl.Boolean, 2)),
         label_code=pl.concat_arr("truth", "pred"),
@@ -82,9 +81,10 @@ def one_vs_rest(cells: pl.LazyFrame, carried: list[str], is_weighted: bool) -> p
     if is_weighted:
         sums["wrong cells"] = (~is_right).sum()
     classes = both_classes.group_by(TABLE, "label_code", maintain_order=True)
-    counts = classes.agg(pl.col(*carried, "total").first(), **sums)
+    counts = classes.agg(pl.col(carried).first(), **sums)
     tp, fp, fn, _ = COLUMNS
-    return counts.with_columns(tn=_exact_tn() if is_weighted else pl.col("total") - tp - fp - fn)
+    total = (tp + fn).sum().over(TABLE)
+    return counts.with_columns(tn=_exact_tn() if is_weighted else total - tp - fp - fn)
 
 
 def _exact_tn() -> pl.Expr:

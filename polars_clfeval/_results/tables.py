@@ -66,7 +66,10 @@ def _from_counts_frame(
         for answers in sample.models:
             yield from _numbered_cells(evaluation, answers, [name for name, _ in carried])
 
-    cells = computed_plan(request, merged_cells(request), carried + of_cells, compute)
+    merged = merged_cells(request)
+    cells = computed_plan(request, merged, carried + of_cells, compute)
+    # From here on the cells, and not the rows, decide which engine suits.
+    request = replace(request, source=request.source.holding(merged))
     kept = [*request.keys, *(name for name, _ in carried)]
     counts = one_vs_rest(cells, kept, is_weighted=request.weight is not None)
     values = {rate.name: rate.expression(evaluation.zero_division) for rate in rates}
@@ -86,7 +89,7 @@ def _numbered_cells(evaluation: Evaluation, answers: Answers, carried: list[str]
     obs, scope = answers.obs, evaluation.scope(answers.obs)
     n_models = len(evaluation.request.models)
 
-    def part(segment: Array, truth: Array, pred: Array, weight: Any, **more: Any) -> Part:
+    def part(segment: Array, truth: Array, pred: Any, weight: Any, **more: Any) -> Part:
         cells = {TABLE: segment * n_models + answers.number, "truth": truth, "pred": pred}
         return Part(
             answers.number, segment, dict.fromkeys(carried) | cells | {WEIGHT: weight} | more
@@ -102,7 +105,9 @@ def _numbered_cells(evaluation: Evaluation, answers: Answers, carried: list[str]
         segment, over = np.divmod(np.arange(obs.n_segments * len(scope.over)), len(scope.over))
         yield part(segment, scope.over[over], scope.over[over], 0, is_included=True)
     if scope.width and len(obs):
-        yield part(*_matrix_cells(obs, dense=False))
+        segment = np.zeros(len(obs), int) if obs.segment is None else obs.segment.astype(int)
+        labels, weight = obs.one_label, 1.0 if obs.total_weight is None else obs.total_weight
+        yield part(segment, labels.truth, labels.pred, weight)
 
 
 def _averaged(

@@ -17,7 +17,7 @@ from polars_clfeval import DataError, DataWarning, tally
 DF, REFERENCE = predictions(300, digits=2), predictions(500, seed=1)
 NEW = DF.drop("y")
 ON = {"threshold": 0.4, "reference": REFERENCE, "truth": "y"}
-CENSUS = Path(__file__).parents[2] / "shared/data/employment.parquet"
+CENSUS = Path(__file__).parents[3] / "shared/data/employment.parquet"
 OF_CALLS = {
     "accuracy": sk.accuracy_score,
     "precision": sk.precision_score,

@@ -273,7 +273,7 @@ BAD = pl.DataFrame(
         ({"truth": "three", "pred": {0: "one"}}, "covers 1 labels.*3 indicators"),
         ({"truth": "three", "pred": "y", "score_labels": [4, 5]}, "`score_labels` has 2"),
         ({"truth": "y", "score": "two"}, "class 2 has no score"),
-        ({"truth": "y", "score": "logits"}, "no safe cut-off"),
+        ({"truth": "y", "score": "logits"}, "no safe threshold"),
         ({"truth": "y", "pred": "one"}, r"concat_list\('one'\)"),
         ({"truth": "y", "score": "x"}, "needs a positive class"),
         ({"truth": "cased", "pred": "cased"}, "differ only by case"),

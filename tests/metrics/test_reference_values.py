@@ -6,18 +6,22 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from support import close
+from support import close, require
 
 from polars_clfeval import metric
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the R reference data is not beside us")
+DATA = Path(__file__).parents[3] / "shared" / "data"
 
 CUTS = {"s100b": 0.22, "wfns": 3, "ndka": 11.09}
 OF_COUNTS = ["precision", "recall", "specificity", "npv", "f1"]
 OVERALL = ["accuracy", "balanced_accuracy", "kappa", "mcc"]
 # pROC's AUC bounds are Wald's, which the variance fixes, and we never clip log loss.
 NOT_OURS = ("tools", "definition", "delong_ci95_low", "delong_ci95_high", "log_loss_clipped_eps")
+
+
+@pytest.fixture(autouse=True)
+def reference_data():
+    require(DATA.is_dir(), "the R reference data beside the checkout", "CLFEVAL_REQUIRE_REFERENCE")
 
 
 def check(name, ours):

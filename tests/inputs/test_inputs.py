@@ -166,7 +166,7 @@ REFUSALS = {
     "scores as labels": (DF, {"pred": "p"}, "fractional.*`score=`"),
     "text against numbers": (DF, {"pred": "g"}, "String.*Int64"),
     "outside labels": (DF, {"pred": "pred", "labels": [1, 2]}, "0 in 3 rows.*`labels`"),
-    "no safe cut-off": (DF, {"score": pl.col("p") * 9, "metrics": "f1"}, "`threshold=`"),
+    "no safe threshold": (DF, {"score": pl.col("p") * 9, "metrics": "f1"}, "`threshold=`"),
     "no probability": (DF, {"score": -pl.col("p"), "metrics": "brier"}, r"outside \[0, 1\]"),
     "huge integers": (DF, {"score": pl.col("y") + 2**53, "threshold": 1}, r"2\^53"),
     "negative weight": (DF, {"pred": "pred", "weight": pl.col("p") - 0.15}, "not negative"),

@@ -1,4 +1,4 @@
-"""What the report says, and its file. What needs a browser is in test_report_page.py."""
+"""What the report says, and its file. What needs a browser is in `tests/browser`."""
 
 import os
 import re

@@ -47,7 +47,7 @@ def test_one_number_in_a_list_takes_a_threshold_frame_and_must_be_a_probability(
     df = TWO.with_columns(keras=pl.concat_list("p"), logit=pl.concat_list(pl.col("p") * 9))
     expected = call(df, "confusion", "y", score="p", threshold=0.3)
     assert_same(call(df, "confusion", "y", score="keras", threshold=CUTS), expected)
-    with pytest.raises(DataError, match="no safe cut-off"):
+    with pytest.raises(DataError, match="no safe threshold"):
         call(df, "confusion", "y", score="logit")
     assert call(df.filter(y=0), "metrics", "y", score="keras")["roc_auc"].item() is None
 
