@@ -7,8 +7,10 @@ FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["p
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
 SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
 PYTEST = -m pytest -q -n auto --dist worksteal
+NUMBERS = inputs sample metrics plans results inference monitoring holdout
+QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))
 
-.PHONY: demo docs test test-spark test-oldest lint bench bench-memory simulate
+.PHONY: demo docs test test-quick test-spark test-oldest test-rt64 lint bench bench-memory simulate
 
 demo: .venv-examples/ready
 	.venv-examples/bin/python examples/quickstart.py
@@ -19,12 +21,18 @@ docs: .venv-docs/ready
 test: .venv-test/ready
 	.venv-test/bin/python $(PYTEST) -m "not spark"
 
+test-quick: .venv-test/ready
+	CLFEVAL_HYPOTHESIS=glance .venv-test/bin/python $(QUICK)
+
 test-spark: .venv-test/ready
 	.venv-test/bin/pip install -q -e ".[spark]"
 	.venv-test/bin/python -m pytest -q -m spark
 
 test-oldest: .venv-oldest/ready
 	.venv-oldest/bin/python $(PYTEST) -m "not spark and not browser and not slow"
+
+test-rt64: .venv-rt64/ready
+	CLFEVAL_HYPOTHESIS=glance .venv-rt64/bin/python $(QUICK)
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
@@ -55,4 +63,10 @@ simulate: .venv-bench/ready
 	$(PYTHON) -m venv $(@D)
 	$(PYTHON) -c '$(FLOORS)' > $(@D)/floors.txt
 	$(@D)/bin/pip install -q -e ".[test]" -r $(@D)/floors.txt
+	touch $@
+
+.venv-rt64/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e ".[test]" "polars[rt64]"
+	$(@D)/bin/python -c 'import polars as pl; assert pl.get_index_type() == pl.UInt64'
 	touch $@

@@ -127,7 +127,8 @@ class Design:
         }
 
 
-DESIGNS = {
+# The rules of `small_samples.py` were tuned on these.
+TUNED = {
     "plain": Design(1000, 0.2),
     "sampled": Design(1000, 0.2, weights="sampled"),
     "wide weights": Design(300, 0.2, weights="wide"),
@@ -141,3 +142,4 @@ DESIGNS = {
     "AUC 0.97": Design(215, 15 / 215, shift=2.66, is_fixed=True),
     "AUC 0.58": Design(200, 0.2, shift=0.3),
 }
+DESIGNS = TUNED

@@ -26,11 +26,11 @@ on = {"truth": "traits", "score": "p", "score_labels": LABELS}
 picked = df.filter(split="validation").clf.pick_threshold(**on, maximize="f1")
 test = df.filter(split="test")
 summary = pl.concat(
-    test.clf.intervals(**on, threshold=threshold, metrics="f1").with_columns(cut=pl.lit(cut))
-    for cut, threshold in [("0.5 for all", 0.5), ("picked", picked)]
+    test.clf.intervals(**on, threshold=threshold, metrics="f1").with_columns(threshold=pl.lit(name))
+    for name, threshold in [("0.5 for all", 0.5), ("picked", picked)]
 )
 print("Each trait's threshold:", picked.select("label", "threshold", "f1"))
-print("Macro F1 on the test rows:", summary.select("cut", "value", "low", "high"))
+print("Macro F1 on the test rows:", summary.select("threshold", "value", "low", "high"))
 worst = test.clf.find_errors(**on, threshold=picked, top=3)
 print("The surest mistakes:", worst.select("digit", "traits", "clf_pred", "clf_margin"))
 

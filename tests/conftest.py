@@ -11,15 +11,16 @@ from support import require
 import polars_clfeval
 
 settings.register_profile(
-    "quick",
+    "usual",
     max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600)
-settings.load_profile(os.environ.get("CLFEVAL_HYPOTHESIS", "quick"))
+settings.register_profile("glance", settings.get_profile("usual"), max_examples=5)
+settings.register_profile("thorough", settings.get_profile("usual"), max_examples=600)
+settings.load_profile(os.environ.get("CLFEVAL_HYPOTHESIS", "usual"))
 
 
 def pytest_collection_modifyitems(items):

@@ -158,7 +158,8 @@ class AnswerMethods(Namespace[FrameT]):
             several, the frame's own, `clf_pred, clf_margin`. The margin is the predicted class's
             score less the true one's, or one score's distance from its threshold; of several
             labels, the farthest wrong one's. Under `score_of="pred"` with over two classes it is
-            the confidence. Without a score it is null, and rows keep their order.
+            the confidence. A true class that is not among the best few saved counts as the lowest
+            of them. Without a score the margin is null, and rows keep their order.
 
         Examples
         --------

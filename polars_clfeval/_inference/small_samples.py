@@ -1,7 +1,7 @@
 """Every rule and constant that was tuned rather than derived.
 
-Each names its source, or the designs of `benchmarks/designs.py` on which it was tuned. In large,
-plain samples they all fade, and the bounds are Wald's.
+Those without a source were tuned by simulation on `TUNED` in `benchmarks/designs.py`. Each names
+the design that needs it most. In large, plain samples they all fade, and the bounds are Wald's.
 
 A standard error is blind to rows that did not occur, so it shrinks to nothing just when a small
 sample is lucky. Each bound therefore also allows for the pull of one more row its way.
@@ -37,18 +37,19 @@ from polars_clfeval._metrics.means import MeanMetric, takes_all_classes, the_one
 from polars_clfeval._metrics.ranked import RankMetric, average_precision
 
 # The share of its pairs that a row loses when it goes wrong. Near an AUC of 1, the variance of
-# Hanley and McNeil (1982) has it between a quarter and a half. Tuned on "AUC 0.97".
+# Hanley and McNeil (1982) has it between a quarter and a half. Tuned on "3 events" and "AUC 0.97".
 PAIRS_LOST = 0.4
 # Each positive counts itself in its precision, which lifts average precision, so the pull down is
-# this many times a share's. Tuned on "10 positives" and "3 events".
+# this many times a share's. Tuned on "3 events".
 AVERAGE_PRECISION_PULL = 2
 # Noise lifts a maximum or a distance. A resample doubles the noise's variance, and so adds only
-# √2 − 1 of that bias again; less still in lucky samples. Tuned on ECE and KS in all designs.
+# √2 − 1 of that bias again; less still in lucky samples. Tuned on ECE in "AUC 0.97".
 BIAS_PER_RESAMPLED = 3.5
-# With fewer rows of the rarer class, a difference gets no bounds and no test. Tuned on "3 events".
+# With fewer rows of the rarer class, a difference gets no bounds and no test. Tuned on
+# "10 positives", split into two groups.
 LEAST_RARE_ROWS = 5
 # From this many errors on each side, Wald's bounds serve a difference; at half of it they no longer
-# do. Tuned on the false alarms of "10 positives" and "AUC 0.97".
+# do. Tuned on the false alarms of "wide weights" and "10 negatives".
 ENOUGH_ERRORS = 20
 # The screen of slices is approximate, so it passes those well short of the critical value. This
 # trades time for power, and leaves false alarms alone.
@@ -56,7 +57,7 @@ SCREEN_LENIENCE = 0.75
 # Pearson's test needs this many rows to be expected in a bin (Cochran, 1954).
 WELL_FILLED = 5
 # The design effect of drift is estimated on about this many bins, since each one more takes more
-# clusters. Tuned on the clustered runs of `benchmarks/simulate_monitoring.py`.
+# clusters. `benchmarks/simulate_monitoring.py` measures it.
 COARSE_BINS = 5
 # What an empty count gets, in rows (Haldane, 1956). It is also the correction for continuity.
 HALF_A_ROW = 0.5
@@ -102,15 +103,12 @@ class SampleSize(NamedTuple):
 
 
 def has_noisy_standard_error(metric: Metric) -> bool:
-    """Whether it needs Student's t even in plain samples. Tuned on "10 positives"."""
+    """Whether it needs Student's t even in plain samples. Tuned on "3 events"."""
     return getattr(metric, "formula", None) is calibration_slope
 
 
 def deciding_size(metric: Metric, scope: Scope, runs: Runs, sizes: Array) -> Array:
-    """One size for each run of groups, of which the smallest counts most. Empty ones are 0.
-
-    Tuned on macro F1 in all designs.
-    """
+    """One size for each run of groups, of which the smallest counts most. Empty ones are 0."""
     n_groups = runs.sum(np.where(sizes > 0, 1.0, 0.0))
     if metric.weighs_classes_alike(scope):
         # A row of the rarest class moves a mean of many classes only by its class's part.
@@ -186,7 +184,7 @@ def pulls(metric: Metric, obs: Observations, scope: Scope, value: Array, rows: A
 
 
 def _average_pulls(metric: CountMetric, obs: Observations, scope: Scope) -> Pulls:
-    """The worst and the best kind of row for an average of counts. Tuned on macro F1."""
+    """The worst and the best kind of row for an average of counts."""
     counts, segments = obs.pair_counts(), obs.pairs().segments
     is_true, share = counts.positives > 0, counts.positives / counts.total
     changes = with_one_more_row(metric.if_moved(obs, scope), counts, obs.squared().pair_counts())
@@ -218,10 +216,7 @@ def _ranking_pulls(
 def _mean_pulls(
     metric: MeanMetric, obs: Observations, scope: Scope, value: Array, rows: Array
 ) -> Pulls:
-    """The row that a sample most likely lacks is one like its own, but of another class.
-
-    Tuned on Brier and log loss in "3 events" and "AUC 0.97".
-    """
+    """The row that a sample most likely lacks is one like its own, but of another class."""
     if metric.class_row_value is None:
         # Without an end to the range, the farthest row that there is stands in for it.
         values = metric.row_values(obs, next(scope.columns()))[0]
@@ -264,7 +259,7 @@ def _calibration_pulls(
         up = one_row / np.stack(expected, axis=-1)
         return Pulls(value * one_row / obs.total()[:, None], up, value * up)
     if metric.formula is scaled_brier:
-        # One more row of the rarer class, missed or else half foreseen. Tuned on "10 positives".
+        # One more row of the rarer class, missed or else half foreseen. Tuned on "3 events".
         return Pulls(np.abs(value) / rows, (1 - value) / rows / 2)
     if np.isfinite(metric.range).all():  # A mean over all rows, whatever their class.
         return share_pulls(value, metric.range, obs.effective_size()[:, None])
@@ -302,5 +297,5 @@ def mover_weight(n_errors: Array) -> Array:
 
 
 def least_paired_half_width(unpaired: Array, rows: Array) -> Array:
-    """Models that agree on every row seen may still differ on one. Tuned on the release gate."""
+    """Models that agree on every row seen may still differ on one."""
     return np.asarray(unpaired / np.sqrt(rows.clip(1)))

@@ -16,6 +16,8 @@ NEEDS = {
     "explain_change": {"across": "g", "features": "q"},
 }
 WITHOUT_LABELS = {"drift": {"columns": "p", "across": "g"}}
+# The arguments under which a result has its optional columns.
+WITH_ALL_COLUMNS = {"level": 0.9, "average": None, "normalize": "truth", "candidate": "c"}
 
 
 @pytest.mark.parametrize("method", [*METHODS.values(), ClfExpr.metric], ids=lambda f: f.__name__)
@@ -39,3 +41,10 @@ def test_the_documented_columns_are_those_returned(name):
     named_by_arguments |= {*predictions().columns, "split"} if name == "find_errors" else set()
     columns = [c for c in result.collect_schema() if c in documented or c not in named_by_arguments]
     assert [c for c in documented if c in columns] == columns
+
+    parameters = signature(METHODS[name]).parameters
+    more = {key: value for key, value in WITH_ALL_COLUMNS.items() if key in parameters}
+    if "metric" in parameters:  # It is one number, so not one per class.
+        more.pop("average")
+    fuller = METHODS[name](predictions().clf.split().lazy().clf, **arguments | more)
+    assert set(documented) <= {*columns, *fuller.collect_schema(), *parameters, "model", "None"}

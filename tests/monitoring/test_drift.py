@@ -339,3 +339,12 @@ def test_a_baseline_that_matches_no_row(call, baseline, message):
 def test_bad_arguments_raise_at_the_call(arguments, message):
     with pytest.raises(DataError, match=message):
         DF.lazy().clf.drift(**{"columns": "x", "across": "week"} | arguments)
+
+
+def test_few_equal_clusters_are_tested_as_their_means_would_be():
+    before, after = [0.35, 0.5, 0.55], [0.45, 0.6, 0.66]
+    is_ios = [np.arange(200) < 200 * share for share in before + after]
+    df = pl.DataFrame({"ios": np.concatenate(is_ios), "user": np.repeat(range(6), 200)})
+    found = df.clf.drift("ios", across=pl.col("user").alias("week") // 3, cluster="user")
+    statistic = stats.ttest_ind(before, after, equal_var=False).statistic
+    assert found["p_value"].item() == pytest.approx(2 * stats.t.cdf(statistic, df=2), rel=0.05)

@@ -291,3 +291,11 @@ def test_real_predictions_are_estimated_as_closely_as_by_nannyml():
     found = later.clf.estimate("score", metrics=list(theirs), **on)
     errors = found.group_by("metric").agg((pl.col("value") - pl.col("realised")).abs().mean())
     assert dict(errors.rows()) == pytest.approx(theirs, rel=0.05)
+
+
+def test_the_bounds_of_average_precision_are_centred_on_what_labels_would_give():
+    rng = np.random.default_rng(0)
+    p = np.linspace(0.02, 0.5, 150)
+    drawn = [sk.average_precision_score(rng.random(150) < p, p) for _ in range(600)]
+    row = pl.DataFrame({"p": p}).clf.estimate("p", metrics="average_precision").row(0, named=True)
+    assert (row["low"] + row["high"]) / 2 == pytest.approx(np.mean(drawn), abs=0.008)

@@ -103,8 +103,11 @@ def test_counts_and_tallies_are_repeated_rows_and_the_result_plots(name):
     expected = run(name, rows)
     assert_same(both_ways(name, DF, count="c"), expected)
     counted = tally(rows, "y", score=["p", "q"], by=["part", "split"])
-    assert_same(both_ways(name, counted), expected)
-    assert expected.clf.plot().to_dict(validate=False)["title"]
+    assert_same(found := both_ways(name, counted), expected)
+    drawn, expected = (each.clf.plot().to_dict(validate=False) for each in (found, expected))
+    assert drawn["title"] == expected["title"]
+    assert [*map(len, drawn["datasets"].values())] == [*map(len, expected["datasets"].values())]
+    assert any(drawn["datasets"].values()) or found.is_empty()
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if "cluster" in takes(name)])
@@ -124,8 +127,20 @@ def test_other_rows_that_say_the_same(name, argument):
         given = given | {"weight": pl.col("c") * 0 + 1}
     found, expected = both_ways(name, rows, **given), run(name, DF)
     kept = [c for c in expected.columns if expected[c].dtype == pl.Float64 and c not in DF.columns]
-    # Which resamples a seed gives depends on how the rows are written.
-    kept = [c for c in kept if c not in OF_CERTAINTY]
+    # Which resamples a seed gives depends on how the rows are written. A weight, even of 1,
+    # makes a standard error a linearised one.
+    if "bootstrap" in NEEDS.get(name, {}) or argument == "weight":
+        kept = [c for c in kept if c not in OF_CERTAINTY]
     if (name, argument) == ("coverage_curve", "abstain"):
         expected = expected.with_columns(pl.col("coverage", "aurc") * len(DF) / len(rows))
     assert_same(found.select(kept), expected.select(kept))
+
+
+@pytest.mark.parametrize("name", ["intervals", "compare"])
+@pytest.mark.parametrize("argument", SAME_ROWS)
+def test_other_rows_that_say_the_same_have_the_same_bounds(name, argument):
+    rows, given = SAME_ROWS[argument]
+    on = {"metrics": [m for m in DIRECTED if m.has_influence], "bootstrap": None}
+    found, expected = run(name, rows, **on, **given), run(name, DF, **on)
+    tolerance = 0.05 if argument == "weight" else 1e-7
+    assert_same(found["low", "high"], expected["low", "high"], tolerance)

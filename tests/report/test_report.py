@@ -17,7 +17,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from support import CLASS_SCORES, predictions
 
-from polars_clfeval import DataError, Report, tally
+from polars_clfeval import DataError, DataWarning, Report, tally
 
 DF = predictions(600)
 
@@ -213,3 +213,48 @@ def test_saving_leaves_a_pipe_a_pipe(tmp_path):
     Report("Piped", "<p>Piped</p>").save(pipe)
     reader.join(5)
     assert (pipe.is_fifo(), read) == (True, ["<p>Piped</p>"])
+
+
+def test_the_table_of_the_winner_shows_its_lead():
+    lead = sk.roc_auc_score(DF["y"], DF["p"]) - sk.roc_auc_score(DF["y"], DF["q"])
+    words = text(DF.clf.report("y", score=["q", "p"], metrics="roc_auc"), "winner")
+    assert "p − q" in words
+    assert re.search(rf"ROC AUC \+?{lead:.3f}", words)
+
+
+@pytest.mark.parametrize(("n_small", "is_sure"), [(0, True), (400, False)])
+def test_a_win_in_a_segment_allows_for_the_segments_that_are_not_shown(n_small, is_sure):
+    """Twelve wins without a loss have p = 0.0005, which passes among 30 tests but not 430."""
+    large = {"g": np.repeat(range(30), 40), "old": np.arange(1200) >= 12}
+    small = {"g": np.repeat(range(30, 30 + n_small), 2), "old": np.ones(2 * n_small, bool)}
+    df = pl.concat([pl.DataFrame(large), pl.DataFrame(small)], how="vertical_relaxed")
+    y = pl.row_index() % 2 == 0
+    df = df.with_columns(y=y, new=y, old=y == pl.col("old"))
+    report = df.clf.report("y", ["old", "new"], by="g", metrics="accuracy")
+    assert ("new wins in 1 of" in text(report, "winner")) == is_sure
+
+
+def test_features_may_be_named_like_columns_of_the_results():
+    df = payments().rename({"channel": "n", "country": "value"})
+    plain = payments().clf.report("fraud", score="new", features=["channel", "country"])
+    named = df.clf.report("fraud", score="new", features=["n", "value"])
+    expected = text(plain, "slices").replace("channel", "n").replace("country", "value")
+    assert text(named, "slices") == expected
+
+
+def test_a_report_warns_once():
+    df = DF.with_columns(pl.col("y", "pred").replace_strict({0: "null", 1: "yes"}))
+    with pytest.warns(DataWarning) as warned:
+        df.clf.report("y", "pred", by="g", features="c", positive="yes")
+    assert len(warned) == 1
+
+
+def test_the_best_few_scores_give_a_report_of_the_predictions():
+    df = predictions(300, classes=3)
+    ranked = [sorted(enumerate(row), key=lambda e: -e[1]) for row in df["p0", "p1", "p2"].rows()]
+    best = [[{"label": str(label), "score": p} for label, p in row[:2]] for row in ranked]
+    report = df.select(pl.col("y").cast(pl.String), best=pl.Series(best)).clf.report(
+        "y", score="best"
+    )
+    assert parts(report) == ["headline", "classes"]
+    assert f"{sk.accuracy_score(df['y'], df['pred']):.3f}" in text(report, "headline")

@@ -295,3 +295,9 @@ def test_the_coverage_of_a_class_is_the_share_of_its_own_rows(call):
     found = call(df, "intervals", "y", "pred", **on)
     assert found["coverage"].to_list() == [1, 1, 0.5, 0.5]
     assert found.filter(metric="coverage")["value"].to_list() == [1, 0.5]
+
+
+def test_under_positive_a_mix_up_of_two_other_classes_is_no_error(call):
+    scores = [[0.1, 0.2, 0.7], [0.2, 0.7, 0.1], [0.6, 0.3, 0.1]]
+    df = pl.DataFrame({"y": [1, 0, 2], "p": scores}).with_row_index("id")
+    assert call(df, "find_errors", "y", score="p", positive=0)["id"].sort().to_list() == [1, 2]
