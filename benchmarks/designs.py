@@ -1,7 +1,8 @@
 """The studies that `simulate.py` repeats, and the true values that they are after.
 
-A model's raw score is normal with unit variance, the positives' higher by `shift`, so the
-population's values are sums over a fine grid. It reports a probability that is a little too bold.
+A model's raw score is normal with unit variance, the positives' higher by `shift`, unless a design
+gives it another shape. So the population's values are sums over a fine grid. The model reports a
+probability that would be a little too bold for normal scores.
 The runs of a simulation are the segments of one frame.
 """
 
@@ -10,12 +11,15 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
+from scipy.optimize import brentq, fsolve, isotonic_regression
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-GRID, STEP = np.linspace(-7, 10, 34_001, retstep=True)
+GRID, STEP = np.linspace(-12, 15, 54_001, retstep=True)
+NOISE = np.linspace(-8, 8, 160_001)
 SLOPE = 0.9
+# In an audit, the raw score from which every row is labelled.
+FLAGGED = 1.8
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Design:
     clusters: int | None = None
     # The standard deviation of the log of the clusters' sizes.
     unevenness: float = 0.0
+    # "skewed", "bimodal" or "spread" for the positives' scores, or "coarse" for all.
+    shape: str | None = None
 
     @property
     def arguments(self):
@@ -52,6 +58,23 @@ class Design:
     def raw(self, probability):
         return (SLOPE * logit(probability) - logit(self.prevalence)) / self.shift + self.shift / 2
 
+    def shaped(self, noise, y):
+        """The raw score, which rises with a standard normal `noise`."""
+        positive = {
+            "skewed": lambda: 0.8 * (1 - np.exp(-0.7 * noise)) / 0.7 + 0.3,
+            "bimodal": lambda: 0.6 * noise + np.where(noise < -1, -2.0, 0.6),
+            "spread": lambda: 2.5 * noise,
+        }.get(self.shape, lambda: noise)()
+        raw = np.where(y, self.shift + positive, noise)
+        return np.floor(raw) + 0.5 if self.shape == "coarse" else raw
+
+    def chance_of_a_label(self, y, p, q):
+        if self.weights == "sampled":  # High scores are likelier to be labelled.
+            return 0.12 + 0.6 * expit((p + q) - 2)
+        if self.weights == "audit":  # All that a model flags are, and few of the others.
+            return np.where(np.maximum(p, q) >= FLAGGED, 1.0, 1 / 50)
+        return np.where(y, 1.0, 1 / 50)
+
     def draw(self, runs, seed):
         """Two equally good models, `p` and `q`, and a `group` that makes no difference."""
         rng = np.random.default_rng(seed)
@@ -69,19 +92,26 @@ class Design:
         if self.is_fixed:
             y = user % units < round(self.prevalence * self.rows)
         shared = noise()
-        p, q = (self.shift * y + (shared + noise()) / np.sqrt(2) for _ in range(2))
+        p, q = (self.shaped((shared + noise()) / np.sqrt(2), y) for _ in range(2))
         df = pl.DataFrame({"run": user // units, "user": user, "y": y})
         df = df.with_columns(p=self.probability(p), q=self.probability(q))
         df = df.with_columns(group=rng.integers(2, size=size))
-        if self.weights == "sampled":  # High scores are likelier to be labelled.
-            chance = 0.12 + 0.6 * expit((p + q) - 2)
+        if self.weights in ("sampled", "audit", "thinned"):
+            chance = self.chance_of_a_label(y, p, q)
             return df.with_columns(w=1 / chance).filter(rng.random(size) < chance)
         return df.with_columns(w=rng.lognormal(0, 1.5, size)) if self.weights else df
+
+    def reaching(self, cut):
+        """The shares of the positives and of the negatives whose raw score reaches `cut`."""
+        if self.shape is None:
+            return norm.sf(cut - self.shift), norm.sf(cut)
+        first_reaching = (self.shaped(NOISE, y).searchsorted(cut) for y in (True, False))
+        return [norm.sf(np.append(NOISE, np.inf)[first]) for first in first_reaching]
 
     @np.errstate(all="ignore")
     def at_cut(self, cut):
         """The population's count metrics at a cut of the raw score."""
-        recall, fpr = norm.sf(cut - self.shift), norm.sf(cut)
+        recall, fpr = self.reaching(cut)
         tp, fp = self.prevalence * recall, (1 - self.prevalence) * fpr
         fn, tn = self.prevalence - tp, 1 - self.prevalence - fp
         f1, mirrored = (2 * right / (2 * right + fp + fn) for right in (tp, tn))
@@ -102,28 +132,36 @@ class Design:
 
     @cached_property
     def truth(self):
-        positives = self.prevalence * norm.pdf(GRID - self.shift) * STEP
-        negatives = (1 - self.prevalence) * norm.pdf(GRID) * STEP
+        recall, fpr = self.reaching(GRID - STEP / 2)
+        positives = self.prevalence * -np.diff(recall, append=0)
+        negatives = (1 - self.prevalence) * -np.diff(fpr, append=0)
         everyone, p, odds = positives + negatives, self.probability(GRID), self._log_odds(GRID)
         brier = positives @ (1 - p) ** 2 + negatives @ p**2
         gaps = np.bincount((10 * p).astype(int).clip(max=9), positives - everyone * p)
+        precision = np.nan_to_num(self.at_cut(GRID - STEP / 2)["precision"])
+        is_there = everyone > 0
+        rates = (positives[is_there] / everyone[is_there]).clip(0, 1)
+        isotonic = isotonic_regression(rates, weights=everyone[is_there]).x
+
+        def residuals(line):
+            return positives - everyone * expit(line[0] + line[1] * odds / SLOPE)
+
+        fit = fsolve(lambda line: [residuals(line).sum(), residuals(line) @ odds], [0, 0.5])
         return self.at_cut(self.cut) | {
-            "roc_auc": norm.cdf(self.shift / np.sqrt(2)),
-            "average_precision": positives @ self.at_cut(GRID)["precision"] / self.prevalence,
+            "roc_auc": np.trapezoid(np.append(recall, 0)[::-1], np.append(fpr, 0)[::-1]),
+            "average_precision": positives @ precision / self.prevalence,
             "brier": brier,
             "log_loss": positives @ np.logaddexp(0, -odds / SLOPE)
             + negatives @ np.logaddexp(0, odds / SLOPE),
             "scaled_brier": 1 - brier / (self.prevalence * (1 - self.prevalence)),
-            "calibration_slope": SLOPE,
-            "calibration_intercept": brentq(
-                lambda a: everyone @ expit(a + odds / SLOPE) - self.prevalence, -5, 5
-            ),
+            "calibration_slope": fit[1],
+            "calibration_intercept": brentq(lambda a: residuals([a, 1]).sum(), -5, 5),
             "observed_expected": self.prevalence / (everyone @ p),
-            "ks": 2 * norm.cdf(self.shift / 2) - 1,
+            "ks": np.abs(recall - fpr).max(),
             "ece": np.abs(gaps).sum(),
-            "miscalibration": everyone @ (p - expit(odds)) ** 2,
-            "recall_at_fpr_0.1": norm.sf(norm.isf(0.1) - self.shift),
-            "specificity_at_recall_0.8": norm.cdf(self.shift + norm.ppf(0.2)),
+            "miscalibration": brier - everyone[is_there] @ (isotonic * (1 - isotonic)),
+            "recall_at_fpr_0.1": recall[fpr <= 0.1].max(),
+            "specificity_at_recall_0.8": 1 - fpr[recall >= 0.8].min(),
         }
 
 
@@ -142,4 +180,12 @@ TUNED = {
     "AUC 0.97": Design(215, 15 / 215, shift=2.66, is_fixed=True),
     "AUC 0.58": Design(200, 0.2, shift=0.3),
 }
-DESIGNS = TUNED
+UNTUNED = {
+    "audit": Design(5000, 0.02, shift=2.5, weights="audit"),
+    "thinned": Design(5000, 0.02, shift=2.5, weights="thinned"),
+    "skewed": Design(300, 0.1, shift=2.0, shape="skewed"),
+    "bimodal": Design(300, 0.1, shift=2.0, shape="bimodal"),
+    "coarse": Design(300, 0.1, shift=2.0, shape="coarse"),
+    "spread": Design(300, 0.1, shift=2.0, shape="spread"),
+}
+DESIGNS = TUNED | UNTUNED

@@ -22,6 +22,10 @@ class DataWarning(UserWarning):
     __module__ = "polars_clfeval"
 
 
+# A warning that rests on a test is given at this level, so that honest input seldom meets one.
+WARNING_ALPHA = 0.002
+
+
 def warn(message: str) -> None:
     """Issue a `DataWarning` at the caller's own line."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))

@@ -17,7 +17,7 @@ from polars_clfeval._arrays.bins import Strategy, check_bins
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._metrics import calibration, count_formulas, kappa, means, ranked
 from polars_clfeval._metrics.base import Metric, remembered
-from polars_clfeval._metrics.custom import with_range
+from polars_clfeval._metrics.custom import inferred_direction, with_range
 from polars_clfeval._metrics.registry import one_metric
 
 __all__ = [
@@ -140,9 +140,14 @@ def ece(bins: int = 10, strategy: Strategy = "uniform", *, top_label: bool = Fal
 
 @remembered
 def custom(
-    expr: pl.Expr | str, greater_is_better: bool = False, range: tuple[float, float] | None = None
+    expr: pl.Expr | str,
+    greater_is_better: bool | None = None,
+    range: tuple[float, float] | None = None,
 ) -> Metric:
     """Give a direction to an expression over `tp, fp, fn, tn`, or to a metric's name.
+
+    Left out, the direction is a named metric's own, or the way in which mending an error moves the
+    expression. Where that does not tell, less is better, with a warning.
 
     Bounds stay inside `range`, the least and greatest value that the metric can take. Left out, it
     is [0, 1] or [0, inf] if the expression keeps to that on all kinds of counts.
@@ -152,9 +157,12 @@ def custom(
     >>> custom("selection_rate", greater_is_better=True)
     <metric selection_rate>
     """
-    if not isinstance(greater_is_better, bool):
+    if not isinstance(greater_is_better, bool | None):
         raise DataError(f"`greater_is_better` must be True or False, not {greater_is_better!r}.")
-    made = replace(one_metric(expr), greater_is_better=greater_is_better)
+    made = one_metric(expr)
+    if greater_is_better is None:
+        greater_is_better = inferred_direction(made)
+    made = replace(made, greater_is_better=greater_is_better)
     return made if range is None else with_range(made, range)
 
 

@@ -1,11 +1,13 @@
 """How sure a value is, and the decisions that rest on that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inference import compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import IntervalOptions
+from polars_clfeval._inference.published import PublishedMethod, published_methods
+from polars_clfeval._inference.verdicts import Verdicts
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -41,6 +43,7 @@ class InferenceMethods(Namespace[FrameT]):
         average_over: Labels | None = None,
         zero_division: float | None = None,
         level: float = 0.95,
+        ci_method: PublishedMethod | Sequence[PublishedMethod] | None = None,
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
@@ -85,6 +88,9 @@ class InferenceMethods(Namespace[FrameT]):
             The value of an undefined count metric. Default: null.
         level
             The confidence level of the bounds.
+        ci_method
+            A published method in place of ours: "wilson", "clopper_pearson", "delong", "wald" or
+            "percentile". Of a list, each metric takes the first that serves it.
         bootstrap
             A number of resamples. Left out, a closed form is used where there is one.
         seed
@@ -145,11 +151,9 @@ class InferenceMethods(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.parse(request, metrics, average, zero_division)
-        return self._alike(
-            intervals.intervals(
-                evaluation, IntervalOptions(level, bootstrap, seed, Progress(progress))
-            )
-        )
+        published = published_methods(ci_method, evaluation)
+        options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+        return self._alike(intervals.intervals(evaluation, options))
 
     @advising
     def compare(
@@ -165,9 +169,11 @@ class InferenceMethods(Namespace[FrameT]):
         zero_division: float | None = None,
         baseline: Any = None,
         across: IntoColumn | None = None,
-        margin: float = 0.0,
+        margin: float | Mapping[Any, float] = 0.0,
+        adjust: bool | None = None,
         scale: Literal["difference", "ratio"] = "difference",
         level: float = 0.95,
+        ci_method: PublishedMethod | Sequence[PublishedMethod] | None = None,
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
@@ -218,11 +224,18 @@ class InferenceMethods(Namespace[FrameT]):
             Compare the groups of this column, in place of models.
         margin
             How much worse than the baseline still counts as "non_inferior". Of a ratio, 0.2 allows
-            four fifths, or five fourths where less is better.
+            four fifths, or five fourths where less is better. A dict gives each metric its own,
+            and 0 to those left out.
+        adjust
+            Whether "better" and "worse" need `p_adjusted` to be under 1 − `level` too. Default:
+            False, with a warning where that makes a difference.
         scale
             "ratio" gives `ratio`, the value over the baseline's, in place of `difference`.
         level
             The confidence level of the bounds.
+        ci_method
+            A published method in place of ours: "delong", "wald", "percentile", or "wilson" for
+            Tango's and Newcombe's bounds. Of a list, each metric takes the first that serves it.
         bootstrap
             A number of resamples. Left out, a closed form is used where there is one.
         seed
@@ -284,8 +297,12 @@ class InferenceMethods(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.parse(request, metrics, average, zero_division)
-        options = IntervalOptions(level, bootstrap, seed, Progress(progress))
-        return self._alike(compare.compare(evaluation, options, baseline, across, margin, scale))
+        published = published_methods(
+            ci_method, evaluation, "models" if across is None else "groups"
+        )
+        options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+        rules = Verdicts.parse(evaluation.metrics, level, margin, scale, adjust)
+        return self._alike(compare.compare(evaluation, options, baseline, across, rules))
 
     @advising
     def pick_threshold(

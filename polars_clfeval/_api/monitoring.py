@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import polars as pl
+
 from polars_clfeval._api.base import Arguments, Namespace, Result, advising
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.arguments import (
@@ -21,12 +23,12 @@ from polars_clfeval._inputs.arguments import (
 )
 from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._interop.frames import IntoFrame
+from polars_clfeval._interop.frames import IntoFrame, to_polars
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._monitoring import change, drift, label_free
-from polars_clfeval._monitoring.unlabelled import UnlabelledInputs
+from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
 
 
 def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -237,6 +239,7 @@ class MonitoringMethods(Namespace[FrameT]):
         zero_division: float | None = None,
         reference: Frame | IntoFrame | None = None,
         truth: IntoColumn | None = None,
+        fit_by: IntoColumns | None = None,
         level: float = 0.95,
         by: IntoColumns | None = None,
         positive: Label | None = None,
@@ -272,10 +275,13 @@ class MonitoringMethods(Namespace[FrameT]):
             The value of an undefined count metric. Default: null.
         reference
             A frame with `score` and `truth`, such as the test set. Its isotonic fit turns scores
-            into probabilities, one fit for all segments. Default: scores are taken as calibrated.
+            into probabilities. Default: scores are taken as calibrated.
         truth
             The true labels in `reference`. Default: `y_true`. Where the frame has them too, null
             marks a label that has not arrived.
+        fit_by
+            The columns of both frames whose groups each get a fit of their own, or `[]` for one
+            fit. Default: one, with a warning if the segments of `reference` are calibrated unalike.
         level
             The chance that the bounds hold the value that the labels will give.
         by
@@ -312,6 +318,21 @@ class MonitoringMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, average_over=average_over
         )
-        inputs = UnlabelledInputs.parse(self._frame, shared, truth, score, threshold, reference)
+        labelled = _reference_frame(reference)
+        inputs = UnlabelledInputs.parse(
+            self._frame, shared, truth, score, threshold, labelled, fit_by
+        )
         evaluation = Evaluation.parse(inputs.request, metrics, average, zero_division)
         return self._alike(label_free.estimate(evaluation, inputs, level))
+
+
+def _reference_frame(reference: Any) -> Frame | None:
+    if reference is None or isinstance(reference, pl.DataFrame | pl.LazyFrame):
+        return reference
+    if isinstance(reference, str | pl.Expr):
+        raise DataError(
+            "`reference` is a frame of labelled rows, such as df.filter(...) or "
+            f"pl.scan_parquet(...), not {type(reference).__name__}."
+        )
+    with in_reference():
+        return to_polars(reference)

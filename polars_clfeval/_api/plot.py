@@ -1,7 +1,7 @@
 """The chart of a result."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._inputs.columns import Frame, FrameT
@@ -17,7 +17,7 @@ class PlotMethod(Namespace[FrameT]):
         *,
         color: str | Sequence[str] | None = None,
         facet: str | Sequence[str] | None = None,
-        margin: float = 0.0,
+        margin: float | Mapping[Any, float] = 0.0,
         realised: Frame | None = None,
     ) -> "Chart":
         """A chart of any result, whose kind and series are read from its columns.
@@ -33,7 +33,7 @@ class PlotMethod(Namespace[FrameT]):
         facet
             The columns that get a panel each.
         margin
-            The margin to draw on a result of `compare`.
+            The margin to draw on a result of `compare`: a number, or a dict by metric.
         realised
             A result of `metrics` or `intervals` to draw beside that of `estimate`, with its keys.
 

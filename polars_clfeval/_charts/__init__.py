@@ -1,6 +1,6 @@
 """Charts of result frames. Importing this loads Altair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,6 +11,7 @@ from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, check_number, listing
+from polars_clfeval._inference.verdicts import margins_by_name
 from polars_clfeval._inputs.columns import Source
 from polars_clfeval._results import user_names
 from polars_clfeval._schemas import Layout
@@ -57,7 +58,7 @@ def plot(
     kind: str | None = None,
     color: Any = None,
     facet: Any = None,
-    margin: float = 0.0,
+    margin: Any = 0.0,
     realised: Any = None,
 ) -> Chart:
     check_choice("kind", kind, [*_KINDS, None])
@@ -69,13 +70,16 @@ def plot(
         for argument, keys in (("color", color), ("facet", facet))
     )
     kind = kind or _kind_of(frame)
-    check_number("margin", margin, "[0, 1)" if kind == "ratio" else "[0, inf)")
+    metrics = frame["metric"].cast(pl.String).unique().to_list() if "metric" in frame else []
+    # A filter may have left out some of the metrics that have a margin.
+    named = [getattr(key, "name", key) for key in margin] if isinstance(margin, Mapping) else []
+    margins = margins_by_name(margin, metrics + named, is_ratio=kind == "ratio")
     draw, layout, needs = _KINDS[kind]
     if lacking := [name for name in needs.split() if name not in frame.columns]:
         raise DataError(f"kind={kind!r} needs the columns {listing(lacking)}.")
     floats = {name for name in _OPTIONAL if frame.schema.get(name) == pl.Float64}
     own = schemas.names_in(layout) - _OPTIONAL | floats | {*needs.split()}
-    result = Result.from_frame(frame, own, color, facet, margin)
+    result = Result.from_frame(frame, own, color, facet, margins)
     if realised is not None:
         if kind != "estimate" or not isinstance(realised, pl.DataFrame | pl.LazyFrame):
             raise DataError(

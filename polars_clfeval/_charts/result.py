@@ -24,7 +24,7 @@ class Result:
     spare: list[str]
     color: list[str] | None
     facet: list[str] | None
-    margin: float
+    margins: dict[str, float]
     notes: list[str] = field(default_factory=list)
     # What is drawn, with a row per row of `frame` and under names that no key can clash with.
     values: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -35,7 +35,7 @@ class Result:
 
     @classmethod
     def from_frame(
-        cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margin: float
+        cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margins: dict[str, float]
     ) -> "Result":
         """`own` are the columns that this kind of result has."""
         candidates = _candidates(frame, own)
@@ -43,7 +43,7 @@ class Result:
         keys = [name for name in candidates if name in (*leading, "model", "label")]
         # Whatever else a user adds lands after the last column, and may be a key too.
         spare = [name for name in candidates if name not in keys]
-        return cls(frame, keys, spare, color, facet, margin)
+        return cls(frame, keys, spare, color, facet, margins)
 
     def __getitem__(self, name: str) -> pl.Series:
         return self.frame.get_column(name)

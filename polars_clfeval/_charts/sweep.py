@@ -5,6 +5,7 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
+from polars_clfeval._arrays.numbers import COLUMNS
 from polars_clfeval._charts import values
 from polars_clfeval._charts.axes import Axis, extent
 from polars_clfeval._charts.curves import points_of, tooltips_of
@@ -12,6 +13,8 @@ from polars_clfeval._charts.lines import Lines
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, number
+from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.registry import REGISTRY
 from polars_clfeval._schemas import COUNTS
 
 # Metrics that weigh both kinds of error, so that their peak means something.
@@ -68,11 +71,13 @@ def _is_noise(long: Result, points: pl.DataFrame) -> pl.Series:
     """The ends of a predictive value, where it leaps about. Weights do not tell how many rows."""
     if not all(name in points.columns and long[name].dtype.is_integer() for name in COUNTS):
         return pl.Series([False])
-    tp, fp, fn, tn = map(pl.col, COUNTS)
-    metric = pl.col("metric")
-    is_ppv, is_npv = metric.is_in(["precision", "ppv"]), metric == "npv"
-    n_predicted = pl.when(is_ppv).then(tp + fp).when(is_npv).then(tn + fn)
-    is_noise = n_predicted.is_between(1, FEW_PREDICTIONS - 1) & (tp + fp + fn + tn >= MANY_ROWS)
+    shares = {n: m.share for n, m in REGISTRY.items() if isinstance(m, CountMetric) and m.share}
+    n_predicted = pl.coalesce(
+        pl.when(pl.col("metric") == name).then(share.trials(COLUMNS))
+        for name, share in shares.items()
+        if not share.has_fixed_trials
+    )
+    is_noise = n_predicted.is_between(1, FEW_PREDICTIONS - 1) & (COLUMNS.total >= MANY_ROWS)
     return points.select(is_noise.fill_null(False)).to_series()
 
 

@@ -87,16 +87,35 @@ def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
     result = result.with_values(reference=float(is_ratio))
     if result.has("verdict"):
         result = result.with_values(remark=result["verdict"].cast(pl.String).str.replace("_", "-"))
-    if margin := result.margin:
+        result = result.noted(_adjustment_note(result))
+    if margins := {name: each for name, each in result.margins.items() if each}:
+        margin = pl.col("metric").replace_strict(margins, default=None, return_dtype=pl.Float64)
+        sizes = set(margins.values())
+        note = f"the margin of {sizes.pop():g}" if len(sizes) == 1 else "each metric’s margin"
         below, above = (1 - margin, 1 / (1 - margin)) if is_ratio else (-margin, margin)
         # Only being worse has a margin. Where the name does not tell which way that is, both do.
         more = pl.col("metric").replace_strict(_traits("greater_is_better"), default=None)
         result = result.with_values(
             limit=pl.when(more.fill_null(True)).then(below),
             upper_limit=pl.when(~more.fill_null(False)).then(above),
-        ).noted(f"Dashed: the margin of {margin:g}")
+        ).noted(f"Dashed: {note}")
     result, baseline = with_baseline(result)
     return draw(result, Dots(f"{words} {baseline}", is_log=is_ratio))
+
+
+def _adjustment_note(result: Result) -> str:
+    """Whether the verdicts allow for the number of comparisons, as far as the rows tell."""
+    if not (result.has("p_adjusted") and result.has("p_value")):
+        return ""
+    p_value, p_adjusted = result.numbers("p_value"), result.numbers("p_adjusted")
+    is_decided = result["verdict"].cast(pl.String).is_in(["better", "worse"])
+    if not (p_adjusted > p_value).any():
+        return ""
+    if (is_decided & (p_adjusted >= 0.05)).any():
+        return "Not all verdicts hold at 5% once adjusted for the number of comparisons"
+    if is_decided.any() or (p_value < 0.05).any():
+        return "Verdicts hold once adjusted for the number of comparisons; bounds are not adjusted"
+    return ""
 
 
 def with_baseline(result: Result) -> tuple[Result, str]:

@@ -18,6 +18,7 @@ from polars_clfeval._arrays.numbers import (
     Counts,
     Numbers,
     effective_size,
+    where,
 )
 from polars_clfeval._arrays.runs import blocks
 from polars_clfeval._errors import DataError
@@ -30,13 +31,15 @@ from polars_clfeval._inference.small_samples import (
     SampleSize,
     design_effect,
     share_pulls,
+    with_heavier_rows,
 )
+from polars_clfeval._inference.unseen import unseen_share_pulls, unseen_weights
 from polars_clfeval._inference.variance import unbiased, variance_from_counts
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.counted import CountMetric, Formula, Share, gradient
 from polars_clfeval._plans.entries import SQUARED, UNWEIGHTED
 from polars_clfeval._plans.grid import Grid
-from polars_clfeval._plans.sweep import Sweep, sweeps
+from polars_clfeval._plans.sweep import WEIGHT_RATIO, Sweep, sweeps
 from polars_clfeval._schemas import COUNTS
 
 # A metric, or what makes one of the thresholds.
@@ -95,7 +98,8 @@ def with_bounds(
                 found[:, block] = _point_bounds(frame[block], rate, probability, is_for_a_search)
         return pl.DataFrame({"low": found[0], "high": found[1]}, nan_to_null=True).to_struct()
 
-    sums = [name for name in names if name[-2:] in COUNTS or name in (N_CLUSTERS, "threshold")]
+    others = N_CLUSTERS, WEIGHT_RATIO, "threshold"
+    sums = [name for name in names if name[-2:] in COUNTS or name in others]
     dtype = pl.Struct({"low": pl.Float64, "high": pl.Float64})
     both = pl.struct(sums).map_batches(batch_bounds, return_dtype=dtype, is_elementwise=True)
     return points.drop("low", "high", strict=False).with_columns(bounds=both).unnest("bounds")
@@ -106,8 +110,10 @@ def _plain_share(
 ) -> tuple[pl.LazyFrame, tuple[pl.Expr, pl.Expr]]:
     trials = share.trials(COLUMNS)
     points = points.with_columns(trials=trials, share=(share.hits(COLUMNS) / trials).fill_nan(None))
-    bounds = _corrected_wilson if is_for_a_search else wilson
-    return points, bounds(pl.col("share"), pl.col("trials"), float(critical_value(probability)))
+    value, trials, z = pl.col("share"), pl.col("trials"), float(critical_value(probability))
+    if is_for_a_search:
+        return points, _corrected_wilson(value, (trials, trials), z)
+    return points, wilson(value, trials, z)
 
 
 def _weighted_share(
@@ -135,17 +141,33 @@ def _weighted_share(
         z=critical_value(probability, pl.col("degrees_of_freedom")),
         design_effect=design_effect(se, pulls, size),
     )
-    if is_for_a_search:
-        return points, _corrected_wilson(value, trials / effect, z)
+    weights = unseen_weights(COLUMNS, squares, pl.col(WEIGHT_RATIO).fill_null(np.nan))
+    points = points.with_columns(**{f"unseen {n}": w for n, w in weights._asdict().items()})
+    unseen = unseen_share_pulls(share, value, total, _prefixed("unseen ", pl.col))
+    points = points.with_columns(**with_heavier_rows(pulls, unseen, effect)._asdict())
     parts = VarianceParts(value, se, (0, 1), pulls, size, effect)
+    if is_for_a_search:
+        return points, _corrected_wilson(value, _trials_for_each_bound(parts), z)
     below, above = parts.half_widths(z)
     points = points.with_columns(below=below, above=above)
     return points, parts.bounds_at(pl.col("below"), pl.col("above"))
 
 
-def _corrected_wilson(share: Numbers, trials: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:
-    lower, higher = ((share + sign * HALF_A_ROW / trials).clip(0, 1) for sign in (-1, 1))
-    return wilson(lower, trials, z)[0], wilson(higher, trials, z)[1]
+def _trials_for_each_bound(share: VarianceParts) -> tuple[Numbers, Numbers]:
+    """How many plain trials would have a share's pull down, and its pull up."""
+    low, high = (
+        where(pull > 0, to_limit / pull, share.size.rows) / share.design_effect
+        for to_limit, pull in ((share.value, share.pulls.down), (1 - share.value, share.pulls.up))
+    )
+    return low, high
+
+
+def _corrected_wilson(
+    share: Numbers, trials: tuple[Numbers, Numbers], z: Numbers
+) -> tuple[Numbers, Numbers]:
+    lower = (share - HALF_A_ROW / trials[0]).clip(0, 1)
+    higher = (share + HALF_A_ROW / trials[1]).clip(0, 1)
+    return wilson(lower, trials[0], z)[0], wilson(higher, trials[1], z)[1]
 
 
 def _prefixed(prefix: str, column: Callable[[str], Numbers]) -> Counts:
@@ -160,8 +182,10 @@ def _point_bounds(
 
     metric = rate if isinstance(rate, CountMetric) else rate(column("threshold"))
     counts = squares = rows = _prefixed("", column)
+    unseen = None
     if f"{SQUARED}tp" in points.columns:
         squares, rows = _prefixed(SQUARED, column), _prefixed(UNWEIGHTED, column)
+        unseen = unseen_weights(counts, squares, column(WEIGHT_RATIO))
     # A value rests on a share's trials, or else on the smaller class.
     groups: list[Formula] = [lambda c: c.positives, lambda c: c.negatives]
     groups = [metric.share.trials] if metric.share else groups
@@ -179,10 +203,10 @@ def _point_bounds(
         variance = unbiased((cluster_squares(influence, column) - mean_part).clip(0), n_clusters)
     else:
         variance = variance_from_counts(metric, counts, squares, rows.total)
-    parts = table_parts(metric, counts, squares, np.sqrt(variance), size)
+    parts = table_parts(metric, counts, squares, np.sqrt(variance), size, unseen)
     z = size.critical_value(probability)
     if is_for_a_search and metric.share:
-        return _corrected_wilson(parts.value, size.rows / parts.design_effect, z)
+        return _corrected_wilson(parts.value, _trials_for_each_bound(parts), z)
     return parts.bounds(z)
 
 

@@ -1,13 +1,14 @@
 """Variance by resampling. A resample only reweights rows, so one sort serves them all."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.runs import blocks, changes, group_sum
+from polars_clfeval._arrays.runs import Runs, blocks, changes, group_sum
 from polars_clfeval._inference.variance import Term
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._threads import in_threads
@@ -16,48 +17,72 @@ from polars_clfeval._threads import in_threads
 BATCH_DRAWS = 1 << 17
 
 
-def resampled(
-    metric: Metric, terms: Sequence[Term], resamples: int, seed: int, done: Callable[[int], object]
-) -> tuple[Array, Array]:
-    """The variance and the bias for each of the scope's columns. The terms have one segment.
+class Resampled(NamedTuple):
+    """What the resamples show, each as a change from the sample's value."""
 
-    `done` is told how many resamples have been added.
+    variance: Array
+    bias: Array
+    # The two percentiles that hold `level` between them, and the two-sided test of the value 0.
+    low: Array
+    high: Array
+    p_value: Array
+
+    @classmethod
+    def from_changes(cls, drawn: Array, value: Array, level: float) -> "Resampled":
+        """`drawn` has the axes (resample, scope's column). Undefined ones are left out."""
+        found = np.full((len(cls._fields), len(value)), np.nan)
+        for column, each in enumerate(drawn.T):
+            each = each[np.isfinite(each)]
+            if len(each) > 1:
+                low, high = np.quantile(each, [(1 - level) / 2, (1 + level) / 2])
+                beyond_zero = min((each <= -value[column]).sum(), (each >= -value[column]).sum())
+                p_value = min(2 * (beyond_zero + 1) / (len(each) + 1), 1)
+                found[:, column] = each.var(ddof=1), each.mean(), low, high, p_value
+        return cls(*found)
+
+
+def resampled_changes(
+    metric: Metric,
+    terms: Sequence[Term],
+    are_paired: bool,
+    resamples: int,
+    seed: int,
+    done: Callable[[int], object],
+) -> tuple[Array, Array]:
+    """How each resample changes the value, with the axes (resample, scope's column), and the value.
+
+    The terms have one segment. `done` is told how many resamples have been added.
     """
     samples = [_essentials(metric, term.obs) for term in terms]
-    is_clustered = samples[0].cluster is not None
-    samples = [_merged([obs])[0] for obs in samples] if is_clustered else _merged(samples)
-    sizes, unit_of_rows = _units(samples)
+    shares_rows = are_paired and samples[0].cluster is None
+    samples = _merged(samples) if shares_rows else [_merged([obs])[0] for obs in samples]
+    sizes, unit_of_rows = _units(samples, shares_rows)
 
     def statistic(times: Array) -> Array:
         values = []
         for obs, unit, term in zip(samples, unit_of_rows, terms, strict=True):
-            total_weight = times if unit is None else times[:, unit] * obs.count
+            total_weight = times[:, unit] if obs.cluster is None else times[:, unit] * obs.count
             total_weight = total_weight if obs.weight is None else total_weight * obs.weight
             values.append(metric.values(obs.reweighted(total_weight), term.scope))
         return np.asarray(values[0] - values[1] if len(values) == 2 else values[0])[:, 0]
 
     centre = statistic(sizes[None])
 
-    def moments(batch: slice) -> Array:
-        draws = np.random.default_rng([seed, batch.start]).poisson(
-            sizes, (batch.stop - batch.start, len(sizes))
-        )
+    def batch_changes(batch: slice) -> Array:
+        random = np.random.default_rng([seed, batch.start])
+        draws = random.poisson(sizes, (batch.stop - batch.start, len(sizes)))
         # A metric that is a total, such as a cost, must not vary with the resample's size.
-        shift = statistic(draws * (sizes.sum() / draws.sum(axis=1, keepdims=True))) - centre
-        is_defined = np.isfinite(shift)
-        shift = np.where(is_defined, shift, 0.0)
-        return np.asarray(np.sum([is_defined, shift, shift**2], axis=1))
+        rescaled = draws * (sizes.sum() / draws.sum(axis=1, keepdims=True))
+        return np.asarray(statistic(rescaled) - centre)
 
     n_labels = len(samples[0].predictions.true_classes()[1])
     batch_size = max(1, BATCH_DRAWS // max(len(samples[0]), n_labels, terms[0].obs.n_classes, 1))
-    sums = np.zeros((3, centre.shape[-1]))
+    found: list[Array] = []
     for wave in blocks(resamples, batch_size * 16 * pl.thread_pool_size()):
         batches = blocks(wave.stop, batch_size, wave.start)
-        for each in in_threads(moments, batches, len(samples[0]) * (wave.stop - wave.start)):
-            sums += each
+        found += in_threads(batch_changes, batches, len(samples[0]) * (wave.stop - wave.start))
         done(wave.stop - wave.start)
-    n, total, squares = sums
-    return np.maximum(squares - total**2 / n, 0) / (n - 1), total / n
+    return np.concatenate(found), centre[0]
 
 
 def _essentials(metric: Metric, obs: Observations) -> Observations:
@@ -94,10 +119,13 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     return [obs.take(order[is_new]).changed(count=count) for obs in samples]
 
 
-def _units(samples: Sequence[Observations]) -> tuple[Array, list[Array | None]]:
-    """How many units each draw stands for, and each row's draw where those are clusters."""
+def _units(samples: Sequence[Observations], shares_rows: bool) -> tuple[Array, list[Array | slice]]:
+    """How many units each draw stands for, and which draws are those of each sample's rows."""
+    counts = [np.asarray(obs.count) for obs in samples]
+    if shares_rows:
+        return counts[0], [slice(None)] * len(samples)
     codes = [obs.cluster for obs in samples if obs.cluster is not None]
     if not codes:
-        return np.asarray(samples[0].count), [None] * len(samples)
+        return np.concatenate(counts), [*Runs.from_lengths(list(map(len, counts))).slices()]
     clusters = np.unique(np.concatenate(codes))
     return np.ones(len(clusters)), [clusters.searchsorted(each) for each in codes]

@@ -74,6 +74,15 @@ def wilson(share: Numbers, trials: Numbers, z: Numbers) -> tuple[Numbers, Number
     return where(share <= 0, 0.0, centre - half_width), where(share >= 1, 1.0, centre + half_width)
 
 
+def clopper_pearson(share: Array, trials: Array, level: float) -> tuple[Array, Array]:
+    """Clopper and Pearson (1934)."""
+    from scipy.special import betaincinv
+
+    hits, tail = np.round(share * trials), (1 - level) / 2
+    low = np.where(hits == 0, 0.0, betaincinv(hits, trials - hits + 1, tail))
+    return low, np.where(hits == trials, 1.0, betaincinv(hits + 1, trials - hits, 1 - tail))
+
+
 def is_flat(value: Array, se: Array) -> Array:
     """Where the sample shows no variation, beyond the rounding of a numerical derivative."""
     return np.asarray(se <= 1e-9 * np.abs(value) + 1e-14)

@@ -14,12 +14,13 @@ import polars as pl
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import Ranking, ranking
+from polars_clfeval._arrays.weight_ratio import weight_ratio
 from polars_clfeval._inference.variance import count_clusters
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._plans.entries import SQUARED, UNWEIGHTED
 from polars_clfeval._plans.execution import Part, computed_plan
 from polars_clfeval._plans.grid import WIDTH
-from polars_clfeval._plans.sweep import CURVE, Sweep, curve_classes
+from polars_clfeval._plans.sweep import CURVE, WEIGHT_RATIO, Sweep, curve_classes
 from polars_clfeval._sample.sample import Sample
 from polars_clfeval._schemas import COUNTS, fields
 
@@ -53,6 +54,8 @@ def clustered_sweep(request: Request, average: str | None) -> Sweep:
     prefixes = ["", SQUARED, UNWEIGHTED] if request.weight else [""]
     sums = [prefix + name for prefix in prefixes for name in COUNTS]
     sums += ["positives", "negatives", N_CLUSTERS, *PRODUCTS.values()]
+    if request.weight:
+        sums.append(WEIGHT_RATIO)
     columns = request.label_field + fields(pl.Int64, CURVE, WIDTH)
     columns += fields(pl.Float64, "threshold", *sums)
     return Sweep(computed_plan(request, request.selected(), columns, compute))
@@ -88,6 +91,7 @@ def _points(obs: Observations, label: int | None) -> tuple[Array, dict[str, Any]
     columns |= running.counts._asdict()
     columns |= {"positives": running.positives[segment], "negatives": running.negatives[segment]}
     if own.weight is not None:
+        columns[WEIGHT_RATIO] = weight_ratio(own, 1 if label is None else label)[segment]
         for prefix, rows in ((SQUARED, own.squared()), (UNWEIGHTED, own.unweighted())):
             sums = ranked.accumulate(rows.total_weight).counts
             columns |= {prefix + name: each for name, each in sums._asdict().items()}

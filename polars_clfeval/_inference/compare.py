@@ -9,38 +9,37 @@ import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.numbers import Array
-from polars_clfeval._errors import DataError, check_choice, check_number, suggestion
+from polars_clfeval._errors import DataError, suggestion
 from polars_clfeval._inference.bounds import holm
 from polars_clfeval._inference.differences import Difference, paired_difference, unpaired_difference
 from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.intervals import by_metric, rows_for_variance
+from polars_clfeval._inference.published import published_paired, published_unpaired
 from polars_clfeval._inference.variance import Term
+from polars_clfeval._inference.verdicts import ANSWERS_FEWER, Verdicts, passes_by_refusing
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._plans.execution import Part, computed_plan, final_result, split_by
+from polars_clfeval._plans.execution import Part, computed_plan, final_result, python_step, split_by
 from polars_clfeval._sample.baselines import Baseline, is_pooled
-from polars_clfeval._sample.sample import Sample
+from polars_clfeval._sample.sample import Answers, Sample
+from polars_clfeval._schemas import fields
 
 
 def compare(
-    evaluation: Evaluation,
-    options: IntervalOptions,
-    baseline: Any,
-    across: Any,
-    margin: float,
-    scale: str,
+    evaluation: Evaluation, options: IntervalOptions, baseline: Any, across: Any, rules: Verdicts
 ) -> Frame:
-    check_choice("scale", scale, ("difference", "ratio"))
-    request, is_ratio = evaluation.request, scale == "ratio"
-    check_number("margin", margin, "[0, 1)" if is_ratio else "[0, inf)")
-    for metric in evaluation.metrics:
-        metric.direction()
+    request, is_ratio = evaluation.request, rules.is_ratio
+    if is_ratio and options.published:
+        raise DataError("The methods of `ci_method` bound a difference. Leave it out for a ratio.")
     groups = None if across is None else Baseline.parse(request, across, baseline)
     reference = 0 if groups else _baseline_model(evaluation, baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
         if groups:
+            if rules.has_margin:
+                request.source.warn_once("first group", groups.arbitrary_first_group(sample))
             return _across_groups(evaluation, options.restarted(), sample, groups, is_ratio)
         return _between_models(evaluation, options.restarted(), sample, reference, is_ratio)
 
@@ -48,13 +47,18 @@ def compare(
     columns = evaluation.label_fields + request.layout_fields(layout)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
     rows = rows_for_variance(split_by(request, keys))
-    tests = computed_plan(request, rows, columns, compute, also_by=keys)
-    values = {
-        # All of a segment's tests are one family.
-        "p_adjusted": holm(pl.col("p_value"), [key.role for key in request.by]),
-        "verdict": _verdict(evaluation.metrics, margin, 1 - options.level, is_ratio),
-    }
-    return final_result(tests, request, columns, values, keys[:1])
+    tests = computed_plan(request, rows, columns + fields(pl.Float64, ANSWERS_FEWER), compute, keys)
+    # All of a segment's tests are one family.
+    tests = tests.with_columns(p_adjusted=holm(pl.col("p_value"), [key.role for key in request.by]))
+    tests = tests.with_columns(verdict=rules.verdict())
+
+    def with_warnings(judged: pl.DataFrame) -> pl.DataFrame:
+        request.source.warn_once("adjust", rules.unadjusted_verdicts(judged))
+        request.source.warn_once("answers fewer", passes_by_refusing(judged))
+        return judged
+
+    judged = python_step(request.collected_if_eager(tests), tests.collect_schema(), with_warnings)
+    return final_result(judged.lazy(), request, columns, {}, keys[:1])
 
 
 def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
@@ -82,6 +86,7 @@ def _between_models(
     if len({evaluation.scope(answers.answered).width for answers in sample.models}) > 1:
         raise DataError("The models score different classes. Pass `positive=` to compare on one.")
     metrics, baseline = evaluation.metrics, sample.models[reference]
+    difference = published_paired if options.published else paired_difference
     for answers in (answers for answers in sample.models if answers is not baseline):
         # Coverage is of all rows, and every other metric of those that both models answered.
         both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
@@ -92,9 +97,21 @@ def _between_models(
         for metric in metrics:
             sides = (answers, baseline) if metric.is_coverage else both
             ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
-            found.append(paired_difference(metric, ours, theirs, options))
+            found.append(difference(metric, ours, theirs, options))
         columns["baseline"] = evaluation.request.models[reference].name
-        yield Part(answers.number, segment, columns | _test_columns(evaluation, found, is_ratio))
+        columns |= _test_columns(evaluation, found, is_ratio)
+        if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
+            columns[ANSWERS_FEWER] = _answers_fewer(answers, baseline)[segment]
+        yield Part(answers.number, segment, columns)
+
+
+def _answers_fewer(model: Answers, baseline: Answers) -> Array:
+    """For each segment where the model answers notably fewer rows, the p-value of that."""
+    terms = [
+        Term(each.coverage_rows(), Scope("binary", np.array([1]))) for each in (model, baseline)
+    ]
+    found = paired_difference(COVERAGE, terms[0], terms[1], IntervalOptions())
+    return np.where(found.value < 0.99 * found.baseline, found.p_value, np.nan)[:, 0]
 
 
 def _across_groups(
@@ -107,6 +124,7 @@ def _across_groups(
     pairing = baseline.pair(sample, may_be_alone=not baseline.is_pooled)
     if pairing is None:
         return
+    difference = published_unpaired if options.published else unpaired_difference
     for answers in sample.models:
         segment, columns = evaluation.result_rows(answers, len(evaluation.metrics), pairing)
         if not len(segment):
@@ -114,7 +132,7 @@ def _across_groups(
         regrouped, found = cache(pairing.regroup), []
         for metric in evaluation.metrics:
             obs, scope = evaluation.measured(metric, answers)
-            found.append(unpaired_difference(metric, regrouped(obs), scope, pairing.pairs, options))
+            found.append(difference(metric, regrouped(obs), scope, pairing.pairs, options))
         yield Part(answers.number, segment, columns | _test_columns(evaluation, found, is_ratio))
 
 
@@ -125,25 +143,11 @@ def _test_columns(
         own = d.as_ratio() if is_ratio else (d.value - d.baseline, d.se, d.low, d.high)
         names = "ratio" if is_ratio else "difference", "se", "low", "high"
         shared = {"value": d.value, "baseline_value": d.baseline, "p_value": d.p_value}
-        return shared | dict(zip(names, own, strict=True)) | {"ci_method": d.method}
+        return (
+            shared
+            | dict(zip(names, own, strict=True))
+            | {"ci_method": np.full(d.se.shape, d.method)}
+        )
 
-    return {"p_adjusted": None, "verdict": None, **by_metric(evaluation, list(map(columns, found)))}
-
-
-def _verdict(metrics: list[Metric], margin: float, alpha: float, is_ratio: bool) -> pl.Expr:
-    low, high = pl.col("low"), pl.col("high")
-    if is_ratio:  # On the log scale, four fifths and five fourths are as far off.
-        low, high, margin = low.log(), high.log(), -np.log1p(-margin)
-    more_is_better = pl.col("metric").is_in([m.name for m in metrics if m.direction() > 0])
-    least_gain = pl.when(more_is_better).then(low).otherwise(-high).fill_nan(None)
-    most_gain = pl.when(more_is_better).then(high).otherwise(-low).fill_nan(None)
-    differs = pl.col("p_value") < alpha
-    return (
-        pl.when(differs, least_gain > 0)
-        .then(pl.lit("better"))
-        .when(differs, most_gain < -margin)
-        .then(pl.lit("worse"))
-        .when(least_gain > -margin, margin > 0)
-        .then(pl.lit("non_inferior"))
-        .otherwise(pl.lit("inconclusive"))
-    )
+    later = dict.fromkeys(["p_adjusted", "verdict", ANSWERS_FEWER])
+    return later | by_metric(evaluation, list(map(columns, found)))

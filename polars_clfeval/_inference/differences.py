@@ -68,7 +68,7 @@ class Difference:
     low: Array
     high: Array
     p_value: Array
-    method: Array
+    method: str
 
     @property
     def value(self) -> Array:
@@ -101,7 +101,7 @@ def paired_difference(
     """Two models, in each segment."""
     (obs, scope), both = model, [estimate(metric, *term, options) for term in (model, baseline)]
     sides = Marginals(*np.stack([Marginals.from_estimate(each, options) for each in both], axis=1))
-    if _has_same_trials(metric, obs, scope) and is_plain_share(metric, obs, scope, options):
+    if has_same_trials(metric, obs, scope) and is_plain_share(metric, obs, scope, options):
         return _mcnemar_difference(metric, model, baseline, sides)
     se, method, _ = standard_error(metric, [model, baseline], options)
     se = np.where(np.isfinite(sides.se.sum(axis=0)), se, np.nan)
@@ -113,7 +113,7 @@ def paired_difference(
         found = _tango_difference(
             sides, se, row, 1 / row if is_share else np.full(row.shape, np.inf)
         )
-        found = replace(found, method=method) if options.is_resampled(metric) else found
+        found = replace(found, method=f"{method}+tango")
     else:
         found = _mover_difference(sides, se, method, is_thin=not metric.has_influence)
     return _within_span(found, metric, model).only_where(
@@ -133,7 +133,7 @@ def unpaired_difference(
         se = np.where(np.isnan(se), np.nan, _se_under_clusters(metric, obs, scope, pairs, options))
     is_thin = is_share or not metric.has_influence
     found = _mover_difference(
-        sides, se, each.method[pairs[0]], is_thin, are_paired=obs.cluster is not None
+        sides, se, each.se_method, is_thin, are_paired=obs.cluster is not None
     )
     if is_plain_share(metric, obs, scope, options):
         # Those bounds are Newcombe's (1998) method 10. Beside them, the test that pools the shares.
@@ -141,7 +141,7 @@ def unpaired_difference(
         pooled = (sides.value * rows).sum(axis=0) / rows.sum(axis=0)
         z = np.where(gap == 0, 0.0, gap / np.sqrt(pooled * (1 - pooled) * (1 / rows).sum(axis=0)))
         p_value = np.where(np.isnan(se), np.nan, bounds.two_sided_p(z))
-        found = replace(found, p_value=p_value, method=np.full(gap.shape, "newcombe"))
+        found = replace(found, p_value=p_value, method="newcombe")
     has_enough = _has_enough_rows(metric, obs, scope, Marginals(*np.array(alone)[:, None]))
     found = _within_span(found, metric, Term(obs, scope))
     return found.only_where(has_enough[pairs[0]] & has_enough[pairs[1]])
@@ -159,7 +159,7 @@ def _se_under_clusters(
     return se
 
 
-def _has_same_trials(metric: Metric, obs: Observations, scope: Scope) -> bool:
+def has_same_trials(metric: Metric, obs: Observations, scope: Scope) -> bool:
     """Whether it is a share of rows that the truth alone picks, as recall is and precision not."""
     if not isinstance(metric, CountMetric) or metric.share is None:
         return False
@@ -168,7 +168,7 @@ def _has_same_trials(metric: Metric, obs: Observations, scope: Scope) -> bool:
 
 def _has_enough_rows(metric: Metric, obs: Observations, scope: Scope, sides: Marginals) -> Array:
     """Means and shares of fixed trials need no rule, as their bounds hold for any number."""
-    if isinstance(metric, MeanMetric) or _has_same_trials(metric, obs, scope):
+    if isinstance(metric, MeanMetric) or has_same_trials(metric, obs, scope):
         return np.ones(sides.rows.shape[1:], bool)
     if scope.is_averaged:
         return np.asarray(sides.rows.min(axis=0) >= LEAST_RARE_ROWS)
@@ -183,7 +183,7 @@ def _within_span(found: Difference, metric: Metric, term: Term) -> Difference:
 
 
 def _mover_difference(
-    sides: Marginals, se: Array, method: Array, is_thin: bool, are_paired: bool = True
+    sides: Marginals, se: Array, method: str, is_thin: bool, are_paired: bool = True
 ) -> Difference:
     """Wald's bounds, or in thin samples MOVER: each side's own, combined (Zou and Donner, 2008)."""
     gap, z, apart = sides.value[0] - sides.value[1], sides.z.max(axis=0), np.hypot(*sides.se)
@@ -198,7 +198,9 @@ def _mover_difference(
         least = least_paired_half_width(combined, sides.rows.min(axis=0))
         half_width = np.maximum(half_width, least)
     half_width = np.where(np.isfinite(gap), half_width, np.nan)
-    return _with_p_value(sides, se, half_width, gap / np.where(gap > 0, *half_width) * z, method)
+    return _with_p_value(
+        sides, se, half_width, gap / np.where(gap > 0, *half_width) * z, f"{method}+mover"
+    )
 
 
 def _tango_difference(sides: Marginals, se: Array, row: Array, pairs: Array) -> Difference:
@@ -212,11 +214,11 @@ def _tango_difference(sides: Marginals, se: Array, row: Array, pairs: Array) -> 
     )
     if_equal = bounds.tango_variance(wins, losses, pairs, (lead - gap / row).clip(-pairs, pairs))
     statistic = np.where(gap == 0, 0.0, gap / row / np.sqrt(if_equal))
-    return _with_p_value(sides, se, half_width * row, statistic, np.full(gap.shape, "tango"))
+    return _with_p_value(sides, se, half_width * row, statistic, "tango")
 
 
 def _with_p_value(
-    sides: Marginals, se: Array, half_width: Array, statistic: Array, method: Array
+    sides: Marginals, se: Array, half_width: Array, statistic: Array, method: str
 ) -> Difference:
     """`half_width` is how far the bounds lie below and above the gap. `statistic` is like a z."""
     gap = sides.value[0] - sides.value[1]

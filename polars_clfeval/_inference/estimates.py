@@ -9,11 +9,12 @@ from polars_clfeval._arrays.numbers import Array, Counts, Numbers, effective_siz
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import check_number, check_whole
 from polars_clfeval._inference import bounds
-from polars_clfeval._inference.bootstrap import resampled
+from polars_clfeval._inference.bootstrap import Resampled, resampled_changes
 from polars_clfeval._inference.sizes import rests_on_one_row, sample_size, trials
 from polars_clfeval._inference.small_samples import (
     BIAS_PER_RESAMPLED,
     HALF_A_ROW,
+    HEAVIER,
     Pulls,
     SampleSize,
     design_effect,
@@ -21,6 +22,13 @@ from polars_clfeval._inference.small_samples import (
     share_pulls,
     table_pulls,
     with_half_rows,
+    with_heavier_rows,
+)
+from polars_clfeval._inference.unseen import (
+    class_unseen_weights,
+    mean_weights,
+    unseen_pulls,
+    unseen_table_pulls,
 )
 from polars_clfeval._inference.variance import (
     Term,
@@ -43,6 +51,8 @@ class IntervalOptions:
     resamples: int | None = None
     seed: int = 0
     progress: Progress = field(default_factory=Progress, compare=False)
+    # The published methods to use in place of ours, in order of preference.
+    published: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_number("level", self.level, "(0, 1)")
@@ -52,6 +62,10 @@ class IntervalOptions:
 
     def restarted(self) -> "IntervalOptions":
         return replace(self, progress=self.progress.restarted())
+
+    @property
+    def n_resamples(self) -> int:
+        return self.resamples or DEFAULT_RESAMPLES
 
     def is_resampled(self, metric: Metric) -> bool:
         return self.resamples is not None or not metric.has_influence
@@ -100,9 +114,17 @@ class VarianceParts:
 
 
 def table_parts(
-    metric: CountMetric, counts: Counts, squares: Counts, se: Array, size: SampleSize
+    metric: CountMetric,
+    counts: Counts,
+    squares: Counts,
+    se: Array,
+    size: SampleSize,
+    unseen: Counts | None,
 ) -> VarianceParts:
-    """Of one class against the rest. `squares` holds each count's sum of squared weights."""
+    """Of one class against the rest. `squares` holds each count's sum of squared weights.
+
+    Under weights, `unseen` has that of a row which each count may lack.
+    """
     metric, rows = metric.declared(), effective_size(counts.total, squares.total)
     value = metric.formula(counts)
     if metric.share:
@@ -111,11 +133,16 @@ def table_parts(
         found = table_pulls(metric, counts, squares)
         if size.clusters is not None:
             found = found._replace(variance=variance_from_counts(metric, counts, squares, rows))
-    parts = VarianceParts(value, se, metric.range, found, size, design_effect(se, found, size))
+    effect = design_effect(se, found, size)
+    if unseen is not None:
+        found = with_heavier_rows(found, unseen_table_pulls(metric, counts, unseen), effect)
+    parts = VarianceParts(value, se, metric.range, found, size, effect)
     if not metric.is_odds:
         return parts
     has_empty = np.min(counts, axis=0) == 0
-    fuller, fuller_squares = with_half_rows(counts, squares)
+    if unseen is not None:  # A count of light rows alone is as good as empty.
+        has_empty |= (np.array(unseen) > HEAVIER * np.array(mean_weights(counts, squares))).any(0)
+    fuller, fuller_squares = with_half_rows(counts, squares, unseen)
     variance = variance_from_counts(metric, fuller, fuller_squares, rows + 4 * HALF_A_ROW)
     centre = np.where(has_empty, metric.formula(fuller), value)
     se = np.where(has_empty, np.sqrt(variance * parts.design_effect), se)
@@ -130,11 +157,14 @@ class Estimate:
     se: Array
     low: Array
     high: Array
-    method: Array
+    # That of the standard error, and that of the bounds, which may be ours.
+    se_method: str
+    method: str
     parts: VarianceParts
 
     def columns(self) -> dict[str, Array]:
-        return {"se": self.se, "low": self.low, "high": self.high, "ci_method": self.method}
+        method = np.full(self.value.shape, self.method)
+        return {"se": self.se, "low": self.low, "high": self.high, "ci_method": method}
 
 
 def estimate(metric: Metric, obs: Observations, scope: Scope, options: IntervalOptions) -> Estimate:
@@ -147,18 +177,15 @@ def estimate(metric: Metric, obs: Observations, scope: Scope, options: IntervalO
 def _estimate(
     metric: Metric, obs: Observations, scope: Scope, options: IntervalOptions
 ) -> Estimate:
-    size, bias = sample_size(metric, obs, scope), np.zeros(1)
+    size, bias, resamples = sample_size(metric, obs, scope), np.zeros(1), None
     if is_plain_share(metric, obs, scope, options):
         value = metric.values(obs, scope.undefined_as_null())
-        se, method = (
-            np.sqrt(bounds.binomial_variance(value, size.rows)),
-            np.full(value.shape, "wilson"),
-        )
+        se, se_method = np.sqrt(bounds.binomial_variance(value, size.rows)), "binomial"
     else:
-        se, method, resampled_bias = standard_error(metric, [Term(obs, scope)], options)
+        se, se_method, resamples = standard_error(metric, [Term(obs, scope)], options)
         value = metric.values(obs, scope.undefined_as_null())
-        if not metric.has_influence:
-            bias = BIAS_PER_RESAMPLED * resampled_bias
+        if resamples and not metric.has_influence:
+            bias = BIAS_PER_RESAMPLED * resamples.bias
         elif isinstance(metric, CountMetric) and scope.is_averaged:
             bias = curvature_bias(metric, obs, scope)
 
@@ -170,11 +197,16 @@ def _estimate(
     # The bounds hold both the value and what it would be without its bias.
     low = np.maximum(low - np.fmax(bias, 0), parts.limits[0])
     high = np.minimum(high - np.fmin(bias, 0), parts.limits[1])
+    if resamples and metric.is_ranking and not metric.has_influence:
+        # An operating point can jump across a gap in the scores, which no variance describes.
+        low, high = np.minimum(low, value + resamples.low), np.maximum(high, value + resamples.high)
     is_unknown = np.isnan(value) | rests_on_one_row(metric, obs, scope)
     se = np.where(is_unknown | np.isinf(value), np.nan, se)
     lacks_bounds = is_unknown | np.isnan(low) | np.isnan(high)
     low, high = (np.where(lacks_bounds, np.nan, each) for each in (low, high))
-    return Estimate(value, se, low, high, method, parts)
+    method = f"{se_method}+{'score' if parts.odds is None else 'logit'}"
+    method = "wilson" if se_method == "binomial" else method
+    return Estimate(value, se, low, high, se_method, method, parts)
 
 
 def _variance_parts(
@@ -182,13 +214,15 @@ def _variance_parts(
 ) -> VarianceParts:
     if isinstance(metric, CountMetric) and not scope.is_averaged:
         counts, squares = (each.class_counts(scope.classes) for each in (obs, obs.squared()))
-        return table_parts(metric, counts, squares, se, size)
+        unseen = None if obs.weight is None else class_unseen_weights(obs, scope.classes)
+        return table_parts(metric, counts, squares, se, size, unseen)
     found = pulls(metric, obs, scope, value, size.rows)
     if found.variance is None and obs.cluster is not None and metric.has_influence:
         independent = Term(replace(obs, cluster=None), scope)
         found = found._replace(variance=linearised_variance(metric, [independent]))
-    limits = metric.limits(obs, scope)
-    return VarianceParts(value, se, limits, found, size, design_effect(se, found, size))
+    effect = design_effect(se, found, size)
+    found = with_heavier_rows(found, unseen_pulls(metric, obs, scope, value), effect)
+    return VarianceParts(value, se, metric.limits(obs, scope), found, size, effect)
 
 
 def is_plain_share(
@@ -199,21 +233,29 @@ def is_plain_share(
 
 def standard_error(
     metric: Metric, terms: Sequence[Term], options: IntervalOptions
-) -> tuple[Array, Array, Array]:
-    """Of one term or the difference of two: the error, its method, and the resamples' bias."""
-    obs, scope = terms[0]
-    variance, bias = np.full((2, obs.n_segments, scope.width), np.nan)
+) -> tuple[Array, str, Resampled | None]:
+    """Of one term or the difference of two: the error, its method, and any resamples."""
     if options.is_resampled(metric):
-        method, resamples = "bootstrap", options.resamples or DEFAULT_RESAMPLES
-        with options.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
-            for segment, alone in _each_alone(terms):
-                found = resampled(metric, alone, resamples, options.seed, bar.update)
-                variance[segment], bias[segment] = found
-    else:
-        is_auc = isinstance(metric, RankMetric) and metric.is_auc
-        variance = linearised_variance(metric, terms)
-        method = "delong" if is_auc and obs.is_plain else "linearisation"
-    return np.sqrt(variance), np.full(variance.shape, method), bias
+        found = resampled(metric, terms, options)
+        return np.sqrt(found.variance), "bootstrap", found
+    is_delong = isinstance(metric, RankMetric) and metric.is_auc and terms[0].obs.is_plain
+    se = np.sqrt(linearised_variance(metric, terms))
+    return se, "delong" if is_delong else "linearisation", None
+
+
+def resampled(
+    metric: Metric, terms: Sequence[Term], options: IntervalOptions, are_paired: bool = True
+) -> Resampled:
+    """With the axes (segment, scope's column)."""
+    (obs, scope), resamples = terms[0], options.n_resamples
+    found = np.full((len(Resampled._fields), obs.n_segments, scope.width), np.nan)
+    with options.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
+        for segment, alone in _each_alone(terms):
+            changes, value = resampled_changes(
+                metric, alone, are_paired, resamples, options.seed, bar.update
+            )
+            found[:, segment] = Resampled.from_changes(changes, value, options.level)
+    return Resampled(*found)
 
 
 def _each_alone(terms: Sequence[Term]) -> Iterator[tuple[int, list[Term]]]:

@@ -7,6 +7,7 @@ import numpy as np
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._inference.estimates import IntervalOptions, estimate
+from polars_clfeval._inference.published import published_estimate
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request, RowRequest
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -17,13 +18,14 @@ from polars_clfeval._sample.sample import Sample
 
 def intervals(evaluation: Evaluation, options: IntervalOptions) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
+    bounded = published_estimate if options.published else estimate
 
     def compute(sample: Sample) -> Iterator[Part]:
         timed = options.restarted()
         for answers in sample.models:
             segment, columns = evaluation.result_rows(answers, each=len(metrics))
             if len(segment):
-                found = [estimate(m, *evaluation.measured(m, answers), timed) for m in metrics]
+                found = [bounded(m, *evaluation.measured(m, answers), timed) for m in metrics]
                 columns |= by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
                 yield Part(answers.number, segment, columns)
 

@@ -59,6 +59,11 @@ WELL_FILLED = 5
 # The design effect of drift is estimated on about this many bins, since each one more takes more
 # clusters. `benchmarks/simulate_monitoring.py` measures it.
 COARSE_BINS = 5
+# The bounds of a weighted sample hold the value with this many heavy rows that it lacks. It is
+# about z² at 95%, which makes those of a share Wilson's.
+UNSEEN_ROWS = 4
+# Uneven weights are noisy, so such rows count only if they pull this many times as hard as others.
+HEAVIER = 2
 # What an empty count gets, in rows (Haldane, 1956). It is also the correction for continuity.
 HALF_A_ROW = 0.5
 
@@ -142,29 +147,39 @@ def share_pulls(value: Numbers, limits: tuple[Numbers, Numbers], rows: Numbers) 
 def expected_row_weights(counts: Counts, squares: Counts) -> Counts:
     """The weight of one more row in each count: its class's, as weighted sums feel it."""
     of_any = squares.total / counts.total
-    positive = np.where(counts.positives > 0, squares.positives / counts.positives, of_any)
-    negative = np.where(counts.negatives > 0, squares.negatives / counts.negatives, of_any)
+    positive = where(counts.positives > 0, squares.positives / counts.positives, of_any)
+    negative = where(counts.negatives > 0, squares.negatives / counts.negatives, of_any)
     return Counts(positive, negative, positive, negative)
 
 
-def with_one_more_row(formula: Formula, counts: Counts, squares: Counts) -> Counts:
-    """How the value changes with one more row in each count. `squares` sums squared weights."""
-    value, weights = formula(counts), expected_row_weights(counts, squares)
-    each = zip(counts._fields, counts, weights, strict=True)
+def with_more_rows(formula: Formula, counts: Counts, weights: Counts) -> Counts:
+    """How the value changes as each count alone gains its weight."""
+    value, each = formula(counts), zip(counts._fields, counts, weights, strict=True)
     return Counts(*(formula(counts._replace(**{n: count + w})) - value for n, count, w in each))
+
+
+def at_fixed_total(formula: Formula, total: Array) -> Formula:
+    """A metric that is a total, such as a cost, must not grow with the sample."""
+    return lambda table: formula(table.each(lambda count: count * (total / table.total)))
 
 
 def table_pulls(metric: CountMetric, counts: Counts, squares: Counts) -> Pulls:
     """Of one class against the rest: the worst and the best count for one more row."""
-
-    def in_same_total(table: Counts) -> Array:
-        """A metric that is a total, such as a cost, must not grow with the sample."""
-        shrink = counts.total / table.total
-        return np.asarray(metric.formula(table.each(lambda count: count * shrink)))
-
-    changes = np.array(with_one_more_row(in_same_total, counts, squares))
+    formula = at_fixed_total(metric.formula, counts.total)
+    changes = np.array(with_more_rows(formula, counts, expected_row_weights(counts, squares)))
     changes[~np.isfinite(changes)] = 0
     return Pulls((-changes).max(axis=0).clip(0), changes.max(axis=0).clip(0))
+
+
+def with_heavier_rows(usual: Pulls, unseen: Pulls | None, design_effect: Numbers) -> Pulls:
+    """The design effect will multiply the pulls, but a heavy row has its own in its weight."""
+    if unseen is None:
+        return usual
+    down, up = (
+        where(heavy > HEAVIER * own * design_effect, heavy / design_effect, own)
+        for own, heavy in zip(usual[:2], unseen[:2], strict=True)
+    )
+    return Pulls(down, up, usual.variance)
 
 
 def pulls(metric: Metric, obs: Observations, scope: Scope, value: Array, rows: Array) -> Pulls:
@@ -187,7 +202,8 @@ def _average_pulls(metric: CountMetric, obs: Observations, scope: Scope) -> Pull
     """The worst and the best kind of row for an average of counts."""
     counts, segments = obs.pair_counts(), obs.pairs().segments
     is_true, share = counts.positives > 0, counts.positives / counts.total
-    changes = with_one_more_row(metric.if_moved(obs, scope), counts, obs.squared().pair_counts())
+    weights = expected_row_weights(counts, obs.squared().pair_counts())
+    changes = with_more_rows(metric.if_moved(obs, scope), counts, weights)
     # The row is a true negative of all other classes.
     tp, fp, fn, _ = changes.each(lambda change: np.nan_to_num(change - changes.tn, posinf=0))
     # An error is one class's miss and another's false alarm; one of the two is a usual class.
@@ -282,9 +298,11 @@ def design_effect(se: Numbers, pulls: Pulls, size: SampleSize) -> Numbers:
     return effect
 
 
-def with_half_rows(counts: Counts, squares: Counts) -> tuple[Counts, Counts]:
+def with_half_rows(counts: Counts, squares: Counts, unseen: Counts | None) -> tuple[Counts, Counts]:
     """A table with half a row more in each count (Haldane, 1956), and its squared weights."""
     weights = np.array(expected_row_weights(counts, squares))
+    if unseen is not None:
+        weights = np.where(np.array(unseen) > HEAVIER * weights, unseen, weights)
     return Counts(*counts + HALF_A_ROW * weights), Counts(*squares + HALF_A_ROW * weights**2)
 
 

@@ -17,7 +17,7 @@ from polars_clfeval._metrics.ranked import RankMetric
 class Term(NamedTuple):
     """One value per segment. Of two terms the second is subtracted.
 
-    Unless they are resampled by cluster, two terms are two models on the same rows.
+    Unless they are resampled as groups, two terms are two models on the same rows.
     """
 
     obs: Observations

@@ -72,6 +72,8 @@ def value_checks(request: RowRequest) -> list[Check]:
 
 def _missing_check(column: Column) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
+    if column.argument == "truth":
+        advice += " Unless the labelled rows were picked at random, they then need a `weight`."
     if column.argument == "pred":
         advice += " If the model declined to answer, pass abstain=[None]."
     if isinstance(column, LabelSetColumn) and column.indicated is None:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Counts, Numbers
+from polars_clfeval._arrays.numbers import Array, Counts, Numbers
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._errors import DataError, check_number, suggestion
+from polars_clfeval._errors import DataError, check_number, suggestion, warn
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
 
@@ -89,6 +89,33 @@ def with_range(metric: Metric, limits: Any) -> CustomMetric:
     check_number("range[1]", limits[1], f"({float(limits[0])}, inf]")
     low, high = map(float, limits)
     return replace(metric, range=(low, high))
+
+
+def inferred_direction(metric: Metric) -> bool:
+    """Whether more is better, where nobody has said."""
+    if metric.greater_is_better is not None:
+        return metric.greater_is_better
+    if isinstance(metric, CountMetric):
+        changes = _changes_by_mending(metric.formula)
+        rises, falls = (changes > 0).any(), (changes < 0).any()
+        if rises != falls:
+            return bool(rises)
+    warn(
+        f"Mending an error does not move {metric.name!r} one way, so less is taken for better. "
+        "Say which it is with metric.custom(..., greater_is_better=True or False)."
+    )
+    return False
+
+
+def _changes_by_mending(formula: Formula) -> Array:
+    """As a miss becomes a hit, or a false alarm a true negative, in tables of many shapes."""
+    before = Counts(*np.array(list(product([2.0, 7, 60, 900, 50_000], repeat=4))).T)
+    found = before._replace(tp=before.tp + 1, fn=before.fn - 1)
+    cleared = before._replace(tn=before.tn + 1, fp=before.fp - 1)
+    with np.errstate(all="ignore"):
+        value = formula(before)
+        changes = np.array([formula(found), formula(cleared)]) - value
+        return np.asarray(changes[np.abs(changes) > 1e-12 * np.abs(value)])
 
 
 def have_one_formula(one: CountMetric, other: CountMetric) -> bool:

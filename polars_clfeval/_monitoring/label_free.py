@@ -17,7 +17,7 @@ from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._monitoring.expected import Unlabelled
-from polars_clfeval._monitoring.reference import Calibration
+from polars_clfeval._monitoring.fit_groups import GroupFits, Keys, unlike_calibrations
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_classes
 from polars_clfeval._plans.execution import Part, computed_result
 from polars_clfeval._sample.data_warnings import sums_other_than_one
@@ -40,21 +40,26 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
         columns += fields(pl.Float64, "realised")
 
     def compute(sample: Sample) -> Iterator[Part]:
-        references = inputs.read_reference()
+        reference = inputs.read_reference()
         is_awaited = sample.data.select(request.truth.is_missing).to_series().to_numpy()
         for answers in sample.models:
-            obs = answers.obs if references else answers.obs.as_probabilities()
+            obs = answers.obs if reference else answers.obs.as_probabilities()
             segment, found = evaluation.result_rows(answers, each=len(metrics))
             if not len(segment):
                 continue
             scope = evaluation.scope(obs)
-            found |= _model_estimates(request, answers.number, obs, references, metrics, scope, z)
+            fits = (
+                _fits(inputs, sample, reference, answers.number) if reference and len(obs) else None
+            )
+            found |= _model_estimates(request, answers.number, obs, fits, metrics, scope, z)
             if inputs.has_truth:
                 found["realised"] = _realised(metrics, obs, scope, is_awaited)
             found["metric"] = np.resize([metric.name for metric in metrics], len(segment))
             yield Part(answers.number, segment, found)
 
-    return computed_result(request, request.selected(), columns, compute)
+    return computed_result(
+        request, request.selected([ours for ours, _ in inputs.fit_by]), columns, compute
+    )
 
 
 def _check_metric(metric: Metric) -> None:
@@ -69,11 +74,25 @@ def _check_metric(metric: Metric) -> None:
     )
 
 
+def _fits(inputs: UnlabelledInputs, sample: Sample, reference: Sample, model: int) -> GroupFits:
+    obs, request = sample.models[model].obs, inputs.request
+    keys = Keys.read(inputs.fit_by, sample.data, reference.data) if inputs.fit_by else None
+    fits = GroupFits.fit(reference.models[model].obs, obs, deciding_classes(obs), keys)
+    name, warn_once = request.models[model].name, request.source.warn_once
+    for _, own, calibration in fits.groups:
+        warn_once("one-sided reference", calibration.uninformative_fits(name, own))
+        warn_once("beyond the reference", calibration.scores_out_of_range(name, own))
+        for column in inputs.unfitted:
+            keys = Keys.read([column], sample.data, reference.data)
+            warn_once("unlike calibrations", unlike_calibrations(calibration, keys))
+    return fits
+
+
 def _model_estimates(
     request: Request,
     model: int,
     obs: Observations,
-    references: list[Observations],
+    fits: GroupFits | None,
     metrics: list[Metric],
     scope: Scope,
     z: float,
@@ -82,30 +101,20 @@ def _model_estimates(
     found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
     if len(obs):
         name, labels = request.models[model].name, deciding_classes(obs)
-        calibration = Calibration.fit(references[model], obs, labels) if references else None
-        if calibration:
-            request.source.warn_once(
-                "one-sided reference", calibration.uninformative_fits(name, obs)
-            )
-            request.source.warn_once(
-                "beyond the reference", calibration.scores_out_of_range(name, obs)
-            )
-        elif len(labels) > 1:
+        if not fits and len(labels) > 1:
             effect = "Each is divided by its row's sum. Pass a `reference` to learn what they mean."
             request.source.warn_once(
                 "sums", sums_other_than_one(name, [*obs.scores.values()], obs.count, effect)
             )
-        unlabelled = (
-            calibration.applied(obs) if calibration else Unlabelled.from_scores(obs, labels)
-        )
+        unlabelled = fits.applied(obs) if fits else Unlabelled.from_scores(obs, labels)
         for column, one in enumerate(scope.columns()):
             for position, metric in enumerate(metrics):
-                found[..., column, position] = _bounded(metric, unlabelled, one, calibration, z)
+                found[..., column, position] = _bounded(metric, unlabelled, one, fits, z)
     return dict(zip(("value", "low", "high"), found, strict=True))
 
 
 def _bounded(
-    metric: Metric, unlabelled: Unlabelled, scope: Scope, calibration: Calibration | None, z: float
+    metric: Metric, unlabelled: Unlabelled, scope: Scope, fits: GroupFits | None, z: float
 ) -> tuple[Array, Array, Array]:
     """Each segment's value, and bounds for the one that the labels will give."""
     obs, (value, influences, bias) = unlabelled.obs, unlabelled.expect(metric, scope)
@@ -115,24 +124,17 @@ def _bounded(
     squares = chances * weighted**2
     variance = obs.unweighted().total(squares.sum(axis=0))
     third_moment = obs.unweighted().total((squares * weighted).sum(axis=0))
-    if calibration:
+    if fits:
         # A lone class's chance grows at the others' cost, and several are scaled to a sum of 1.
-        if len(calibration.fits) == 1:
-            [label] = calibration.fits
-            by_fit = {
-                label: np.asarray(influences.get(label, 0.0) - influences.get(1 - label, 0.0))
-            }
-        else:
-            by_fit = (
-                dict(zip(influences, moves, strict=False))
-                if len(influences) > 1
-                else dict(influences)
-            )
-        total_weight = 1.0 if obs.total_weight is None else obs.total_weight
-        variance += calibration.variance(
-            obs, {c: each * total_weight for c, each in by_fit.items()}
-        )
-        bias = bias - calibration.optimism(metric, scope)
+        by_fit = dict(influences)
+        if len(fits.labels) == 1:
+            [label] = fits.labels
+            by_fit = {label: np.asarray(by_fit.get(label, 0.0) - by_fit.get(1 - label, 0.0))}
+        elif len(influences) > 1:
+            by_fit = dict(zip(influences, moves, strict=False))
+        weight = np.ones(len(obs)) if obs.total_weight is None else obs.total_weight
+        variance += fits.variance({label: each * weight for label, each in by_fit.items()})
+        bias = bias - fits.optimism(metric, scope)
     # Where few rows decide, the longer tail is lengthened as Cornish and Fisher would.
     skew = np.nan_to_num(third_moment / variance) * max(z**2 - 1, 0) / 6
     centre, half_width = value + bias, z * np.sqrt(variance)

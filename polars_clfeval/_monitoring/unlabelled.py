@@ -1,7 +1,7 @@
 """The reading of rows whose labels may not have arrived, and of a reference that has them."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,11 @@ import polars as pl
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._inputs.arguments import Shared, parse
-from polars_clfeval._inputs.columns import Frame, Source, is_text
+from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
 from polars_clfeval._inputs.layouts import is_spark_vector
 from polars_clfeval._inputs.list_scores import is_named_score
 from polars_clfeval._inputs.request import Needs, Request
-from polars_clfeval._interop.frames import to_polars
-from polars_clfeval._sample.sample import read_sample
+from polars_clfeval._sample.sample import Sample, read_sample
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,21 @@ class UnlabelledInputs:
     reference: Request | None
     # Whether the evaluated frame has a column of labels.
     has_truth: bool
+    # Columns of the frame, each with the reference's. Those of `fit_by` split the fit. Without that
+    # argument, `unfitted` has the segments' columns, by which it might have to be split.
+    fit_by: list[tuple[Column, Column]]
+    unfitted: list[tuple[Column, Column]]
 
     @classmethod
     def parse(
-        cls, frame: Frame, shared: Shared, truth: Any, score: Any, threshold: Any, reference: Any
+        cls,
+        frame: Frame,
+        shared: Shared,
+        truth: Any,
+        score: Any,
+        threshold: Any,
+        reference: Frame | None,
+        fit_by: Any,
     ) -> "UnlabelledInputs":
         source, named = Source(frame), "y_true" if truth is None else truth
         # Without a reference, a truth that was named can only be the frame's own.
@@ -47,17 +57,39 @@ class UnlabelledInputs:
             )
         if theirs and (ours := [m.name for m in request.models]) != [m.name for m in theirs.models]:
             raise DataError(f"`score` gives {ours} in the frame, but others in `reference`.")
-        return cls(request, theirs, has_truth)
+        if theirs is None:
+            if source.keys(fit_by, "fit_by"):
+                raise DataError("`fit_by` splits the fit of a `reference`, so it needs one.")
+            return cls(request, theirs, has_truth, [], [])
+        if fit_by is not None:
+            ours_by = source.keys(fit_by, "fit_by")
+            with in_reference():
+                theirs_by = theirs.source.keys(fit_by, "fit_by")
+            if [c.name for c in ours_by] != [c.name for c in theirs_by]:
+                raise DataError("`fit_by` gives other columns in the frame than in `reference`.")
+            return cls(request, theirs, has_truth, list(zip(ours_by, theirs_by, strict=True)), [])
+        return cls(request, theirs, has_truth, [], _in_both(request.by, theirs.source))
 
-    def read_reference(self) -> list[Observations]:
-        """Each model's labelled rows, if there are any."""
+    def read_reference(self) -> Sample | None:
+        """The labelled rows, if there are any."""
         if (request := self.reference) is None:
-            return []
-        with _in_reference():
-            data = request.selected().lazy().collect(engine="in-memory")
-            models = [answers.obs for answers in read_sample(data, request).models]
-            _check_classes(models[0], request.truth.name)
-        return models
+            return None
+        with in_reference():
+            also = [theirs for _, theirs in self.fit_by + self.unfitted]
+            data = request.selected(also).lazy().collect(engine="in-memory")
+            sample = read_sample(data, request)
+            check_classes(sample.models[0].obs, request.truth.name)
+        return sample
+
+
+def _in_both(columns: list[Column], reference: Source) -> list[tuple[Column, Column]]:
+    """Those that the reference has too."""
+    found = []
+    for column in columns:
+        with suppress(DataError):
+            [theirs] = reference.keys(column.name if column.is_stored else column.expr, "fit_by")
+            found.append((column, theirs))
+    return found
 
 
 def deciding_classes(obs: Observations) -> list[int]:
@@ -71,7 +103,7 @@ def deciding_classes(obs: Observations) -> list[int]:
     return [obs.positive or 0] if is_one else list(obs.scores)
 
 
-def _check_classes(reference: Observations, truth: str) -> None:
+def check_classes(reference: Observations, truth: str) -> None:
     seen = reference.classes.gather(np.unique(reference.one_label.truth))
     if not len(reference):
         raise DataError("It has no rows to learn from.")
@@ -91,14 +123,8 @@ def _is_in(source: Source, given: Any) -> bool:
 def _parse_reference(
     reference: Any, of_call: Source, shared: Shared, truth: Any, score: Any
 ) -> Request:
-    if isinstance(reference, str | pl.Expr):
-        raise DataError(
-            "`reference` is a frame of labelled rows, such as df.filter(...) or "
-            f"pl.scan_parquet(...), not {type(reference).__name__}."
-        )
-    with _in_reference():
-        is_polars = isinstance(reference, pl.DataFrame | pl.LazyFrame)
-        source = Source(reference if is_polars else to_polars(reference))
+    with in_reference():
+        source = Source(reference)
         source.warned = of_call.warned
         # A plain test set may serve as the reference of sampled or counted rows.
         weight, count = (c if _is_in(source, c) else None for c in (shared.weight, shared.count))
@@ -107,7 +133,7 @@ def _parse_reference(
 
 
 @contextmanager
-def _in_reference() -> Iterator[None]:
+def in_reference() -> Iterator[None]:
     try:
         yield
     except DataError as error:

@@ -15,6 +15,7 @@ from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.predictions import with_traits
 from polars_clfeval._inputs.request import ROWS, Request, RowRequest
 from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._sample.unlabelled_rows import score_sums
 from polars_clfeval._threads import STREAMED_ROWS
 
 # Up to this many cells, comparing every row with each is faster than hashing it.
@@ -39,7 +40,7 @@ def rows_as_cells(rows: pl.LazyFrame, request: RowRequest) -> pl.LazyFrame:
     stored = {column.role for column in request.columns}
     added = {name: key for name, key in keys.items() if name not in stored}
     evidence = {check.name: check.evidence for check in value_checks(request)}
-    return rows.with_columns(**added, **request.amounts, **evidence)
+    return rows.with_columns(**added, **_sums(request), **evidence)
 
 
 def merged(
@@ -54,7 +55,7 @@ def merged(
     n_rows = pl.sum(ROWS) if ROWS in cells.collect_schema() else pl.len().cast(pl.Float64)
     return cells.group_by(*keys, *also_by).agg(
         n_rows.alias(ROWS),
-        *(pl.sum(name) for name in request.amounts),
+        *(pl.sum(name) for name in _sums(request)),
         *(pl.first(name) for name in (*examples, *also_keep)),
         *merged_results(value_checks(request)),
     )
@@ -103,7 +104,7 @@ def _exact_tn() -> pl.Expr:
 def _few_cells(rows: pl.LazyFrame, request: RowRequest) -> pl.DataFrame | None:
     """The cells of rows in memory at a fraction of the cost, if a sample shows all there are."""
     labels = _label_columns(request)
-    if request.amounts or any(c.as_stored.dtype.is_nested() or c.dtype.is_float() for c in labels):
+    if _sums(request) or any(c.as_stored.dtype.is_nested() or c.dtype.is_float() for c in labels):
         return None
     if isinstance(request, Request) and isinstance(request.threshold, ThresholdTable):
         return None
@@ -126,6 +127,10 @@ def _few_cells(rows: pl.LazyFrame, request: RowRequest) -> pl.DataFrame | None:
         each.extend_constant(None, len(seen) - 1) for each in totals.drop("len", "sizes")
     )
     return seen.with_columns(*in_first_cell, n_rows.alias(ROWS))
+
+
+def _sums(request: RowRequest) -> dict[str, pl.Expr]:
+    return request.amounts | score_sums(request)
 
 
 def _label_columns(request: RowRequest) -> list[Column]:

@@ -2,7 +2,7 @@
 
 One branch sorts the rows and accumulates them. The other merges them into cells, which Python
 checks and turns into the curves' opening points. So no later step can skip the checks, and as
-Python comes after the sort, the optimiser can share that between curves.
+the sort does not depend on Python, the optimiser can share it between curves.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.weight_ratio import weight_ratio
 from polars_clfeval._compat import EXPLODE, in_batches, shifted
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Frame
@@ -35,6 +36,8 @@ from polars_clfeval._schemas import fields
 
 # The number of a curve.
 CURVE = "curve"
+# For the variance under weights: the `weight_ratio` of a curve.
+WEIGHT_RATIO = "weight ratio"
 TP, FP = pl.col("tp"), pl.col("fp")
 
 
@@ -83,10 +86,10 @@ def sweeps(
     pooled = average == "micro"
     every_class = bool(average or request.average_over)
     used = [request.scores_in_use(scores, every_class) for scores in request.scores]
-    if merged_on is None or request.abstain is not None:
+    if merged_on is None or request.abstain is not None or _needs_weight_ratio(request):
         request = read_once(request)
         rows = request.counted_rows()
-        cells = merged_cells(request, rows)
+        cells = request.selected() if _needs_weight_ratio(request) else merged_cells(request, rows)
         models = [
             Entries.from_rows(usable_rows(rows, model, request), scores, request, pooled)
             for model, scores in zip(request.models, used, strict=True)
@@ -102,6 +105,11 @@ def sweeps(
             Entries.from_bins(*own, request, pooled) for own in zip(own_bins, used, strict=True)
         ]
     return accumulated(_checked_openings(cells, request, used, average), models, request)
+
+
+def _needs_weight_ratio(request: Request) -> bool:
+    """Python finds it, and so must see the rows."""
+    return request.needs.variance and request.weight is not None
 
 
 def usable_rows(rows: pl.LazyFrame, model: Model, request: Request) -> pl.LazyFrame:
@@ -162,11 +170,16 @@ def _checked_openings(
                 POSITION: positions_of,
                 WIDTH: np.take(widths, positions_of, mode="clip"),
             }
+            if _needs_weight_ratio(request) and classes:
+                ratios = [weight_ratio(answers.obs, label) for label in classes]
+                columns[WEIGHT_RATIO] = np.stack(ratios, axis=-1)
             constants = {MODEL: model, SCORE: None, "tp": 0, "fp": 0}
             yield Part(model, np.arange(obs.n_segments).repeat(len(classes)), columns | constants)
 
     columns = request.label_field + fields(pl.Int32, MODEL, POSITION, WIDTH)
     columns += request.layout_fields((SCORE, "tp", "fp"))
+    if _needs_weight_ratio(request):
+        columns += fields(pl.Float64, WEIGHT_RATIO)
     return computed_plan(request, cells, columns, compute)
 
 

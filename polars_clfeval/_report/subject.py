@@ -8,12 +8,14 @@ import polars as pl
 from polars_clfeval._inference.compare import compare
 from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.intervals import intervals
+from polars_clfeval._inference.verdicts import Verdicts
 from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.request import COUNT, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
+from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
 
 # The key of a result per segment or period, which holds their numbers.
 GROUP = "clf_group"
@@ -42,6 +44,8 @@ class Subject:
         if request.drops_missing:
             dropped = rows.filter(~request.is_complete).with_columns(**request.amounts)
             warn_of_dropped_rows(dropped, request)
+            every_row = rows.with_columns(**request.amounts)
+            request.source.warn_once("unlabelled", unlike_the_labelled(every_row, request))
             n_dropped = int(dropped.select(size(request).sum()).item())
             rows = rows.filter(request.is_complete)
         if request.count:
@@ -90,7 +94,8 @@ class Subject:
         self, request: Request, metrics: Any, baseline: Any, across: Column | None = None
     ) -> pl.DataFrame:
         evaluation = self.evaluation(request, metrics)
-        return shown(compare(evaluation, self.options, baseline, across, 0.0, "difference"))
+        rules = Verdicts.parse(evaluation.metrics, self.level)
+        return shown(compare(evaluation, self.options, baseline, across, rules))
 
     def across(self, groups: pl.Series, model: str | None = None) -> tuple[Request, Column]:
         """A request that looks across the groups, and their column."""

@@ -1,6 +1,6 @@
 """The groups of `across`, and the rows that they are compared with."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +113,18 @@ class Baseline:
         side[others] = np.cumsum(is_first) - 1
         segment = first_of_outer[outer[first]]
         return Pairing(side, n_sides, reference, segment, group[first], name, self.across.role)
+
+    def arbitrary_first_group(self, sample: RowSample) -> Iterator[str]:
+        """For a margin, which guards against being worse than the baseline and nothing else."""
+        group = sample.keys[len(self.request.by)]
+        is_unordered = group.dtype in (pl.String, pl.Categorical, pl.Boolean)
+        if self.values is None and self.chosen is None and is_unordered and group.n_unique() > 1:
+            first = encode(group)[0][0]
+            yield (
+                f"The baseline is {first!r} only as it comes first among the groups of "
+                f"{self.across.name!r}, and `margin` judges the others against it alone. If it "
+                "does worst, all pass. Name the group to measure against in `baseline`."
+            )
 
     def _reference(self, group: pl.Series, sample: RowSample) -> tuple[Array, pl.Series]:
         """Which of the sample's segments are reference, and the name of that."""

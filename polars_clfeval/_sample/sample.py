@@ -18,6 +18,7 @@ from polars_clfeval._inputs.request import IS_COMPLETE, ROWS, TOTAL_WEIGHT, Requ
 from polars_clfeval._sample.classes import read_classes
 from polars_clfeval._sample.data_warnings import ignored_counts, row_counts, warn_of_dropped_rows
 from polars_clfeval._sample.scores import ScoreReader
+from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
 from polars_clfeval._threads import engine_for
 
 
@@ -157,6 +158,8 @@ def _read_rows(
         dropped = data.filter(~is_kept)
         n_dropped = group_sum(segment[~is_kept], n_segments, row_counts(dropped))
         warn_of_dropped_rows(dropped, request)
+        if isinstance(request, Request):
+            request.source.warn_once("unlabelled", unlike_the_labelled(data, request))
         data, segment = data.filter(is_kept), segment[is_kept]
         if keys and not keep_emptied:
             used, segment = compact(segment, n_segments)
