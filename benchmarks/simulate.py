@@ -4,11 +4,12 @@ python benchmarks/simulate.py [runs [table ...]]
 """
 
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
-from designs import DESIGNS
+from designs import DESIGNS, TUNED, UNTUNED
 from sklearn.metrics import f1_score
 
 from polars_clfeval import metric
@@ -95,7 +96,7 @@ def false_alarms(design):
         ("paired", {"score": ["p", "q"]}),
         ("groups'", {"score": "p", "across": "group"}),
     ]:
-        compared = df.clf.compare("y", metrics=names, **on, **more)
+        compared = df.clf.compare("y", metrics=names, adjust=False, **on, **more)
         for (name,), runs in compared.group_by("metric", maintain_order=True):
             yield f"{kind} {name}", percent(runs["p_value"] < 0.05)
     ratios = df.clf.compare(
@@ -107,6 +108,12 @@ def false_alarms(design):
 def gate(design):
     """false passes at the margin, %"""
     df, on = draw(design), design.arguments
+
+    def passes(found):
+        if design.shape == "coarse":  # No cut of it loses just the margin.
+            return "–"
+        return percent(found["verdict"].is_in(["better", "non_inferior"]))
+
     for name, margin in [("recall", 0.03), ("recall", 0.1)]:
         # The challenger loses just the margin, by a higher cut of the same score or of another.
         lost = np.linspace(design.cut, design.cut + 2, 20_001)
@@ -116,14 +123,13 @@ def gate(design):
                 old=pl.col("p") >= design.threshold, new=pl.col(score) >= design.probability(lost)
             )
             found = calls.clf.compare("y", ["old", "new"], metrics=name, margin=margin, **on)
-            passed = found["verdict"].is_in(["better", "non_inferior"])
-            yield f"{kind} {name}, {margin}", percent(passed)
+            yield f"{kind} {name}, {margin}", passes(found)
     blurred = pl.col("q").map_batches(design.raw) - 0.2 * pl.col("y")
-    margin = design.truth["roc_auc"] - type(design)(1, 0.5, design.shift - 0.2).truth["roc_auc"]
+    margin = design.truth["roc_auc"] - replace(design, shift=design.shift - 0.2).truth["roc_auc"]
     found = df.with_columns(q=blurred).clf.compare(
         "y", score=["p", "q"], metrics="roc_auc", margin=margin, **on
     )
-    yield "rival roc_auc", percent(found["verdict"].is_in(["better", "non_inferior"]))
+    yield "rival roc_auc", passes(found)
 
 
 def constraints(design):
@@ -138,7 +144,8 @@ def constraints(design):
         picked = draw(design).clf.pick_threshold(
             "y", "p", confidence=0.95, **goal, **design.arguments
         )["threshold"]
-        reached = design.at_cut(design.raw(picked.fill_null(1.0).clip(0, 1 - 1e-12).to_numpy()))
+        cut = design.raw(picked.fill_null(1.0).clip(0, 1 - 1e-12).to_numpy())
+        reached = design.at_cut(cut - 1e-9)  # A coarse score lies on its cut.
         # A run that ships no threshold breaks no promise.
         yield name, percent(pl.Series(sign * reached[name] >= sign * limit) | picked.is_null())
 
@@ -198,9 +205,10 @@ if __name__ == "__main__":
     for table in TABLES:
         if sys.argv[2:] and table.__name__ not in sys.argv[2:]:
             continue
-        columns = [dict(table(design)) for design in DESIGNS.values()]
-        print(f"\n| {table.__doc__} | {' | '.join(DESIGNS)} |\n|---|{'--:|' * len(DESIGNS)}")
-        for name in columns[0]:
-            print(f"| {name} | {' | '.join(column[name] for column in columns)} |", flush=True)
+        for designs in (TUNED, UNTUNED):
+            columns = [dict(table(design)) for design in designs.values()]
+            print(f"\n| {table.__doc__} | {' | '.join(designs)} |\n|---|{'--:|' * len(designs)}")
+            for name in columns[0]:
+                print(f"| {name} | {' | '.join(column[name] for column in columns)} |", flush=True)
     if not sys.argv[2:] or several_labels.__name__ in sys.argv[2:]:
         several_labels()

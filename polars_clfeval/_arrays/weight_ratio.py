@@ -9,7 +9,7 @@ import numpy as np
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._arrays.runs import group_sum
+from polars_clfeval._arrays.runs import Runs, group_sum
 
 
 def weight_ratio(obs: Observations, label: int) -> Array:
@@ -20,37 +20,29 @@ def weight_ratio(obs: Observations, label: int) -> Array:
 
 
 def _from_neighbours(obs: Observations, label: int) -> Array:
-    """The geometric mean, over the positives, of each one's weight over a nearby negative's."""
-    ranked, plain = ranking(obs, label), obs.unweighted()
-    rows = ranked.accumulate(plain.total_weight)
-    logs = ranked.accumulate(plain.weigh(np.log(np.asarray(obs.weight))))
-    segment = ranked.points.numbers()
-
-    def mean_logs(running_rows: Array, running_logs: Array) -> tuple[Array, Array, Array]:
-        """The points at which a side has rows, how many, and the mean log of their weights."""
-        tied = np.diff(running_rows.astype(np.float64), prepend=0)
-        points = np.flatnonzero(tied > 0)
-        return (
-            points,
-            tied[points],
-            (running_logs[points] - running_logs[points - 1]) / tied[points],
-        )
-
-    positives, n_positives, own = mean_logs(rows.tp, logs.tp)
-    negatives, _, others = mean_logs(rows.fp, logs.fp)
+    """The geometric mean of how far each positive's weight lies from the nearest negatives'."""
+    ranked = ranking(obs, label)
+    ties = Runs(np.append(0, ranked.at_points(np.arange(len(ranked.score))) + 1))
+    is_negative = ranked.in_order(~obs.is_true(label))
+    log_weight = ranked.in_order(np.log(np.asarray(obs.weight)))
+    heaviest = ties.max(np.where(is_negative, log_weight, -np.inf))
+    lightest = -ties.max(np.where(is_negative, -log_weight, -np.inf))
+    negatives = np.flatnonzero(np.isfinite(heaviest))
     if not len(negatives):
         return np.full(obs.n_segments, np.nan)
-    # The nearest negatives above and below. In a tie they are the same.
-    neighbours = np.array(
-        [negatives.searchsorted(positives, "right") - 1, negatives.searchsorted(positives)]
-    )
-    is_between = (neighbours[0] >= 0) & (neighbours[1] < len(negatives))
-    neighbours = neighbours.clip(0, len(negatives) - 1)
-    is_between &= (segment[negatives[neighbours]] == segment[positives]).all(axis=0)
-    # At the edge of a stratum the two differ, and a weight within their range shows no gap.
-    gap = own - own.clip(others[neighbours].min(axis=0), others[neighbours].max(axis=0))
-    counted = n_positives * is_between
-    total, n = (
-        group_sum(segment[positives], obs.n_segments, each) for each in (gap * counted, counted)
-    )
-    return np.asarray(np.exp(total / n))
+
+    # For each positive, the nearest ties above and below that hold a negative. It may be its own.
+    positives = ties.numbers()[ranked.is_positive]
+    above, below = negatives.searchsorted(positives, "right") - 1, negatives.searchsorted(positives)
+    neighbours = negatives.take([above, below], mode="clip")
+    segment = ranked.points.numbers()
+    is_between = (above >= 0) & (below < len(negatives))
+    is_between &= (segment[neighbours] == segment[positives]).all(axis=0)
+
+    # At the edge of a stratum the negatives' weights differ. One within their range shows no gap.
+    own = log_weight[ranked.is_positive]
+    gap = own - own.clip(lightest[neighbours].min(axis=0), heaviest[neighbours].max(axis=0))
+    copies = 1.0 if obs.count is None else ranked.in_order(obs.count)[ranked.is_positive]
+    counted = copies * is_between
+    total = group_sum(segment[positives], obs.n_segments, gap * counted)
+    return np.asarray(np.exp(total / group_sum(segment[positives], obs.n_segments, counted)))

@@ -10,7 +10,7 @@ from polars_clfeval._charts import calibration, curves, fit, matrix, monitoring,
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
-from polars_clfeval._errors import DataError, check_choice, check_number, listing
+from polars_clfeval._errors import DataError, check_choice, listing
 from polars_clfeval._inference.verdicts import margins_by_name
 from polars_clfeval._inputs.columns import Source
 from polars_clfeval._results import user_names

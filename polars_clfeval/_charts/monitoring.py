@@ -115,7 +115,7 @@ def change(result: Result) -> Chart:
     by_period = replace(result, frame=totals, keys=[*keys, "feature"], spare=[])
     course = values.draw(_in_parts(by_period), Dots(title), keep=("feature",))
     is_latest = pl.col(time) == pl.col(time).max()
-    latest = Result(frame.filter(is_latest), keys, [], None, result.facet, 0)
+    latest = Result(frame.filter(is_latest), keys, [], None, result.facet, {})
     heading = f"The latest period, {texts_of(latest[time])[0]}"
     detail = _conditions(latest, totals.filter(is_latest), heading)
     both: Chart = alt.vconcat(course, detail, spacing=30).resolve_scale(color="independent")

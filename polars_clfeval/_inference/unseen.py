@@ -106,11 +106,17 @@ def _ratios(
     tp, fp, fn, tn = seen
     ratios = np.where(np.isnan(tp / fp), fn / tn, tp / fp)
     is_uneven = np.fmax.reduce(seen) > HEAVIER * np.fmin.reduce(seen)
-    for scored in obs.scores.keys() if is_uneven.any() else []:
-        has_mirror = len(obs.scores) == 1 and obs.n_classes == 2
-        if has_mirror or is_uneven[label == scored].any():
-            own = weight_ratio(obs, scored)[segment]
-            ratios = np.where(label == scored, own, 1 / own if has_mirror else ratios)
+    if not is_uneven.any():
+        return np.asarray(ratios)
+    if obs.n_classes == 2 and obs.predictions.has_one_true_class and len(obs.scores) < 2:
+        # One ratio serves both classes. Predictions are a score with two values.
+        [one] = obs.scores or [1]
+        scored = obs if obs.scores else obs.changed(scores={1: 1.0 * obs.is_predicted(1)})
+        own = obs.layouts.get_or("ratio of two classes", lambda: weight_ratio(scored, one))
+        return np.where(label == one, own[segment], 1 / own[segment])
+    for one in obs.scores:
+        if is_uneven[label == one].any():
+            ratios = np.where(label == one, weight_ratio(obs, one)[segment], ratios)
     return np.asarray(ratios)
 
 

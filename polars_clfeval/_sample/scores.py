@@ -59,7 +59,9 @@ class ScoreReader:
         self._check_every_class_is_scored()
         scored = [self.classes.code[label] for label in self.classes.scored[self.model]]
         obs = obs.changed(scored=scored or [obs.positive])
-        if self.request.needs.reads_scores and not are_cells:
+        # Under weights, the bounds of any metric look at the scores to tell the sampling design.
+        shows_design = self.request.weight is not None and not model.pred
+        if (self.request.needs.reads_scores or shows_design) and not are_cells:
             obs = self._with_scores(obs)
         return obs if model.pred else self._with_predictions(obs)
 

@@ -57,6 +57,7 @@ def test_release_gate(run):
     found = run("release_gate")
     judge, df = found["judge"], found["df"]
     assert found["blocking"] == judge(df.filter(pl.col("device") != "tablet"))[1] == ["tablet"]
+    assert judge(df.with_columns(challenger="champion"))[1] == []
     assert judge(df.clear())[1] == ["desktop", "phone", "tablet"]
 
 

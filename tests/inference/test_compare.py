@@ -136,6 +136,7 @@ def test_the_null_group_is_not_the_default_baseline():
 )
 def test_a_pooled_baseline_is_a_group_of_those_rows(call, baseline, is_chosen, more):
     on = {"across": "g", "by": pl.col("user").alias("odd") % 2, "metrics": ["f1", "recall"], **more}
+    on |= {"adjust": True}
     found = call(DF, "compare", "y", ["pred", "other"], baseline=baseline, **on)
     merged = DF.with_columns(g=pl.when(is_chosen).then(pl.lit("pool")).otherwise("g"))
     expected = merged.clf.compare("y", ["pred", "other"], baseline="pool", **on)

@@ -224,7 +224,8 @@ def test_average_precision_is_linearised_however_few_the_rows():
     for found, terms in ((alone, p), (paired, q - p)):
         sides = (terms[df["y"].to_numpy() == label] for label in (0, 1))
         variance = sum((side**2).sum() * len(side) / (len(side) - 1) for side in sides)
-        assert only(found, "se", "ci_method") == (close(variance**0.5), "linearisation")
+        assert found["se"].item() == close(variance**0.5)
+        assert found["ci_method"].item().startswith("linearisation+")
 
 
 def test_average_precision_under_clusters_sums_the_influences_within_each():

@@ -17,7 +17,7 @@ def test_delong_variance_of_large_counts():
     df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.8, 0.3, 0.8, 0.3], "c": counts})
     rows = df[np.repeat(range(4), counts)]
     for found in (one(rows, "roc_auc", score="p"), one(df, "roc_auc", score="p", count="c")):
-        assert (found["value"], found["ci_method"]) == (0.75, "delong")
+        assert (found["value"], found["ci_method"]) == (0.75, "delong+score")
         assert found["se"] ** 2 == pytest.approx(9.375093750937509e-07, rel=1e-9, abs=0)
 
 
@@ -130,7 +130,7 @@ def test_the_bootstrap_agrees_with_the_closed_forms(more):
     on = {"score": "p", "metrics": ["roc_auc", "average_precision", "f1", COST, "brier"], **more}
     closed, resampled = df.clf.intervals("y", **on), df.clf.intervals("y", bootstrap=600, **on)
     assert "bootstrap" not in closed["ci_method"]
-    assert set(resampled["ci_method"]) == {"bootstrap"}
+    assert set(resampled["ci_method"]) == {"bootstrap+score"}
     np.testing.assert_allclose(resampled["se"], closed["se"], rtol=0.12)
 
 

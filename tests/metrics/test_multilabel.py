@@ -180,7 +180,7 @@ def test_errors_are_those_of_leaving_out_a_row(average):
     "more", [{}, {"bootstrap": 50}, {"cluster": "user", "weight": "w"}], ids=str
 )
 def test_counts_and_order_of_rows(call, average, more):
-    on = {"average": average, "by": "g", **more}
+    on = {"average": average, "by": "g", "adjust": True, **more}
     found = call(DF, "compare", "y", ["pred", "other"], count="c", **on)
     assert_same(
         found,

@@ -15,8 +15,8 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 CUTS = {"s100b": 0.22, "wfns": 3, "ndka": 11.09}
 OF_COUNTS = ["precision", "recall", "specificity", "npv", "f1"]
 OVERALL = ["accuracy", "balanced_accuracy", "kappa", "mcc"]
-# pROC's AUC bounds are Wald's, which the variance fixes, and we never clip log loss.
-NOT_OURS = ("tools", "definition", "delong_ci95_low", "delong_ci95_high", "log_loss_clipped_eps")
+# We never clip log loss unasked.
+NOT_OURS = ("tools", "definition", "log_loss_clipped_eps")
 
 
 @pytest.fixture(autouse=True)
@@ -43,12 +43,14 @@ def of_score(df, truth, score, positive):
         for kind in ("raw", "mcclish")
     ]
     values = df.clf.metrics(truth, metrics=["average_precision", *areas], **on).row(0, named=True)
-    auc = df.clf.intervals(truth, metrics="roc_auc", **on).row(0, named=True)
+    auc = df.clf.intervals(truth, metrics="roc_auc", ci_method="delong", **on).row(0, named=True)
     points = df.clf.sweep(truth, metrics="youden", **on)
     best = df.clf.pick_threshold(truth, maximize="youden", **on).row(0, named=True)
     return values | {
         "auc": auc["value"],
         "delong_var": auc["se"] ** 2,
+        "delong_ci95_low": auc["low"],
+        "delong_ci95_high": auc["high"],
         "n_pos": points["tp"][-1],
         "n_neg": points["fp"][-1],
         "n_distinct_scores": len(points) - 1,
@@ -96,6 +98,8 @@ def test_asah():
             positive="Poor",
             threshold=cuts,
             metrics=["roc_auc", "accuracy"],
+            ci_method=["delong", "wilson"],
+            adjust=False,
         ).to_dicts()
         variances = ours[f"{first}.delong_var"] + ours[f"{second}.delong_var"]
         lead = accuracy["difference"] * len(df)

@@ -175,7 +175,7 @@ def test_the_four_fifths_rule(hired, verdict):
     df = pl.DataFrame({"g": list("AABB"), "y": 1, "pred": [1, 0, 1, 0]})
     df = df.with_columns(k=pl.Series([8000, 2000, hired, 10_000 - hired]))
     on = {"count": "k", "across": "g", "metrics": "recall", "scale": "ratio", "margin": 0.2}
-    found = df.clf.compare("y", "pred", **on)
+    found = df.clf.compare("y", "pred", baseline="A", **on)
     # Katz and others (1978).
     factor = np.exp(Z * np.sqrt(1 / 8000 + 1 / hired - 2 / 10_000))
     expected = [hired / 8000 * each for each in (1, 1 / factor, factor)]

@@ -149,7 +149,7 @@ def test_counts_and_tallies_give_what_their_rows_do(call):
 
 
 def test_missing_labels(call):
-    df = DF.with_columns(y=pl.when(pl.col("q") > 0.3).then("y"))
+    df = DF.with_columns(y=pl.when(pl.row_index() % 7 > 1).then("y"))
     with pytest.raises(DataError, match="'y'"):
         call(df, "explain_change", "y", "pred", **ON)
     found = call(df, "explain_change", "y", "pred", missing="drop", **ON)

@@ -299,3 +299,54 @@ def test_the_bounds_of_average_precision_are_centred_on_what_labels_would_give()
     drawn = [sk.average_precision_score(rng.random(150) < p, p) for _ in range(600)]
     row = pl.DataFrame({"p": p}).clf.estimate("p", metrics="average_precision").row(0, named=True)
     assert (row["low"] + row["high"]) / 2 == pytest.approx(np.mean(drawn), abs=0.008)
+
+
+def judged(seed, in_german):
+    """A judge's pass is right 97 times in 100 in English."""
+    rng = np.random.default_rng(seed)
+    language, judge = rng.choice(["de", "en"], 6000), rng.random(6000) < 0.8
+    chance = np.where(judge, np.where(language == "en", 0.97, in_german), 0.1)
+    return pl.DataFrame(
+        {"language": language, "judge": 1.0 * judge, "y": rng.random(6000) < chance}
+    )
+
+
+def test_a_fit_for_each_group_is_that_of_the_group_alone(call):
+    on = ON | {"metrics": ["f1", "roc_auc"], "weight": "w"}
+    found = call(NEW, "estimate", "p", by="g", fit_by="g", **on)
+    for (g,), rows in NEW.group_by("g"):
+        alone = rows.clf.estimate("p", **on | {"reference": REFERENCE.filter(g=g)})
+        assert_same(found.filter(g=g).drop("g"), alone)
+
+
+def test_fits_may_be_finer_than_the_segments():
+    known = judged(0, in_german=0.7)
+    new = judged(1, in_german=0.7).drop("y").cast({"language": pl.Categorical})
+    on = {"reference": known, "truth": "y", "metrics": "prevalence", "fit_by": "language"}
+    rates = known.group_by("language", "judge").agg(pl.mean("y"))
+    expected = new.cast({"language": pl.String}).join(rates, ["language", "judge"])["y"].mean()
+    assert new.clf.estimate("judge", **on)["value"].item() == close(expected)
+
+
+def test_segments_that_are_calibrated_differently(call):
+    on = {"truth": "y", "metrics": "prevalence", "by": "language"}
+    new, unlike = judged(1, in_german=0.7).drop("y"), judged(0, in_german=0.7)
+    with pytest.warns(DataWarning, match="where 'language' is 'de'.*fit_by='language'"):
+        warned = call(new, "estimate", "judge", reference=unlike, **on)
+    assert_same(call(new, "estimate", "judge", reference=unlike, fit_by=[], **on), warned)
+    call(new, "estimate", "judge", reference=judged(0, in_german=0.97), **on)
+    call(new, "estimate", "judge", reference=unlike.drop("language"), **on)
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ({"reference": None, "truth": None}, "needs one"),
+        ({"reference": REFERENCE.drop("g")}, "In `reference`: `fit_by`"),
+        ({"reference": REFERENCE.filter(g="east")}, "no rows where 'g' is 'north'"),
+        ({"reference": REFERENCE.filter(pl.col("y").eq(1) | pl.col("g").ne("west"))}, "one class"),
+    ],
+)
+def test_a_group_that_can_get_no_fit(more, cause):
+    with pytest.raises(DataError, match=cause):
+        NEW.clf.estimate("p", fit_by="g", **ON | more)

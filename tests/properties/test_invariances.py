@@ -40,7 +40,10 @@ CALLS = {
     "intervals": ("intervals", TWO | {"metrics": BINARY_METRICS, "bootstrap": 8}),
     "closed intervals": ("intervals", TWO | {"metrics": [*OF_COUNTS, "roc_auc", "brier"]}),
     "class intervals": ("intervals", THREE | {"metrics": [*OF_COUNTS, "roc_auc", "brier"]}),
-    "compare": ("compare", {"score": ["p", "p1"], "metrics": ["roc_auc", "accuracy", "f1"]}),
+    "compare": (
+        "compare",
+        {"score": ["p", "p1"], "metrics": ["roc_auc", "accuracy", "f1"], "adjust": True},
+    ),
     "pick": (
         "pick_threshold",
         TWO | {"minimize": "fpr", "at_least": {"recall": 0.2}, "confidence": 0.7},
@@ -155,7 +158,7 @@ def test_every_metric_has_bounds_and_can_be_compared(average, cluster, monkeypat
     bounded = bounded.filter(~pl.col("metric").is_in(["prevalence", "selection_rate"]))
     assert (bounded["low"] <= bounded["value"]).all(ignore_nulls=False)
     assert (bounded["value"] <= bounded["high"]).all(ignore_nulls=False)
-    compared = df.clf.compare("y", metrics=DIRECTED, cluster=cluster, **on)
+    compared = df.clf.compare("y", metrics=DIRECTED, cluster=cluster, adjust=True, **on)
     assert compared["p_value"].null_count() == compared["verdict"].null_count() == 0
 
 

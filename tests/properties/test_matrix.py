@@ -22,7 +22,7 @@ FEW = {"bootstrap": 5}
 NEEDS = {
     "metrics": {"metrics": BINARY_METRICS},
     "intervals": {"metrics": BINARY_METRICS, **FEW},
-    "compare": {"metrics": DIRECTED, "across": "part", **FEW},
+    "compare": {"metrics": DIRECTED, "across": "part", "adjust": False, **FEW},
     "sweep": {"metrics": OF_COUNTS},
     "estimate": {"metrics": [*OF_COUNTS, "roc_auc", "average_precision"]},
     "pick_threshold": {"maximize": "f1"},

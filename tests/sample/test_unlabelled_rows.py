@@ -1,0 +1,55 @@
+"""`missing="drop"` warns where the rows without a label are many, and unlike the others."""
+
+import numpy as np
+import polars as pl
+import pytest
+from support import CLASS_SCORES, predictions
+
+from polars_clfeval import DataWarning, tally
+
+DF = predictions(2000).with_columns(lot=np.random.default_rng(1).random(2000))
+CALLS = [
+    ("metrics", {"score": "p"}),
+    ("metrics", {"pred": "pred"}),
+    ("confusion", {"score": "p"}),
+    ("intervals", {"score": "p", "metrics": "recall"}),
+    ("roc", {"score": "p", "by": "g"}),
+    ("sweep", {"score": "p", "thresholds": [0.5]}),
+    ("find_errors", {"score": "p"}),
+]
+
+
+def labelled_where(condition, df=DF):
+    return df.with_columns(y=pl.when(condition).then("y"))
+
+
+BY_SCORE, AT_RANDOM = labelled_where(pl.col("p") > 0.4), labelled_where(pl.col("lot") > 0.6)
+
+
+@pytest.mark.parametrize(("method", "given"), CALLS)
+def test_rows_labelled_for_their_score(call, method, given):
+    with pytest.warns(DataWarning, match=f"{BY_SCORE['y'].is_null().mean():.0%} of the") as warned:
+        call(BY_SCORE, method, "y", missing="drop", **given)
+    assert len(warned) == 1
+    call(BY_SCORE, method, "y", missing="drop", weight=pl.lit(1), **given)
+    call(AT_RANDOM, method, "y", missing="drop", **given)
+
+
+def test_in_a_report_a_tally_and_class_scores():
+    three = labelled_where(pl.col("p0") > 0.2, predictions(2000, classes=3))
+    for warns in (
+        lambda: BY_SCORE.clf.report("y", score="p", missing="drop"),
+        lambda: tally(BY_SCORE, "y", score="p", digits=1).clf.roc("y", "p", missing="drop"),
+        lambda: three.clf.roc("y", CLASS_SCORES, missing="drop"),
+    ):
+        with pytest.warns(DataWarning, match="labelled rows alone") as warned:
+            warns()
+        assert len(warned) == 1
+
+
+def test_few_rows_or_whole_segments_need_no_warning():
+    few = labelled_where(pl.col("p") > pl.col("p").quantile(0.15))
+    assert few.clf.metrics("y", score="p", missing="drop")["n_dropped"].item() > 250
+    is_high = (pl.col("p") > 0.5).alias("is high")
+    unevenly = labelled_where(pl.col("lot") < pl.when(is_high).then(0.9).otherwise(0.2))
+    assert len(unevenly.clf.metrics("y", score="p", by=is_high, missing="drop")) == 2
