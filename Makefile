@@ -52,6 +52,7 @@ bench-memory: .venv-bench/ready
 simulate: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/simulate.py
 	.venv-bench/bin/python benchmarks/simulate_monitoring.py
+	.venv-bench/bin/python benchmarks/simulate_warnings.py
 
 # An environment per extra of the same name.
 .venv-%/ready: pyproject.toml

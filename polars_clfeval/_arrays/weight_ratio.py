@@ -5,44 +5,74 @@ one negative in 200 was kept, it is 1/200.
 """
 
 import numpy as np
+import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._arrays.runs import Runs, group_sum
+from polars_clfeval._compat import shifted
+
+WEIGHT_RATIO = "weight ratio"
+
+
+def with_weight_ratio(
+    ranked: pl.LazyFrame,
+    score: pl.Expr,
+    is_positive: pl.Expr,
+    weight: pl.Expr,
+    copies: pl.Expr,
+    curve: str | None,
+) -> pl.LazyFrame:
+    """Give each row its curve's WEIGHT_RATIO. Rows stand in order of `curve` and score.
+
+    That is the geometric mean of how far each positive's weight lies from the nearest negatives'.
+    It is null where the scores of the two sides do not overlap.
+    """
+
+    def in_curve(values: pl.Expr) -> pl.Expr:
+        return values.over(curve) if curve else values
+
+    log_weight, lightest, heaviest = map(pl.col, ("log weight", "lightest", "heaviest"))
+    starts_tie = (score != shifted(score, 1)).fill_null(True)
+    ranked = ranked.with_columns(weight.log().alias("log weight"), tie=starts_tie.cum_sum())
+    of_negatives = pl.when(~is_positive).then(log_weight)
+    ranked = ranked.with_columns(
+        lightest=of_negatives.min().over("tie"), heaviest=of_negatives.max().over("tie")
+    )
+    # The nearest ties above and below that hold a negative. A row's own tie may be both.
+    above, below = in_curve(lightest.forward_fill()), in_curve(lightest.backward_fill())
+    ranked = ranked.with_columns(
+        counted=pl.when(is_positive, above.is_not_null(), below.is_not_null()).then(copies),
+        lightest=pl.min_horizontal(above, below),
+        heaviest=pl.max_horizontal(
+            in_curve(heaviest.forward_fill()), in_curve(heaviest.backward_fill())
+        ),
+    )
+    # At the edge of a stratum the negatives' weights differ. One within their range shows no gap.
+    gap, counted = log_weight - log_weight.clip(lightest, heaviest), pl.col("counted")
+    ratio = in_curve((gap * counted).sum() / counted.sum()).exp().fill_nan(None)
+    ranked = ranked.with_columns(ratio.alias(WEIGHT_RATIO))
+    return ranked.drop("log weight", "tie", "lightest", "heaviest", "counted")
 
 
 def weight_ratio(obs: Observations, label: int) -> Array:
-    """A value per segment. NaN where the scores of the class and the rest do not overlap."""
-    if obs.weight is None or not len(obs) or obs.weight.min() == obs.weight.max():
-        return np.ones(obs.n_segments)
-    return obs.layouts.get_or(("weight ratio", label), lambda: _from_neighbours(obs, label))
+    """The same from arrays, with a value per segment and NaN for null."""
 
+    def find() -> Array:
+        ranked = ranking(obs, label)
+        columns = {
+            "score": ranked.score,
+            "is_positive": ranked.is_positive,
+            "weight": ranked.in_order(np.asarray(obs.weight)),
+            "copies": 1.0 if obs.count is None else ranked.in_order(obs.count),
+        }
+        rows = pl.LazyFrame(columns | {"segment": ranked.segments.numbers()})
+        # An opening holds no row. As nulls it keeps two segments' ties apart.
+        rows = rows.with_columns(pl.when(pl.col("weight") > 0).then(pl.col(*columns)))
+        score, is_positive, weight, copies = map(pl.col, columns)
+        curve = "segment" if obs.n_segments > 1 else None
+        found = with_weight_ratio(rows, score, is_positive, weight, copies, curve)
+        ratios = found.select(WEIGHT_RATIO).collect(engine="in-memory").to_series()
+        return ratios.gather(ranked.segments.first).to_numpy()
 
-def _from_neighbours(obs: Observations, label: int) -> Array:
-    """The geometric mean of how far each positive's weight lies from the nearest negatives'."""
-    ranked = ranking(obs, label)
-    ties = Runs(np.append(0, ranked.at_points(np.arange(len(ranked.score))) + 1))
-    is_negative = ranked.in_order(~obs.is_true(label))
-    log_weight = ranked.in_order(np.log(np.asarray(obs.weight)))
-    heaviest = ties.max(np.where(is_negative, log_weight, -np.inf))
-    lightest = -ties.max(np.where(is_negative, -log_weight, -np.inf))
-    negatives = np.flatnonzero(np.isfinite(heaviest))
-    if not len(negatives):
-        return np.full(obs.n_segments, np.nan)
-
-    # For each positive, the nearest ties above and below that hold a negative. It may be its own.
-    positives = ties.numbers()[ranked.is_positive]
-    above, below = negatives.searchsorted(positives, "right") - 1, negatives.searchsorted(positives)
-    neighbours = negatives.take([above, below], mode="clip")
-    segment = ranked.points.numbers()
-    is_between = (above >= 0) & (below < len(negatives))
-    is_between &= (segment[neighbours] == segment[positives]).all(axis=0)
-
-    # At the edge of a stratum the negatives' weights differ. One within their range shows no gap.
-    own = log_weight[ranked.is_positive]
-    gap = own - own.clip(lightest[neighbours].min(axis=0), heaviest[neighbours].max(axis=0))
-    copies = 1.0 if obs.count is None else ranked.in_order(obs.count)[ranked.is_positive]
-    counted = copies * is_between
-    total = group_sum(segment[positives], obs.n_segments, gap * counted)
-    return np.asarray(np.exp(total / group_sum(segment[positives], obs.n_segments, counted)))
+    return obs.layouts.get_or(("weight ratio", label), find)

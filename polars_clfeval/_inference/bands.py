@@ -21,6 +21,7 @@ from polars_clfeval._arrays.numbers import (
     where,
 )
 from polars_clfeval._arrays.runs import blocks
+from polars_clfeval._arrays.weight_ratio import WEIGHT_RATIO
 from polars_clfeval._errors import DataError
 from polars_clfeval._inference.bounds import critical_value, wilson
 from polars_clfeval._inference.clustered_sweep import N_CLUSTERS, cluster_squares, clustered_sweep
@@ -39,7 +40,7 @@ from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.counted import CountMetric, Formula, Share, gradient
 from polars_clfeval._plans.entries import SQUARED, UNWEIGHTED
 from polars_clfeval._plans.grid import Grid
-from polars_clfeval._plans.sweep import WEIGHT_RATIO, Sweep, sweeps
+from polars_clfeval._plans.sweep import Sweep, sweeps
 from polars_clfeval._schemas import COUNTS
 
 # A metric, or what makes one of the thresholds.

@@ -14,13 +14,13 @@ import polars as pl
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import Ranking, ranking
-from polars_clfeval._arrays.weight_ratio import weight_ratio
+from polars_clfeval._arrays.weight_ratio import WEIGHT_RATIO, weight_ratio
 from polars_clfeval._inference.variance import count_clusters
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._plans.entries import SQUARED, UNWEIGHTED
 from polars_clfeval._plans.execution import Part, computed_plan
 from polars_clfeval._plans.grid import WIDTH
-from polars_clfeval._plans.sweep import CURVE, WEIGHT_RATIO, Sweep, curve_classes
+from polars_clfeval._plans.sweep import CURVE, Sweep, curve_classes
 from polars_clfeval._sample.sample import Sample
 from polars_clfeval._schemas import COUNTS, fields
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.weight_ratio import weight_ratio
+from polars_clfeval._arrays.weight_ratio import WEIGHT_RATIO, with_weight_ratio
 from polars_clfeval._compat import EXPLODE, in_batches, shifted
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Frame
@@ -25,6 +25,8 @@ from polars_clfeval._plans.entries import (
     POSITIVE,
     SCORE,
     SIGN,
+    SQUARED,
+    UNWEIGHTED,
     Entries,
     filtered,
     stacked,
@@ -36,8 +38,6 @@ from polars_clfeval._schemas import fields
 
 # The number of a curve.
 CURVE = "curve"
-# For the variance under weights: the `weight_ratio` of a curve.
-WEIGHT_RATIO = "weight ratio"
 TP, FP = pl.col("tp"), pl.col("fp")
 
 
@@ -86,10 +86,12 @@ def sweeps(
     pooled = average == "micro"
     every_class = bool(average or request.average_over)
     used = [request.scores_in_use(scores, every_class) for scores in request.scores]
-    if merged_on is None or request.abstain is not None or _needs_weight_ratio(request):
+    # Bins would hide how the classes' weights compare at the same score.
+    needs_each_score = request.needs.variance and request.weight is not None
+    if merged_on is None or request.abstain is not None or needs_each_score:
         request = read_once(request)
         rows = request.counted_rows()
-        cells = request.selected() if _needs_weight_ratio(request) else merged_cells(request, rows)
+        cells = merged_cells(request, rows)
         models = [
             Entries.from_rows(usable_rows(rows, model, request), scores, request, pooled)
             for model, scores in zip(request.models, used, strict=True)
@@ -105,11 +107,6 @@ def sweeps(
             Entries.from_bins(*own, request, pooled) for own in zip(own_bins, used, strict=True)
         ]
     return accumulated(_checked_openings(cells, request, used, average), models, request)
-
-
-def _needs_weight_ratio(request: Request) -> bool:
-    """Python finds it, and so must see the rows."""
-    return request.needs.variance and request.weight is not None
 
 
 def usable_rows(rows: pl.LazyFrame, model: Model, request: Request) -> pl.LazyFrame:
@@ -170,26 +167,22 @@ def _checked_openings(
                 POSITION: positions_of,
                 WIDTH: np.take(widths, positions_of, mode="clip"),
             }
-            if _needs_weight_ratio(request) and classes:
-                ratios = [weight_ratio(answers.obs, label) for label in classes]
-                columns[WEIGHT_RATIO] = np.stack(ratios, axis=-1)
             constants = {MODEL: model, SCORE: None, "tp": 0, "fp": 0}
             yield Part(model, np.arange(obs.n_segments).repeat(len(classes)), columns | constants)
 
     columns = request.label_field + fields(pl.Int32, MODEL, POSITION, WIDTH)
     columns += request.layout_fields((SCORE, "tp", "fp"))
-    if _needs_weight_ratio(request):
-        columns += fields(pl.Float64, WEIGHT_RATIO)
     return computed_plan(request, cells, columns, compute)
 
 
 def _one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
     """The opening joins last, so that two curves share the sums as well as the sort."""
     sums = _sum_names(entries)
-    points = _running_sums(entries.descending(), entries).select(SCORE, *sums)
+    ratio = [WEIGHT_RATIO] if SQUARED in entries.amounts else []
+    points = _running_sums(entries.descending(), entries).select(SCORE, *sums, *ratio)
     opening = opening.with_columns(**dict.fromkeys(sums[2:], 0.0)) if sums[2:] else opening
     points = pl.concat([opening, points], how="diagonal_relaxed")
-    keys = pl.exclude(SCORE, *sums).head(1).first()
+    keys = [pl.exclude(SCORE, *sums, *ratio).head(1).first(), *map(pl.max, ratio)]
     return Sweep(points.with_columns(keys, **_left_below(sums, pl.Expr.max)), is_one_curve=True)
 
 
@@ -245,4 +238,8 @@ def _running_sums(
         # Taking off the earlier curves' sum afterwards would round a light curve away.
         sums = sums.over(within, mapping_strategy="explode") if within else sums
         summed = ranked.with_columns(**added).with_columns(sums)
+    if SQUARED in entries.amounts:
+        copies = pl.col(f"{UNWEIGHTED}amount")
+        weight = pl.col("amount") / copies
+        summed = with_weight_ratio(summed, pl.col(SCORE), pl.col(POSITIVE), weight, copies, within)
     return summed.filter((pl.col(SCORE) != shifted(pl.col(SCORE), -1)).fill_null(True))
