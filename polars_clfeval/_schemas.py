@@ -15,6 +15,9 @@ Layout: TypeAlias = tuple[str, ...]
 METRICS = "..."
 COUNTS = ("tp", "fp", "fn", "tn")
 BOUNDS = ("low", "high")
+# Columns that only some arguments add.
+AFTER_N = ("runs", "coverage", "n_dropped")
+AFTER_BOUNDS = ("run_values",)
 
 CONFUSION = (*COUNTS, "support", METRICS)
 MATRIX = ("truth", "pred", "count")
@@ -43,6 +46,7 @@ COMPARE = (
 COMPARE_RATIO = tuple("ratio" if name == "difference" else name for name in COMPARE)
 COVERAGE = ("threshold", "coverage", "accuracy", "aurc")
 SLICES = ("slice", "metric", "n", "value", "rest", "difference", *BOUNDS, "p_adjusted")
+LOSING_SLICES = ("baseline", *SLICES[:4], "baseline_value", *SLICES[4:])
 FIT = ("metric", "train", "held_out", "gap", *BOUNDS, "best", "verdict")
 SELECTION = ("metric", "train", "held_out", "test", *BOUNDS)
 DRIFT = ("baseline", "column", "n", "psi", "distance", "p_value", "p_adjusted", "verdict")
@@ -52,7 +56,8 @@ ESTIMATE = ("metric", "n", "value", *BOUNDS)
 LAYOUTS = (
     *(CONFUSION, MATRIX, NORMALISED_MATRIX, AVERAGES, PER_CLASS),
     *(ROC, PR, SWEEP, GAIN, DECISION, CALIBRATION, COVERAGE),
-    *(INTERVALS, COMPARE, COMPARE_RATIO, SLICES, FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),
+    *(INTERVALS, COMPARE, COMPARE_RATIO, SLICES, LOSING_SLICES),
+    *(FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),
 )
 
 _TEXTS = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
@@ -71,8 +76,9 @@ def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
 
 def names_in(layout: Layout) -> set[str]:
     """Every column that a layout may give, but for the metrics."""
-    after_n = {"n_dropped", "coverage"} if "n" in layout else set()
-    return {*layout, *after_n} - {METRICS}
+    after_n = AFTER_N if "n" in layout else ()
+    last = AFTER_BOUNDS if "ci_method" in layout else ()
+    return {*layout, *after_n, *last} - {METRICS}
 
 
 def fields_of(

@@ -1,5 +1,8 @@
 """Where a model should decline to answer, and the rows on which it went wrong."""
 
+from functools import partial
+from typing import Any
+
 from polars_clfeval._api.base import Namespace, advising
 from polars_clfeval._inputs.arguments import (
     Abstain,
@@ -14,7 +17,9 @@ from polars_clfeval._inputs.arguments import (
     parse,
 )
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.long_form import LongForm
 from polars_clfeval._inputs.thresholds import IntoThreshold
+from polars_clfeval._plans.execution import in_wide_form
 from polars_clfeval._results import curves, errors
 
 
@@ -101,7 +106,10 @@ class AnswerMethods(Namespace[FrameT]):
         *,
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
+        baseline: Any = None,
         top: int = 100,
+        model: IntoColumn | None = None,
+        id: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -128,8 +136,15 @@ class AnswerMethods(Namespace[FrameT]):
         threshold
             A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        baseline
+            A model's name. Only the rows that it gets right are then given: those that another
+            model broke.
         top
             How many rows to give for each segment and model.
+        model
+            Where the models are in rows: the column that says whose prediction a row is.
+        id
+            With `model`: the columns that say which case a row is of.
         by
             The columns whose values are segments.
         positive
@@ -171,5 +186,8 @@ class AnswerMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(errors.find_errors(request, top))
+        request = errors.with_own_rows(parse(self._frame, shared, truth, pred, score, threshold))
+        long = LongForm.parse(request, model, id, None)
+        model_column = long.model.name if long and long.model and long.model.is_stored else None
+        found = partial(errors.find_errors, top=top, baseline=baseline, model_column=model_column)
+        return self._alike(in_wide_form(request, long, found, baseline))

@@ -14,6 +14,7 @@ from polars_clfeval._inputs.arguments import (
     parse,
 )
 from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.long_form import LongForm
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics
@@ -37,6 +38,9 @@ class ReportMethod(Namespace[FrameT]):
         features: IntoColumns | None = None,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
+        model: IntoColumn | None = None,
+        id: IntoColumns | None = None,
+        run: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -82,6 +86,13 @@ class ReportMethod(Namespace[FrameT]):
             The confidence level of the bounds.
         cluster
             Rows that share its value are dependent, such as one patient's.
+        model
+            Where the models are in rows: the column that says whose prediction a row is.
+        id
+            With `model` or `run`: the columns that say which case a row is of.
+        run
+            The columns that tell fits apart, such as a seed and a fold. Values are then means over
+            the runs, and bounds are for the way of training.
         by
             The columns whose values are segments.
         positive
@@ -134,4 +145,7 @@ class ReportMethod(Namespace[FrameT]):
             average_over,
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        return build(request, title, metrics, average, features, level, Progress(progress))
+        columns = request.source.keys(features, "features")
+        if long := LongForm.parse(request, model, id, run, columns):
+            request = long.widened(long.selected().lazy().collect())
+        return build(request, title, metrics, average, columns, level, Progress(progress))

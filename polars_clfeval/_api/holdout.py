@@ -227,6 +227,9 @@ class HoldoutMethods(Namespace[FrameT]):
     ) -> FrameT:
         """The candidate that is best on the held-out rows, with its test value and bounds.
 
+        This is for one split into training, validation and test rows. For cross-validation or
+        several seeds, use `compare` with `run=` and baseline="best".
+
         Parameters
         ----------
         truth

@@ -21,19 +21,23 @@ from polars_clfeval._inputs.arguments import (
     parse,
     pred_for,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.long_form import LongForm
+from polars_clfeval._inputs.request import Request
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
+from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
+from polars_clfeval._plans.execution import in_wide_form
 from polars_clfeval._progress import Progress
+from polars_clfeval._sample.baselines import Baseline, is_best
 
 
 class InferenceMethods(Namespace[FrameT]):
     @advising
     def intervals(
         self,
-        truth: IntoTruth = "y_true",
+        truth: IntoTruth | None = "y_true",
         pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
@@ -47,6 +51,8 @@ class InferenceMethods(Namespace[FrameT]):
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
+        id: IntoColumns | None = None,
+        run: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -64,7 +70,8 @@ class InferenceMethods(Namespace[FrameT]):
         ----------
         truth
             The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
+            `selection_rate` is the one metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -97,6 +104,11 @@ class InferenceMethods(Namespace[FrameT]):
             The seed of the resamples.
         cluster
             Rows that share its value are dependent, such as one patient's.
+        id
+            With `run`: the columns that say which case a row is of.
+        run
+            The columns that tell fits apart, such as a seed and a fold. Values are then means over
+            the runs, and bounds are for the way of training.
         by
             The columns whose values are segments.
         positive
@@ -127,7 +139,8 @@ class InferenceMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per metric. Columns: `by`, `model` if there are several, `label` if
             `average=None`, `metric, n, value, se, low, high, ci_method`. Under `missing="drop"`,
-            `n_dropped` follows `n`.
+            `n_dropped` follows `n`. Under `run`, `n` counts cases, `runs` follows it, and
+            `run_values` lists each run's value.
 
         Examples
         --------
@@ -149,16 +162,23 @@ class InferenceMethods(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.parse(request, metrics, average, zero_division)
-        published = published_methods(ci_method, evaluation)
-        options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
-        return self._alike(intervals.intervals(evaluation, options))
+        request = parse(
+            self._frame, shared, truth, pred, score, threshold, cluster, may_lack_truth=True
+        )
+        chosen = None if metrics is None else several_metrics(metrics)
+
+        def bounded(wide: Request) -> Frame:
+            evaluation = Evaluation.parse(wide, chosen, average, zero_division)
+            published = published_methods(ci_method, evaluation)
+            options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+            return intervals.intervals(evaluation, options)
+
+        return self._alike(in_wide_form(request, LongForm.parse(request, None, id, run), bounded))
 
     @advising
     def compare(
         self,
-        truth: IntoTruth = "y_true",
+        truth: IntoTruth | None = "y_true",
         pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
@@ -168,7 +188,7 @@ class InferenceMethods(Namespace[FrameT]):
         average_over: Labels | None = None,
         zero_division: float | None = None,
         baseline: Any = None,
-        across: IntoColumn | None = None,
+        across: IntoColumns | None = None,
         margin: float | Mapping[Any, float] = 0.0,
         adjust: bool | None = None,
         scale: Literal["difference", "ratio"] = "difference",
@@ -177,6 +197,9 @@ class InferenceMethods(Namespace[FrameT]):
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
+        model: IntoColumn | None = None,
+        id: IntoColumns | None = None,
+        run: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -194,7 +217,8 @@ class InferenceMethods(Namespace[FrameT]):
         ----------
         truth
             The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
+            `selection_rate` is the one metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -220,15 +244,17 @@ class InferenceMethods(Namespace[FrameT]):
             The name of a model, or a value of `across`; a date may be text. Default: the first
             model, or the first group in sorted order. With `across`, a list of values or a Boolean
             expression pools those rows, and each group is compared without its share of them.
+            "best" picks the best model or group for each segment and metric.
         across
-            Compare the groups of this column, in place of models.
+            Compare the groups of this column, in place of models. Of several columns the groups are
+            intersections, and a dict names one.
         margin
             How much worse than the baseline still counts as "non_inferior". Of a ratio, 0.2 allows
             four fifths, or five fourths where less is better. A dict gives each metric its own,
             and 0 to those left out.
         adjust
             Whether "better" and "worse" need `p_adjusted` to be under 1 − `level` too. Default:
-            False, with a warning where that makes a difference.
+            True against "best", else False with a warning where that makes a difference.
         scale
             "ratio" gives `ratio`, the value over the baseline's, in place of `difference`.
         level
@@ -242,6 +268,13 @@ class InferenceMethods(Namespace[FrameT]):
             The seed of the resamples.
         cluster
             Rows that share its value are dependent, such as one patient's.
+        model
+            Where the models are in rows: the column that says whose prediction a row is.
+        id
+            With `model` or `run`: the columns that say which case a row is of.
+        run
+            The columns that tell fits apart, such as a seed and a fold. Values are then means over
+            the runs, and bounds are for the way of training.
         by
             The columns whose values are segments.
         positive
@@ -274,6 +307,8 @@ class InferenceMethods(Namespace[FrameT]):
             there are several, `across`, `label` if `average=None`, `baseline, metric, n, value,
             baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method`. A
             verdict is "better", "worse" (by more than `margin`), "non_inferior" or "inconclusive".
+            Against "best", the best has a row too, with the verdict "best". Under `run`, `runs`
+            follows `n`, and `run_values` lists each run's difference or ratio.
 
         Examples
         --------
@@ -295,14 +330,23 @@ class InferenceMethods(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.parse(request, metrics, average, zero_division)
-        published = published_methods(
-            ci_method, evaluation, "models" if across is None else "groups"
+        request = parse(
+            self._frame, shared, truth, pred, score, threshold, cluster, may_lack_truth=True
         )
-        options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
-        rules = Verdicts.parse(evaluation.metrics, level, margin, scale, adjust)
-        return self._alike(compare.compare(evaluation, options, baseline, across, rules))
+        chosen = None if metrics is None else several_metrics(metrics)
+        groups = None if across is None else Baseline.parse_for_compare(request, across, baseline)
+
+        def compared(wide: Request) -> Frame:
+            evaluation = Evaluation.parse(wide, chosen, average, zero_division)
+            published = published_methods(ci_method, evaluation, "groups" if groups else "models")
+            options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+            rules = Verdicts.parse(
+                evaluation.metrics, level, margin, scale, adjust, is_best(baseline), wide.has_truth
+            )
+            return compare.compare(evaluation, options, groups or baseline, rules)
+
+        long = LongForm.parse(request, model, id, run, groups.keys if groups else [])
+        return self._alike(in_wide_form(request, long, compared, baseline))
 
     @advising
     def pick_threshold(
@@ -410,11 +454,14 @@ class InferenceMethods(Namespace[FrameT]):
         metric: IntoMetric | None = None,
         average: Average = "auto",
         average_over: Labels | None = None,
+        baseline: Any = None,
         max_depth: int = 2,
         min_size: int = 50,
         top: int = 50,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
+        model: IntoColumn | None = None,
+        id: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -452,6 +499,9 @@ class InferenceMethods(Namespace[FrameT]):
         average_over
             The classes that the average runs over, as all but a background class. Every row still
             counts. Default: all of them.
+        baseline
+            A model's name. The slices are then those where another model is worse than it, and by
+            more than on the rest.
         max_depth
             The most features in one slice.
         min_size
@@ -462,6 +512,10 @@ class InferenceMethods(Namespace[FrameT]):
             The confidence with which a slice must be worse.
         cluster
             Rows that share its value are dependent, such as one patient's.
+        model
+            Where the models are in rows: the column that says whose prediction a row is.
+        id
+            With `model`: the columns that say which case a row is of.
         by
             The columns whose values are segments.
         positive
@@ -492,7 +546,8 @@ class InferenceMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per slice, worst first. Columns: `by`, `model` if there are several, `slice,
             metric, n, value, rest, difference, low, high, p_adjusted`, and each feature's condition
-            or null.
+            or null. With a baseline, its name comes before `slice` and `baseline_value` after
+            `value`. Then `difference` is from that, and `rest` is the difference on the other rows.
 
         Examples
         --------
@@ -514,9 +569,13 @@ class InferenceMethods(Namespace[FrameT]):
             average_over,
         )
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.parse_one(request, metric, average)
-        return self._alike(
-            slices.find_slices(
-                evaluation, features, max_depth, min_size, top, level, Progress(progress)
+        columns = request.source.keys(features, "features")
+
+        def found(wide: Request) -> Frame:
+            evaluation = Evaluation.parse_one(wide, metric, average)
+            return slices.find_slices(
+                evaluation, columns, max_depth, min_size, top, level, Progress(progress), baseline
             )
-        )
+
+        long = LongForm.parse(request, model, id, None, columns)
+        return self._alike(in_wide_form(request, long, found, baseline))

@@ -186,7 +186,7 @@ class TableMethods(Namespace[FrameT]):
     @advising
     def metrics(
         self,
-        truth: IntoTruth = "y_true",
+        truth: IntoTruth | None = "y_true",
         pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
@@ -211,7 +211,8 @@ class TableMethods(Namespace[FrameT]):
         ----------
         truth
             The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
+            `selection_rate` is the one metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -281,13 +282,15 @@ class TableMethods(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold)
+        request = parse(self._frame, shared, truth, pred, score, threshold, may_lack_truth=True)
         return self._alike(
             tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
         )
 
     def table(self, digits: int = 3) -> pl.DataFrame:
-        """A result of `metrics`, `intervals` or `compare` as a wide table of text, for a paper.
+        """A result as a wide table of text, for a paper.
+
+        It takes those of `confusion`, `confusion_matrix`, `metrics`, `intervals` and `compare`.
 
         Parameters
         ----------
@@ -297,8 +300,10 @@ class TableMethods(Namespace[FrameT]):
         Returns
         -------
         DataFrame
-            A row per segment, model and class, and a column per metric. Of `compare` it shows the
-            difference or the ratio. A lazy result is collected, as its rows name the columns.
+            A row per segment, model and class, and a column per metric. Of `compare` that holds
+            the difference or the ratio, and both values and the verdict follow it. Against "best"
+            it is a leaderboard, sorted by the first metric. A lazy result is collected, as its rows
+            name the columns.
 
         Examples
         --------

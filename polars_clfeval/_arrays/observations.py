@@ -132,6 +132,15 @@ class Observations(Rows):
         own = self.layouts.get_or(key, make)
         return self.sums.get_or(key, lambda: own.reweighted(self.total_weight))
 
+    def by_run(self) -> "Observations":
+        """With a segment for each segment and run."""
+
+        def split() -> Observations:
+            segment = self.within_segment(np.asarray(self.run), self.n_runs)
+            return self.grouped(segment, self.n_segments * self.n_runs)
+
+        return self._variant("by run", split)
+
     def as_probabilities(self) -> "Observations":
         """With the scores held within [0, 1], which rounding may have left. Ranks use the given."""
 

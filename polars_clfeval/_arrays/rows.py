@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from polars_clfeval._arrays.numbers import Array, effective_size
-from polars_clfeval._arrays.runs import Runs, group_sum
+from polars_clfeval._arrays.runs import Runs, compact, group_sum
 
 Value = TypeVar("Value")
 
@@ -31,6 +31,10 @@ class Rows:
     # What a row adds to a total: weight times count. A bootstrap gives it the axes (resample, row).
     total_weight: Array | None = None
     cluster: Array | None = None
+    # Which of `n_runs` fits made the prediction, and for which case.
+    n_runs: int = 1
+    run: Array | None = None
+    case: Array | None = None
     # Work that holds for any weights, such as a sort, and work that holds for these.
     layouts: Memo = field(default_factory=Memo)
     sums: Memo = field(default_factory=Memo)
@@ -69,11 +73,16 @@ class Rows:
 
     def _taken(self, rows: Array) -> dict[str, Any]:
         n_rows = int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
-        names = "segment", "weight", "count", "total_weight", "cluster"
+        names = "segment", "weight", "count", "total_weight", "cluster", "run", "case"
         return {"n_rows": n_rows} | {name: taken(getattr(self, name), rows) for name in names}
 
     def grouped(self, segment: Array | None, n_segments: int = 1) -> Self:
         return self.changed(segment=None if n_segments == 1 else segment, n_segments=n_segments)
+
+    def merged_segments(self, group: Array, n_groups: int) -> Self:
+        """`group` has each segment's new number."""
+        group = group.astype(np.min_scalar_type(-n_groups))
+        return self.grouped(np.broadcast_to(self.per_row(group), len(self)), n_groups)
 
     def with_empty_segment(self) -> Self:
         segment = np.zeros(len(self), np.int8) if self.segment is None else self.segment
@@ -114,6 +123,12 @@ class Rows:
         if weighed is None:
             return np.full(self.n_segments, float(len(self)))
         return np.asarray(weighed.sum(axis=-1, keepdims=True, dtype=np.float64))
+
+    def n_distinct(self, codes: Array) -> Array:
+        """How many different codes the rows of each segment have."""
+        span = 1 + int(codes.max(initial=0))
+        used = compact(self.within_segment(codes, span), self.n_segments * span)[0]
+        return group_sum(used.astype(np.int64) // span, self.n_segments)
 
     def effective_size(self) -> Array:
         """For each segment."""

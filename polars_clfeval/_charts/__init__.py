@@ -36,6 +36,9 @@ _KINDS = {
     "coverage": Kind(curves.coverage, schemas.COVERAGE, "threshold coverage accuracy"),
     "calibration": Kind(calibration.reliability, schemas.CALIBRATION, "predicted observed"),
     "confusion_matrix": Kind(matrix.heat_map, schemas.NORMALISED_MATRIX, "truth pred count"),
+    "losing_slices": Kind(
+        values.slices, schemas.LOSING_SLICES, "slice baseline baseline_value difference"
+    ),
     "slices": Kind(values.slices, schemas.SLICES, "slice value rest difference"),
     "compare": Kind(values.differences, schemas.COMPARE, "baseline metric difference"),
     "ratio": Kind(values.ratios, schemas.COMPARE_RATIO, "baseline metric ratio"),

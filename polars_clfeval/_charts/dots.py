@@ -29,6 +29,8 @@ class Dots:
     is_log: bool = False
     # Whether a value is a bar from zero, and each panel has rows of its own.
     are_bars: bool = False
+    # Whether each panel has its rows in an order of its own.
+    ranks_rows: bool = False
 
     def draw(self, result: Result, keys: list[str]) -> Chart:
         metric = [result.metric] if result.metric else []
@@ -53,6 +55,10 @@ class Dots:
         ):
             result = result.limited(each, most, what)
         rows = result.named(row=row, color=color, facet=facet).hstack(self._drawn(result.values))
+        if self.ranks_rows:
+            rows = rows.with_columns(row_order=pl.row_index())
+        if "run_values" in rows.columns:
+            result = result.noted("Ticks: the single runs")
         is_stacked = is_list and not facet and "is_share" in rows.columns
         if is_stacked:
             # A likelihood ratio of 40 would flatten the shares on its axis.
@@ -82,6 +88,10 @@ class Dots:
             pl.when(pl.col(name) > least, pl.col(name).is_finite()).then(name)
             for name in ("value", "low", "high")
         )
+        if "run_values" in values.columns:
+            each = pl.element().filter(pl.element() > least, pl.element().is_finite())
+            texts = pl.col("run_values").list.eval(each.round_sig_figs(5).cast(pl.String))
+            values = values.with_columns(texts.list.join(" ").fill_null(""))
         return values.with_columns(
             caption=pl.Series(captions, dtype=pl.String),
             remark=remark,
@@ -99,9 +109,11 @@ class Dots:
         if is_stacked:
             return Panels(WIDTH, step, 1, "xy", are_named=False)
         label, *beside = (max(map(len, rows[n]), default=0) for n in ("row", "caption", "remark"))
-        fit = max((PAGE - LETTER * label) // (WIDTH + 5 * max(beside) + 30), 1)
+        # Panels with rows of their own each carry the labels.
+        scales, own, shared = ("xy", label, 0) if self.ranks_rows else ("x", 0, label)
+        fit = max((PAGE - LETTER * shared) // (WIDTH + LETTER * own + 5 * max(beside) + 30), 1)
         columns = 2 if rows["facet"].n_unique() == 4 and fit == 3 else min(fit, 4)
-        return Panels(WIDTH, step, *((1, "y") if self.are_bars else (columns, "x")))
+        return Panels(WIDTH, step, *((1, "y") if self.are_bars else (columns, scales)))
 
     def _layers(
         self, rows: pl.DataFrame, x_title: str | None, legend: str, span: int, from_zero: bool
@@ -143,6 +155,12 @@ class Dots:
                     opened = bar.transform_filter(f"datum.opens_{side}")
                     layers.append(opened.encode(x=f"{side}:Q", x2=alt.value(edge)))
         layers[0] = layers[0].add_params(picked)
+        if "run_values" in rows.columns:
+            runs = coloured.transform_filter("datum.run_values").transform_calculate(
+                run="split(datum.run_values, ' ')"
+            )
+            runs = runs.transform_flatten(["run"]).transform_calculate(run="toNumber(datum.run)")
+            layers.append(runs.mark_tick(size=12, thickness=1, fillOpacity=0.45).encode(x="run:Q"))
         beside: dict[str, Any] = {"align": "left", "x": "width", "dx": 6, "fontSize": 10}
         has_remarks = (rows["remark"] != "").any()
         layers += guides(rows, "x")

@@ -7,8 +7,9 @@ import polars as pl
 
 from polars_clfeval._charts import style
 from polars_clfeval._charts.layout import Panels, finish
-from polars_clfeval._charts.names import REST, numbered, shortened, text_of
+from polars_clfeval._charts.names import numbered, shortened, text_of
 from polars_clfeval._charts.result import Result
+from polars_clfeval._results.text import REST
 
 MAX_CLASSES, MAX_CELLS = 30, 5_000
 # Among more classes than this, zeros are not printed, so that the confusions stand out.

@@ -8,8 +8,6 @@ from typing import Any
 import polars as pl
 
 LONGEST = 44
-# The label of the classes that `positive=` merges.
-REST = "(any other)"
 
 _PLAIN = """accuracy precision recall balanced_accuracy specificity sensitivity prevalence
 selection_rate average_precision log_loss diagnostic_odds_ratio gini calibration_intercept

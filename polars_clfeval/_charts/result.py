@@ -77,6 +77,8 @@ class Result:
         values = pl.DataFrame([self.numbers(column).fill_nan(None).alias("value"), *others])
         blank = pl.Series(dtype=pl.String).clear(len(values)).fill_null("")
         result = replace(self, values=values.with_columns(remark=blank, metric=blank))
+        if self.frame.schema.get("run_values") == pl.List(pl.Float64):
+            result = result.with_values(self["run_values"])
         return (
             result._with_metric("metric")
             if "metric" not in self.keys and self.has("metric")

@@ -10,6 +10,7 @@ from polars_clfeval._charts.periods import over_time
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, counted, printed
 from polars_clfeval._metrics.registry import REGISTRY
+from polars_clfeval._results.leaderboard import as_text, is_leaderboard, ranking, rival_keys
 from polars_clfeval._schemas import BOUNDS, COUNTS
 
 
@@ -99,8 +100,23 @@ def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
             limit=pl.when(more.fill_null(True)).then(below),
             upper_limit=pl.when(~more.fill_null(False)).then(above),
         ).noted(f"Dashed: {note}")
+    if is_leaderboard(result.frame):
+        return _leaderboard(result, Dots(f"{words} the best", is_log=is_ratio))
     result, baseline = with_baseline(result)
     return draw(result, Dots(f"{words} {baseline}", is_log=is_ratio))
+
+
+def _leaderboard(result: Result, dots: Dots) -> Chart:
+    """A row per model or group, the best first, with its own value under its distance."""
+    values = pl.Series(map(printed, result.numbers("value")), dtype=pl.String)
+    verdict = pl.col("remark").replace("inconclusive", "not told from the best")
+    order, rivals = ranking(result.frame), rival_keys(result.frame)
+    result = result.with_values(remark=values + pl.lit(", ") + verdict)
+    result = replace(result, frame=result.frame[order], values=result.values[order])
+    segments = [key for key in result.keys if key not in rivals and result.distinct([key]) > 1]
+    if result.color is None and result.facet is None and not result.time_among(segments):
+        result = replace(result, color=[], facet=segments)
+    return draw(result, replace(dots, ranks_rows=True), keep=tuple(rivals))
 
 
 def _adjustment_note(result: Result) -> str:
@@ -120,6 +136,8 @@ def _adjustment_note(result: Result) -> str:
 
 def with_baseline(result: Result) -> tuple[Result, str]:
     """The baseline's name. Where the rows have several, it becomes a key."""
+    if isinstance(result["baseline"].dtype, pl.Struct):
+        result = replace(result, frame=result.frame.with_columns(as_text(result["baseline"])))
     if result.distinct(["baseline"]) > 1:
         return replace(result, keys=["baseline", *result.keys]), "each baseline"
     if not result.has("baseline"):
@@ -129,18 +147,24 @@ def with_baseline(result: Result) -> tuple[Result, str]:
 
 
 def slices(result: Result) -> Chart:
-    rows = zip(*map(result.numbers, ("value", "rest", "n")), strict=True)
+    has_baseline = "baseline_value" in result.frame.columns
+    rows = zip(
+        *map(result.numbers, ("value", "baseline_value" if has_baseline else "rest", "n")),
+        strict=True,
+    )
     remarks = [
-        f"{printed(value)} against {printed(rest)}" + (f", n = {counted(n)}" if n else "")
-        for value, rest, n in rows
+        f"{printed(value)} against {printed(other)}" + (f", n = {counted(n)}" if n else "")
+        for value, other, n in rows
     ]
     result = result.valued("difference")
     result = result.with_values(reference=0.0, remark=pl.Series(remarks, dtype=pl.String))
+    result, other = with_baseline(result) if has_baseline else (result, "the rest")
     result = replace(result, keys=[*result.keys, "slice"], spare=[], color=result.color or [])
-    title = "Slices: difference from the rest" if remarks else "No slice is surely worse"
+    title = f"Slices: difference from {other}" if remarks else "No slice is surely worse"
     # Each period has slices of its own, so there is no line to follow.
     result, keys = result.varying([], keep=("slice",))
-    return Dots(title, axis="{}, less that of the rest").draw(result, keys)
+    axis = "{}, less that of the baseline" if has_baseline else "{}, less that of the rest"
+    return Dots(title, axis=axis).draw(result, keys)
 
 
 def with_ideals(result: Result) -> Result:

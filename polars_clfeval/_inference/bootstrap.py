@@ -106,6 +106,7 @@ def _merged(samples: Sequence[Observations]) -> list[Observations]:
     """Equal rows as one with a count, in sorted order: the same for any order or tally of them."""
     first = samples[0]
     columns = [first.cluster, first.weight]
+    columns += [] if first.run is None else [first.run]
     for obs in samples:
         columns += [*obs.predictions.row_keys(), *obs.scores.values()]
         if obs.top:

@@ -53,7 +53,7 @@ def sign_test_p(wins: Array, losses: Array) -> Array:
     return np.where(fewer == more, 1.0, np.minimum(2 * betainc(more, fewer + 1, 0.5), 1.0))
 
 
-def holm(p_values: pl.Expr, family: Sequence[str] = (), n_unseen: int = 0) -> pl.Expr:
+def holm(p_values: pl.Expr, family: Sequence[str] = (), n_unseen: int | pl.Expr = 0) -> pl.Expr:
     """Holm (1979), for the tests that share the columns `family`. Null is no test."""
     order = p_values.arg_sort(nulls_last=True)
     n_remaining = p_values.count().cast(pl.Int64) + n_unseen - pl.int_range(pl.len())

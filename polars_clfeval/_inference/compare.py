@@ -1,55 +1,66 @@
 """The table of `compare`."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.numbers import Array
-from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._errors import DataError
 from polars_clfeval._inference.bounds import holm
-from polars_clfeval._inference.differences import Difference, paired_difference, unpaired_difference
 from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inference.intervals import by_metric, rows_for_variance
-from polars_clfeval._inference.published import published_paired, published_unpaired
-from polars_clfeval._inference.variance import Term
-from polars_clfeval._inference.verdicts import ANSWERS_FEWER, Verdicts, passes_by_refusing
+from polars_clfeval._inference.intervals import rows_for_variance, run_fields
+from polars_clfeval._inference.pairs import PLACE, WORKING_FIELDS, Tests
+from polars_clfeval._inference.verdicts import (
+    IS_BEST,
+    UNSEEN_PAIRS,
+    Verdicts,
+    passes_by_refusing,
+)
 from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._metrics.base import Scope
-from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._plans.execution import Part, computed_plan, final_result, python_step, split_by
-from polars_clfeval._sample.baselines import Baseline, is_pooled
-from polars_clfeval._sample.sample import Answers, Sample
-from polars_clfeval._schemas import fields
+from polars_clfeval._sample.baselines import BEST, Baseline, baseline_model, is_best
+from polars_clfeval._sample.same_cases import same_cases
+from polars_clfeval._sample.sample import Sample
 
 
 def compare(
-    evaluation: Evaluation, options: IntervalOptions, baseline: Any, across: Any, rules: Verdicts
+    evaluation: Evaluation, options: IntervalOptions, baseline: Any, rules: Verdicts
 ) -> Frame:
-    request, is_ratio = evaluation.request, rules.is_ratio
-    if is_ratio and options.published:
+    """`baseline` is a `Baseline` across groups, and otherwise as the caller gave it."""
+    request = evaluation.request
+    if rules.is_ratio and options.published:
         raise DataError("The methods of `ci_method` bound a difference. Leave it out for a ratio.")
-    groups = None if across is None else Baseline.parse(request, across, baseline)
-    reference = 0 if groups else _baseline_model(evaluation, baseline)
+    groups = baseline if isinstance(baseline, Baseline) else None
+    picks_model = is_best(baseline) and BEST not in [model.name for model in request.models]
+    reference = 0 if groups else baseline_model(request, None if picks_model else baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
+        tests = Tests(evaluation, options.restarted(), rules)
         if groups:
-            if rules.has_margin:
-                request.source.warn_once("first group", groups.arbitrary_first_group(sample))
-            return _across_groups(evaluation, options.restarted(), sample, groups, is_ratio)
-        return _between_models(evaluation, options.restarted(), sample, reference, is_ratio)
+            _warn_of_groups(request, groups, sample, rules)
+            return tests.across_groups(sample, groups)
+        if len({evaluation.scope(answers.answered).width for answers in sample.models}) > 1:
+            raise DataError(
+                "The models score different classes. Pass `positive=` to compare on one."
+            )
+        return tests.with_best_model(sample) if picks_model else tests.with_model(sample, reference)
 
-    layout = schemas.COMPARE_RATIO if is_ratio else schemas.COMPARE
-    columns = evaluation.label_fields + request.layout_fields(layout)
+    layout = schemas.COMPARE_RATIO if rules.is_ratio else schemas.COMPARE
+    columns = evaluation.label_fields + request.layout_fields(layout) + run_fields(request)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
     rows = rows_for_variance(split_by(request, keys))
-    tests = computed_plan(request, rows, columns + fields(pl.Float64, ANSWERS_FEWER), compute, keys)
+    tests = computed_plan(request, rows, columns + WORKING_FIELDS, compute, keys)
+    if picks_model:
+        tests = tests.drop_nulls(PLACE).sort(PLACE)
+    if is_best(baseline) or (groups and groups.may_pick_best):
+        tests = _with_leaders_rows(tests, rules.is_ratio)
     # All of a segment's tests are one family.
-    tests = tests.with_columns(p_adjusted=holm(pl.col("p_value"), [key.role for key in request.by]))
+    n_unseen = pl.col(UNSEEN_PAIRS).filter(pl.col("p_value").is_not_null()).sum()
+    family = [key.role for key in request.by]
+    tests = tests.with_columns(p_adjusted=holm(pl.col("p_value"), family, n_unseen))
     tests = tests.with_columns(verdict=rules.verdict())
 
     def with_warnings(judged: pl.DataFrame) -> pl.DataFrame:
@@ -58,96 +69,21 @@ def compare(
         return judged
 
     judged = python_step(request.collected_if_eager(tests), tests.collect_schema(), with_warnings)
-    return final_result(judged.lazy(), request, columns, {}, keys[:1])
+    return final_result(judged.lazy(), request, columns, {}, groups.columns if groups else [])
 
 
-def _baseline_model(evaluation: Evaluation, baseline: Any) -> int:
-    names = [model.name for model in evaluation.request.models]
-    if len(names) < 2:
-        raise DataError(
-            "`compare` needs two or more models, as in score=['old', 'new'], or a column of "
-            "groups in `across=`."
-        )
-    if is_pooled(baseline):
-        raise DataError(
-            "Between models, `baseline` is one model's name. A list or an expression chooses "
-            "rows, and needs their groups in `across=`."
-        )
-    if baseline is not None and baseline not in names:
-        raise DataError(
-            f"`baseline` is {baseline!r}, which is no model. {suggestion(baseline, names)}"
-        )
-    return 0 if baseline is None else names.index(baseline)
+def _warn_of_groups(request: Request, groups: Baseline, sample: Sample, rules: Verdicts) -> None:
+    source, totals = request.source, sample.models[0].asked.unweighted().class_support()
+    source.warn_once("same cases", same_cases(request, groups.columns, request.by, totals))
+    if "same cases" in source.warned:  # Then which group comes first is beside the point.
+        source.warned.add("first group")
+    if rules.has_margin:
+        source.warn_once("first group", groups.arbitrary_first_group(sample))
 
 
-def _between_models(
-    evaluation: Evaluation, options: IntervalOptions, sample: Sample, reference: int, is_ratio: bool
-) -> Iterator[Part]:
-    if len({evaluation.scope(answers.answered).width for answers in sample.models}) > 1:
-        raise DataError("The models score different classes. Pass `positive=` to compare on one.")
-    metrics, baseline = evaluation.metrics, sample.models[reference]
-    difference = published_paired if options.published else paired_difference
-    for answers in (answers for answers in sample.models if answers is not baseline):
-        # Coverage is of all rows, and every other metric of those that both models answered.
-        both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
-        segment, columns = evaluation.result_rows(both[0], each=len(metrics))
-        if not len(segment):
-            continue
-        found = []
-        for metric in metrics:
-            sides = (answers, baseline) if metric.is_coverage else both
-            ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
-            found.append(difference(metric, ours, theirs, options))
-        columns["baseline"] = evaluation.request.models[reference].name
-        columns |= _test_columns(evaluation, found, is_ratio)
-        if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
-            columns[ANSWERS_FEWER] = _answers_fewer(answers, baseline)[segment]
-        yield Part(answers.number, segment, columns)
-
-
-def _answers_fewer(model: Answers, baseline: Answers) -> Array:
-    """For each segment where the model answers notably fewer rows, the p-value of that."""
-    terms = [
-        Term(each.coverage_rows(), Scope("binary", np.array([1]))) for each in (model, baseline)
-    ]
-    found = paired_difference(COVERAGE, terms[0], terms[1], IntervalOptions())
-    return np.where(found.value < 0.99 * found.baseline, found.p_value, np.nan)[:, 0]
-
-
-def _across_groups(
-    evaluation: Evaluation,
-    options: IntervalOptions,
-    sample: Sample,
-    baseline: Baseline,
-    is_ratio: bool,
-) -> Iterator[Part]:
-    pairing = baseline.pair(sample, may_be_alone=not baseline.is_pooled)
-    if pairing is None:
-        return
-    difference = published_unpaired if options.published else unpaired_difference
-    for answers in sample.models:
-        segment, columns = evaluation.result_rows(answers, len(evaluation.metrics), pairing)
-        if not len(segment):
-            continue
-        regrouped, found = cache(pairing.regroup), []
-        for metric in evaluation.metrics:
-            obs, scope = evaluation.measured(metric, answers)
-            found.append(difference(metric, regrouped(obs), scope, pairing.pairs, options))
-        yield Part(answers.number, segment, columns | _test_columns(evaluation, found, is_ratio))
-
-
-def _test_columns(
-    evaluation: Evaluation, found: list[Difference], is_ratio: bool
-) -> dict[str, Any]:
-    def columns(d: Difference) -> dict[str, Array]:
-        own = d.as_ratio() if is_ratio else (d.value - d.baseline, d.se, d.low, d.high)
-        names = "ratio" if is_ratio else "difference", "se", "low", "high"
-        shared = {"value": d.value, "baseline_value": d.baseline, "p_value": d.p_value}
-        return (
-            shared
-            | dict(zip(names, own, strict=True))
-            | {"ci_method": np.full(d.se.shape, d.method)}
-        )
-
-    later = dict.fromkeys(["p_adjusted", "verdict", ANSWERS_FEWER])
-    return later | by_metric(evaluation, list(map(columns, found)))
+def _with_leaders_rows(tests: pl.LazyFrame, is_ratio: bool) -> pl.LazyFrame:
+    """The best differs from itself by nothing, and that needs no test."""
+    is_other = ~pl.col(IS_BEST).fill_null(False)
+    no_gap = pl.when(is_other).then("ratio" if is_ratio else "difference").otherwise(int(is_ratio))
+    of_test = pl.col("se", "low", "high", "p_value", "ci_method", "^run_values$")
+    return tests.with_columns(no_gap, pl.when(is_other).then(of_test))

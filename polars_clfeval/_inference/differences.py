@@ -68,7 +68,9 @@ class Difference:
     low: Array
     high: Array
     p_value: Array
-    method: str
+    method: str | Array
+    # Under `run`: the two sides' values, with a last axis of the runs.
+    each_run: Array | None = None
 
     @property
     def value(self) -> Array:
@@ -116,9 +118,7 @@ def paired_difference(
         found = replace(found, method=f"{method}+tango")
     else:
         found = _mover_difference(sides, se, method, is_thin=not metric.has_influence)
-    return _within_span(found, metric, model).only_where(
-        _has_enough_rows(metric, obs, scope, sides)
-    )
+    return within_span(found, metric, model).only_where(_has_enough_rows(metric, obs, scope, sides))
 
 
 def unpaired_difference(
@@ -130,7 +130,7 @@ def unpaired_difference(
     sides = Marginals(*(field[pairs] for field in alone))
     se, is_share = np.hypot(*sides.se), trials(metric, obs, scope) is not None
     if obs.cluster is not None:  # A cluster may have rows on both sides.
-        se = np.where(np.isnan(se), np.nan, _se_under_clusters(metric, obs, scope, pairs, options))
+        se = np.where(np.isnan(se), np.nan, se_under_clusters(metric, obs, scope, pairs, options))
     is_thin = is_share or not metric.has_influence
     found = _mover_difference(
         sides, se, each.se_method, is_thin, are_paired=obs.cluster is not None
@@ -143,11 +143,11 @@ def unpaired_difference(
         p_value = np.where(np.isnan(se), np.nan, bounds.two_sided_p(z))
         found = replace(found, p_value=p_value, method="newcombe")
     has_enough = _has_enough_rows(metric, obs, scope, Marginals(*np.array(alone)[:, None]))
-    found = _within_span(found, metric, Term(obs, scope))
+    found = within_span(found, metric, Term(obs, scope))
     return found.only_where(has_enough[pairs[0]] & has_enough[pairs[1]])
 
 
-def _se_under_clusters(
+def se_under_clusters(
     metric: Metric, obs: Observations, scope: Scope, pairs: Array, options: IntervalOptions
 ) -> Array:
     if not options.is_resampled(metric):
@@ -176,7 +176,7 @@ def _has_enough_rows(metric: Metric, obs: Observations, scope: Scope, sides: Mar
     return np.asarray((own >= LEAST_RARE_ROWS) & ((rest >= LEAST_RARE_ROWS) | (rest == 0)))
 
 
-def _within_span(found: Difference, metric: Metric, term: Term) -> Difference:
+def within_span(found: Difference, metric: Metric, term: Term) -> Difference:
     low, high = metric.limits(*term)
     span = high - low
     return replace(found, low=found.low.clip(-span, span), high=found.high.clip(-span, span))

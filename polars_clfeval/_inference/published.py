@@ -29,6 +29,11 @@ def published_methods(given: Any, evaluation: Evaluation, compares: str = "") ->
     for method in methods:
         check_choice("ci_method", method, get_args(PublishedMethod))
     request = evaluation.request
+    if request.run:
+        raise DataError(
+            "Under `run` the method follows from how the runs share their cases. Leave "
+            "`ci_method` out."
+        )
     is_plain = request.weight is None and request.cluster is None
     # Under "auto", only the labels tell whether there is an average.
     is_averaged = evaluation.average not in ("auto", "binary", None)

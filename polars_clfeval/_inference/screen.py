@@ -1,7 +1,8 @@
 """A cheap look at every slice of every segment at once, which leaves a few candidates to test."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -21,6 +22,10 @@ from polars_clfeval._progress import Progress
 
 # A position among the features and one among its conditions, for each feature involved.
 Slice: TypeAlias = tuple[tuple[int, int], ...]
+
+
+# Picks some of a model's rows, or gives them other segments.
+View: TypeAlias = Callable[[Observations], Observations]
 
 
 class SliceStatistics(NamedTuple):
@@ -59,7 +64,7 @@ class Screen:
 
     def candidates(self, max_depth: int) -> tuple[list[Candidate], Array]:
         """The slices that pass, worst first, and how many slices each segment has."""
-        whole, n_slices, behind = self._measure(self.obs), np.zeros(self.obs.n_segments, int), []
+        whole, n_slices, behind = self._measure(_unchanged), np.zeros(self.obs.n_segments, int), []
         sets = list(feature_sets(len(self.features), max_depth))
         for chosen in self.progress.each("Screening slices", sets):
             keys, seen = self._slices(chosen)
@@ -95,21 +100,28 @@ class Screen:
 
     def _bar(self, n_slices: Array) -> Array:
         """For each segment, how far behind a slice of one row would have to be, to pass."""
-        obs = self.obs if n_slices.all() else self.obs.take(self.obs.per_row(n_slices > 0))
-        whole = estimate(self.metric, obs, self.scope, self.options)
-        if np.isinf(whole.value).any():
+        is_searched = self.obs.per_row(n_slices > 0)
+        searched = _unchanged if n_slices.all() else partial(Observations.take, rows=is_searched)
+        value, se, rows = self._whole(searched)
+        if np.isinf(value).any():
             raise DataError(
                 f"{self.metric.name!r} is infinite, so slices cannot be compared by it. Clip "
                 "scores of 0 and 1, as in pl.col('p').clip(1e-6, 1 - 1e-6), or use 'brier'."
             )
         alpha = (1 - self.options.level) / n_slices
-        rows = effective_rows(self.metric, obs, self.scope)
-        spread_of_one_row = whole.se[:, 0] * np.sqrt(rows[:, 0])
+        spread_of_one_row = se[:, 0] * np.sqrt(rows[:, 0])
         return np.asarray(
             SCREEN_LENIENCE * bounds.critical_value(1 - alpha / 2) * spread_of_one_row
         )
 
-    def _measure(self, obs: Observations) -> SliceStatistics:
+    def _whole(self, view: View) -> tuple[Array, Array, Array]:
+        """Each segment's value, standard error and effective rows, with the axes (segment, 1)."""
+        obs = view(self.obs)
+        whole = estimate(self.metric, obs, self.scope, self.options)
+        return whole.value, whole.se, effective_rows(self.metric, obs, self.scope)
+
+    def _measure(self, view: View) -> SliceStatistics:
+        obs = view(self.obs)
         merit = self.metric.direction() * self.metric.values(obs, self.scope)[:, 0]
         rows = effective_rows(self.metric, obs, self.scope)[:, 0]
         return SliceStatistics(merit, rows, obs.unweighted().total())
@@ -122,10 +134,14 @@ class Screen:
             keys *= size
             keys += self.features[i].codes
         used, of_rows = compact(self.obs.within_segment(keys, span), self.obs.n_segments * span)
-        seen = self._measure(self.obs.grouped(of_rows, len(used)))
+        seen = self._measure(lambda obs: obs.grouped(of_rows, len(used)))
         counts = (seen.n >= self.min_size) & ~np.isnan(seen.merit + seen.effective_rows)
         codes = np.unravel_index(used[counts], (self.obs.n_segments, *shape))
         return np.array(codes), seen.at(counts)
+
+
+def _unchanged(obs: Observations) -> Observations:
+    return obs
 
 
 def feature_sets(n_features: int, max_depth: int) -> Iterator[tuple[int, ...]]:

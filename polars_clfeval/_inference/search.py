@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._inference import bounds
 from polars_clfeval._inference.differences import Difference, Marginals, unpaired_difference
-from polars_clfeval._inference.screen import Candidate, Screen, Slice
+from polars_clfeval._inference.screen import Candidate, Screen, Slice, View
 from polars_clfeval._inference.sizes import effective_rows
 
 ALL_ROWS: Slice = ()
@@ -29,9 +30,9 @@ class Search(Screen):
         # A round tests one candidate of each segment, so it reads no row twice.
         with self.progress.bar("Testing slices", len(candidates)) as bar:
             while turn := [w.popleft() for s, w in waiting.items() if w and len(found[s]) < top]:
-                gap, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
+                numbers, p_adjusted = self._test(turn, [ALL_ROWS] * len(turn), n_slices)
                 for i in self._confirmed(turn, p_adjusted, n_slices):
-                    found[turn[i].segment].append(self._row(turn[i], gap, i, p_adjusted[i]))
+                    found[turn[i].segment].append(self._row(turn[i], numbers, i, p_adjusted[i]))
                 bar.update(len(turn))
         sign = self.metric.direction()
         return [
@@ -61,35 +62,43 @@ class Search(Screen):
 
     def _test(
         self, inner: Sequence[Candidate], outer: Sequence[Slice], n_slices: Array
-    ) -> tuple[Difference, Array]:
-        """Each candidate against the rest of a wider slice, with its p-value after Bonferroni."""
+    ) -> tuple[dict[str, Array], Array]:
+        """Each candidate against the rest of a wider slice: its columns, and Bonferroni's p."""
         taken, sides = [], []
         for i, (candidate, wider) in enumerate(zip(inner, outer, strict=True)):
             rows = self._segment_rows[candidate.segment]
             taken.append(rows[self._holds(wider, rows)] if wider else rows)
             sides.append(np.int32(2 * i + 1) - self._holds(candidate.conditions, taken[-1]))
         is_all = self.obs.segment is None and len(taken[0]) == len(self.obs)
-        obs = self.obs if is_all else self.obs.take(np.concatenate(taken))
-        obs = obs.grouped(np.concatenate(sides), 2 * len(inner))
-        pairs = np.arange(obs.n_segments).reshape(-1, 2).T
+
+        def sided(obs: Observations) -> Observations:
+            obs = obs if is_all else obs.take(np.concatenate(taken))
+            return obs.grouped(np.concatenate(sides), 2 * len(inner))
+
+        columns, p_value = self._against_rest(sided, np.arange(2 * len(inner)).reshape(-1, 2).T)
+        return columns, p_value * n_slices[[candidate.segment for candidate in inner]]
+
+    def _against_rest(self, sided: View, pairs: Array) -> tuple[dict[str, Array], Array]:
+        """`pairs` are segments of the view, with the axes (slice or rest, test)."""
+        obs = sided(self.obs)
         gap = unpaired_difference(self.metric, obs, self.scope, pairs, self.options)
-        is_surely_worse = gap.high < 0 if self.metric.direction() > 0 else gap.low > 0
         rows = effective_rows(self.metric, obs, self.scope)[pairs, 0]
         z = _statistic(gap.sides, rows, self.metric.limits(obs, self.scope))
-        p_value = gap.sides.two_sided_p(z[:, None])[:, 0]
-        tests = n_slices[[candidate.segment for candidate in inner]]
-        return gap, np.where(is_surely_worse[:, 0], p_value, 1.0) * tests
+        p_value = np.where(self._is_surely_worse(gap), gap.sides.two_sided_p(z[:, None]), 1.0)
+        columns = {"value": gap.value, "rest": gap.baseline, "low": gap.low, "high": gap.high}
+        return columns | {"difference": gap.value - gap.baseline}, p_value[:, 0]
+
+    def _is_surely_worse(self, gap: Difference) -> Array:
+        return gap.high < 0 if self.metric.direction() > 0 else gap.low > 0
 
     def _row(
-        self, candidate: Candidate, gap: Difference, i: int, p_adjusted: float
+        self, candidate: Candidate, numbers: dict[str, Array], i: int, p_adjusted: float
     ) -> dict[str, Any]:
         named = ((self.features[feature], code) for feature, code in candidate.conditions)
         texts = {feature.name: feature.conditions[code] for feature, code in named}
-        numbers = {"value": gap.value, "rest": gap.baseline, "low": gap.low, "high": gap.high}
         return {
             "slice": " and ".join(f"{name} {text}" for name, text in texts.items()),
             "n": candidate.statistics.n,
-            "difference": (gap.value[i] - gap.baseline[i]).item(),
             "p_adjusted": p_adjusted,
             **{name: number[i].item() for name, number in numbers.items()},
             **{f"feature {i}": texts.get(each.name) for i, each in enumerate(self.features)},

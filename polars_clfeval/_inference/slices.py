@@ -1,6 +1,7 @@
 """The table of `find_slices`, and the limits of its search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import comb
 from typing import Any
 
@@ -12,12 +13,15 @@ from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inference.conditions import Feature
 from polars_clfeval._inference.estimates import IntervalOptions
+from polars_clfeval._inference.losing_slices import LossSearch
 from polars_clfeval._inference.screen import feature_sets
 from polars_clfeval._inference.search import Search
+from polars_clfeval._inference.variance import Term
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._plans.execution import Part, computed_result
 from polars_clfeval._progress import Progress
+from polars_clfeval._sample.baselines import baseline_model
 from polars_clfeval._sample.sample import Sample
 from polars_clfeval._schemas import fields
 
@@ -34,6 +38,7 @@ def find_slices(
     top: int,
     level: float,
     progress: Progress,
+    baseline: Any = None,
     with_feature_columns: bool = True,
 ) -> Frame:
     request, [metric] = evaluation.request, evaluation.metrics
@@ -41,6 +46,7 @@ def find_slices(
         check_whole(argument, value, 1)
     options = IntervalOptions(level, None if metric.has_influence else RESAMPLES)
     columns = request.source.keys(features, "features")
+    reference = None if baseline is None else baseline_model(request, baseline)
     if not columns:
         raise DataError("`features` is empty. Name the columns to slice by.")
     depth = min(max_depth, len(columns))
@@ -58,26 +64,34 @@ def find_slices(
             Feature.from_column(c.name, sample.data[c.role], sample.rows.count) for c in columns
         ]
         _check_size(binned, depth)
-        for answers in sample.models:
+        for answers in (each for each in sample.models if each.number != reference):
+            searching: Callable[..., Search] = Search
+            if reference is not None:
+                theirs = sample.models[reference].also_answered_by(answers).obs
+                answers = answers.also_answered_by(sample.models[reference])
+                searching = partial(LossSearch, baseline=Term(theirs, evaluation.scope(theirs)))
             obs = answers.obs
             asked = None if answers.is_answered is None else answers.coverage_rows()
             own = (
                 binned if asked is None else [each.where(asked.is_predicted(1)) for each in binned]
             )
-            search = Search(metric, evaluation.scope(obs), obs, own, min_size, options, timed)
+            search = searching(metric, evaluation.scope(obs), obs, own, min_size, options, timed)
             if not (found := search.worst(depth, top) if len(obs) else []):
                 continue
             segments = np.array([segment for segment, _ in found])
             table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
             values: dict[str, Any] = {name: v[segments] for name, v in answers.sizes().items()}
-            values |= table.fill_nan(None).to_dict() | {"metric": metric.name}
+            values |= table.fill_nan(None).to_dict() | {
+                "metric": metric.name,
+                "baseline": str(baseline),
+            }
             if with_feature_columns:
                 values |= {c.name: table[f"feature {i}"] for i, c in enumerate(columns)}
             if asked is not None:
                 values["coverage"] = np.array([_coverage(asked, binned, *each) for each in found])
             yield Part(answers.number, segments, values)
 
-    result = request.layout_fields(schemas.SLICES)
+    result = request.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)
     if with_feature_columns:
         result += fields(pl.String, *(column.name for column in columns))
     return computed_result(request, request.selected(also=columns), result, compute)

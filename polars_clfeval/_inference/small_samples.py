@@ -64,6 +64,9 @@ COARSE_BINS = 5
 UNSEEN_ROWS = 4
 # Uneven weights are noisy, so such rows count only if they pull this many times as hard as others.
 HEAVIER = 2
+# Runs that hold over this share of the cases are seeds on one test set, of which some rows were
+# lost. Taken for folds, the variance between them would be multiplied without bound.
+ONE_TEST_SET = 0.9
 # What an empty count gets, in rows (Haldane, 1956). It is also the correction for continuity.
 HALF_A_ROW = 0.5
 

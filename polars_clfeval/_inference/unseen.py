@@ -113,10 +113,10 @@ def _ratios(
         [one] = obs.scores or [1]
         scored = obs if obs.scores else obs.changed(scores={1: 1.0 * obs.is_predicted(1)})
         own = obs.layouts.get_or("ratio of two classes", lambda: weight_ratio(scored, one))
-        return np.where(label == one, own[segment], 1 / own[segment])
+        return np.where(is_uneven, np.where(label == one, own[segment], 1 / own[segment]), ratios)
     for one in obs.scores:
-        if is_uneven[label == one].any():
-            ratios = np.where(label == one, weight_ratio(obs, one)[segment], ratios)
+        if (is_own := is_uneven & (label == one)).any():
+            ratios = np.where(is_own, weight_ratio(obs, one)[segment], ratios)
     return np.asarray(ratios)
 
 

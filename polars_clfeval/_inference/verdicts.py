@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import WARNING_ALPHA, DataError, check_choice, check_number, suggestion
 from polars_clfeval._metrics.base import Metric
 
 # Where `coverage` is not compared: the p-value of answering fewer rows than the baseline.
 ANSWERS_FEWER = "answers fewer"
+# Null unless the baseline was picked on these rows: whether a row is that baseline's own, and how
+# many of the pairs that were not tested it stands for.
+IS_BEST, UNSEEN_PAIRS = "is best", "unseen pairs"
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,10 @@ class Verdicts:
     margins: list[float]
     level: float
     is_ratio: bool
-    # None is as False, with a warning where it matters.
+    # None is as True against the best, and otherwise as False with a warning where it matters.
     adjust: bool | None
+    # Whether it is settled that more is better, for a metric without a direction.
+    prefers_more: bool = False
 
     @classmethod
     def parse(
@@ -32,14 +39,28 @@ class Verdicts:
         margin: Any = 0.0,
         scale: str = "difference",
         adjust: Any = False,
+        may_pick_best: bool = False,
+        has_truth: bool = True,
     ) -> "Verdicts":
         check_choice("scale", scale, ("difference", "ratio"))
         if not isinstance(adjust, bool | None):
             raise DataError(f"`adjust` must be True or False, not {adjust!r}.")
         for metric in metrics:
-            metric.direction()
+            # The highest can be the best, unless the ideal lies within the range.
+            if has_truth and not (may_pick_best and metric.ideal is None):
+                metric.direction()
         margins = margins_by_name(margin, [metric.name for metric in metrics], scale == "ratio")
-        return cls(metrics, list(margins.values()), level, scale == "ratio", adjust)
+        return cls(metrics, list(margins.values()), level, scale == "ratio", adjust, not has_truth)
+
+    @property
+    def directions(self) -> Array:
+        """For each metric, 1 where more is better and -1 where less is."""
+        return np.array([-1 if each.greater_is_better is False else 1 for each in self.metrics])
+
+    def check_directions(self) -> None:
+        """Against a baseline that the caller chose, a metric needs a direction."""
+        for metric in [] if self.prefers_more else self.metrics:
+            metric.direction()
 
     @property
     def has_margin(self) -> bool:
@@ -51,12 +72,15 @@ class Verdicts:
             low, high, margins = low.log(), high.log(), -np.log1p(-margins)
         metric, names = pl.col("metric"), [each.name for each in self.metrics]
         margin = metric.replace_strict(names, margins.tolist(), return_dtype=pl.Float64)
-        more_is_better = metric.is_in([each.name for each in self.metrics if each.direction() > 0])
+        more_is_better = metric.is_in(list(compress(names, self.directions > 0)))
         least_gain = pl.when(more_is_better).then(low).otherwise(-high).fill_nan(None)
         most_gain = pl.when(more_is_better).then(high).otherwise(-low).fill_nan(None)
-        differs = pl.col("p_adjusted" if self.adjust else "p_value") < 1 - self.level
+        is_adjusted = pl.col(IS_BEST).is_not_null() if self.adjust is None else pl.lit(self.adjust)
+        differs = pl.when(is_adjusted).then("p_adjusted").otherwise("p_value") < 1 - self.level
         return (
-            pl.when(differs, least_gain > 0)
+            pl.when(IS_BEST)
+            .then(pl.lit("best"))
+            .when(differs, least_gain > 0)
             .then(pl.lit("better"))
             .when(differs, most_gain < -margin)
             .then(pl.lit("worse"))

@@ -33,7 +33,7 @@ from polars_clfeval._inputs.labels import (
     parse_labels,
     whole_number,
 )
-from polars_clfeval._inputs.layouts import parse_scores
+from polars_clfeval._inputs.layouts import names_classes, parse_scores
 from polars_clfeval._inputs.request import Model, Request, RowRequest
 from polars_clfeval._inputs.thresholds import parse_threshold
 
@@ -96,11 +96,18 @@ def parse(
     score: Any = None,
     threshold: Any = None,
     cluster: Any = None,
+    may_lack_truth: bool = False,
 ) -> Request:
     source = frame if isinstance(frame, Source) else Source(frame)
     rows = parse_rows(source, shared, cluster)
-    score_labels = shared.score_labels
-    score_labels = list(score_labels) if isinstance(score_labels, Iterator) else score_labels
+    score_labels, listed = (
+        list(each) if isinstance(each, Iterator) else each  # They are read more than once.
+        for each in (shared.score_labels, shared.labels)
+    )
+    shared = shared._replace(score_labels=score_labels, labels=listed)
+    has_truth = not (may_lack_truth and _lacks_truth(source, truth, pred, score))
+    if not has_truth:
+        truth = absent_truth(source, shared, pred, score)
     truth = check_label_dtype(*parse_labels(truth, source, "truth", score_labels))
     if pred is None and score is None:
         pred, score = _default_columns(source, has_threshold=threshold is not None)
@@ -112,8 +119,16 @@ def parse(
     models = _parse_models(pred, score, score_labels, source, truth, abstain)
     positive, labels = _parse_classes(shared, truth, models)
     check_choice("score_of", shared.score_of, ("positive", "pred", None))
-    if shared.score_of == "pred":
-        models = [_scored_by_confidence(model, truth, positive) for model in models]
+
+    def as_meant(models: list[Model]) -> list[Model]:
+        if shared.score_of != "pred":
+            return models
+        return [_scored_by_confidence(model, truth, positive) for model in models]
+
+    def more_models() -> list[Model]:
+        return as_meant(_parse_models(pred, score, score_labels, source, truth, abstain))
+
+    models = as_meant(models)
     # With `score_labels`, a list of plain columns is one model's classes.
     are_classes = score_labels is not None and all(
         m.scores and m.scores.name == "score" and m.scores.labels and not m.scores.is_packed
@@ -131,7 +146,34 @@ def parse(
         score_of=shared.score_of,
         abstain=abstain,
         average_over=_parse_average_over(shared.average_over, truth),
+        more_models=more_models,
+        has_truth=has_truth,
     )
+
+
+def _lacks_truth(source: Source, truth: Any, pred: Any, score: Any) -> bool:
+    is_default = isinstance(truth, str) and truth == "y_true"
+    is_absent = truth is None or (is_default and truth not in source.schema)
+    return is_absent and not (pred is None and score is None)
+
+
+def absent_truth(source: Source, shared: Shared, pred: Any, score: Any) -> pl.Expr:
+    """Nulls in its place. They take the name and dtype of `pred`, which alone has the classes."""
+    source = Source(source.frame)  # These columns are only looked at, so they take no role.
+    for column in map(check_label_dtype, source.many(pred, "pred")):
+        holds_refusals = is_text(column.dtype) and shared.abstain is not None
+        return pl.lit(None, pl.String if holds_refusals else column.dtype).alias(column.name)
+    return pl.lit(None, label_dtype_of_scores(source, shared, score)).alias("y_true")
+
+
+def label_dtype_of_scores(source: Source, shared: Shared, score: Any) -> pl.DataType:
+    """Where no column has labels: the dtype of those that the arguments name."""
+    keys = score.keys() if isinstance(score, Mapping) else None
+    for named in (shared.labels, shared.score_labels, keys, [shared.positive]):
+        if named is not None and (dtype := pl.Series(list(named), strict=False).dtype) != pl.Null:
+            return dtype
+    has_names = (names_classes(column.dtype) for column in source.many(score, "score"))
+    return pl.String() if any(has_names) else pl.Int64()
 
 
 def pred_for(shared: Shared, pred: Any) -> Any:

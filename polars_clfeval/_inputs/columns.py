@@ -123,6 +123,12 @@ class Source:
         source.frame, source.is_selected = selected, True
         return source
 
+    def lazily(self) -> "Source":
+        """The same call's source, from which `select` makes a plan."""
+        source = copy(self)
+        source.frame = self.frame.lazy()
+        return source
+
     def one(self, given: Any, argument: str) -> Column:
         columns = self._resolve(given, argument)
         if len(columns) != 1:

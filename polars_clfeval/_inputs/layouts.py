@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs.columns import Column, Source, check_number_dtype, is_several
+from polars_clfeval._inputs.columns import Column, Source, check_number_dtype, is_several, is_text
 from polars_clfeval._inputs.labels import LabelSetColumn, listed_labels
 from polars_clfeval._inputs.list_scores import (
     ListScores,
@@ -97,6 +97,14 @@ def _cure_for_nesting(dtype: pl.List | pl.Array, truth: Column) -> str:
             ".cast(pl.List(pl.List(pl.Float64))).list.eval(pl.element().list.last())."
         )
     return "Take the inner list with .list.first() or .arr.first()."
+
+
+def names_classes(dtype: Any) -> bool:
+    """Whether scores of this dtype carry their classes as text."""
+    if isinstance(dtype, pl.List | pl.Array):
+        inner: Any = dtype.inner
+        return is_named_score(inner) and is_text(inner.to_schema()["label"])
+    return isinstance(dtype, pl.Struct) and not is_spark_vector(dtype)
 
 
 def is_spark_vector(dtype: pl.DataType) -> bool:

@@ -1,6 +1,6 @@
 """What a call asks for, with its columns resolved against the frame's schema."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -58,6 +58,13 @@ class Model:
     confidence: Column | None = None
     # Under `abstain`, whether a row got an answer.
     answered: pl.Expr | None = None
+    # For a result that returns the caller's rows: this model's, each as a Struct.
+    row: Column | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        scores = [*self.scores.columns, *self.scores.other_columns] if self.scores else []
+        return [column for column in (self.pred, *scores, self.row) if column]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +77,11 @@ class RowRequest:
     count: Column | None
     cluster: Column | None
     drops_missing: bool
+    # Where the models were fitted several times: the numbers of each row's run and case.
+    run: Column | None = None
+    case: Column | None = None
+    # Null where some model had no row for the case.
+    is_paired: Column | None = None
 
     @property
     def is_lazy(self) -> bool:
@@ -88,7 +100,8 @@ class RowRequest:
     @property
     def required(self) -> list[Column]:
         """The columns in which a missing value makes a row unusable."""
-        return [column for column in (self.weight, self.count, self.cluster) if column]
+        design = self.weight, self.count, self.cluster, self.run, self.case, self.is_paired
+        return [column for column in design if column]
 
     @property
     def columns(self) -> list[Column]:
@@ -162,6 +175,10 @@ class Request(RowRequest):
     score_of: str | None
     abstain: list[Any] | None
     average_over: list[Any] | None
+    # Parses the models once more, under further roles.
+    more_models: Callable[[], list[Model]]
+    # Without a truth, `truth` is null in every row.
+    has_truth: bool = True
     needs: Needs = Needs()
 
     def needing(self, needs: Needs) -> "Request":
@@ -212,7 +229,9 @@ class Request(RowRequest):
 
     def size_fields(self) -> Fields:
         n, *dropped = super().size_fields()
-        return [n, *dropped] if self.abstain is None else [n, ("coverage", pl.Float64()), *dropped]
+        runs = fields(pl.Int64, "runs") if self.run else []
+        coverage = [] if self.abstain is None else fields(pl.Float64, "coverage")
+        return [n, *runs, *coverage, *dropped]
 
     @property
     def scores(self) -> list[Scores]:

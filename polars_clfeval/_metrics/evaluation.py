@@ -1,16 +1,16 @@
 """What to measure: a request together with its metrics and their averaging."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._errors import DataError, check_choice, check_number, listing
+from polars_clfeval._errors import DataError, check_choice, check_number, listing, suggestion
 from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
-from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._metrics.count_formulas import COVERAGE, SELECTION_RATE
 from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.ranked import HandTill
 from polars_clfeval._metrics.registry import several_metrics
@@ -38,12 +38,15 @@ class Evaluation:
         chosen = several_metrics(default_metrics(request) if metrics is None else metrics)
         if request.abstain is None and any(metric.is_coverage for metric in chosen):
             raise DataError("'coverage' is the share of rows answered, so it needs `abstain=`.")
+        if not request.has_truth:
+            _check_without_truth(request, chosen, average)
         if request.average_over is not None:
             average = _average_of_some(average, chosen)
         if request.is_multilabel or average == "samples":
             average = _average_of_labels(request, average)
             chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
         needs = metric_needs(chosen, average, has_positive=request.positive is not None)
+        needs = replace(needs, truth=request.has_truth)
         return cls(request.needing(needs), chosen, average, zero_division)
 
     @classmethod
@@ -63,11 +66,14 @@ class Evaluation:
     def scope(self, obs: Observations) -> Scope:
         average = self.average
         if average == "auto":
-            average = "macro" if obs.positive is None else "binary"
+            average = "macro" if obs.positive is None and self.request.has_truth else "binary"
         if average == "binary" and obs.positive is None and obs.n_classes:
+            who, other = "average='binary'", "another `average`"
+            if not self.request.has_truth:
+                who, other = "The selection rate", "average=None for that of each class"
             raise DataError(
-                f"average='binary' needs a positive class among {listing(obs.classes)}. "
-                "Pass `positive=`, or another `average`."
+                f"{who} needs a positive class among {listing(obs.classes)}. "
+                f"Pass `positive=`, or {other}."
             )
         if self.request.average_over is not None:
             return self._scope_of_some(obs, obs.codes(self.request.average_over))
@@ -166,6 +172,21 @@ def refuse_coverage(metric: Metric) -> None:
         raise DataError("'coverage' is a metric of `metrics`, `intervals` and `compare` alone.")
 
 
+def _check_without_truth(request: Request, metrics: list[Metric], average: Average) -> None:
+    reads_truth = [
+        repr(metric.name)
+        for metric in metrics
+        if not metric.is_coverage and getattr(metric, "share", None) != SELECTION_RATE.share
+    ]
+    if average not in ("auto", "binary", None) or request.average_over is not None:
+        reads_truth.append("An average over the classes")
+    if reads_truth:
+        raise DataError(
+            f"{reads_truth[0]} needs the true labels, and the frame has no column 'y_true'. Name "
+            f"them in `truth`. {suggestion('y_true', request.source.schema)}"
+        )
+
+
 def _average_of_some(average: Average, metrics: list[Metric]) -> Average:
     if average == "binary":
         raise DataError("average='binary' is of one class, so it takes no `average_over`.")
@@ -197,4 +218,6 @@ def default_metrics(request: Request) -> list[str]:
         names += ["accuracy", "precision", "recall", "f1"]
     if request.scores:
         names += ["roc_auc", "average_precision"]
+    if not request.has_truth:
+        names = [SELECTION_RATE.name]
     return names if request.abstain is None else [*names, "coverage"]

@@ -1,6 +1,6 @@
 """The reading of rows whose labels may not have arrived, and of a reference that has them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +10,8 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs.arguments import Shared, parse
-from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
-from polars_clfeval._inputs.layouts import is_spark_vector
-from polars_clfeval._inputs.list_scores import is_named_score
+from polars_clfeval._inputs.arguments import Shared, label_dtype_of_scores, parse
+from polars_clfeval._inputs.columns import Column, Frame, Source
 from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._sample.sample import Sample, read_sample
 
@@ -47,7 +45,7 @@ class UnlabelledInputs:
             None if reference is None else _parse_reference(reference, source, shared, named, score)
         )
         if not has_truth or source.one(named, "truth").dtype == pl.Null:
-            dtype = theirs.truth.dtype if theirs else _label_dtype(source, shared, score)
+            dtype = theirs.truth.dtype if theirs else label_dtype_of_scores(source, shared, score)
             named = pl.lit(None, dtype).alias(theirs.truth.name if theirs else str(named))
         request = parse(source, shared, named, None, score, threshold)
         if request.is_multilabel or (theirs and theirs.is_multilabel):
@@ -138,20 +136,3 @@ def in_reference() -> Iterator[None]:
         yield
     except DataError as error:
         raise DataError(f"In `reference`: {error}") from None
-
-
-def _label_dtype(source: Source, shared: Shared, score: Any) -> pl.DataType:
-    """Where no frame has labels: the dtype of those that the arguments name."""
-    keys = score.keys() if isinstance(score, Mapping) else None
-    for named in (shared.labels, shared.score_labels, keys, [shared.positive]):
-        if named is not None and (dtype := pl.Series(list(named), strict=False).dtype) != pl.Null:
-            return dtype
-    has_names = (_names_classes(column.dtype) for column in source.many(score, "score"))
-    return pl.String() if any(has_names) else pl.Int64()
-
-
-def _names_classes(dtype: Any) -> bool:
-    if isinstance(dtype, pl.List | pl.Array):
-        inner: Any = dtype.inner
-        return is_named_score(inner) and is_text(inner.to_schema()["label"])
-    return isinstance(dtype, pl.Struct) and not is_spark_vector(dtype)

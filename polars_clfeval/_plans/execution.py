@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame
+from polars_clfeval._inputs.long_form import LongForm
 from polars_clfeval._inputs.request import Request, RowRequest
 from polars_clfeval._sample.sample import Sample, read_sample
 from polars_clfeval._schemas import Fields
@@ -30,6 +31,23 @@ def python_step(
     if isinstance(frame, pl.DataFrame):
         return quietly(frame)
     return frame.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
+
+
+def in_wide_form(
+    request: Request,
+    long: LongForm | None,
+    method: Callable[[Request], Frame],
+    baseline: Any = None,
+) -> Frame:
+    """A method's result. Models in rows are known only by their values, so it waits for those."""
+    if long is None:
+        return method(request)
+    schema = method(long.without_rows(baseline)).collect_schema()
+
+    def work(data: pl.DataFrame) -> pl.DataFrame:
+        return cast(pl.DataFrame, method(long.widened(data, baseline)))
+
+    return python_step(long.selected(), schema, work)
 
 
 def computed_result(
@@ -163,6 +181,9 @@ def _series(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
         series = values
     elif not isinstance(values, np.ndarray):
         series = pl.Series([values], dtype=dtype)
+    elif isinstance(dtype, pl.List):  # The last axis runs along each list.
+        lists = pl.Series(values.reshape(-1, values.shape[-1])).arr.to_list()
+        series = lists.list.eval(pl.element().drop_nans())
     elif values.dtype.kind == "U":
         series = pl.Series(values.ravel()).replace("", None)
     else:

@@ -67,6 +67,11 @@ def facts(study: Study) -> Iterator[str]:
         )
     if request.cluster:
         yield f"Rows that share their {request.cluster.name} count as dependent."
+    if request.run and request.case and truth.n:
+        runs, cases = (subject.rows[each.role].n_unique() for each in (request.run, request.case))
+        yield f"They are {several(cases, 'case')} in {several(runs, 'run')} ({request.run.name})."
+        yield "Metrics and comparisons are means over the runs, and allow for the luck of training."
+        yield "Counts, curves, calibration and slices pool the runs' rows, and do not."
     if request.abstain is not None:
         yield "A model is measured on the rows that it answered."
     if (average := _average(study)) == "samples":

@@ -1,7 +1,9 @@
 """Which parts a report has, and their assembly into the page."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 import jinja2
@@ -18,13 +20,16 @@ from polars_clfeval._report import Report, groups
 from polars_clfeval._report.calibration import calibration
 from polars_clfeval._report.classes import classes
 from polars_clfeval._report.explorer import explorer
+from polars_clfeval._report.groups import Groups
 from polars_clfeval._report.headline import facts, headline
 from polars_clfeval._report.layout import split_at_names
 from polars_clfeval._report.periods import periods
 from polars_clfeval._report.segments import segments, slices
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.subject import GROUP, Subject
+from polars_clfeval._report.truth import supports
 from polars_clfeval._report.winner import winner
+from polars_clfeval._sample.same_cases import same_cases
 
 MAX_MODELS = 8
 # Each gives its section of the page, or None where it does not apply.
@@ -65,6 +70,8 @@ def build(
         Evaluation.parse(request, metrics, average)  # To refuse them before any row is read.
     subject = Subject.read(request, request.source.keys(features, "features"), average, options)
     study = Study.from_subject(subject, metrics)
+    if study.truth.n and study.segments:
+        request.source.warn_once("same cases", _same_cases_in_segments(study))
     steps = STEPS if study.truth.n else STEPS[:1]
     sections = [step(study) for step in progress.each("Writing the report", steps)]
     html = _TEMPLATES.get_template("page.html").render(
@@ -76,6 +83,14 @@ def build(
         vega=vega_bundle(),
     )
     return Report(str(title), html)
+
+
+def _same_cases_in_segments(study: Study) -> Iterator[str]:
+    subject = study.subject
+    request = replace(subject.request, source=subject.request.source.holding(subject.rows))
+    classes = supports(subject, cast(Groups, study.segments).codes)
+    totals = classes["support"].to_numpy().reshape(classes[GROUP].n_unique(), -1)
+    return same_cases(request, request.by, [], totals)
 
 
 @cache

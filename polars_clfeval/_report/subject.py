@@ -14,6 +14,7 @@ from polars_clfeval._inputs.request import COUNT, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._sample.baselines import Baseline
 from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
 from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
 
@@ -79,6 +80,10 @@ class Subject:
             "names_models": True,
             "drops_missing": False,
             "average_over": None,
+            # Counts and curves pool the runs, in which a case's rows depend on each other.
+            "cluster": self.request.cluster or self.request.case,
+            "run": None,
+            "case": None,
         }
         return replace(self.request, **own | changes)
 
@@ -88,14 +93,21 @@ class Subject:
         return Evaluation.parse(request, self.metrics if metrics is None else metrics, self.average)
 
     def intervals(self, groups: pl.Series | None = None) -> pl.DataFrame:
-        return shown(intervals(self.evaluation(self.narrowed(groups)), self.options))
+        request = self._over_runs(self.narrowed(groups))
+        return shown(intervals(self.evaluation(request), self.options))
+
+    def _over_runs(self, request: Request) -> Request:
+        given = self.request
+        return replace(request, cluster=given.cluster, run=given.run, case=given.case)
 
     def compare(
         self, request: Request, metrics: Any, baseline: Any, across: Column | None = None
     ) -> pl.DataFrame:
-        evaluation = self.evaluation(request, metrics)
+        evaluation = self.evaluation(self._over_runs(request), metrics)
         rules = Verdicts.parse(evaluation.metrics, self.level)
-        return shown(compare(evaluation, self.options, baseline, across, rules))
+        if across:
+            baseline = Baseline.parse_for_compare(request, across, baseline)
+        return shown(compare(evaluation, self.options, baseline, rules))
 
     def across(self, groups: pl.Series, model: str | None = None) -> tuple[Request, Column]:
         """A request that looks across the groups, and their column."""

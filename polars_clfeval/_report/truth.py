@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.names import REST, text_of
+from polars_clfeval._charts.names import text_of
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.labels import LabelSetColumn, two_class_coding
 from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._results import tables
+from polars_clfeval._results.text import REST
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The table of `find_errors`. Only each segment's worst rows are kept, and only those sorted."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,7 @@ from polars_clfeval._plans.execution import (
     python_step,
 )
 from polars_clfeval._plans.sweep import usable_rows
+from polars_clfeval._sample.baselines import baseline_model
 from polars_clfeval._sample.sample import Sample
 from polars_clfeval._schemas import fields
 
@@ -37,27 +39,39 @@ ROW, PLACE = "row", "place"
 POSITION = "position"
 
 
-def find_errors(request: Request, top: int) -> Frame:
+def with_own_rows(request: Request) -> Request:
+    """Each model with the caller's rows, which `find_errors` returns."""
+    source = request.source
+    row = source.derive(ROW, "own row", pl.Struct(source.schema), pl.struct(pl.all()))
+    return replace(request, models=[replace(model, row=row) for model in request.models])
+
+
+def find_errors(request: Request, top: int, baseline: Any, model_column: str | None) -> Frame:
+    """`model_column` is the frame's own that names the models, if they are in rows."""
     check_whole("top", top, 1)
-    request, source = request.needing(answer_needs(request, "find_errors")), request.source
-    inputs = {column.role: column.expr for column in request.columns}
-    rows = source.frame.lazy().select(pl.struct(pl.all()).alias(ROW), **inputs)
+    request = request.needing(answer_needs(request, "find_errors"))
+    reference = None if baseline is None else baseline_model(request, baseline)
+    own_rows = [model.row for model in request.models if model.row]
+    rows = request.source.lazily().select([*own_rows, *request.columns]).lazy()
     rows = request.without_uncounted(rows)
     rows = cached_unless_repeatable(rows, rows)
     # The checks see all rows, and tell which label stands at each position of the scores.
-    checked = _checked(rows.drop(ROW), request)
+    checked = _checked(rows.drop({row.role for row in own_rows}), request)
 
     rows = with_thresholds(rows, request).with_row_index(PLACE)
     if request.weight:
         rows = rows.filter(request.weight.value.cast(pl.Float64) > 0)
     worst = [
-        _worst(rows, request, model, answer, top).with_columns(is_inferred=is_inferred)
+        _worst(
+            _right_by(reference, rows, request, is_inferred), request, model, answer, top
+        ).with_columns(is_inferred=is_inferred)
         for model in range(len(request.models))
-        for is_inferred, answer in _answers(request, model)
+        if model != reference
+        for is_inferred, answer in _answers(request, model).items()
     ]
     found = checked.join(pl.concat(worst), on=["number", "is_inferred"], how="left")
 
-    schema, keys = _schema(request), [key.role for key in request.by]
+    schema, keys = _schema(request, model_column), [key.role for key in request.by]
 
     def finish(found: pl.DataFrame) -> pl.DataFrame:
         found = found.drop_nulls(PLACE).sort(
@@ -82,11 +96,22 @@ def find_errors(request: Request, top: int) -> Frame:
     return python_step(request.collected_if_eager(found), schema, finish)
 
 
-def _answers(request: Request, model: int) -> Iterator[tuple[bool, Answer]]:
-    """Each way to judge the rows, after whether it is for a positive class that they reveal."""
-    yield False, answer_of(request, model)
+def _answers(request: Request, model: int) -> dict[bool, Answer]:
+    """Each way to judge the rows, by whether it is for a positive class that they reveal."""
+    answers = {False: answer_of(request, model)}
     if _may_infer_positive(request):
-        yield True, answer_if_two_classes(request, model)
+        answers[True] = answer_if_two_classes(request, model)
+    return answers
+
+
+def _right_by(
+    model: int | None, rows: pl.LazyFrame, request: Request, is_inferred: bool
+) -> pl.LazyFrame:
+    """The rows that this model answers rightly. Without one, all."""
+    if model is None:
+        return rows
+    answered = usable_rows(rows, request.models[model], request)
+    return answered.filter(~_answers(request, model)[is_inferred].is_wrong)
 
 
 def _may_infer_positive(request: Request) -> bool:
@@ -106,16 +131,17 @@ def _pred_dtype(request: Request) -> pl.DataType:
     )
 
 
-def _schema(request: Request) -> pl.Schema:
+def _schema(request: Request, model_column: str | None) -> pl.Schema:
     """Keys that the frame lacks lead its own columns."""
     own = request.source.schema
-    for name in [PRED, MARGIN, "model"] if request.names_models else [PRED, MARGIN]:
+    adds_model = request.names_models and model_column != "model"
+    for name in [PRED, MARGIN, "model"] if adds_model else [PRED, MARGIN]:
         if name in own:
             raise DataError(
                 f"The result would have two columns named {name!r}. Rename the frame's."
             )
     keys = {key.name: key.dtype for key in request.by if key.name not in own}
-    keys |= {"model": pl.String()} if request.names_models else {}
+    keys |= {"model": pl.String()} if adds_model else {}
     return pl.Schema({**keys, **own, PRED: _pred_dtype(request), MARGIN: pl.Float64()})
 
 
@@ -166,7 +192,9 @@ def _worst(
     pred = _as_labels(labels, request) if labels else pl.lit(None, _pred_dtype(request))
     told = {PRED: pred, POSITION: answer.position, MARGIN: answer.margin}
     wrong = usable_rows(rows, request.models[model], request).filter(answer.is_wrong)
-    wrong = wrong.select(*keys, ROW, PLACE, **told)
+    wrong = wrong.select(
+        *keys, cast(Column, request.models[model].row).value.alias(ROW), PLACE, **told
+    )
     order: dict[str, Any] = {"k": top, "by": [MARGIN, PLACE], "reverse": [False, True]}
     if keys:
         of_segment = pl.struct(ROW, PLACE, *told).top_k_by(**order).alias("worst")

@@ -34,7 +34,11 @@ def confusion(request: Request) -> Frame:
 def metrics(evaluation: Evaluation) -> Frame:
     # The coverage has its column in any case.
     evaluation = replace(evaluation, metrics=[m for m in evaluation.metrics if not m.is_coverage])
-    return _table(evaluation, schemas.PER_CLASS if evaluation.average is None else schemas.AVERAGES)
+    layout = schemas.PER_CLASS if evaluation.average is None else schemas.AVERAGES
+    result = _table(evaluation, layout)
+    if evaluation.average is None and not evaluation.request.has_truth:
+        return result.with_columns(pl.when(False).then("support"))
+    return result
 
 
 def _table(evaluation: Evaluation, layout: Layout) -> Frame:

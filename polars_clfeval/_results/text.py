@@ -1,14 +1,19 @@
 """A result as a wide table of text, for a paper."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError, check_whole, listing
 from polars_clfeval._results import user_names
+from polars_clfeval._results.leaderboard import as_text, is_leaderboard, ranking, verdict_words
 
 _SIZES = ("n", "n_dropped", "support")
+# The label of the classes that `positive=` merges.
+REST = "(any other)"
+Written: TypeAlias = Callable[[float | None], str | None]
 
 
 def table(result: pl.DataFrame, digits: int) -> pl.DataFrame:
@@ -23,48 +28,106 @@ def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
 
     if {"metric", *schemas.BOUNDS} <= {*result.columns}:
         return _with_bounds(result, written)
-    if not {"average", "support"} & {*result.columns} or "n" not in result.columns:
+    if {"truth", "pred", "count"} <= {*result.columns}:
+        return _matrix(result, written)
+    first = next((name for name in ("tp", "n") if name in result.columns), None)
+    if first is None or not {"average", "support"} & {*result.columns}:
         raise _refusal(result)
-    values = result.columns[result.columns.index("n") :]
+    values = result.columns[result.columns.index(first) :]
     return pl.DataFrame(
-        pl.Series(column.name, map(written, column), pl.String)
-        if column.name in values and column.dtype.is_float()
-        else column.cast(pl.String)
+        _numbers(column, written) if column.name in values else column.cast(pl.String)
         for column in result
         if column.name != "classes_skipped"
     )
 
 
-def _with_bounds(result: pl.DataFrame, written: Any) -> pl.DataFrame:
-    """A row per combination of the keys, and a column per metric."""
+def _numbers(column: pl.Series, written: Written) -> pl.Series:
+    if not column.dtype.is_float():
+        return column.cast(pl.String)
+    return pl.Series(column.name, map(written, column), pl.String)
+
+
+def _matrix(result: pl.DataFrame, written: Written) -> pl.DataFrame:
+    """A row per true class, and a column per predicted one."""
+    keys = [result[name].cast(pl.String) for name in result.columns[: result.columns.index("pred")]]
+    keys[-1], preds = keys[-1].fill_null(REST), result["pred"].cast(pl.String).fill_null(REST)
+    classes = pl.concat([keys[-1], preds.alias(keys[-1].name)]).unique(maintain_order=True)
+    texts = _numbers(result["share" if "share" in result.columns else "count"], written)
+    # A class may be named like a key.
+    is_taken = any(user_names.unmarked(key.name) in classes for key in keys)
+    header = {label: f"pred = {label}" if is_taken else label for label in classes}
+    cells = [{header[pred]: text} for pred, text in zip(preds, texts, strict=True)]
+    return _wide(keys, cells, list(header.values()), lacking="0")
+
+
+def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
+    """A row per combination of the keys, and a column per metric, or several of a comparison."""
     main = next((name for name in ("difference", "ratio", "value") if name in result.columns), None)
     if main is None:
         raise _refusal(result)
     own = schemas.names_in(schemas.COMPARE + schemas.COMPARE_RATIO) - {"baseline", *_SIZES}
-    keys = [result[name].cast(pl.String) for name in result.columns if name not in own]
+    # The endings of a metric's columns, by what they hold.
+    endings: dict[str, str] = {main: ""}
+    if is_leaderboard(result):
+        result, own = result[ranking(result)], own | {"baseline"}
+        endings = {"value": "", main: f" {main}", "verdict": " verdict"}
+    elif main != "value" and "verdict" in result.columns:
+        endings |= {"value": " value", "baseline_value": " baseline", "verdict": " verdict"}
+    texts = {
+        name: verdict_words(result) if name == "verdict" else _numbers(result[name], written)
+        for name in endings
+        if name in result.columns
+    }
+    texts[main] = _bounded(result, main, written)
+    cells = [
+        {f"{metric}{endings[name]}": text for name, text in zip(texts, row, strict=True)}
+        for metric, *row in zip(result["metric"], *texts.values(), strict=True)
+    ]
+    keys = [as_text(result[name]) for name in result.columns if name not in own]
+    if "runs" in result.columns:
+        keys.append(pl.repeat(str(result["runs"].max()), len(result), eager=True).alias("runs"))
+    header = list(dict.fromkeys(name for row in cells for name in row))
+    for name in {*header} & {user_names.unmarked(key.name) for key in keys}:
+        raise DataError(f"Both a key and a metric are named {name!r}. Rename the key.")
+    return _wide(keys, cells, header)
+
+
+def _bounded(result: pl.DataFrame, main: str, written: Written) -> pl.Series:
+    value, low, high = (
+        _numbers(result[name].cast(pl.Float64), written) for name in (main, *schemas.BOUNDS)
+    )
+    text = value + (" (" + low + " to " + high + ")").fill_null("")
+    if "runs" in result.columns:  # A metric may be undefined in some.
+        runs = result["runs"]
+        text += (" in " + runs.cast(pl.String) + " runs").set(runs == runs.max(), "")
+    return text
+
+
+def _wide(
+    keys: list[pl.Series],
+    cells: list[dict[str, str | None]],
+    header: list[str],
+    lacking: str | None = None,
+) -> pl.DataFrame:
+    """Gather the cells of rows that share their keys."""
     rows: dict[tuple[Any, ...], dict[str, str | None]] = {}
-    for name, value, low, high, *key in zip(
-        *result["metric", main, *schemas.BOUNDS], *keys, strict=True
-    ):
-        cells = rows.setdefault(tuple(key), {})
-        if name in cells:
+    for own, *key in zip(cells, *keys, strict=True):
+        known = rows.setdefault(tuple(key), {})
+        for name in (name for name in own if name in known):
             raise DataError(
                 f"Two rows of {name!r} have the same keys. Keep the columns that tell them apart."
             )
-        bounds = "" if low is None or high is None else f" ({written(low)} to {written(high)})"
-        cells[name] = None if value is None else written(value) + bounds
-    metrics = result["metric"].unique(maintain_order=True).to_list()
-    for name in {*metrics} & {user_names.unmarked(key.name) for key in keys}:
-        raise DataError(f"Both a key and a metric are named {name!r}. Rename the key.")
+        known |= own
     return pl.DataFrame(
-        [(*key, *map(cells.get, metrics)) for key, cells in rows.items()],
-        schema=dict.fromkeys([*(key.name for key in keys), *metrics], pl.String),
+        [(*key, *(own.get(name, lacking) for name in header)) for key, own in rows.items()],
+        schema=dict.fromkeys([*(key.name for key in keys), *header], pl.String),
         orient="row",
     )
 
 
 def _refusal(result: pl.DataFrame) -> DataError:
     return DataError(
-        "`table` takes a result of `metrics`, `intervals` or `compare`, and these are not the "
-        f"columns of one: {listing(result.columns)}. Try df.clf.intervals(...).clf.table()."
+        "`table` takes a result of `confusion`, `confusion_matrix`, `metrics`, `intervals` or "
+        f"`compare`, and these are not the columns of one: {listing(result.columns)}. Try "
+        "df.clf.intervals(...).clf.table()."
     )

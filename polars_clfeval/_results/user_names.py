@@ -44,7 +44,7 @@ def _callers_columns(columns: list[str]) -> list[str]:
     if not matches:
         return []
     layout = max(matches, key=len)
-    features = columns[columns.index(layout[-1]) + 1 :] if layout == schemas.SLICES else []
+    features = columns[columns.index(layout[-1]) + 1 :] if "slice" in layout else []
     return columns[: columns.index(layout[0])] + features
 
 
@@ -54,4 +54,4 @@ def _starts_a_run(layout: Layout, columns: list[str]) -> bool:
     if [name for name in columns if name in own] != own:
         return False
     between = columns[columns.index(own[0]) + 1 : columns.index(own[1])]
-    return set(between) <= {"coverage", "n_dropped"}
+    return set(between) <= {*schemas.AFTER_N}

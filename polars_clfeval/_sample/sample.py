@@ -10,7 +10,7 @@ import polars as pl
 from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.rows import Rows
+from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import changes, compact, group_sum
 from polars_clfeval._inputs.checks import run_checks, value_checks
 from polars_clfeval._inputs.predictions import answered_name, with_traits
@@ -70,12 +70,28 @@ class Answers:
     def sizes(self, group: Array | None = None, n_groups: int = 0) -> dict[str, Array]:
         """As those of a sample, with `coverage` if the model may abstain."""
         sizes = {"n": self.answered.unweighted().total(), "n_dropped": self.n_dropped}
-        if self.is_answered is None:
-            return _summed(sizes, group, n_groups)
-        weights = {"answered": self.answered.total(), "asked": self.asked.total()}
-        sums = _summed(sizes | weights, group, n_groups)
-        coverage = sums.pop("answered") / sums.pop("asked")
-        return sums | {"coverage": coverage}
+        if self.is_answered is not None:
+            sizes |= {"answered": self.answered.total(), "asked": self.asked.total()}
+        sizes = _summed(sizes, group, n_groups)
+        if self.is_answered is not None:
+            sizes["coverage"] = sizes.pop("answered") / sizes.pop("asked")
+        if (rows := self.answered).run is not None:
+            rows = rows if group is None else rows.merged_segments(group, n_groups)
+            sizes["n"] = rows.n_distinct(np.asarray(rows.case))
+            sizes["runs"] = rows.n_distinct(np.asarray(rows.run))
+        return sizes
+
+    def in_segments(self, is_kept: Array) -> "Answers":
+        """With the other segments emptied."""
+        if is_kept.all():
+            return self
+        is_asked = self.asked.per_row(is_kept)
+        return replace(
+            self,
+            asked=self.asked.take(is_asked),
+            is_answered=taken(self.is_answered, is_asked),
+            answered=self.answered.take(self.answered.per_row(is_kept)),
+        )
 
     def also_answered_by(self, other: "Answers") -> "Answers":
         if self.is_answered is None or other.is_answered is None:
@@ -182,6 +198,10 @@ def _read_rows(
         total_weight=total_weight,
         cluster=encode(data[request.cluster.role])[1] if request.cluster else None,
     )
+    if request.run and request.case:
+        runs, run = encode(data[request.run.role])
+        case = data[request.case.role].to_numpy()
+        rows = replace(rows, n_runs=max(len(runs), 1), run=run, case=case)
     return keys, n_dropped, rows, data
 
 

@@ -126,3 +126,23 @@ def test_the_manual_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatc
         exec(code, names)
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
+
+
+def test_cross_validation(run):
+    found = run("cross_validation")
+    board, df = found["compared"].filter(metric="accuracy"), found["df"]
+    assert board.filter(verdict="best")["model"].item() == "logistic"
+    assert board.filter(model="tree")["verdict"].item() == "worse"
+    folds = df.filter(learner="tree").partition_by("fold")
+    areas = [roc_auc_score(each["malignant"], each["p"]) for each in folds]
+    ours = found["compared"].filter(metric="roc_auc", model="tree")
+    assert ours["value"].item() == close(sum(areas) / 30)
+
+
+def test_leaderboard(run):
+    found = run("leaderboard")
+    verdicts = dict(found["board"].select("model", "verdict").rows())
+    assert (verdicts["small"], verdicts["version 1"]) == ("worse", "worse")
+    assert {verdicts["rival"], verdicts["version 2"]} == {"best", "inconclusive"}
+    assert found["losing"]["slice"].to_list() == ["subject = law"]
+    assert found["broken"]["subject"].mode().item() == "law"
