@@ -62,7 +62,7 @@ def one_epoch(n_seeds, rng, gain):
 
 
 def made_up_seeds(n_seeds, n, spread, rng, gain):
-    """Each fit is better or worse on all rows by a normal amount, and some rows are hard for all."""
+    """A fit is better or worse on all rows by a normal amount. Some rows are hard for all."""
     for study in range(STUDIES):
         y, hard = rng.random(n) < 0.5, rng.normal(size=n)
         for run in range(n_seeds):
@@ -82,6 +82,7 @@ RUN_DESIGNS = {
     "gradient descent, 3 seeds": partial(one_epoch, 3),
     "gradient descent, 10 seeds": partial(one_epoch, 10),
     "made-up fits, 2 seeds, 1,000 rows": partial(made_up_seeds, 2, 1000, 0.1),
+    "made-up fits, 3 seeds, 1,000 rows": partial(made_up_seeds, 3, 1000, 0.1),
     "made-up fits, 5 seeds, 1,000 rows": partial(made_up_seeds, 5, 1000, 0.1),
     "made-up fits, 5 seeds, 50 rows": partial(made_up_seeds, 5, 50, 0.1),
     "made-up fits that hardly vary, 5 seeds, 1,000 rows": partial(made_up_seeds, 5, 1000, 0.0),

@@ -16,8 +16,8 @@ METRICS = "..."
 COUNTS = ("tp", "fp", "fn", "tn")
 BOUNDS = ("low", "high")
 # Columns that only some arguments add.
-AFTER_N = ("runs", "coverage", "n_dropped")
-AFTER_BOUNDS = ("run_values",)
+AFTER_N = ("runs", "n_labelled", "coverage", "n_dropped")
+AFTER_BOUNDS = ("n_needed", "run_values")
 
 CONFUSION = (*COUNTS, "support", METRICS)
 MATRIX = ("truth", "pred", "count")

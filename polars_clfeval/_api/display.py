@@ -41,6 +41,7 @@ class ReportMethod(Namespace[FrameT]):
         model: IntoColumn | None = None,
         id: IntoColumns | None = None,
         run: IntoColumns | None = None,
+        proxy: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -93,6 +94,10 @@ class ReportMethod(Namespace[FrameT]):
         run
             The columns that tell fits apart, such as a seed and a fold. Values are then means over
             the runs, and bounds are for the way of training.
+        proxy
+            Where only some rows have a true label: columns known for all, such as a model judge's
+            label or the score. Labelled rows then stand for the others of the same segment, proxy
+            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
         positive
@@ -144,7 +149,7 @@ class ReportMethod(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
+        request = parse(self._frame, shared, truth, pred, score, threshold, cluster, proxy)
         columns = request.source.keys(features, "features")
         if long := LongForm.parse(request, model, id, run, columns):
             request = long.widened(long.selected().lazy().collect())

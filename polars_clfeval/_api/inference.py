@@ -47,12 +47,14 @@ class InferenceMethods(Namespace[FrameT]):
         average_over: Labels | None = None,
         zero_division: float | None = None,
         level: float = 0.95,
+        width: float | None = None,
         ci_method: PublishedMethod | Sequence[PublishedMethod] | None = None,
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
         id: IntoColumns | None = None,
         run: IntoColumns | None = None,
+        proxy: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -95,6 +97,9 @@ class InferenceMethods(Namespace[FrameT]):
             The value of an undefined count metric. Default: null.
         level
             The confidence level of the bounds.
+        width
+            Adds `n_needed`: about how many rows like these give bounds this far apart. Under
+            `proxy` it counts labelled rows, and is null where labelling all would not do.
         ci_method
             A published method in place of ours: "wilson", "clopper_pearson", "delong", "wald" or
             "percentile". Of a list, each metric takes the first that serves it.
@@ -109,6 +114,10 @@ class InferenceMethods(Namespace[FrameT]):
         run
             The columns that tell fits apart, such as a seed and a fold. Values are then means over
             the runs, and bounds are for the way of training.
+        proxy
+            Where only some rows have a true label: columns known for all, such as a model judge's
+            label or the score. Labelled rows then stand for the others of the same segment, proxy
+            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
         positive
@@ -140,7 +149,7 @@ class InferenceMethods(Namespace[FrameT]):
             A row per metric. Columns: `by`, `model` if there are several, `label` if
             `average=None`, `metric, n, value, se, low, high, ci_method`. Under `missing="drop"`,
             `n_dropped` follows `n`. Under `run`, `n` counts cases, `runs` follows it, and
-            `run_values` lists each run's value.
+            `run_values` lists each run's value. Under `proxy`, `n_labelled` follows `n`.
 
         Examples
         --------
@@ -163,7 +172,7 @@ class InferenceMethods(Namespace[FrameT]):
             average_over,
         )
         request = parse(
-            self._frame, shared, truth, pred, score, threshold, cluster, may_lack_truth=True
+            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
         )
         chosen = None if metrics is None else several_metrics(metrics)
 
@@ -171,7 +180,7 @@ class InferenceMethods(Namespace[FrameT]):
             evaluation = Evaluation.parse(wide, chosen, average, zero_division)
             published = published_methods(ci_method, evaluation)
             options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
-            return intervals.intervals(evaluation, options)
+            return intervals.intervals(evaluation, options, width)
 
         return self._alike(in_wide_form(request, LongForm.parse(request, None, id, run), bounded))
 
@@ -193,6 +202,7 @@ class InferenceMethods(Namespace[FrameT]):
         adjust: bool | None = None,
         scale: Literal["difference", "ratio"] = "difference",
         level: float = 0.95,
+        detect: float | None = None,
         ci_method: PublishedMethod | Sequence[PublishedMethod] | None = None,
         bootstrap: int | None = None,
         seed: int = 0,
@@ -200,6 +210,7 @@ class InferenceMethods(Namespace[FrameT]):
         model: IntoColumn | None = None,
         id: IntoColumns | None = None,
         run: IntoColumns | None = None,
+        proxy: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -259,6 +270,9 @@ class InferenceMethods(Namespace[FrameT]):
             "ratio" gives `ratio`, the value over the baseline's, in place of `difference`.
         level
             The confidence level of the bounds.
+        detect
+            Adds `n_needed`: about how many rows like these find a true difference of this size four
+            times in five. Under `proxy` it counts labelled rows, and with `across` a group's.
         ci_method
             A published method in place of ours: "delong", "wald", "percentile", or "wilson" for
             Tango's and Newcombe's bounds. Of a list, each metric takes the first that serves it.
@@ -275,6 +289,10 @@ class InferenceMethods(Namespace[FrameT]):
         run
             The columns that tell fits apart, such as a seed and a fold. Values are then means over
             the runs, and bounds are for the way of training.
+        proxy
+            Where only some rows have a true label: columns known for all, such as a model judge's
+            label or the score. Labelled rows then stand for the others of the same segment, proxy
+            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
         positive
@@ -331,7 +349,7 @@ class InferenceMethods(Namespace[FrameT]):
             average_over,
         )
         request = parse(
-            self._frame, shared, truth, pred, score, threshold, cluster, may_lack_truth=True
+            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
         )
         chosen = None if metrics is None else several_metrics(metrics)
         groups = None if across is None else Baseline.parse_for_compare(request, across, baseline)
@@ -343,7 +361,7 @@ class InferenceMethods(Namespace[FrameT]):
             rules = Verdicts.parse(
                 evaluation.metrics, level, margin, scale, adjust, is_best(baseline), wide.has_truth
             )
-            return compare.compare(evaluation, options, groups or baseline, rules)
+            return compare.compare(evaluation, options, groups or baseline, rules, detect)
 
         long = LongForm.parse(request, model, id, run, groups.keys if groups else [])
         return self._alike(in_wide_form(request, long, compared, baseline))

@@ -195,6 +195,7 @@ class TableMethods(Namespace[FrameT]):
         average: Average = "auto",
         average_over: Labels | None = None,
         zero_division: float | None = None,
+        proxy: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
         labels: Labels | None = None,
@@ -234,6 +235,10 @@ class TableMethods(Namespace[FrameT]):
             counts. Default: all of them.
         zero_division
             The value of an undefined count metric. Default: null.
+        proxy
+            Where only some rows have a true label: columns known for all, such as a model judge's
+            label or the score. Labelled rows then stand for the others of the same segment, proxy
+            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
         positive
@@ -282,7 +287,9 @@ class TableMethods(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, may_lack_truth=True)
+        request = parse(
+            self._frame, shared, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
+        )
         return self._alike(
             tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
         )

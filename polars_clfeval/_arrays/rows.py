@@ -35,6 +35,10 @@ class Rows:
     n_runs: int = 1
     run: Array | None = None
     case: Array | None = None
+    # Where labelled rows stand for others: each one's stratum, and how many rows it stands for.
+    # `weight` then has that as a factor.
+    stratum: Array | None = None
+    expansion: Array | None = None
     # Work that holds for any weights, such as a sort, and work that holds for these.
     layouts: Memo = field(default_factory=Memo)
     sums: Memo = field(default_factory=Memo)
@@ -73,7 +77,8 @@ class Rows:
 
     def _taken(self, rows: Array) -> dict[str, Any]:
         n_rows = int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
-        names = "segment", "weight", "count", "total_weight", "cluster", "run", "case"
+        names = ["segment", "weight", "count", "total_weight", "cluster"]
+        names += ["run", "case", "stratum", "expansion"]
         return {"n_rows": n_rows} | {name: taken(getattr(self, name), rows) for name in names}
 
     def grouped(self, segment: Array | None, n_segments: int = 1) -> Self:

@@ -37,6 +37,12 @@ class Panels:
     independent: str = ""
     are_named: bool = True
 
+    @property
+    def own_scales(self) -> list[str]:
+        """The places within a row of dots go with the rows."""
+        has_own_rows = "y" in self.independent and isinstance(self.height, alt.Step)
+        return [*self.independent, "yOffset"] if has_own_rows else [*self.independent]
+
     def span(self, rows: pl.DataFrame) -> int:
         """The width of a line of panels, with their axes."""
         return (self.width + 30) * min(self.columns, max(rows["facet"].n_unique(), 1))
@@ -67,7 +73,7 @@ def finish(
             spec=alt.layer(*layers).properties(**size),
             columns=panels.columns,
             spacing=18,
-            resolve={"scale": dict.fromkeys(panels.independent, "independent")},
+            resolve={"scale": dict.fromkeys(panels.own_scales, "independent")},
         )
     else:
         chart = OwnColours(layer=[alt.layer(*layers)], resolve={"scale": _KEPT_INSIDE}, **size)

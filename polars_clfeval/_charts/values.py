@@ -101,7 +101,7 @@ def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
             upper_limit=pl.when(~more.fill_null(False)).then(above),
         ).noted(f"Dashed: {note}")
     if is_leaderboard(result.frame):
-        return _leaderboard(result, Dots(f"{words} the best", is_log=is_ratio))
+        return _leaderboard(result, Dots(f"Leaderboard: {words.lower()} the best", is_log=is_ratio))
     result, baseline = with_baseline(result)
     return draw(result, Dots(f"{words} {baseline}", is_log=is_ratio))
 
@@ -109,7 +109,8 @@ def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
 def _leaderboard(result: Result, dots: Dots) -> Chart:
     """A row per model or group, the best first, with its own value under its distance."""
     values = pl.Series(map(printed, result.numbers("value")), dtype=pl.String)
-    verdict = pl.col("remark").replace("inconclusive", "not told from the best")
+    is_tied = (pl.col("remark") == "inconclusive") & pl.col("low").is_not_null()
+    verdict = pl.when(is_tied).then(pl.lit("tied within chance")).otherwise("remark")
     order, rivals = ranking(result.frame), rival_keys(result.frame)
     result = result.with_values(remark=values + pl.lit(", ") + verdict)
     result = replace(result, frame=result.frame[order], values=result.values[order])

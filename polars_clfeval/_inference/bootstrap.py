@@ -1,12 +1,13 @@
 """Variance by resampling. A resample only reweights rows, so one sort serves them all."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.numbers import Array, effective_size
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs, blocks, changes, group_sum
 from polars_clfeval._inference.variance import Term
@@ -71,6 +72,8 @@ def resampled_changes(
     def batch_changes(batch: slice) -> Array:
         random = np.random.default_rng([seed, batch.start])
         draws = random.poisson(sizes, (batch.stop - batch.start, len(sizes)))
+        if samples[0].stratum is not None:
+            draws = _post_stratified(draws, samples[:1] if shares_rows else samples, random)
         # A metric that is a total, such as a cost, must not vary with the resample's size.
         rescaled = draws * (sizes.sum() / draws.sum(axis=1, keepdims=True))
         return np.asarray(statistic(rescaled) - centre)
@@ -83,6 +86,27 @@ def resampled_changes(
         found += in_threads(batch_changes, batches, len(samples[0]) * (wave.stop - wave.start))
         done(wave.stop - wave.start)
     return np.concatenate(found), centre[0]
+
+
+def _post_stratified(
+    draws: Array, samples: Sequence[Observations], random: np.random.Generator
+) -> Array:
+    """Rescale each stratum to a weight that varies only as that of all its rows would.
+
+    `draws` has the axes (resample, labelled row).
+    """
+    stratum, count, weight, expansion = (
+        np.concatenate([getattr(obs, name) for obs in samples])
+        for name in ("stratum", "count", "weight", "expansion")
+    )
+    used, stratum = np.unique(stratum, return_inverse=True)
+    sums = partial(group_sum, stratum, len(used))
+    given, drawn = sums(count * weight), sums(draws * weight)
+    n_rows = effective_size(given, sums(count * weight**2 / expansion))
+    growth = random.gamma(n_rows, 1 / n_rows, drawn.shape)
+    # A stratum that drew no row keeps its own.
+    within = np.where(drawn[:, stratum] > 0, draws * (given / drawn)[:, stratum], count)
+    return np.asarray(within * growth[:, stratum])
 
 
 def _essentials(metric: Metric, obs: Observations) -> Observations:
@@ -105,8 +129,7 @@ def _essentials(metric: Metric, obs: Observations) -> Observations:
 def _merged(samples: Sequence[Observations]) -> list[Observations]:
     """Equal rows as one with a count, in sorted order: the same for any order or tally of them."""
     first = samples[0]
-    columns = [first.cluster, first.weight]
-    columns += [] if first.run is None else [first.run]
+    columns = [first.cluster, first.weight, first.run, first.stratum, first.expansion]
     for obs in samples:
         columns += [*obs.predictions.row_keys(), *obs.scores.values()]
         if obs.top:

@@ -9,8 +9,9 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError
 from polars_clfeval._inference.bounds import holm
 from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inference.intervals import rows_for_variance, run_fields
+from polars_clfeval._inference.intervals import last_fields, rows_for_variance
 from polars_clfeval._inference.pairs import PLACE, WORKING_FIELDS, Tests
+from polars_clfeval._inference.planning import check_target
 from polars_clfeval._inference.verdicts import (
     IS_BEST,
     UNSEEN_PAIRS,
@@ -27,18 +28,23 @@ from polars_clfeval._sample.sample import Sample
 
 
 def compare(
-    evaluation: Evaluation, options: IntervalOptions, baseline: Any, rules: Verdicts
+    evaluation: Evaluation,
+    options: IntervalOptions,
+    baseline: Any,
+    rules: Verdicts,
+    detect: float | None = None,
 ) -> Frame:
     """`baseline` is a `Baseline` across groups, and otherwise as the caller gave it."""
     request = evaluation.request
     if rules.is_ratio and options.published:
         raise DataError("The methods of `ci_method` bound a difference. Leave it out for a ratio.")
+    check_target("detect", detect, request)
     groups = baseline if isinstance(baseline, Baseline) else None
     picks_model = is_best(baseline) and BEST not in [model.name for model in request.models]
     reference = 0 if groups else baseline_model(request, None if picks_model else baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        tests = Tests(evaluation, options.restarted(), rules)
+        tests = Tests(evaluation, options.restarted(), rules, detect)
         if groups:
             _warn_of_groups(request, groups, sample, rules)
             return tests.across_groups(sample, groups)
@@ -49,7 +55,8 @@ def compare(
         return tests.with_best_model(sample) if picks_model else tests.with_model(sample, reference)
 
     layout = schemas.COMPARE_RATIO if rules.is_ratio else schemas.COMPARE
-    columns = evaluation.label_fields + request.layout_fields(layout) + run_fields(request)
+    columns = evaluation.label_fields + request.layout_fields(layout)
+    columns += last_fields(request, plans_rows=detect is not None)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
     rows = rows_for_variance(split_by(request, keys))
     tests = computed_plan(request, rows, columns + WORKING_FIELDS, compute, keys)
@@ -85,5 +92,5 @@ def _with_leaders_rows(tests: pl.LazyFrame, is_ratio: bool) -> pl.LazyFrame:
     """The best differs from itself by nothing, and that needs no test."""
     is_other = ~pl.col(IS_BEST).fill_null(False)
     no_gap = pl.when(is_other).then("ratio" if is_ratio else "difference").otherwise(int(is_ratio))
-    of_test = pl.col("se", "low", "high", "p_value", "ci_method", "^run_values$")
+    of_test = pl.col("se", "low", "high", "p_value", "ci_method", "^(n_needed|run_values)$")
     return tests.with_columns(no_gap, pl.when(is_other).then(of_test))

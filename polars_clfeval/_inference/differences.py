@@ -23,6 +23,7 @@ from polars_clfeval._inference.small_samples import (
     LEAST_RARE_ROWS,
     least_paired_half_width,
     mover_weight,
+    two_phase_degrees_of_freedom,
 )
 from polars_clfeval._inference.variance import Term, variance_between
 from polars_clfeval._metrics.base import Metric, Scope
@@ -50,6 +51,14 @@ class Marginals(NamedTuple):
         of_size = options.z(size), size.degrees_of_freedom, size.leverage_correction, size.rows
         return cls(
             *np.broadcast_arrays(value, each.se, below, above, *of_size, each.parts.n_errors)
+        )
+
+    def with_at_most(self, degrees_of_freedom: Array, options: IntervalOptions) -> "Marginals":
+        fewer = np.fmin(self.degrees_of_freedom, degrees_of_freedom)
+        z = bounds.critical_value((1 + options.level) / 2, fewer)
+        stretch = z / self.z
+        return self._replace(
+            z=z, degrees_of_freedom=fewer, below=stretch * self.below, above=stretch * self.above
         )
 
     def two_sided_p(self, statistic: Array) -> Array:
@@ -111,6 +120,8 @@ def paired_difference(
         # The baseline's design effect stays put while the model loses rows.
         best_to_worst = (e.parts.pulls.down + e.parts.pulls.up for e in both)
         row = np.maximum(*best_to_worst) * both[1].parts.design_effect
+        if obs.stratum is not None:
+            sides = sides.with_at_most(two_phase_degrees_of_freedom(se, row), options)
         is_share = trials(metric, obs, scope) is not None
         found = _tango_difference(
             sides, se, row, 1 / row if is_share else np.full(row.shape, np.inf)

@@ -15,6 +15,7 @@ from polars_clfeval._inference.small_samples import (
     BIAS_PER_RESAMPLED,
     HALF_A_ROW,
     HEAVIER,
+    UNSEEN_DISAGREEMENTS,
     Pulls,
     SampleSize,
     design_effect,
@@ -98,6 +99,14 @@ class VarianceParts:
             return self.bounds_at(*self.half_widths(z))
         low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
         return np.minimum(low, self.value), np.maximum(high, self.value)
+
+    def with_unseen_disagreement(self) -> "VarianceParts":
+        """Wald's bounds have no pulls, and a judge that always agreed leaves them no variance."""
+        if self.odds is None:
+            return self
+        centre, se = self.odds
+        unseen = UNSEEN_DISAGREEMENTS * self.pulls.strongest**2
+        return replace(self, odds=(centre, np.sqrt(se**2 + unseen)))
 
     def half_widths(self, z: Numbers) -> tuple[Numbers, Numbers]:
         """Below the value, and above it."""
@@ -215,7 +224,8 @@ def _variance_parts(
     if isinstance(metric, CountMetric) and not scope.is_averaged:
         counts, squares = (each.class_counts(scope.classes) for each in (obs, obs.squared()))
         unseen = None if obs.weight is None else class_unseen_weights(obs, scope.classes)
-        return table_parts(metric, counts, squares, se, size, unseen)
+        parts = table_parts(metric, counts, squares, se, size, unseen)
+        return parts if obs.stratum is None else parts.with_unseen_disagreement()
     found = pulls(metric, obs, scope, value, size.rows)
     if found.variance is None and obs.cluster is not None and metric.has_influence:
         independent = Term(replace(obs, cluster=None), scope)
@@ -240,7 +250,8 @@ def standard_error(
         return np.sqrt(found.variance), "bootstrap", found
     is_delong = isinstance(metric, RankMetric) and metric.is_auc and terms[0].obs.is_plain
     se = np.sqrt(linearised_variance(metric, terms))
-    return se, "delong" if is_delong else "linearisation", None
+    method = "linearisation" if terms[0].obs.stratum is None else "two_phase"
+    return se, "delong" if is_delong else method, None
 
 
 def resampled(

@@ -9,8 +9,11 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.methods import method_for
+from polars_clfeval._inference.planning import check_target, rows_for_width
+from polars_clfeval._inference.variance import Term
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request, RowRequest
+from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._plans.counts import merged_cells
 from polars_clfeval._plans.execution import Part, computed_result
@@ -18,33 +21,47 @@ from polars_clfeval._sample.sample import Sample
 from polars_clfeval._schemas import Fields
 
 
-def intervals(evaluation: Evaluation, options: IntervalOptions) -> Frame:
+def intervals(
+    evaluation: Evaluation, options: IntervalOptions, width: float | None = None
+) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
     bounded = method_for(request, options).estimate
+    check_target("width", width, request)
+
+    def bounded_columns(metric: Metric, term: Term, timed: IntervalOptions) -> dict[str, Array]:
+        found = bounded(metric, *term, timed)
+        columns = {"value": found.value, **found.columns()}
+        if width is not None:
+            columns["n_needed"] = rows_for_width(metric, term, timed, width, bool(request.proxy))
+        return columns
 
     def compute(sample: Sample) -> Iterator[Part]:
         timed = options.restarted()
         for answers in sample.models:
             segment, columns = evaluation.result_rows(answers, each=len(metrics))
             if len(segment):
-                found = [bounded(m, *evaluation.measured(m, answers), timed) for m in metrics]
-                columns |= by_metric(evaluation, [{"value": e.value, **e.columns()} for e in found])
-                yield Part(answers.number, segment, columns)
+                terms = (Term(*evaluation.measured(metric, answers)) for metric in metrics)
+                found = [bounded_columns(*each, timed) for each in zip(metrics, terms, strict=True)]
+                yield Part(answers.number, segment, columns | by_metric(evaluation, found))
 
     columns = evaluation.label_fields + request.layout_fields(schemas.INTERVALS)
-    columns += run_fields(request)
+    columns += last_fields(request, plans_rows=width is not None)
     return computed_result(request, rows_for_variance(request), columns, compute)
 
 
-def run_fields(request: Request) -> Fields:
-    """The last column of a mean over runs, which holds each run's own."""
-    return [("run_values", pl.List(pl.Float64))] if request.run else []
+def last_fields(request: Request, plans_rows: bool) -> Fields:
+    """What follows `ci_method`."""
+    if request.run:
+        return [("run_values", pl.List(pl.Float64))]
+    return [("n_needed", pl.Int64())] if plans_rows else []
 
 
 def rows_for_variance(request: RowRequest) -> Frame:
     """Cells where they will do and a lazy frame need not be held. They lose separate weights."""
-    reads_scores = isinstance(request, Request) and request.needs.reads_scores
-    if request.is_lazy and request.weight is None and not reads_scores:
+    is_worth_it = request.is_lazy
+    if isinstance(request, Request):
+        is_worth_it = request.suits_cells and (request.is_lazy or bool(request.proxy))
+    if is_worth_it and request.weight is None:
         return merged_cells(request)
     return request.selected()
 

@@ -14,6 +14,7 @@ from polars_clfeval._inference.differences import Difference, paired_difference
 from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.intervals import by_metric
 from polars_clfeval._inference.methods import Method, method_for
+from polars_clfeval._inference.planning import Detection
 from polars_clfeval._inference.refits import MeanOverRuns, run_columns
 from polars_clfeval._inference.variance import Term
 from polars_clfeval._inference.verdicts import ANSWERS_FEWER, IS_BEST, UNSEEN_PAIRS, Verdicts
@@ -23,7 +24,7 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._plans.execution import Part
 from polars_clfeval._sample.baselines import Baseline, Pairing
 from polars_clfeval._sample.sample import Answers, Sample
-from polars_clfeval._schemas import fields
+from polars_clfeval._schemas import AFTER_BOUNDS, fields
 
 # Against the best model: a row's place in the result, or null where another model is the best.
 PLACE = "place"
@@ -37,10 +38,22 @@ class Tests:
     evaluation: Evaluation
     options: IntervalOptions
     rules: Verdicts
+    # The true difference for which to count the rows needed.
+    detect: float | None
 
     @property
     def _method(self) -> Method:
         return method_for(self.evaluation.request, self.options)
+
+    def _detection(
+        self, detect: float, scope: Scope, n_rivals: float, against_best: bool
+    ) -> Detection:
+        """Where verdicts are adjusted, the test is at Bonferroni's level."""
+        is_adjusted = against_best if self.rules.adjust is None else self.rules.adjust
+        n_pairs = (n_rivals - 1) * (n_rivals / 2 if against_best else 1)
+        n_tests = max(n_pairs, 1) * scope.width * len(self.evaluation.metrics) if is_adjusted else 1
+        has_proxy = bool(self.evaluation.request.proxy)
+        return Detection(detect, (1 - self.options.level) / n_tests, self.options, has_proxy)
 
     # Models
 
@@ -65,7 +78,9 @@ class Tests:
                 if is_best := answers.number == number:
                     part = self._alone(best, own)
                 else:
-                    part = self._paired(answers.in_segments(leads.any(axis=(1, 2))), best)
+                    part = self._paired(
+                        answers.in_segments(leads.any(axis=(1, 2))), best, is_best=True
+                    )
                 more = {IS_BEST: is_best & ~np.isnan(own), PLACE: np.where(leads, place, np.nan)}
                 yield Part(
                     part.model, part.segment, {**part.columns, **more, UNSEEN_PAIRS: n_unseen}
@@ -87,13 +102,13 @@ class Tests:
             "high",
             "p_value",
             "ci_method",
-            "run_values",
+            *AFTER_BOUNDS,
         ]
         columns |= _LEFT_TO_THE_PLAN | dict.fromkeys(untested) | {"baseline": name}
         each = [{"value": own, "baseline_value": own} for own in np.moveaxis(values, 2, 0)]
         return Part(best.number, segment, columns | by_metric(evaluation, each))
 
-    def _paired(self, answers: Answers, baseline: Answers) -> Part:
+    def _paired(self, answers: Answers, baseline: Answers, is_best: bool = False) -> Part:
         evaluation, metrics = self.evaluation, self.evaluation.metrics
         # Coverage is of all rows, and every other metric of those that both models answered.
         both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
@@ -104,7 +119,13 @@ class Tests:
         for metric in metrics:
             sides = (answers, baseline) if metric.is_coverage else both
             ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
-            found.append(self._columns(self._method.paired(metric, ours, theirs, self.options)))
+            gap = self._method.paired(metric, ours, theirs, self.options)
+            found.append(self._columns(gap))
+            if self.detect is not None:
+                test = self._detection(
+                    self.detect, ours.scope, len(evaluation.request.models), is_best
+                )
+                found[-1]["n_needed"] = test.rows_for_models(metric, [ours, theirs], gap)
         columns["baseline"] = evaluation.request.models[baseline.number].name
         columns |= _LEFT_TO_THE_PLAN | by_metric(evaluation, found)
         if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
@@ -134,7 +155,18 @@ class Tests:
             yield Part(answers.number, segment, columns)
 
     def _with_group(self, metric: Metric, term: Term, pairing: Pairing) -> dict[str, Array]:
-        return self._columns(self._method.unpaired(metric, *term, pairing.pairs, self.options))
+        return self._unpaired(metric, term, pairing.pairs, pairing, term.scope)
+
+    def _unpaired(
+        self, metric: Metric, term: Term, pairs: Array, pairing: Pairing, whole: Scope
+    ) -> dict[str, Array]:
+        """The term may have just one column of the `whole` scope."""
+        gap = self._method.unpaired(metric, *term, pairs, self.options)
+        if self.detect is None:
+            return self._columns(gap)
+        n_groups = len(pairing) / len(np.unique(pairing.segment)) + (not pairing.picks_best)
+        test = self._detection(self.detect, whole, n_groups, pairing.picks_best)
+        return self._columns(gap) | {"n_needed": test.rows_for_groups(metric, term, pairs, gap)}
 
     def _with_best_group(self, metric: Metric, term: Term, pairing: Pairing) -> dict[str, Array]:
         """`baseline` is the number of the best group."""
@@ -145,8 +177,8 @@ class Tests:
             # Within each segment, the best comes first.
             ranked = np.lexsort([-_merits(direction * value), pairing.segment])
             best = ranked[segments.first][segments.numbers()]
-            found = self._method.unpaired(
-                metric, obs, column, np.array([group, best]), self.options
+            found = self._unpaired(
+                metric, Term(obs, column), np.array([group, best]), pairing, scope
             )
             n_unseen = _unseen_pairs(segments.sum(1.0 * ~np.isnan(value)))[segments.numbers()]
             more = {
@@ -154,7 +186,7 @@ class Tests:
                 IS_BEST: (best == group) & ~np.isnan(value),
                 UNSEEN_PAIRS: n_unseen,
             }
-            each.append(self._columns(found) | {name: v[:, None] for name, v in more.items()})
+            each.append(found | {name: v[:, None] for name, v in more.items()})
         return {name: np.concatenate([one[name] for one in each], axis=1) for name in each[0]}
 
     def _columns(self, found: Difference) -> dict[str, Array]:

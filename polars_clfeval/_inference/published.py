@@ -34,7 +34,7 @@ def published_methods(given: Any, evaluation: Evaluation, compares: str = "") ->
             "Under `run` the method follows from how the runs share their cases. Leave "
             "`ci_method` out."
         )
-    is_plain = request.weight is None and request.cluster is None
+    is_plain = not request.is_weighted and request.cluster is None
     # Under "auto", only the labels tell whether there is an average.
     is_averaged = evaluation.average not in ("auto", "binary", None)
     for metric in evaluation.metrics:
@@ -62,7 +62,7 @@ def _why_not(method: str, metric: Metric, is_plain: bool, is_averaged: bool, com
     if method in ("wald", "percentile"):
         return ""
     if not is_plain:
-        return "takes no `weight` or `cluster`"
+        return "takes no `weight`, `cluster` or `proxy`"
     if method == "delong":
         is_auc = isinstance(metric, RankMetric) and metric.is_auc
         return "" if is_auc and not is_averaged else "is for the AUC of one class"

@@ -190,7 +190,7 @@ def _run_mean(
     between_runs = np.where(np.isfinite(value), between_runs, np.nan)
     # Folds share their training rows, so their values are alike (Nadeau and Bengio, 2003).
     variance = between_runs * (1 / n_runs + sizes.share / (1 - sizes.share))
-    least = np.zeros((2, *value.shape))
+    least, probability = np.zeros((2, *value.shape)), (1 + options.level) / 2
     method = np.full(value.shape, "corrected_t+cluster" if sizes.has_clusters else "corrected_t")
 
     is_one_test_set = sizes.share > ONE_TEST_SET
@@ -203,10 +203,12 @@ def _run_mean(
         noise = of_rows**2 / (sizes.units - 1) + of_runs**2 / degrees_of_freedom
         satterthwaite = np.where(noise == 0, sizes.units - 1, variance**2 / noise)
         degrees_of_freedom = np.where(is_one_test_set, satterthwaite, degrees_of_freedom)
-        least = np.where(is_one_test_set, rows.half_widths, 0.0)
+        # With two runs Satterthwaite's is too bold, so each part gets its own t (Banerjee, 1961).
+        of_two_runs = bounds.critical_value(probability, 1.0) * np.sqrt(of_runs) * (n_runs == 2)
+        least = np.where(is_one_test_set, np.hypot(rows.half_widths, of_two_runs), 0.0)
         method = np.where(is_one_test_set, "satterthwaite+score", method)
 
-    se, t = np.sqrt(variance), bounds.critical_value((1 + options.level) / 2, degrees_of_freedom)
+    se, t = np.sqrt(variance), bounds.critical_value(probability, degrees_of_freedom)
     half_widths = np.maximum(t * se, least)
     # Folds that all give one value show nothing of how it varies.
     half_widths[:, bounds.is_flat(value, half_widths.sum(axis=0))] = np.nan

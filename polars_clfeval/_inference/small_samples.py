@@ -67,6 +67,9 @@ HEAVIER = 2
 # Runs that hold over this share of the cases are seeds on one test set, of which some rows were
 # lost. Taken for folds, the variance between them would be multiplied without bound.
 ONE_TEST_SET = 0.9
+# Under `proxy`, the variance of a ratio of rates allows for this many more labels that contradict
+# their stratum. Tuned on "judge 99%" in `benchmarks/simulate_labels.py`.
+UNSEEN_DISAGREEMENTS = 1
 # What an empty count gets, in rows (Haldane, 1956). It is also the correction for continuity.
 HALF_A_ROW = 0.5
 
@@ -320,3 +323,13 @@ def mover_weight(n_errors: Array) -> Array:
 def least_paired_half_width(unpaired: Array, rows: Array) -> Array:
     """Models that agree on every row seen may still differ on one."""
     return np.asarray(unpaired / np.sqrt(rows.clip(1)))
+
+
+def two_phase_degrees_of_freedom(se: Array, row: Array) -> Array:
+    """Under `proxy`, a paired variance rests on the few labels that contradict their stratum.
+
+    Each turns a win into a loss, which is two of a `row`, and k of them give 2k degrees of freedom.
+    The least is tuned on "useless judge" in `benchmarks/simulate_labels.py`.
+    """
+    n_contradicting = (se / (2 * row)) ** 2
+    return np.asarray((2 * n_contradicting).clip(8))

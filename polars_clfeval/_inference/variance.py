@@ -27,7 +27,7 @@ class Term(NamedTuple):
 def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
     """The variance with the axes (segment, scope's column)."""
     obs, scope = terms[0]
-    if len(terms) == 1 and not scope.is_averaged and obs.cluster is None:
+    if len(terms) == 1 and not scope.is_averaged and obs.cluster is None and obs.stratum is None:
         if isinstance(metric, CountMetric):
             counts, squares = (each.class_counts(scope.classes) for each in (obs, obs.squared()))
             return variance_from_counts(metric, counts, squares, obs.unweighted().total()[:, None])
@@ -41,6 +41,8 @@ def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
         influence = influences[0] - influences[1] if len(terms) == 2 else influences[0]
         if obs.cluster is not None:
             variances.append(_variance_over_clusters(obs, influence))
+        elif obs.stratum is not None:
+            variances.append(_two_phase_variance(obs, influence))
         else:
             variances.append(_variance_over_rows(obs, influence, *_strata(metric, obs, scopes[0])))
     return np.stack(variances, axis=-1)
@@ -152,6 +154,30 @@ def _variance_over_rows(
     rows = group_sum(strata, span, obs.count)
     scatter = group_sum(strata, span, plain.weigh(np.square(influence, out=influence)))
     return np.asarray(unbiased(scatter, rows).reshape(-1, n_strata).sum(axis=-1))
+
+
+def _two_phase_variance(obs: Observations, influence: Array) -> Array:
+    """That of a sample with every label, and what labelling only some of each stratum adds.
+
+    After Särndal, Swensson and Wretman (1992), section 9.4.
+    """
+    expansion, weight, count = (np.asarray(each) for each in (obs.expansion, obs.weight, obs.count))
+    labelled, every = obs.unweighted(), obs.reweighted(count * expansion)
+    own = influence * weight / expansion
+    scatter = every.total((own - obs.per_row(every.total(own) / every.total())) ** 2)
+
+    stratum = np.asarray(obs.stratum)
+    strata = obs.grouped(stratum, int(stratum.max(initial=0)) + 1)
+    residual = influence - strata.per_row(strata.total(influence) / strata.total())
+    unsampled = (1 - 1 / expansion).clip(0)
+    # A heavy row draws its stratum's mean towards itself. Of n equal ones, this is 1 − 1/n.
+    total = strata.per_row(strata.total())
+    shrinkage = 1 - 2 * weight / total + strata.per_row(strata.squared().total()) / total**2
+    # A stratum of one label shows no spread of its own, so it gets that of all rows.
+    squares = np.where(shrinkage > 1e-9, residual**2 / shrinkage, influence**2)
+    return np.asarray(
+        unbiased(scatter, every.total()) + labelled.total(unsampled * weight**2 * squares)
+    )
 
 
 def clusters_in_use(obs: Observations) -> tuple[Array, Array, Array]:

@@ -96,6 +96,7 @@ def parse(
     score: Any = None,
     threshold: Any = None,
     cluster: Any = None,
+    proxy: Any = None,
     may_lack_truth: bool = False,
 ) -> Request:
     source = frame if isinstance(frame, Source) else Source(frame)
@@ -105,7 +106,7 @@ def parse(
         for each in (shared.score_labels, shared.labels)
     )
     shared = shared._replace(score_labels=score_labels, labels=listed)
-    has_truth = not (may_lack_truth and _lacks_truth(source, truth, pred, score))
+    has_truth = not (may_lack_truth and proxy is None and _lacks_truth(source, truth, pred, score))
     if not has_truth:
         truth = absent_truth(source, shared, pred, score)
     truth = check_label_dtype(*parse_labels(truth, source, "truth", score_labels))
@@ -147,8 +148,26 @@ def parse(
         abstain=abstain,
         average_over=_parse_average_over(shared.average_over, truth),
         more_models=more_models,
+        proxy=_parse_proxy(proxy, rows, truth),
         has_truth=has_truth,
     )
+
+
+def _parse_proxy(given: Any, rows: RowRequest, truth: Column) -> list[Column]:
+    columns = rows.source.keys(given, "proxy")
+    if given is not None and not columns:
+        raise DataError("`proxy` is empty. Name a column that is known for every row.")
+    if columns and rows.cluster:
+        raise DataError(
+            "`proxy` takes the rows for independent, so it does not combine with `cluster`. Keep "
+            "one row of each cluster, or pass the labelled rows alone with `weight` and `cluster`."
+        )
+    if columns and isinstance(truth, LabelSetColumn):
+        raise DataError(
+            "`proxy` takes one class a row. For several labels, unpivot to a row per case and "
+            "label, and pass the label in `by`."
+        )
+    return columns
 
 
 def _lacks_truth(source: Source, truth: Any, pred: Any, score: Any) -> bool:

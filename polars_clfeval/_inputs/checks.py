@@ -73,7 +73,13 @@ def value_checks(request: RowRequest) -> list[Check]:
 def _missing_check(column: Column) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
     if column.argument == "truth":
-        advice += " Unless the labelled rows were picked at random, they then need a `weight`."
+        advice += (
+            " Unless the labelled rows were picked at random, they then need a `weight`. If only "
+            "some rows were labelled, `metrics`, `intervals`, `compare` and `report` can let them "
+            "stand for the rest: pass `proxy`, such as a judge's label or the score."
+        )
+    if column.argument == "proxy":
+        advice += " No verdict can be a value of its own, as .fill_null('none') makes it."
     if column.argument == "pred":
         advice += " If the model declined to answer, pass abstain=[None]."
     if isinstance(column, LabelSetColumn) and column.indicated is None:

@@ -64,6 +64,11 @@ class LongForm:
             raise DataError("With `model` the models are in rows, so name one `pred` or `score`.")
         if self.runs and request.count:
             raise DataError("Under `run` each row is one case, so there can be no `count`.")
+        if self.runs and request.proxy:
+            raise DataError(
+                "`proxy` takes the rows for independent, and under `run` a case has several. "
+                "Judge one run, or pass the labelled rows alone."
+            )
         for column in [*request.by, *self.others, *self.ids, *self.runs]:
             if self.model and column.expr.meta.eq(self.model.expr):
                 raise DataError(
@@ -177,6 +182,8 @@ class LongForm:
         cure = "It must be the same in all of a case's rows. Does `id` tell the cases apart?"
         if column.argument == "threshold":
             cure = "For one per model, pass a frame with the columns 'model' and 'threshold'."
+        if column.argument == "proxy":
+            cure = "Give each model's verdict a column of its own, and list them all in `proxy`."
         where = _described(data, row, [*self.runs, *self.ids])
         return f"{column} differs between the models for {where}. {cure}"
 

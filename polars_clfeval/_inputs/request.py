@@ -88,6 +88,10 @@ class RowRequest:
         return isinstance(self.source.frame, pl.LazyFrame)
 
     @property
+    def is_weighted(self) -> bool:
+        return self.weight is not None
+
+    @property
     def key_fields(self) -> Fields:
         """The columns that lead a result."""
         return [(key.name, key.dtype) for key in self.by]
@@ -152,7 +156,7 @@ class RowRequest:
 
     def layout_fields(self, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
         """A layout's columns with their dtypes."""
-        count_dtype = pl.Int64 if self.weight is None else pl.Float64
+        count_dtype = pl.Float64 if self.is_weighted else pl.Int64
         return fields_of(layout, self.size_fields(), count_dtype, metrics)
 
     def result_schema(self, columns: Fields) -> pl.Schema:
@@ -177,6 +181,10 @@ class Request(RowRequest):
     average_over: list[Any] | None
     # Parses the models once more, under further roles.
     more_models: Callable[[], list[Model]]
+    # Where only some rows have a true label: what is known of all, and any further keys by which
+    # the labelled ones may have been chosen.
+    proxy: Sequence[Column] = ()
+    sampled_by: Sequence[Column] = ()
     # Without a truth, `truth` is null in every row.
     has_truth: bool = True
     needs: Needs = Needs()
@@ -213,6 +221,15 @@ class Request(RowRequest):
     def without_models(self) -> RowRequest:
         return RowRequest(**{name: getattr(self, name) for name in RowRequest.__annotations__})
 
+    @property
+    def is_weighted(self) -> bool:
+        return super().is_weighted or bool(self.proxy)
+
+    @property
+    def suits_cells(self) -> bool:
+        """Whether rows that agree on their labels and proxies can be merged, and few remain."""
+        return not (self.needs.reads_scores or any(c.dtype.is_float() for c in self.proxy))
+
     # Columns
 
     @property
@@ -230,8 +247,9 @@ class Request(RowRequest):
     def size_fields(self) -> Fields:
         n, *dropped = super().size_fields()
         runs = fields(pl.Int64, "runs") if self.run else []
+        labelled = fields(pl.Int64, "n_labelled") if self.proxy else []
         coverage = [] if self.abstain is None else fields(pl.Float64, "coverage")
-        return [n, *runs, *coverage, *dropped]
+        return [n, *runs, *labelled, *coverage, *dropped]
 
     @property
     def scores(self) -> list[Scores]:
@@ -246,12 +264,13 @@ class Request(RowRequest):
         labels = self.label_columns if self.needs.truth else self.label_columns[1:]
         scores = [column for scores in self.scores for column in scores.columns]
         scores += [m.confidence for m in self.models if m.confidence and not m.scores]
-        return [*labels, *scores, *super().required]
+        return [*labels, *scores, *self.proxy, *super().required]
 
     @property
     def columns(self) -> list[Column]:
         others = [model.unused_pred for model in self.models if model.unused_pred]
         others += [column for scores in self.scores for column in scores.other_columns]
+        others += self.sampled_by
         return [*self.by, self.truth, *self.required, *threshold_columns(self.threshold), *others]
 
     @property

@@ -46,7 +46,9 @@ class Evaluation:
             average = _average_of_labels(request, average)
             chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
         needs = metric_needs(chosen, average, has_positive=request.positive is not None)
-        needs = replace(needs, truth=request.has_truth)
+        needs = replace(needs, truth=request.has_truth and not request.proxy)
+        if request.proxy and _has_predictions(request):  # They may have decided what was labelled.
+            needs = replace(needs, predictions=True)
         return cls(request.needing(needs), chosen, average, zero_division)
 
     @classmethod
@@ -211,10 +213,14 @@ def _average_of_labels(request: Request, average: Average) -> Average:
     return average and "binary"
 
 
-def default_metrics(request: Request) -> list[str]:
+def _has_predictions(request: Request) -> bool:
     has_class_scores = not all(scores.is_single for scores in request.scores)
+    return request.has_pred or request.threshold is not None or has_class_scores
+
+
+def default_metrics(request: Request) -> list[str]:
     names = []
-    if request.has_pred or request.threshold is not None or has_class_scores:
+    if _has_predictions(request):
         names += ["accuracy", "precision", "recall", "f1"]
     if request.scores:
         names += ["roc_auc", "average_precision"]

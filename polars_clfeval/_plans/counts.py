@@ -140,6 +140,8 @@ def _label_columns(request: RowRequest) -> list[Column]:
 def _with_keys(rows: pl.LazyFrame, request: RowRequest) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
     """What tells cells apart, after the rows to read it from."""
     kept = [*request.by, *filter(None, [request.cluster])]
+    if isinstance(request, Request):
+        kept += [*request.proxy, *request.sampled_by]
     if isinstance(request, Request) and isinstance(request.threshold, ThresholdTable):
         kept += request.threshold.keys
     rows, traits = with_traits(rows, request)

@@ -12,6 +12,7 @@ from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._inputs.columns import NO_PUSHDOWNS, Column, Frame
 from polars_clfeval._inputs.long_form import LongForm
 from polars_clfeval._inputs.request import Request, RowRequest
+from polars_clfeval._sample.few_labels import standing_for_all
 from polars_clfeval._sample.sample import Sample, read_sample
 from polars_clfeval._schemas import Fields
 
@@ -57,20 +58,29 @@ def computed_result(
 
     `also_by` splits the sample's segments further, for `compute` to bring together again.
     """
-    schema, finer = request.result_schema(columns), split_by(request, also_by)
-
-    def work(data: pl.DataFrame) -> pl.DataFrame:
-        sample = read_sample(data, finer, keep_emptied="n_dropped" in schema)
-        return assembled(request, sample.keys[: len(request.by)], compute(sample), schema)
-
-    return python_step(data, schema, work)
+    return _computed(request, request.result_schema(columns), data, compute, also_by)
 
 
 def computed_plan(
     request: Request, data: Frame, columns: Fields, compute: Compute, also_by: Sequence[Column] = ()
 ) -> pl.LazyFrame:
     """The same for a plan to go on from, so the keys stay named by their roles."""
-    return computed_result(with_roles_as_names(request), data, columns, compute, also_by).lazy()
+    schema = with_roles_as_names(request).result_schema(columns)
+    return _computed(request, schema, data, compute, also_by).lazy()
+
+
+def _computed(
+    request: Request, schema: pl.Schema, data: Frame, compute: Compute, also_by: Sequence[Column]
+) -> Frame:
+    finer = split_by(request, also_by)
+
+    def work(data: pl.DataFrame) -> pl.DataFrame:
+        sample = read_sample(data, finer, keep_emptied="n_dropped" in schema)
+        if request.proxy:
+            sample = standing_for_all(sample, finer)
+        return assembled(request, sample.keys[: len(request.by)], compute(sample), schema)
+
+    return python_step(data, schema, work)
 
 
 def final_result(

@@ -25,7 +25,7 @@ from polars_clfeval._report.layout import (
     signed,
 )
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, shown
+from polars_clfeval._report.subject import GROUP, across_groups, shown
 
 MAX_COLUMNS, MAX_PERIODS = 20, 52
 
@@ -37,7 +37,8 @@ def drifted(study: Study, groups: Groups, baseline: Span) -> Block | None:
     names = numbered([column.name for column in watched])
     columns = [replace(column, name=name) for column, name in zip(watched, names, strict=True)]
     codes = groups.within([*baseline.numbers, *groups.table[GROUP][-MAX_PERIODS:]])
-    request, period = study.subject.across(codes)
+    request, period = across_groups(study.subject.as_given(codes))
+    request = replace(request, cluster=study.subject.pooled.cluster, run=None, case=None)
     found = shown(drift(request.without_models(), columns, period, baseline.numbers, bins=10))
     found = groups.described(found)
     latest = found.filter(pl.col(GROUP) == pl.col(GROUP).max())
@@ -125,7 +126,7 @@ def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block
 def _explained(study: Study, groups: Groups, baseline: Span) -> tuple[str, pl.DataFrame]:
     """By the first metric that has parts which add up, as areas and macro averages have not."""
     subject, features = study.subject, _features(study)
-    request, period = subject.across(groups.with_latest(baseline), study.leader)
+    request, period = across_groups(subject.narrowed(groups.with_latest(baseline), study.leader))
     request = replace(request, cluster=None, average_over=subject.request.average_over)
     candidates = [(m.name, m) for m in study.metrics if m.greater_is_better is not None]
     spare = "accuracy" if study.predicts else "brier"

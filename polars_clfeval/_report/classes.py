@@ -48,7 +48,7 @@ def _finding(study: Study, counts: pl.DataFrame) -> str:
         return ""
     row = rows[0]
     found = f"{counted(row['tp'])} of the {counted(row['support'])}"
-    by_weight = ", by weight" if study.subject.request.weight else ""
+    by_weight = ", by weight" if study.subject.pooled.weight else ""
     if truth.positive is not None:
         alarms = f"{counted(row['fp'])} false alarm{'s' * (row['fp'] != 1)}"
         return f"{who} finds {found} positives and raises {alarms}{by_weight}."

@@ -84,7 +84,7 @@ def _numbered(subject: Subject, columns: list[Column]) -> tuple[list[pl.Series],
     keys, codes = encode_rows(
         [subject.rows[c.role].alias(unlike_a_pattern(c.name)) for c in columns]
     )
-    sizes = subject.rows.select(size(subject.request)).to_series().to_numpy()
+    sizes = subject.rows.select(size(subject.pooled)).to_series().to_numpy()
     return keys, codes, group_sum(codes, len(keys[0]), sizes)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
 from polars_clfeval._report.groups import SMALL_CLASS
+from polars_clfeval._report.labelling import worth_of_labels
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -41,6 +42,9 @@ def facts(study: Study) -> Iterator[str]:
     """The sentences that say what was measured."""
     subject, truth, request = study.subject, study.truth, study.subject.request
     rows, name = several(truth.n, "row"), request.truth.name
+    if subject.labelling:
+        in_all = several(int(subject.labelling.sample.n[0]), "row")
+        yield f"Of {in_all}, {percent(truth.n / subject.labelling.sample.n[0])} were labelled:"
     if not truth.n:
         yield f"No rows were there to judge against {name}."
     elif truth.is_multilabel:
@@ -55,6 +59,8 @@ def facts(study: Study) -> Iterator[str]:
         label = f"{name} = {label}" if isinstance(truth.positive, str) else label
         share = percent(truth.n_positives / truth.n)
         yield f"{rows} with {several(truth.n_positives, 'positive')} ({label}):"
+        if subject.labelling and truth.prevalence is not None:
+            share = f"about {percent(truth.prevalence)} among all rows"
         yield f"a prevalence of {share}."
     if truth.n and truth.n_rarer < SMALL_CLASS:
         yield "That is few cases to go by, so every figure below is rough."
@@ -65,6 +71,10 @@ def facts(study: Study) -> Iterator[str]:
         yield f"Figures are weighted by {request.weight.name}" + (
             f", which makes the prevalence {share}." if share else "."
         )
+    if subject.labelling:
+        yield "Each labelled row stands for others like it, so counts are estimates for all rows."
+        yield from subject.labelling.agreements()
+        yield from _worth_of_labels(study)
     if request.cluster:
         yield f"Rows that share their {request.cluster.name} count as dependent."
     if request.run and request.case and truth.n:
@@ -87,6 +97,15 @@ def facts(study: Study) -> Iterator[str]:
         yield f"Predictions come from {_cut(study)}."
     if study.primary_metric and study.reason and truth.n:
         yield f"The verdicts are by {in_words(study.primary_metric.name)}, as {study.reason}."
+
+
+def _worth_of_labels(study: Study) -> Iterator[str]:
+    subject, metric = study.subject, study.primary_metric
+    if metric is not None:
+        evaluation = subject.evaluation(subject.as_given())
+        yield from worth_of_labels(
+            evaluation, metric, subject.models.index(study.leader), subject.options
+        )
 
 
 def _averaged(study: Study) -> str:

@@ -87,7 +87,7 @@ def build(
 
 def _same_cases_in_segments(study: Study) -> Iterator[str]:
     subject = study.subject
-    request = replace(subject.request, source=subject.request.source.holding(subject.rows))
+    request = replace(subject.pooled, source=subject.request.source.holding(subject.rows))
     classes = supports(subject, cast(Groups, study.segments).codes)
     totals = classes["support"].to_numpy().reshape(classes[GROUP].n_unique(), -1)
     return same_cases(request, request.by, [], totals)

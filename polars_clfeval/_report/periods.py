@@ -12,7 +12,7 @@ from polars_clfeval._report.groups import SMALL_ROWS, Groups, Span
 from polars_clfeval._report.layout import Block, chart_of, in_words
 from polars_clfeval._report.segments import table_by_group
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP
+from polars_clfeval._report.subject import GROUP, across_groups
 
 MAX_CHARTS, LATEST_IN_TABLE = 4, 6
 # Two abreast, and legible on a phone.
@@ -53,7 +53,9 @@ def _latest_against(
     """A row of `compare` for each span."""
     each = []
     for span in spans:
-        request, period = study.subject.across(groups.with_latest(span), study.leader)
+        request, period = across_groups(
+            study.subject.as_given(groups.with_latest(span), study.leader)
+        )
         each.append(study.subject.compare(request, metric, span.numbers, period))
     return as_one_family(pl.concat(each), study.subject.level).to_dicts()
 

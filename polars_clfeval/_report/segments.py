@@ -62,7 +62,10 @@ def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTab
         keys: list[Cell] = [(first["name"], first["marks"]), first["model"]]
         rows.append([*keys, *(counted(first[s]) for s in sizes), *map(bounded, own.to_dicts())])
     titles = map(metric_title, found["metric"].unique(maintain_order=True))
-    header = [groups.title, "Model", *map(str.capitalize, sizes), *titles]
+    counts = [
+        f"Labelled {name}" if study.subject.labelling else name.capitalize() for name in sizes
+    ]
+    header = [groups.title, "Model", *counts, *titles]
     return PageTable(header, rows, n_keys=2).without(1, len(study.subject.models) == 1)
 
 

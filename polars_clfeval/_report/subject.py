@@ -10,10 +10,11 @@ from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inference.verdicts import Verdicts
 from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.request import COUNT, Request
+from polars_clfeval._inputs.request import COUNT, Needs, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._report.labelling import Labelling
 from polars_clfeval._sample.baselines import Baseline
 from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
 from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
@@ -29,17 +30,22 @@ class Subject:
 
     # As the caller made it.
     request: Request
+    # The same rows as counts and curves take them, which know of neither `run` nor `proxy`.
+    pooled: Request
     features: list[Column]
     rows: pl.DataFrame
     n_dropped: int
     average: Average
     options: IntervalOptions
     metrics: list[Metric] = field(default_factory=list)
+    labelling: Labelling | None = None
 
     @classmethod
     def read(
         cls, request: Request, features: list[Column], average: Average, options: IntervalOptions
     ) -> "Subject":
+        if request.proxy:  # Rows may have been picked for labelling segment by segment.
+            request = replace(request, needs=Needs(truth=False), sampled_by=request.by)
         rows = request.selected(also=features).lazy().collect().rechunk()
         rows, n_dropped = request.without_uncounted(rows), 0
         if request.drops_missing:
@@ -54,7 +60,20 @@ class Subject:
             request.source.warn_once("aggregates", found)
         if isinstance(table := request.threshold, ThresholdTable):
             request = replace(request, threshold=replace(table, rows=table.rows.collect().lazy()))
-        return cls(request, features, rows, n_dropped, average, options)
+        # Where the runs are pooled, the rows of a case depend on each other.
+        pooled = replace(request, cluster=request.cluster or request.case, run=None, case=None)
+        subject = cls(request, pooled, features, rows, n_dropped, average, options)
+        return subject._with_labelling() if request.proxy else subject
+
+    def _with_labelling(self) -> "Subject":
+        if not self.rows.select(self.request.truth.is_missing.any()).item():
+            plain = replace(self.request, proxy=(), sampled_by=())
+            return replace(self, request=plain, pooled=plain)
+        labelling = Labelling.from_evaluation(Evaluation.parse(self.as_given(), None, "auto"))
+        # The tables show which segments have no labels.
+        self.request.source.warned.add("blind")
+        pooled, rows = labelling.weighted(self.request, self.rows)
+        return replace(self, pooled=pooled, rows=rows, labelling=labelling)
 
     @property
     def models(self) -> list[str]:
@@ -62,7 +81,8 @@ class Subject:
 
     @property
     def n(self) -> int:
-        return int(self.rows.select(size(self.request).sum()).item())
+        """Of the rows with a label."""
+        return int(self.rows.select(size(self.pooled).sum()).item())
 
     @property
     def level(self) -> float:
@@ -80,12 +100,15 @@ class Subject:
             "names_models": True,
             "drops_missing": False,
             "average_over": None,
-            # Counts and curves pool the runs, in which a case's rows depend on each other.
-            "cluster": self.request.cluster or self.request.case,
-            "run": None,
-            "case": None,
         }
-        return replace(self.request, **own | changes)
+        return replace(self.pooled, **own | changes)
+
+    def as_given(self, groups: pl.Series | None = None, model: str | None = None) -> Request:
+        """`narrowed`, for the parts that allow for `run` and `proxy`."""
+        design = "weight", "count", "cluster", "run", "case", "proxy", "sampled_by"
+        return self.narrowed(
+            groups, model, **{name: getattr(self.request, name) for name in design}
+        )
 
     def evaluation(self, request: Request, metrics: Any = None) -> Evaluation:
         """With the caller's averaging, and the report's metrics unless others are given."""
@@ -93,26 +116,21 @@ class Subject:
         return Evaluation.parse(request, self.metrics if metrics is None else metrics, self.average)
 
     def intervals(self, groups: pl.Series | None = None) -> pl.DataFrame:
-        request = self._over_runs(self.narrowed(groups))
-        return shown(intervals(self.evaluation(request), self.options))
-
-    def _over_runs(self, request: Request) -> Request:
-        given = self.request
-        return replace(request, cluster=given.cluster, run=given.run, case=given.case)
+        return shown(intervals(self.evaluation(self.as_given(groups)), self.options))
 
     def compare(
         self, request: Request, metrics: Any, baseline: Any, across: Column | None = None
     ) -> pl.DataFrame:
-        evaluation = self.evaluation(self._over_runs(request), metrics)
+        evaluation = self.evaluation(request, metrics)
         rules = Verdicts.parse(evaluation.metrics, self.level)
         if across:
             baseline = Baseline.parse_for_compare(request, across, baseline)
         return shown(compare(evaluation, self.options, baseline, rules))
 
-    def across(self, groups: pl.Series, model: str | None = None) -> tuple[Request, Column]:
-        """A request that looks across the groups, and their column."""
-        request = self.narrowed(groups, model)
-        return replace(request, by=[]), request.by[0]
+
+def across_groups(request: Request) -> tuple[Request, Column]:
+    """A request that looks across its segments, and their column."""
+    return replace(request, by=[]), request.by[0]
 
 
 def shown(result: Frame) -> pl.DataFrame:

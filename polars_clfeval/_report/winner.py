@@ -29,7 +29,7 @@ def winner(study: Study) -> Block | None:
     if study.overall.filter(metric=primary_metric.name)["value"].is_null().all():
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
-    compared = subject.compare(subject.narrowed(), metrics, study.leader)
+    compared = subject.compare(subject.as_given(), metrics, study.leader)
     compared = as_one_family(compared, subject.level)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
     return Block(
@@ -64,7 +64,7 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> str:
 
 def _in_segments(study: Study, segments: Groups, metric: str) -> Block:
     subject, leader = study.subject, study.leader
-    compared = subject.compare(subject.narrowed(segments.codes), study.primary_metric, leader)
+    compared = subject.compare(subject.as_given(segments.codes), study.primary_metric, leader)
     n_shown = len(segments.table)
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
     compared = segments.described(as_one_family(compared, subject.level, n_unseen))

@@ -45,7 +45,7 @@ def _table(evaluation: Evaluation, layout: Layout) -> Frame:
     request, names = evaluation.request, [metric.name for metric in evaluation.metrics]
     columns = evaluation.label_fields + request.layout_fields(layout, names)
     rates = [m for m in evaluation.metrics if isinstance(m, CountMetric) and m.needs_counts_alone]
-    if len(rates) == len(names) and not request.may_predict_several:
+    if len(rates) == len(names) and not (request.may_predict_several or request.proxy):
         return _from_counts_frame(evaluation, rates, layout, columns)
     return _from_arrays(evaluation, layout, columns)
 
@@ -159,9 +159,7 @@ def _from_arrays(evaluation: Evaluation, layout: Layout, columns: Fields) -> Fra
 def _rows_or_cells(request: Request) -> Frame:
     # Sets of labels seldom repeat, so merging those that are in memory would gain nothing.
     is_unmerged = request.is_multilabel and not request.is_lazy
-    return (
-        request.selected() if request.needs.reads_scores or is_unmerged else merged_cells(request)
-    )
+    return merged_cells(request) if request.suits_cells and not is_unmerged else request.selected()
 
 
 def _average_columns(obs: Observations, scope: Scope) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from polars_clfeval._errors import DataError, check_whole, listing
 from polars_clfeval._results import user_names
 from polars_clfeval._results.leaderboard import as_text, is_leaderboard, ranking, verdict_words
 
-_SIZES = ("n", "n_dropped", "support")
+_SIZES = ("n", "n_labelled", "n_dropped", "support")
 # The label of the classes that `positive=` merges.
 REST = "(any other)"
 Written: TypeAlias = Callable[[float | None], str | None]
@@ -73,6 +73,7 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
         endings = {"value": "", main: f" {main}", "verdict": " verdict"}
     elif main != "value" and "verdict" in result.columns:
         endings |= {"value": " value", "baseline_value": " baseline", "verdict": " verdict"}
+    endings["n_needed"] = " n_needed"
     texts = {
         name: verdict_words(result) if name == "verdict" else _numbers(result[name], written)
         for name in endings

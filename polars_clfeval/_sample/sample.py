@@ -28,9 +28,14 @@ class RowSample:
     keys: list[pl.Series]
     n_dropped: Array
     # Rows of weight 0 count in `n` and name classes, but are in no total, curve or slice.
-    # `all_rows` has them, and `data` does not.
+    # These two have them, and `rows` and `data` do not.
     all_rows: Rows
-    data: pl.DataFrame
+    all_data: pl.DataFrame
+
+    @cached_property
+    def data(self) -> pl.DataFrame:
+        weight = self.all_rows.weight
+        return self.all_data if weight is None or weight.all() else self.all_data.filter(weight > 0)
 
     @cached_property
     def rows(self) -> Rows:
@@ -61,6 +66,8 @@ class Answers:
     is_answered: Array | None
     answered: Observations
     n_dropped: Array
+    # Under `proxy`, which of the answered rows have a true label.
+    is_labelled: Array | None = None
 
     @cached_property
     def obs(self) -> Observations:
@@ -70,6 +77,8 @@ class Answers:
     def sizes(self, group: Array | None = None, n_groups: int = 0) -> dict[str, Array]:
         """As those of a sample, with `coverage` if the model may abstain."""
         sizes = {"n": self.answered.unweighted().total(), "n_dropped": self.n_dropped}
+        if self.is_labelled is not None:
+            sizes["n_labelled"] = self.answered.unweighted().total(self.is_labelled)
         if self.is_answered is not None:
             sizes |= {"answered": self.answered.total(), "asked": self.asked.total()}
         sizes = _summed(sizes, group, n_groups)
@@ -86,18 +95,18 @@ class Answers:
         if is_kept.all():
             return self
         is_asked = self.asked.per_row(is_kept)
-        return replace(
-            self,
-            asked=self.asked.take(is_asked),
-            is_answered=taken(self.is_answered, is_asked),
-            answered=self.answered.take(self.answered.per_row(is_kept)),
-        )
+        own = self._of_answered(self.answered.per_row(is_kept), taken(self.is_answered, is_asked))
+        return replace(own, asked=self.asked.take(is_asked))
 
     def also_answered_by(self, other: "Answers") -> "Answers":
         if self.is_answered is None or other.is_answered is None:
             return self
-        answered = self.answered.take(other.is_answered[self.is_answered])
-        return replace(self, is_answered=self.is_answered & other.is_answered, answered=answered)
+        both = self.is_answered & other.is_answered
+        return self._of_answered(other.is_answered[self.is_answered], both)
+
+    def _of_answered(self, is_kept: Array, is_answered: Array | None) -> "Answers":
+        answered, is_labelled = self.answered.take(is_kept), taken(self.is_labelled, is_kept)
+        return replace(self, is_answered=is_answered, answered=answered, is_labelled=is_labelled)
 
     def coverage_rows(self, by_class: bool = False) -> Observations:
         """All rows, predicted positive where the model answered, so that recall is its coverage."""
@@ -128,7 +137,7 @@ def _summed(sizes: dict[str, Array], group: Array | None, n_groups: int) -> dict
 
 def read_row_sample(data: pl.DataFrame, request: RowRequest, keep_emptied: bool) -> RowSample:
     keys, n_dropped, rows, data = _read_rows(data, request, keep_emptied)
-    return RowSample(keys, n_dropped, rows, _data_with_weight(data, rows))
+    return RowSample(keys, n_dropped, rows, data)
 
 
 def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False) -> Sample:
@@ -146,7 +155,7 @@ def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False
         if request.models[number].scores or request.models[number].confidence:
             obs = ScoreReader(own, request, number, classes).added_to(obs)
         models.append(Answers(number, asked, is_answered, obs, n_dropped))
-    return Sample(keys, n_dropped, rows, _data_with_weight(data, rows), models)
+    return Sample(keys, n_dropped, rows, data, models)
 
 
 def _read_rows(
@@ -203,7 +212,3 @@ def _read_rows(
         case = data[request.case.role].to_numpy()
         rows = replace(rows, n_runs=max(len(runs), 1), run=run, case=case)
     return keys, n_dropped, rows, data
-
-
-def _data_with_weight(data: pl.DataFrame, rows: Rows) -> pl.DataFrame:
-    return data if rows.weight is None or rows.weight.all() else data.filter(rows.weight > 0)

@@ -47,8 +47,9 @@ def unlike_the_labelled(data: pl.DataFrame, request: Request) -> Iterator[str]:
         yield (
             f"missing='drop' leaves out {share:.0%} of the rows for a null {request.truth.name!r}, "
             "and their predictions or scores differ from the others'. So the result is for the "
-            "labelled rows alone, and may be far off for all. Pass `weight`: one over each row's "
-            "chance of being labelled, or pl.lit(1) if the labelled rows are what you mean."
+            "labelled rows alone, and may be far off for all. Pass as `proxy` what decided "
+            "which rows were labelled. Or pass `weight`: one over each row's chance of being "
+            "labelled, or pl.lit(1) if the labelled rows are what you mean."
         )
 
 

@@ -146,3 +146,10 @@ def test_leaderboard(run):
     assert {verdicts["rival"], verdicts["version 2"]} == {"best", "inconclusive"}
     assert found["losing"]["slice"].to_list() == ["subject = law"]
     assert found["broken"]["subject"].mode().item() == "law"
+
+
+def test_few_labels(run):
+    found = run("few_labels")
+    recall = found["measured"].filter(model="new", metric="recall").row(0, named=True)
+    assert found["by_judge"]["high"].item() < recall["low"] < 0.9 < recall["high"]
+    assert recall["n_labelled"] == 400 < recall["n_needed"]
