@@ -40,11 +40,14 @@ nav:
       - scikit-learn.md
       - labels.md
       - intervals.md
+      - comparing.md
+      - few-labels.md
       - holdout.md
       - monitoring.md
       - charts.md
       - tallies.md
   - reference.md
   - definitions.md
+  - measured.md
   - performance.md
   - architecture.md

@@ -87,9 +87,8 @@ def _with_rates(table: pl.DataFrame, variables: list[Variable]) -> pl.DataFrame:
     waiting, due = list(variables), pl.col(N) * pl.col(RATE)
     while waiting:
         each_test = [_deviances(table, each) for each in waiting]
-        first = int(
-            np.argmax([(tests["deviance"] - tests["degrees"]).sum() for tests in each_test])
-        )
+        excess = np.array([(tests["deviance"] - tests["degrees"]).sum() for tests in each_test])
+        first = int(excess.argmax())
         variable, tests = waiting.pop(first), each_test[first]
         p_values = chdtrc(tests["degrees"].to_numpy(), tests["deviance"].to_numpy())
         if not (p_values < DESIGN_ALPHA).any():
