@@ -52,6 +52,7 @@ bench-memory: .venv-bench/ready
 simulate: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/simulate.py
 	.venv-bench/bin/python benchmarks/simulate_comparisons.py
+	.venv-bench/bin/python benchmarks/simulate_findings.py
 	.venv-bench/bin/python benchmarks/simulate_labels.py
 	.venv-bench/bin/python benchmarks/simulate_monitoring.py
 	.venv-bench/bin/python benchmarks/simulate_warnings.py

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -89,6 +89,11 @@ def fields_of(
     several = {"n": sizes, METRICS: fields(pl.Float64, *metrics)}
     each = (several.get(name, [(name, dtypes.get(name, pl.Float64()))]) for name in layout)
     return [field for some in each for field in some]
+
+
+def unless_taken(columns: Fields, keys: list[Any]) -> Fields:
+    """For columns that a result can do without, so that a caller's key may have their name."""
+    return [(name, dtype) for name, dtype in columns if name not in {key.name for key in keys}]
 
 
 def distinct_schema(columns: Fields) -> pl.Schema:

@@ -35,7 +35,7 @@ RESULTS = {
     "drift": ({"columns": ["p", "c"], "across": "week"}, "Drift from the baseline, 2026-01-05"),
     "explain_change": (
         ONE | {"metric": "accuracy", "across": "c", "features": "unsure"},
-        "Why it changed from the baseline, 1",
+        "Accuracy: why it changed from the baseline, 1",
     ),
     "estimate": ({"score": "p"}, "Expected before the labels arrive"),
 }

@@ -48,3 +48,10 @@ def summary(report):
 def _words(html):
     html = re.sub(r"<script.*?</script>|</?b>", "", html, flags=re.S)
     return " ".join(unescape(re.sub("<[^>]*>", " ", html)).split())
+
+
+def findings(report):
+    """The kind, subject, direction and words of each, in the page's order."""
+    item = r'<li data-kind="(.*?)" data-subject="(.*?)" data-direction="(.*?)".*?>(.*?)</li>'
+    found = re.findall(item, report.to_html(), re.S)
+    return [(kind, unescape(subject), int(way), _words(text)) for kind, subject, way, text in found]

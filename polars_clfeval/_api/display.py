@@ -13,7 +13,7 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     parse,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._inputs.columns import Column, FrameT, IntoColumn, IntoColumns
 from polars_clfeval._inputs.long_form import LongForm
 from polars_clfeval._inputs.thresholds import IntoThreshold
 from polars_clfeval._metrics.base import Average
@@ -26,7 +26,7 @@ class ReportMethod(Namespace[FrameT]):
     @advising
     def report(
         self,
-        truth: IntoTruth = "y_true",
+        truth: IntoTruth | None = "y_true",
         pred: IntoPreds | None = None,
         *,
         score: IntoScores | None = None,
@@ -36,6 +36,7 @@ class ReportMethod(Namespace[FrameT]):
         average: Average = "auto",
         average_over: Labels | None = None,
         features: IntoColumns | None = None,
+        across: IntoColumns | None = None,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
         model: IntoColumn | None = None,
@@ -59,7 +60,8 @@ class ReportMethod(Namespace[FrameT]):
         ----------
         truth
             The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
+            `selection_rate` is the one metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -83,6 +85,9 @@ class ReportMethod(Namespace[FrameT]):
             counts. Default: all of them.
         features
             The columns in which to look for slices where the model is worse.
+        across
+            Makes the page a fairness audit of these columns' groups, or of their intersections. It
+            has each group's rates, and their ratios against the four-fifths line.
         level
             The confidence level of the bounds.
         cluster
@@ -149,8 +154,11 @@ class ReportMethod(Namespace[FrameT]):
             abstain,
             average_over,
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster, proxy)
-        columns = request.source.keys(features, "features")
-        if long := LongForm.parse(request, model, id, run, columns):
+        request = parse(
+            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
+        )
+        columns: list[Column] = request.source.keys(features, "features")
+        groups: list[Column] = request.source.keys(across, "across")
+        if long := LongForm.parse(request, model, id, run, [*columns, *groups]):
             request = long.widened(long.selected().lazy().collect())
-        return build(request, title, metrics, average, columns, level, Progress(progress))
+        return build(request, title, metrics, average, columns, groups, level, Progress(progress))

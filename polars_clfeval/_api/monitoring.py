@@ -196,8 +196,8 @@ class MonitoringMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per feature and condition, in each group but the baseline. Columns: `by`, `model`
             if there are several, `across`, `baseline, feature, condition, n, share, baseline_share,
-            value, baseline_value, mix, performance`. A share is of the metric's denominator. Over
-            one feature's rows, `mix` and `performance` add up to the metric's change.
+            value, baseline_value, mix, performance, metric`. A share is of the metric's
+            denominator. Over one feature's rows, `mix` and `performance` add up to the change.
 
         Examples
         --------

@@ -19,6 +19,9 @@ class PlotMethod(Namespace[FrameT]):
         facet: str | Sequence[str] | None = None,
         margin: float | Mapping[Any, float] = 0.0,
         realised: Frame | None = None,
+        title: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
     ) -> "Chart":
         """A chart of any result, whose kind and series are read from its columns.
 
@@ -36,6 +39,12 @@ class PlotMethod(Namespace[FrameT]):
             The margin to draw on a result of `compare`: a number, or a dict by metric.
         realised
             A result of `metrics` or `intervals` to draw beside that of `estimate`, with its keys.
+        title
+            The heading, in place of the chart's own. Its notes stay.
+        width
+            The width of a panel, in pixels.
+        height
+            The height of a panel, in pixels.
 
         Returns
         -------
@@ -49,6 +58,7 @@ class PlotMethod(Namespace[FrameT]):
         >>> df.clf.roc("y", "p").clf.plot().title.text
         'ROC curve'
         """
-        from polars_clfeval._charts import plot
+        from polars_clfeval._charts import layout, plot
 
-        return plot(self._frame.lazy().collect(), kind, color, facet, margin, realised)
+        chart = plot(self._frame.lazy().collect(), kind, color, facet, margin, realised)
+        return layout.restyled(chart, title, width, height)

@@ -168,7 +168,7 @@ class TableMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per cell. Columns: `by`, `model` if there are several, `truth, pred, count`, and
-            `share` under `normalize`.
+            `share` under `normalize`. Under `abstain`, `coverage` is the share of rows answered.
 
         Examples
         --------

@@ -43,7 +43,9 @@ _KINDS = {
     "compare": Kind(values.differences, schemas.COMPARE, "baseline metric difference"),
     "ratio": Kind(values.ratios, schemas.COMPARE_RATIO, "baseline metric ratio"),
     "drift": Kind(monitoring.drift, schemas.DRIFT, "baseline column psi verdict"),
-    "change": Kind(monitoring.change, schemas.CHANGE, "baseline feature condition mix performance"),
+    "change": Kind(
+        monitoring.change, (*schemas.CHANGE, "metric"), "baseline feature condition mix performance"
+    ),
     "estimate": Kind(monitoring.estimate, schemas.ESTIMATE, "metric n value low high"),
     "intervals": Kind(values.intervals, schemas.INTERVALS, "metric value"),
     "fit": Kind(fit.candidates, schemas.FIT, "metric train held_out best"),

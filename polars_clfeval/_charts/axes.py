@@ -15,8 +15,10 @@ Span: TypeAlias = tuple[float, float]
 
 UNIT = (0.0, 1.0)
 FEW_PERIODS = 8
-_CALENDAR = {"hours": "%H:%M", "minutes": "%H:%M", "date": "%b %-d", "week": "%b %-d"}
-_CALENDAR |= {"month": "%b", "quarter": "%b", "year": "%Y", "seconds": "%H:%M:%S"}
+# The zoom from which an axis gives up its fixed ticks.
+FAR_IN = 3
+YEAR = 365 * 86_400_000
+_WITHOUT_YEAR = {"%Y-%m": "%b", "%Y-%m-%d": "%b %-d"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class Axis:
         if self.domain is not None:
             ends = _moments(self.domain) if is_time else list(self.domain)
             scale |= {"domain": ends, "nice": False}
+        ticks = dict(self.ticks)
+        if self.domain is not None and zoom and "values" in ticks:
+            # Far in, none of the fixed ticks may be left, so Vega picks its own.
+            fixed, (low, high) = ticks["values"], self.domain
+            is_far_in = f"{zoom}.{channel} && span({zoom}.{channel}) < {(high - low) / FAR_IN}"
+            listed = fixed.expr if isinstance(fixed, alt.ExprRef) else str(fixed)
+            ticks |= {"values": alt.expr(f"{is_far_in} ? null : {listed}"), "tickCount": 4}
         if self.domain is not None and zoom:
             (low, high), wanted = self.domain, f"{zoom}.{channel}"
             scale["domainRaw"] = alt.expr(f"{wanted} ? clampRange({wanted}, {low}, {high}) : null")
@@ -47,7 +56,7 @@ class Axis:
             "field": channel,
             "type": "temporal" if is_time else "quantitative",
             "scale": alt.Scale(**scale | self.scale),
-            "axis": style.axis(self.title, **self.ticks),
+            "axis": style.axis(self.title, **ticks),
         }
 
     def is_zoomed(self, channel: str, zoom: str) -> str:
@@ -99,15 +108,17 @@ def calendar(moments: pl.Series) -> Axis:
     room = max(period_of(periods) / 2, (last - first) / 100)
     title = moments.name
     ticks: dict[str, Any] = {"labelOverlap": "greedy", "labelSeparation": 8, "labelFlush": False}
-    if len(periods) <= FEW_PERIODS:
-        spec = clock_format(periods).removesuffix("%.f")
-        if (periods.dt.day() == 1).all():
-            spec = spec.removesuffix("-%d")
-        ticks |= {"values": _moments(wall_clock(periods)), "format": spec}
-    else:
-        ticks |= {"tickCount": 6, "format": _CALENDAR}
+    spec = clock_format(periods).removesuffix("%.f")
+    if (periods.dt.day() == 1).all():
+        spec = spec.removesuffix("-%d")
+    # Ticks lie on periods. Vega's own would fall on Sundays, whatever day the weeks start on.
+    marked = periods.gather_every(-(-len(periods) // FEW_PERIODS) or 1)
+    ticks |= {"values": _moments(wall_clock(marked)), "format": spec}
+    if len(periods) > FEW_PERIODS:
         days = periods[[0, -1]].dt.to_string("%Y-%m-%d").unique(maintain_order=True)
         title += ", " + " to ".join(days)
+        if last - first < YEAR:  # The title has the year.
+            ticks["format"] = _WITHOUT_YEAR.get(spec, "%b %-d %H:%M")
     if zone := getattr(moments.dtype, "time_zone", None):
         title += f" ({zone})"
     return Axis(title, (first - room, last + room), {"type": "utc"}, ticks)

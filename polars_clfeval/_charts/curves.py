@@ -6,6 +6,7 @@ import altair as alt
 import polars as pl
 
 from polars_clfeval._charts.axes import UNIT, Axis, extent
+from polars_clfeval._charts.levels import level_of_wilson
 from polars_clfeval._charts.lines import Lines, each_series
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import GUIDE, Chart, guide_line, number, printed, words
@@ -27,7 +28,7 @@ def det(result: Result) -> Chart:
     from scipy.special import ndtri
 
     values = ndtri(DET_RATES).tolist()
-    ticks = {"values": values, "labelExpr": "format(cumulativeNormal(datum.value), '.1~%')"}
+    ticks = {"values": values, "labelExpr": "format(cumulativeNormal(datum.value), '.3~%')"}
     fpr, fnr = result.numbers("fpr"), 1 - result.numbers("tpr")
     points = points_of(result).with_columns(
         fpr=fpr, fnr=fnr, x=ndtri(fpr.to_numpy()), y=ndtri(fnr.to_numpy())
@@ -105,15 +106,24 @@ def decision(result: Result) -> Chart:
     first, last = extent(points["x"])
     useful = points.filter(pl.col("y") > top / 20)["x"]
     end = extent(useful)[1] * 1.25 if useful.n_unique() > 3 else last
-    if end < last:
+    if len(harmful := points.filter(pl.col("y") < -top / 20)):
+        least, most = extent(harmful["x"])
+        result = result.noted(
+            f"Between {least:.2g} and {most:.2g} the net benefit goes below zero: there, acting "
+            "on a model does more harm than treating none"
+        )
+    elif end < last:
         result = result.noted(f"Above {end:.2g}, next to no benefit is left")
+    # The harm must be in view.
+    end = last if len(harmful) else end
+    bottom = max(min(extent(benefit)[0] * 1.05, -top / 5), -top)
     x = (0 if first < end / 5 else first, min(end, last))
     everyone = alt.Chart().mark_line(**GUIDE)
     return Lines(
         "Decision curve",
         Axis.over("Risk threshold", x),
         Axis.over(
-            "Net benefit", (-top / 5, max(top, extent(benefit, result.numbers("high"))[1]) * 1.05)
+            "Net benefit", (bottom, max(top, extent(benefit, result.numbers("high"))[1]) * 1.05)
         ),
         points,
         tooltips_of(points, number("y", "net_benefit"), number("treat_all")),
@@ -153,5 +163,11 @@ def _explained(result: Result, *keys: str) -> Result:
     """With one note on what the lines that are no series mean."""
     if "threshold" in result.frame.columns and len(result.frame) and not result.has("threshold"):
         result = result.noted("The macro average over the classes")
-    band = "Band: the interval at each threshold" if result.has("low") else ""
+    band = f"Band: the {_band_level(result)}interval at each threshold" if result.has("low") else ""
     return result.noted(". ".join(filter(None, [*keys, band])))
+
+
+def _band_level(result: Result) -> str:
+    tp, fp, fn, _ = map(result.numbers, COUNTS)
+    trials = tp + (fn if result.has("tpr") else fp)
+    return level_of_wilson(tp / trials, result.numbers("low"), trials)

@@ -8,8 +8,17 @@ import polars as pl
 
 from polars_clfeval._charts import style
 from polars_clfeval._charts.layout import Panels, finish
+from polars_clfeval._charts.levels import level_of_bounds
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import GREY, LETTER, TEXT, Chart, printed
+from polars_clfeval._charts.style import (
+    GREY,
+    LETTER,
+    TEXT,
+    Chart,
+    printed,
+    printed_apart,
+    printed_threshold,
+)
 
 MAX_ROWS, MAX_PANELS, MAX_COLOURS = 100, 12, 12
 WIDTH, PAGE = 170, 960
@@ -54,7 +63,10 @@ class Dots:
             (color, MAX_COLOURS, "series"),
         ):
             result = result.limited(each, most, what)
-        rows = result.named(row=row, color=color, facet=facet).hstack(self._drawn(result.values))
+        drawn = self._drawn(result.values.with_columns(lacks_bounds=_lacks_bounds(result)))
+        rows = result.named(row=row, color=color, facet=facet).hstack(drawn)
+        if rows["low"].ne(rows["high"]).any():
+            result = result.noted(f"Bars: {level_of_bounds(result) or 'confidence '}intervals")
         if self.ranks_rows:
             rows = rows.with_columns(row_order=pl.row_index())
         if "run_values" in rows.columns:
@@ -70,15 +82,11 @@ class Dots:
 
     def _drawn(self, values: pl.DataFrame) -> pl.DataFrame:
         """Print each value and its bounds, so that one which lies off the scale is still seen."""
-        captions = [
-            printed(value)
-            if None in (low, high)
-            else f"{printed(value)} ({printed(low)} to {printed(high)})"
-            for value, low, high in values.select("value", "low", "high").rows()
-        ]
+        captions = [_caption(*row) for row in values["metric", "value", "low", "high"].rows()]
         answered = (100 * pl.col("coverage")).round_sig_figs(3).cast(pl.String) + "% answered"
         remark = pl.concat_str(
             pl.col("remark").replace("", None),
+            pl.when("lacks_bounds").then(pl.lit("no bounds, so unsure")),
             answered.str.replace(".0%", "%", literal=True),
             separator=", ",
             ignore_nulls=True,
@@ -149,6 +157,11 @@ class Dots:
         else:
             bar = coloured.mark_rule(strokeWidth=2)
             layers = [coloured.mark_circle(size=60).encode(x), bar.encode(x="low:Q", x2="high:Q")]
+            if rows["lacks_bounds"].any():  # A ring does not look as sure as a dot.
+                hole = base.transform_filter("datum.lacks_bounds").mark_circle(
+                    size=28, color=alt.expr("background")
+                )
+                layers.append(hole.encode(x="value:Q"))
             # An infinite bound runs to the edge.
             for side, edge in (("low", 0), ("high", "width")):
                 if rows[f"opens_{side}"].any():
@@ -172,6 +185,18 @@ class Dots:
                 base.mark_text(color=TEXT, fillOpacity=0.7, dy=6, **beside).encode(text="remark:N")
             )
         return layers
+
+
+def _caption(metric: str, value: float | None, low: float | None, high: float | None) -> str:
+    if value is None or low is None or high is None:
+        return printed_threshold(value) if metric == "threshold" else printed(value)
+    return "{} ({} to {})".format(*printed_apart(value, low, high))
+
+
+def _lacks_bounds(result: Result) -> pl.Series:
+    """Which values should have bounds and have none. The best against itself needs none."""
+    is_due = result["ci_method"].is_not_null() if "ci_method" in result.frame.columns else False
+    return result.values["value"].is_not_null() & result.values["low"].is_null() & is_due
 
 
 def guides(values: pl.DataFrame, channel: str) -> list[Any]:

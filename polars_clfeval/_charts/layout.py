@@ -8,13 +8,15 @@ import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import style
+from polars_clfeval._charts.saving import SavedForReaders
 from polars_clfeval._charts.style import JOINER, LETTER, Chart, inert
+from polars_clfeval._errors import check_whole
 
 SEPARATOR = "|"
 _KEPT_INSIDE = {"color": "independent", "size": "independent"}
 
 
-class OwnColours(alt.LayerChart):
+class OwnColours(SavedForReaders, alt.LayerChart):
     """`|` and `&` merge the colours of the charts that they join, but not those kept inside."""
 
     def __add__(self, other: Any) -> Any:
@@ -24,6 +26,14 @@ class OwnColours(alt.LayerChart):
         first, second = self.copy(), other.copy()
         first.resolve = second.resolve = alt.Undefined
         return alt.LayerChart.__add__(first, second)
+
+
+class Faceted(SavedForReaders, alt.FacetChart):
+    pass
+
+
+class Stacked(SavedForReaders, alt.VConcatChart):
+    pass
 
 
 @dataclass(frozen=True)
@@ -68,12 +78,16 @@ def finish(
             labelFontSize=11,
         )
         facet = alt.Facet("facet_lines:N", sort=style.in_order("facet"))
-        chart = alt.FacetChart(
+        resolve = {"scale": dict.fromkeys(panels.own_scales, "independent")}
+        if rows["facet"].n_unique() > panels.columns and rows["facet"].n_unique() % panels.columns:
+            # A shared axis would be drawn under the empty places of the last line too.
+            resolve["axis"] = {"x": "independent"}
+        chart = Faceted(
             facet=facet.header(header if panels.are_named else None),
             spec=alt.layer(*layers).properties(**size),
             columns=panels.columns,
             spacing=18,
-            resolve={"scale": dict.fromkeys(panels.own_scales, "independent")},
+            resolve=resolve,
         )
     else:
         chart = OwnColours(layer=[alt.layer(*layers)], resolve={"scale": _KEPT_INSIDE}, **size)
@@ -89,6 +103,19 @@ def finish(
         offset=10,
     )
     return chart.properties(title=heading, description=inert(title))
+
+
+def restyled(chart: Chart, title: str | None, width: int | None, height: int | None) -> Chart:
+    """With the caller's title, and their size for each panel."""
+    if title is not None:
+        heading = (chart.vconcat[0] if isinstance(chart, Stacked) else chart).title
+        heading.text = chart.description = inert(str(title))
+    for name, size in (("width", width), ("height", height)):
+        if size is not None:
+            check_whole(name, size, 1)
+            for part in chart.vconcat if isinstance(chart, Stacked) else [chart]:
+                (part.spec if isinstance(part, Faceted) else part)[name] = int(size)
+    return chart
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -119,8 +119,8 @@ class Lines:
     def _hint(self, name: str) -> Any:
         """Said only to a reader who has a pointer in the chart, so never in a saved picture."""
         zoomed = (axis.is_zoomed(c, f"{name}_zoom") for c, axis in self._zoomable().items())
-        offer = f"length(data('{name}_hover_store')) ? 'Ctrl + scroll to zoom' : ''"
-        text = alt.expr(f"{' || '.join(zoomed)} ? 'Double-click to reset' : {offer}")
+        hint = f"{' || '.join(zoomed)} ? 'Double-click to reset' : 'Ctrl + scroll to zoom'"
+        text = alt.expr(f"length(data('{name}_hover_store')) ? ({hint}) : ''")
         corner: dict[str, Any] = {"x": "width", "y": "height", "dx": -4, "dy": -9}
         return style.per_panel().mark_text(
             text=text, align="right", color=style.GREY, fontSize=10, aria=False, **corner

@@ -6,6 +6,7 @@ import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import style
+from polars_clfeval._charts.axes import extent
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.names import numbered, shortened, text_of
 from polars_clfeval._charts.result import Result
@@ -29,8 +30,14 @@ def heat_map(result: Result) -> style.Chart:
     cells = cells.with_columns(share=frame["share"] if is_normalised else of_truth.fill_nan(None))
     if len(classes) > MAX_CLASSES:
         confused = _most_confused(cells)
-        result = result.noted(f"The {len(confused)} most confused of {len(classes):,} classes")
+        result = result.noted(
+            f"{len(confused)} of {len(classes):,} classes: the worst, and the most confused"
+        )
         classes = classes.filter(classes.is_in(confused.implode(), nulls_equal=True))
+    if result.has("coverage") and ((refused := 1 - result["coverage"]) > 0).any():
+        least, most = (f"{share:.1%}" for share in extent(refused))
+        share = least if least == most else f"{least} to {most}"
+        result = result.noted(f"Not shown: the {share} of rows that were refused")
     most_panels = max(MAX_CELLS // max(len(classes), 1) ** 2, 1)
     cells = cells.hstack(result.named(facet=keys)).filter(pl.col("panel") < most_panels)
     result = replace(result.limited(keys, most_panels, "matrices"), frame=frame)
@@ -98,11 +105,17 @@ def heat_map(result: Result) -> style.Chart:
 
 
 def _most_confused(cells: pl.DataFrame) -> pl.Series:
-    """Both classes of each of the commonest errors, and then the largest classes."""
+    """The classes most often missed, both of each of the commonest errors, then the largest."""
     totals = cells.group_by("truth", "pred", maintain_order=True).agg(pl.col("count").sum())
-    is_error = pl.col("truth").ne_missing(pl.col("pred")) & (pl.col("count") > 0)
+    count = pl.col("count")
+    is_error = pl.col("truth").ne_missing(pl.col("pred")) & (count > 0)
+    # Two right rows more keep a class of one wrong row from coming first.
+    missed = totals.group_by("truth", maintain_order=True).agg(
+        share=count.filter(is_error).sum() / (count.sum() + 2)
+    )
+    worst = missed.filter(pl.col("share") > 0).sort("share", descending=True, maintain_order=True)
     ranked = totals.sort(is_error, "count", descending=True, maintain_order=True).with_row_index()
     sides = pl.concat(ranked.select("index", label=side) for side in ("truth", "pred"))
-    return sides.sort("index", maintain_order=True)["label"].unique(maintain_order=True)[
-        :MAX_CLASSES
-    ]
+    confused = sides.sort("index", maintain_order=True)["label"]
+    wanted = pl.concat([worst["truth"][: MAX_CLASSES // 3].alias("label"), confused])
+    return wanted.unique(maintain_order=True)[:MAX_CLASSES]

@@ -7,8 +7,8 @@ import polars as pl
 
 from polars_clfeval._charts import axes, style, values
 from polars_clfeval._charts.dots import Dots
-from polars_clfeval._charts.layout import Panels, finish
-from polars_clfeval._charts.names import texts_of
+from polars_clfeval._charts.layout import Panels, Stacked, finish
+from polars_clfeval._charts.names import metric_title, texts_of
 from polars_clfeval._charts.periods import dated
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart
@@ -104,25 +104,42 @@ def change(result: Result) -> Chart:
     if result.color is not None:
         raise DataError("Here colour tells mix from performance. Pass `facet=` instead.")
     result, baseline = values.with_baseline(result)
-    title = f"Why it changed from {baseline}"
+    metric = metric_title(result["metric"][0]) if result.has("metric") else "The metric"
+    title = f"{metric}: why it changed from {baseline}"
     result, keys = result.varying(["feature", "condition"])
+    result = _with_centred_mix(result, keys)
     columns = [result[name] for name in (*keys, "feature", "condition", *PARTS)]
     frame = pl.DataFrame(columns)
     totals = frame.group_by(*keys, "feature", maintain_order=True).agg(pl.col(*PARTS).sum())
     time = result.time_among(keys)
     if time is None:
-        return _conditions(replace(result, frame=frame, keys=keys, spare=[]), totals, title)
+        return _conditions(replace(result, frame=frame, keys=keys, spare=[]), totals, title, metric)
     by_period = replace(result, frame=totals, keys=[*keys, "feature"], spare=[])
     course = values.draw(_in_parts(by_period), Dots(title), keep=("feature",))
     is_latest = pl.col(time) == pl.col(time).max()
     latest = Result(frame.filter(is_latest), keys, [], None, result.facet, {})
     heading = f"The latest period, {texts_of(latest[time])[0]}"
-    detail = _conditions(latest, totals.filter(is_latest), heading)
-    both: Chart = alt.vconcat(course, detail, spacing=30).resolve_scale(color="independent")
+    detail = _conditions(latest, totals.filter(is_latest), heading, metric)
+    both: Chart = Stacked(vconcat=[course, detail], spacing=30).resolve_scale(color="independent")
     return both
 
 
-def _conditions(result: Result, totals: pl.DataFrame, title: str) -> Chart:
+def _with_centred_mix(result: Result, keys: list[str]) -> Result:
+    """More of a condition matters only as far as it is unlike the rest. No total changes."""
+    if not (all(map(result.has, ("share", "baseline_share", "value", "baseline_value")))):
+        return result
+    growth, size = (
+        pl.col("share") - pl.col("baseline_share"),
+        pl.col("share") + pl.col("baseline_share"),
+    )
+    values = pl.mean_horizontal("value", "baseline_value")
+    is_whole = growth.sum().abs() < 1e-9  # A filter may have left conditions out.
+    usual = pl.when(is_whole).then((values * size).sum() / size.sum()).otherwise(0)
+    mix = pl.col("mix") - growth * usual.over(*keys, "feature")
+    return replace(result, frame=result.frame.with_columns(mix))
+
+
+def _conditions(result: Result, totals: pl.DataFrame, title: str, metric: str) -> Chart:
     keys = [key for key in result.keys if result.distinct([key]) > 1]
     group = [pl.col(key) for key in keys] or [pl.lit(0)]
     size = pl.col("mix").abs().fill_null(0) + pl.col("performance").abs().fill_null(0)
@@ -147,9 +164,13 @@ def _conditions(result: Result, totals: pl.DataFrame, title: str) -> Chart:
     shown = replace(result, frame=frame, keys=[*keys, "condition"], facet=keys)
     if len(totals) and not keys:
         whole = totals.select(pl.col("mix") + pl.col("performance")).item(0, 0)
-        moved = f"The metric moved by {round(whole or 0, 12) + 0:+.3g}"
+        moved = f"{metric} moved by {round(whole or 0, 12) + 0:+.3g}"
         shown = shown.noted(f"{moved}, the sum of any one feature’s two parts")
-    shown = _in_parts(shown.noted("Under the totals: the conditions that matter most"))
+    shown = _in_parts(
+        shown.noted(
+            "Under the totals: the conditions that matter most, their mix against the average"
+        )
+    )
     bars = Dots(title, axis="Part of the change", are_bars=True)
     return bars.draw(shown, [*keys, "condition", shown.keys[-1]])
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_clfeval._charts import axes
 from polars_clfeval._charts.dots import Dots, guides
+from polars_clfeval._charts.levels import level_of_bounds
 from polars_clfeval._charts.lines import Lines, each_series
 from polars_clfeval._charts.names import metric_title, texts_of
 from polars_clfeval._charts.result import Result
@@ -54,7 +55,7 @@ def over_time(result: Result, keys: list[str], time: str, look: Dots) -> Chart:
     if "note" in points.columns:
         tooltips.append(words("note"))
     if "low" in points.columns:
-        result = result.noted("Band: each period’s interval")
+        result = result.noted(f"Band: each period’s {level_of_bounds(result)}interval")
     if unseen := int((result.values["value"].is_not_null() & points["y"].is_null()).sum()):
         result = result.noted(f"{unseen:,} of the values lie off any scale, and are left as gaps")
     return Lines(

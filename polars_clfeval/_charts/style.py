@@ -1,7 +1,7 @@
 """The look that all charts share."""
 
 import re
-from math import isinf
+from math import floor, isinf, log10
 from typing import Any, TypeAlias
 from zlib import crc32
 
@@ -51,6 +51,20 @@ def printed(value: float | None) -> str:
     if abs(value) < 1e-3:
         return np.format_float_positional(value, precision=2, fractional=False)
     return format(value, ",.0f" if abs(value) >= 1e3 else ".3f")
+
+
+def printed_apart(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """A value and its bounds, with more digits where those would read alike."""
+    width = high - low
+    if not 1e-12 < width < 0.003:
+        return printed(value), printed(low), printed(high)
+    digits = 1 - floor(log10(width))
+    return f"{value:z.{digits}f}", f"{low:z.{digits}f}", f"{high:z.{digits}f}"
+
+
+def printed_threshold(threshold: float | None) -> str:
+    """With the digits that it takes to use it."""
+    return printed(threshold) if threshold is None or isinf(threshold) else f"{threshold:.7g}"
 
 
 def counted(count: float) -> str:
@@ -103,14 +117,19 @@ def colours(title: str, names: pl.Series, width: int) -> alt.Color:
 
 
 def legend_click(rows: pl.DataFrame, title: str) -> alt.Parameter:
-    """A click picks a series, and a second lets it go.
+    """A click picks a series alone, and a second lets it go. With Shift, it joins the others.
 
     It is named after what is drawn, so that charts side by side keep their own selections.
     """
     name = f"series_{crc32((title + rows.write_json()).encode())}"
-    on_entry = "click[event.item && indexof(event.item.mark.role, 'legend') == 0]"
-    bind: Any = alt.LegendStreamBinding(legend=on_entry)
-    return alt.selection_point(name, fields=["color"], bind=bind, toggle="true")
+    on_legend = "event.item && indexof(event.item.mark.role, 'legend') == 0"
+    bind: Any = alt.LegendStreamBinding(legend=f"click[{on_legend}]")
+    clicked = "(event.item.datum.value || event.item.items[0].items[0].datum.value)"
+    picked = f"data('{name}_store')"  # It has an entry from each panel.
+    ends = (f"{end}.values[0] == {clicked}" for end in (f"{picked}[0]", f"peek({picked})"))
+    is_alone = f"length({picked}) && {' && '.join(ends)}"
+    toggle = f"event.shiftKey || ({on_legend} && {is_alone})"
+    return alt.selection_point(name, fields=["color"], bind=bind, toggle=toggle)
 
 
 def faded_unless(picked: alt.Parameter) -> Any:

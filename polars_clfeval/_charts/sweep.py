@@ -37,7 +37,7 @@ def by_threshold(result: Result) -> Chart:
         points = points.with_columns(pl.when(~is_noise).then("y"))
         long = long.noted(f"Not drawn: shares of fewer than {FEW_PREDICTIONS} predictions")
     points = _with_best_marked(points, next((n for n in PEAKED if n in names), ""))
-    best = pl.format("best {} at {}", *(pl.col(name).round_sig_figs(3) for name in "yx"))
+    best = pl.format("best {} at {}", pl.col("y").round_sig_figs(3), pl.col("x").round_sig_figs(6))
     marked = points.select("series", remark=pl.when("is_marked").then(best))
     remarks = marked.select(pl.col("remark").drop_nulls().first().over("series").fill_null(""))
     # Rates can share an axis; a cost needs its own.

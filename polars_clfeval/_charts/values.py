@@ -8,7 +8,7 @@ from polars_clfeval._charts.dots import Dots
 from polars_clfeval._charts.names import metric_title, shortened
 from polars_clfeval._charts.periods import over_time
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import Chart, counted, printed
+from polars_clfeval._charts.style import Chart, counted, printed, printed_threshold
 from polars_clfeval._metrics.registry import REGISTRY
 from polars_clfeval._results.leaderboard import as_text, is_leaderboard, ranking, rival_keys
 from polars_clfeval._schemas import BOUNDS, COUNTS
@@ -40,7 +40,9 @@ def operating_points(result: Result, names: list[str]) -> Chart:
     if len(cases) == 1:
         threshold = result["threshold"][0]
         title = (
-            "No threshold qualifies" if threshold is None else f"At the threshold {threshold:.4g}"
+            "No threshold qualifies"
+            if threshold is None
+            else f"At the threshold {printed_threshold(threshold)}"
         )
         return draw(with_ideals(result.lengthened(names)).noted(", ".join(cases[0])), Dots(title))
     long = with_ideals(result.lengthened(["threshold", *names]))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inference.conditions import Feature
@@ -39,8 +40,9 @@ def find_slices(
     level: float,
     progress: Progress,
     baseline: Any = None,
-    with_feature_columns: bool = True,
+    is_for_a_report: bool = False,
 ) -> Frame:
+    """A report gets each slice's `positives` in place of a column per feature."""
     request, [metric] = evaluation.request, evaluation.metrics
     for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
         check_whole(argument, value, 1)
@@ -85,28 +87,37 @@ def find_slices(
                 "metric": metric.name,
                 "baseline": str(baseline),
             }
-            if with_feature_columns:
+            if is_for_a_report:
+                is_positive = obs.is_true(obs.positive or 0)
+                values["positives"] = _totals(obs.unweighted(), is_positive, own, found)
+            else:
                 values |= {c.name: table[f"feature {i}"] for i, c in enumerate(columns)}
             if asked is not None:
-                values["coverage"] = np.array([_coverage(asked, binned, *each) for each in found])
+                answered, in_all = (
+                    _totals(asked, each, binned, found) for each in (asked.is_predicted(1), True)
+                )
+                values["coverage"] = answered / in_all
             yield Part(answers.number, segments, values)
 
     result = request.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)
-    if with_feature_columns:
-        result += fields(pl.String, *(column.name for column in columns))
+    features_named = fields(pl.String, *(column.name for column in columns))
+    result += fields(pl.Int64, "positives") if is_for_a_report else features_named
     return computed_result(request, request.selected(also=columns), result, compute)
 
 
-def _coverage(
-    answers: Observations, binned: list[Feature], segment: int, row: dict[str, Any]
-) -> float:
-    """The share of a slice's rows that were answered."""
-    texts = [(feature, row[f"feature {i}"]) for i, feature in enumerate(binned)]
-    conditions = [each.codes == each.conditions.index(text) for each, text in texts if text]
-    is_inside = np.logical_and.reduce(conditions)
-    return float(
-        (answers.total(is_inside & answers.is_predicted(1)) / answers.total(is_inside))[segment]
-    )
+def _totals(
+    obs: Observations,
+    is_counted: Array | bool,
+    binned: list[Feature],
+    found: list[tuple[int, dict[str, Any]]],
+) -> Array:
+    """For each slice that was found, the weight of its rows that count."""
+    totals = []
+    for segment, row in found:
+        texts = [(feature, row[f"feature {i}"]) for i, feature in enumerate(binned)]
+        conditions = [each.codes == each.conditions.index(text) for each, text in texts if text]
+        totals.append(obs.total(np.logical_and.reduce(conditions) & is_counted)[segment])
+    return np.array(totals)
 
 
 def _check_size(features: Sequence[Feature], max_depth: int) -> None:

@@ -51,10 +51,11 @@ def explain_change(
             tables = [_table(metric, obs, scope, each, pairing.pairs, asked) for each in binned]
             table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
             group = table["group"].to_numpy()
-            values = pairing.columns(group, answers) | table.to_dict()
+            values = pairing.columns(group, answers) | table.to_dict() | {"metric": metric.name}
             yield Part(answers.number, pairing.segment[group], values)
 
     result = baseline.fields(request.layout_fields(schemas.CHANGE))
+    result += schemas.unless_taken([("metric", pl.String())], [*request.by, baseline.across])
     rows = request.selected(also=[*baseline.keys, *columns])
     parts = computed_plan(request, rows, result, compute, also_by=baseline.keys)
     return final_result(parts, request, result, {}, [baseline.across])

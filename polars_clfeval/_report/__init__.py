@@ -7,6 +7,8 @@ from pathlib import Path
 from shutil import copymode
 from uuid import uuid4
 
+DEFAULT_TITLE = "Classifier report"
+
 
 @dataclass(frozen=True)
 class Report:

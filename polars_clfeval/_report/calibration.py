@@ -13,7 +13,7 @@ from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._report.evidence import surely_differs
+from polars_clfeval._report.findings import Finding, surely_differs
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -56,7 +56,7 @@ def calibration(study: Study) -> Block | None:
     leader_first = sorted(curves, key=lambda model: model != study.leader)
     findings = [_finding(study, model, curves[model], measures[model]) for model in leader_first]
     table, charts = _table(study, pl.concat(measures.values())), _charts(study, curves)
-    return Block("calibration", [table], charts, " ".join(findings), notes)
+    return Block("calibration", [table], charts, findings, notes)
 
 
 def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
@@ -90,12 +90,12 @@ def _table(study: Study, measures: pl.DataFrame) -> PageTable:
     return table.without(0, len(study.subject.models) == 1)
 
 
-def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFrame) -> str:
-    whose = "The probabilities"
+def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFrame) -> Finding:
+    whose, level = "The probabilities", study.subject.level
     if len(study.subject.models) > 1:
         whose += f" of {strong(model)}"
     ratios, value = measures.filter(pl.col("metric").is_in(RATIOS)), pl.col("value")
-    n_looks, level = len(ratios) + len(bins), study.subject.level
+    n_looks = (len(ratios) + len(bins)) * len(study.subject.models)
     is_notable = ~value.is_between(1 / NOTABLE, NOTABLE)
     off = ratios.filter(is_notable, surely_differs(value, pl.lit(1.0), n_looks, level))
     predicted, observed = pl.col("predicted"), pl.col("observed")
@@ -104,29 +104,44 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
         gap > (TOLERABLE - 1) * rarer, surely_differs(observed, predicted, n_looks, level)
     ).sort(gap, descending=True, maintain_order=True)
 
-    faulty = {*off["label"], *off_bins["label"]}
-    if faulty and bins["label"].n_unique() > 1:
+    if off.is_empty() and off_bins.is_empty():
+        return Finding("all clear", model, f"{whose} {_without_fault(study, ratios)}.")
+    if bins["label"].n_unique() > 1:
+        faulty = {*off["label"], *off_bins["label"]}
         labels = [label for label in bins["label"].unique(maintain_order=True) if label in faulty]
         names = listed(list(map(study.truth.name_of, labels)))
-        return f"{whose} are off for {'class' if len(labels) == 1 else 'the classes'} {names}."
-    if len(off):
-        return f"{whose} {_fault(*off.select('metric', 'value').row(0))}."
-    if len(off_bins):
-        said, seen = map(percent, off_bins.select(predicted, observed).row(0))
-        return f"{whose} are off in places: where they say {said}, {seen} are positive."
+        one, many = ("label", "labels") if study.truth.is_multilabel else ("class", "classes")
+        fault, direction = f"are off for the {one if len(labels) == 1 else many} {names}", 0
+    else:
+        fault, direction = _fault(dict(off["metric", "value"].rows()), bins, off_bins)
+    size = bins.select((gap * pl.col("n")).sum() / pl.sum("n")).item()
+    return Finding("miscalibration", model, f"{whose} {fault}.", direction, size)
+
+
+def _without_fault(study: Study, ratios: pl.DataFrame) -> str:
     is_close = (pl.col("low") > 1 / TOLERABLE) & (pl.col("high") < TOLERABLE)
     if len(ratios.filter(is_close)) < len(ratios):
-        return f"{whose} show no sure fault, though these rows cannot confirm them."
+        return "show no sure fault, though these rows cannot confirm them"
     verdict = "hold" if "calibration_slope" in ratios["metric"] else "show no fault"
-    if study.scored and study.scored.left_out:
-        verdict += " for the classes shown"
-    return f"{whose} {verdict}."
+    return f"{verdict} for the classes shown" if study.scored and study.scored.left_out else verdict
 
 
-def _fault(metric: str, value: float) -> str:
-    if metric == "calibration_slope":
-        kind = "are too extreme" if value < 1 else "are too timid"
-        kind = "run the wrong way" if value < 0 else kind
-        return f"{kind}: the calibration slope is {value:.2f}, not 1"
-    side = "high" if value < 1 else "low"
-    return f"are too {side}: there are {100 * value:,.0f} positives for every 100 that they predict"
+def _fault(off: dict[str, float], bins: pl.DataFrame, off_bins: pl.DataFrame) -> tuple[str, int]:
+    """Its words, and 1 or -1 if the probabilities are too high or too low throughout."""
+    slope, ratio = off.get("calibration_slope"), off.get("observed_expected")
+    if slope is not None and slope < 0:
+        return "run the wrong way: the higher they are, the fewer cases are positive", 0
+    # One level cannot describe a curve that crosses the diagonal.
+    lowest, highest = (bins["predicted"] > bins["observed"])[[0, -1]]
+    if slope is not None and (ratio is None or lowest != highest):
+        kind, low, high = ("timid", "high", "low") if slope > 1 else ("extreme", "low", "high")
+        ends = f"low ones are too {low}, and high ones too {high}"
+        if lowest == highest:
+            ends = f"they spread too {'little' if slope > 1 else 'much'}"
+        return f"are too {kind}: {ends} (a calibration slope of {slope:.2f}, not 1)", 0
+    if ratio is not None:
+        side, direction = ("high", 1) if ratio < 1 else ("low", -1)
+        found = f"there are {100 * ratio:,.0f} positives for every 100 that they predict"
+        return f"are too {side}: {found}", direction
+    said, seen = map(percent, off_bins["predicted", "observed"].row(0))
+    return f"are off in places: where they say {said}, {seen} are positive", 0

@@ -1,161 +1,205 @@
-"""What lies behind a change over time: the columns that drifted, and mix against performance."""
+"""What lies behind a change of a metric: the mix of rows, or other results on like rows.
 
-from contextlib import suppress
-from dataclasses import replace
+The mix is told by giving each side's rows the other side's shares, so it serves every metric.
+Arrays have the axes (before or after, condition).
+"""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.names import numbered
-from polars_clfeval._charts.style import printed
-from polars_clfeval._errors import DataError
+from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._inference.bounds import critical_value
+from polars_clfeval._inference.conditions import Feature
+from polars_clfeval._inference.estimates import Estimate, IntervalOptions, estimate
 from polars_clfeval._inputs.columns import Column
-from polars_clfeval._monitoring.change import explain_change
-from polars_clfeval._monitoring.drift import drift
-from polars_clfeval._report.groups import Groups, Span
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    chart_of,
-    in_words,
-    listed,
-    opening,
-    p_value,
-    percent,
-    signed,
-)
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._report.changes import Change, level_in_words, verb
+from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, listed, percent, signed
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, across_groups, shown
+from polars_clfeval._report.subject import GROUP
+from polars_clfeval._sample.sample import read_sample
 
-MAX_COLUMNS, MAX_PERIODS = 20, 52
-
-
-def drifted(study: Study, groups: Groups, baseline: Span) -> Block | None:
-    watched = _outputs(study) + _features(study)
-    if not watched:
-        return None
-    names = numbered([column.name for column in watched])
-    columns = [replace(column, name=name) for column, name in zip(watched, names, strict=True)]
-    codes = groups.within([*baseline.numbers, *groups.table[GROUP][-MAX_PERIODS:]])
-    request, period = across_groups(study.subject.as_given(codes))
-    request = replace(request, cluster=study.subject.pooled.cluster, run=None, case=None)
-    found = shown(drift(request.without_models(), columns, period, baseline.numbers, bins=10))
-    found = groups.described(found)
-    latest = found.filter(pl.col(GROUP) == pl.col(GROUP).max())
-    latest = latest.sort("psi", descending=True, nulls_last=True, maintain_order=True)
-
-    clauses = [
-        f"{verb} in {listed(latest.filter(verdict=verdict)['column'].to_list())}"
-        for verdict, verb in [("shifted", "a large shift"), ("moderate", "a moderate shift")]
-        if verdict in latest["verdict"]
-    ]
-    shifts = ", and ".join(clauses) or f"no shift in {listed(names)}"
-    rows: list[list[Cell]] = [
-        [row["column"], printed(row["psi"]), p_value(row["p_adjusted"]), row["verdict"] or ""]
-        for row in latest[:MAX_COLUMNS].to_dicts()
-    ]
-    drawn = found.filter(pl.col("column").is_in(latest["column"][:MAX_COLUMNS].implode())).select(
-        pl.col("key").alias("period"),
-        pl.lit(baseline.name).alias("baseline"),
-        "column",
-        "psi",
-        "verdict",
-    )
-    note = f"Only the {MAX_COLUMNS} columns that moved most, of {len(names):,}, are shown."
-    return Block(
-        "drift",
-        [PageTable(["Column", "PSI in the latest period", "Adjusted p", "Verdict"], rows)],
-        [chart_of(drawn)],
-        f"Since {baseline.name} there is {shifts}.",
-        [note] if len(names) > MAX_COLUMNS else [],
-        heading="Have the scores or the features drifted?",
-    )
+MAX_CONDITIONS, MAX_FEATURES_SHOWN = 30, 20
+RESAMPLES = 200
 
 
-def _outputs(study: Study) -> list[Column]:
-    """The scores, or else the predictions. Of class scores, the leader's alone."""
-    request, scored = study.subject.request, study.scored
-    if scored is None:
-        return [] if request.is_multilabel else [m.pred for m in request.models if m.pred]
-    outputs, has_classes = [], len(scored.labels) > 1
-    for model in request.models:
-        if model.scores is None or (has_classes and model.name != study.leader):
-            continue
-        for label in scored.labels:
-            name = f"the score of {model.name}" if len(request.models) > 1 else "the score"
-            if has_classes:
-                name += f" for {study.truth.name_of(label)}"
-            score = model.scores.only(label).columns[0]
-            outputs.append(request.source.derive(name, "columns", score.dtype, score.value))
-    return outputs
+@dataclass(frozen=True)
+class Split:
+    """A change, seen through one feature. `obs` has the segments before and after."""
+
+    change: Change
+    feature: Feature
+    obs: Observations
+    scope: Scope
+    options: IntervalOptions
+
+    @cached_property
+    def _by_condition(self) -> Observations:
+        n = len(self.feature.conditions)
+        return self.obs.grouped(self.obs.within_segment(self.feature.codes, n), 2 * n)
+
+    @cached_property
+    def shares(self) -> Array:
+        totals = self._by_condition.total().reshape(2, -1)
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def estimates(self) -> Estimate:
+        return estimate(self.change.metric, self._by_condition, self.scope, self.options)
+
+    def _moved_by(self, shares: Array) -> float:
+        """The change that is undone if the sides get these shares, as the mean over both."""
+        factor = np.nan_to_num(shares / self.shares, posinf=0).ravel()
+        weight = self.obs.weigh(self._by_condition.per_row(factor))
+        given, then = (
+            self.change.metric.values(o, self.scope)[:, 0]
+            for o in (self.obs, self.obs.reweighted(weight))
+        )
+        before, after = then - given
+        # A side cannot be given rows of a kind that it lacks.
+        has_all = ~((shares > 0.01) & (self.shares == 0)).any(axis=1)
+        parts = np.array([before, -after])
+        return float(np.nan_to_num(parts[has_all].mean() if has_all.any() else 0.0))
+
+    @cached_property
+    def mix(self) -> float:
+        return self._moved_by(self.shares[::-1])
+
+    def mix_of(self, condition: int) -> float:
+        """If its share alone had changed, and the others had made room alike."""
+        own = self.shares[:, [condition]]
+        shares = self.shares * (1 - own[::-1]) / (1 - own)
+        shares[:, condition] = own[::-1, 0]
+        return self._moved_by(shares)
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        """Each condition's own change, turned the way of the whole one, and its variance."""
+        value, se = (each.reshape(2, -1) for each in (self.estimates.value, self.estimates.se))
+        return np.sign(self.change.new - self.change.old) * (value[1] - value[0]), (se**2).sum(
+            axis=0
+        )
+
+    @cached_property
+    def moved(self) -> Array:
+        """Which conditions surely changed the way of the whole."""
+        gap, variance = self._gaps
+        z = critical_value(1 - (1 - self.options.level) / len(gap))
+        return np.asarray(gap > z * np.sqrt(variance))
+
+    @cached_property
+    def concentration(self) -> float:
+        """The z by which those changed more than the others, or 0 if the others did much alike."""
+        (gap, variance), share = self._gaps, self.shares.mean(axis=0)
+        sides = [self.moved, ~self.moved & np.isfinite(gap + variance)]
+        if not all(side.any() for side in sides):
+            return 0.0
+        weights = [share[side] / share[side].sum() for side in sides]
+        inside, rest = (w @ gap[side] for w, side in zip(weights, sides, strict=True))
+        se = np.sqrt(sum(w**2 @ variance[side] for w, side in zip(weights, sides, strict=True)))
+        return float((inside - rest) / se) if rest < inside / 3 else 0.0
+
+    def named(self, condition: int) -> str:
+        return f"{self.feature.name} {self.feature.conditions[condition]}"
 
 
-def _features(study: Study) -> list[Column]:
+def features_of(study: Study) -> list[Column]:
     """With the segments' columns, and without the time itself."""
-    columns = {
-        column.name: column for column in [*study.subject.features, *study.subject.request.by]
-    }
+    columns = {c.name: c for c in [*study.subject.features, *study.subject.request.by]}
     return [c for c in columns.values() if study.time and c.name != study.time.name]
 
 
-def causes(study: Study, groups: Groups, baseline: Span, is_sure: bool) -> Block:
-    """Only a sure change gets a finding, as noise too splits into mix and performance."""
-    heading = "What explains the latest change?"
-    if not _features(study):
-        return Block("no-causes", heading=heading, notes=["To see that, pass `features`."])
-    metric, found = _explained(study, groups, baseline)
-    if found.is_empty():
-        note = "These rows do not say. It takes predictions or probabilities, and features that"
-        return Block("no-causes", heading=heading, notes=[f"{note} both periods share."])
-    totals = found.group_by("feature", maintain_order=True).agg(pl.col("mix", "performance").sum())
-    totals = totals.sort(pl.col("performance").abs(), maintain_order=True)
-    rows: list[list[Cell]] = [[name, *map(signed, parts)] for name, *parts in totals.rows()]
-    drawn = found.drop("model", GROUP).with_columns(baseline=pl.lit(baseline.name))
-    what = f"the {in_words(metric)} of {study.name_of(study.leader)}"
-    by_chance = f"No change from {baseline.name} is sure, so these parts of {what} may be chance."
-    return Block(
-        "causes",
-        [PageTable(["Feature", "Mix", "Performance"], rows[:MAX_COLUMNS])],
-        [chart_of(drawn, title="")],
-        _finding(metric, baseline, found, totals) if is_sure else "",
-        [] if is_sure else [by_chance],
-        heading=heading,
+def explained(study: Study, groups: Groups, change: Change, heading: str) -> tuple[str, Block]:
+    """The cause in a sentence, and its figures."""
+    with np.errstate(all="ignore"):
+        if not (splits := list(_splits(study, groups, change))):
+            note = f"To see that, pass `features` with up to {MAX_CONDITIONS} values, or numbers."
+            return "", Block("no-causes", heading=heading, notes=[note])
+        sentence, split = _cause(splits, study.subject.level)
+        whole = change.new - change.old
+        splits.sort(key=lambda each: -each.mix / whole)
+        rows: list[list[Cell]] = [
+            [each.feature.name, *(signed(round(part, 4)) for part in (each.mix, whole - each.mix))]
+            for each in splits[:MAX_FEATURES_SHOWN]
+        ]
+        table = PageTable(["Feature", "Mix", "Performance"], rows)
+        return sentence, Block("causes", [table], [_chart(split)], heading=heading)
+
+
+def _splits(study: Study, groups: Groups, change: Change) -> Iterator[Split]:
+    subject, columns = study.subject, features_of(study)
+    evaluation = subject.evaluation(
+        subject.narrowed(change.sides(groups), study.leader), change.metric
     )
+    data = evaluation.request.selected(also=columns).lazy().drop_nulls(GROUP).collect()
+    sample = read_sample(data, evaluation.request)
+    [answers] = sample.models
+    obs, scope = evaluation.measured(change.metric, answers)
+    options = IntervalOptions(subject.level, None if change.metric.has_influence else RESAMPLES)
+    for column in columns:
+        feature = Feature.from_column(column.name, sample.data[column.role], sample.rows.count)
+        if answers.is_answered is not None and not change.metric.is_coverage:
+            feature = feature.where(answers.coverage_rows().is_predicted(1))
+        if 1 < len(feature.conditions) <= MAX_CONDITIONS:
+            yield Split(change, feature, obs, scope, options)
 
 
-def _explained(study: Study, groups: Groups, baseline: Span) -> tuple[str, pl.DataFrame]:
-    """By the first metric that has parts which add up, as areas and macro averages have not."""
-    subject, features = study.subject, _features(study)
-    request, period = across_groups(subject.narrowed(groups.with_latest(baseline), study.leader))
-    request = replace(request, cluster=None, average_over=subject.request.average_over)
-    candidates = [(m.name, m) for m in study.metrics if m.greater_is_better is not None]
-    spare = "accuracy" if study.predicts else "brier"
-    for name, metric in [*candidates, (spare, spare)]:
-        with suppress(DataError):
-            found = explain_change(
-                request, metric, subject.average, period, baseline.numbers, features
-            )
-            return name, shown(found).drop_nulls(["mix", "performance"])
-    return "", pl.DataFrame()
-
-
-def _finding(metric: str, baseline: Span, found: pl.DataFrame, totals: pl.DataFrame) -> str:
-    """`totals` starts with the feature that leaves least to performance."""
-    feature, mix, performance = totals.row(0)
-    change, share, before = mix + performance, pl.col("share"), pl.col("baseline_share")
-    moved = f"{opening(in_words(metric))} moved by {signed(change)} from {baseline.name}"
-    if abs(mix) > abs(performance):
-        row = found.filter(feature=feature).sort(before - share).row(0, named=True)
+def _cause(splits: list[Split], level: float) -> tuple[str, Split]:
+    """The sentence, and the feature that it rests on."""
+    change = splits[0].change
+    whole, moved = change.new - change.old, verb(change)
+    by_mix = max(splits, key=lambda split: split.mix / whole)
+    if by_mix.mix / whole > 0.5:
+        before, after = by_mix.shares
+        # Of two conditions that account for it alike, the one that grew is named.
+        parts = [
+            by_mix.mix_of(c) / whole + 0.01 * (after[c] > before[c]) for c in range(len(after))
+        ]
+        most = int(np.argmax(parts))
         return (
-            f"{moved}, mostly as the mix of rows changed ({signed(mix)}): those with {feature} "
-            f"{row['condition']} now carry {percent(row['share'])} of it, up from "
-            f"{percent(row['baseline_share'])}."
+            f"That is mostly because the mix of rows changed: those with {by_mix.named(most)} "
+            f"{'grew' if after[most] > before[most] else 'shrank'} from {percent(before[most])} "
+            f"to {percent(after[most])} of all."
+        ), by_mix
+
+    local = max(splits, key=lambda split: split.concentration)
+    n_looks = sum(len(split.feature.conditions) for split in splits)
+    if local.concentration > critical_value(1 - (1 - level) / n_looks):
+        before, after = (
+            [level_in_words(change.metric, value) for value in side]
+            for side in local.estimates.value.reshape(2, -1)
         )
-    # A large condition has a large part of any change, so look at what it has beyond its share.
-    beyond_its_share = pl.col("performance") - change * (share + before) / 2
-    row = found.sort(beyond_its_share * change, descending=True).row(0, named=True)
-    return (
-        f"{moved}, mostly on like rows and not by their mix: where {row['feature']} "
-        f"{row['condition']}, it went from {printed(row['baseline_value'])} to "
-        f"{printed(row['value'])}."
+        places = [
+            f"{local.named(c)} (from {before[c]} to {after[c]})"
+            for c in np.flatnonzero(local.moved).tolist()
+        ]
+        return f"It {moved} mainly where {listed(places, most=3)}.", local
+
+    if everywhere := [split for split in splits if split.moved.all()]:
+        kinds = [_every_kind(split.feature) for split in everywhere[:2]]
+        return f"It {moved} {listed(kinds)}, so no one kind of row is the cause.", everywhere[0]
+    return "None of the features accounts for that.", splits[0]
+
+
+def _every_kind(feature: Feature) -> str:
+    are_values = all(each.startswith(("=", "is")) for each in feature.conditions)
+    return f"in every {feature.name}" if are_values else f"in every range of {feature.name}"
+
+
+def _chart(split: Split) -> dict[str, object]:
+    n, found = len(split.feature.conditions), split.estimates
+    before, after = ([percent(share) for share in side] for side in split.shares)
+    names = [f"{split.named(c)}: {before[c]} → {after[c]} of rows" for c in range(n)]
+    drawn = pl.DataFrame(
+        {"condition": names * 2, "model": ["before"] * n + ["after"] * n}
+        | {"metric": split.change.metric.name}
+        | {name: getattr(found, name).ravel() for name in ("value", "se", "low", "high")},
+        nan_to_null=True,
     )
+    return chart_of(drawn.drop_nulls("value"), title="")

@@ -1,9 +1,24 @@
 """Which classes are missed, and what they are taken for."""
 
+from collections.abc import Iterator
+from typing import cast
+
 import polars as pl
 
 from polars_clfeval._charts.style import printed
-from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, counted, opening
+from polars_clfeval._report.findings import Finding, surely_differs
+from polars_clfeval._report.layout import (
+    Block,
+    Cell,
+    PageTable,
+    bounded,
+    chart_of,
+    counted,
+    in_brackets,
+    in_words,
+    opening,
+    strong,
+)
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import shown
 from polars_clfeval._results.tables import confusion, confusion_matrix
@@ -13,11 +28,11 @@ MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12
 
 def classes(study: Study) -> Block | None:
     if not study.predicts:
-        return None
+        return _ranked_classes(study) if study.scored and study.truth.positive is None else None
     subject, truth = study.subject, study.truth
     counts, notes = shown(confusion(subject.narrowed(cluster=None))), []
     n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(subject.models), 5)
-    finding = _finding(study, counts.filter(model=study.leader))
+    findings = [*_errors(study, counts.filter(model=study.leader)), *_weakest(study)]
     if n_classes > most:
         worst = counts.sort("f1", nulls_last=True, maintain_order=True)
         counts = worst.group_by("model", maintain_order=True).head(most)
@@ -36,26 +51,59 @@ def classes(study: Study) -> Block | None:
     # With a threshold on each class's score, a row has no one predicted class.
     has_matrix = n_classes > 2 and subject.request.predicts_highest
     blocks = [_confusions(study, n_classes)] if has_matrix else []
-    return Block("classes", [table], finding=finding, notes=notes, blocks=blocks)
+    return Block("classes", [table], findings=findings, notes=notes, blocks=blocks)
 
 
-def _finding(study: Study, counts: pl.DataFrame) -> str:
-    who, truth = opening(study.name_of(study.leader)), study.truth
-    rows = counts.filter(pl.col("support") > 0).sort("recall", maintain_order=True).to_dicts()
-    if truth.positive is not None:
-        rows = [row for row in rows if row["label"] == truth.positive]
-    if not rows:
-        return ""
-    row = rows[0]
-    found = f"{counted(row['tp'])} of the {counted(row['support'])}"
-    by_weight = ", by weight" if study.subject.pooled.weight else ""
-    if truth.positive is not None:
-        alarms = f"{counted(row['fp'])} false alarm{'s' * (row['fp'] != 1)}"
-        return f"{who} finds {found} positives and raises {alarms}{by_weight}."
-    if row["recall"] == rows[-1]["recall"]:
-        return ""
-    name = truth.name_of(row["label"])
-    return f"{who} has its lowest recall on class {name}, finding {found} cases{by_weight}."
+def _ranked_classes(study: Study) -> Block:
+    """Without predictions, a class is judged by how well its score ranks it."""
+    truth, found = study.truth, study.per_class
+    rows: list[list[Cell]] = [
+        [truth.name_of(row["label"]), counted(truth.support.get(row["label"], 0)), bounded(row)]
+        for row in found[:MAX_ROWS].to_dicts()
+    ]
+    of_leader = f" of {study.leader}" if len(study.subject.models) > 1 else ""
+    table = PageTable(["Class", "True cases", f"ROC AUC{of_leader}"], rows)
+    note = f"Only the {MAX_ROWS} weakest classes, of {len(found):,}, are shown."
+    return Block(
+        "labels",
+        [table],
+        findings=[*_weakest(study)],
+        notes=[note] if len(found) > MAX_ROWS else [],
+    )
+
+
+def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
+    """Those of the positive class."""
+    for row in counts.filter(pl.col("support") > 0).to_dicts():
+        if study.truth.positive is not None and row["label"] == study.truth.positive:
+            alarms = "false alarm" if row["fp"] == 1 else "false alarms"
+            by_weight = ", by weight" if study.subject.pooled.weight else ""
+            text = (
+                f"{opening(study.name_of(study.leader))} finds {counted(row['tp'])} of the "
+                f"{counted(row['support'])} positives and raises {counted(row['fp'])} {alarms}"
+                f"{by_weight}."
+            )
+            yield Finding("errors", study.leader, text, size=row["recall"])
+
+
+def _weakest(study: Study) -> Iterator[Finding]:
+    """A class is weak if it is surely under the middle one of the others."""
+    if study.truth.positive is not None or len(found := study.per_class) < 2:
+        return
+    who, words = study.name_of(study.leader), in_words(found["metric"][0])
+    unit, usual = "label" if study.truth.is_multilabel else "class", found["value"][1:].median()
+    # The middle class is itself unsure, and most so among few.
+    usual_low = found["low"][1:].median()
+    is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.subject.level)
+    for row in found[:1].filter(is_weak, pl.col("value") < pl.lit(usual_low)).to_dicts():
+        name, others = study.truth.name_of(row["label"]), cast(float, usual)
+        text = (
+            f"{opening(who)} does worst on the {unit} {strong(name)}: its {words} there is "
+            f"{in_brackets(row)}, against {printed(others)} for a typical other {unit}."
+        )
+        yield Finding("weak class", name, text, -1, others - row["value"])
+        return
+    yield Finding("all clear", "classes", f"No {unit} has a surely lower {words} than the others.")
 
 
 def _confusions(study: Study, n_classes: int) -> Block:

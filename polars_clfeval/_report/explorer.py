@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.style import printed
-from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._inputs.predictions import scores_and_thresholds, with_thresholds
 from polars_clfeval._report.explorer_charts import charts
 from polars_clfeval._report.layout import Block, counted
 from polars_clfeval._report.rates import BOUNDED, RATES, rates_at
@@ -38,10 +38,12 @@ def explorer(study: Study) -> Block | None:
     size = min(max(MAX_POINTS // (n_curves * (len(names) + 1)), FEWEST_THRESHOLDS), MOST_THRESHOLDS)
     each = []
     for model in models:
-        given = _given(study, scored, model)
+        given = _given(study, scored, model, codes)
         offered = OfferedThresholds.from_scores(seen[model], size, list(given.values()))
         table = rates_at(scored, model, offered.thresholds, codes)
-        each.append(_model_data(study, scored, offered, table, given))
+        # With these, any threshold that is typed finds the step that has its counts.
+        scores = offered.if_all_offered(seen[model]) if scored.has_every_score(model) else None
+        each.append(_model_data(scored, offered, table, given) | {"scores": scores})
     data = {
         "choices": {
             "segment": ["All rows", *names],
@@ -53,7 +55,7 @@ def explorer(study: Study) -> Block | None:
         "models": each,
         "charts": charts(),
     }
-    return Block("explorer", notes=scored.left_out + notes, explorer=data)
+    return Block("explorer", notes=scored.left_out + notes + _other_rule(study), explorer=data)
 
 
 def _finite_scores(study: Study, scored: Scored, model: str) -> Any:
@@ -84,35 +86,64 @@ def _choices(study: Study, room: int) -> tuple[pl.Series | None, list[str], list
     return of_groups.gather(groups.codes), shown["name"].to_list(), notes
 
 
-def _given(study: Study, scored: Scored, model: str) -> dict[Any, float]:
-    """The caller's threshold for each class, where one serves all of its rows."""
+def _other_rule(study: Study) -> list[str]:
+    """Where the table of classes has figures of the same names, from other predictions."""
+    request = study.subject.request
+    if not study.predicts or request.threshold is not None:
+        return []
+    rule = "the predictions given" if request.has_pred else "each row's highest score"
+    return [
+        f"The table of classes goes by {rule}. Here a class is predicted wherever its own score "
+        "reaches the threshold, so its recall and precision differ from that table's."
+    ]
+
+
+def _given(
+    study: Study, scored: Scored, model: str, codes: pl.Series | None
+) -> dict[tuple[int, Any], float]:
+    """The caller's threshold for each choice of rows and each class, where it has just one."""
     threshold = study.subject.request.threshold
-    found = {}
-    if isinstance(threshold, float):
-        found = dict.fromkeys(scored.labels, threshold)
-    elif isinstance(threshold, ThresholdTable) and not threshold.keys:
-        for row in threshold.rows.collect().to_dicts():
-            labels = [label for label in scored.labels if row.get("label", label) == label]
-            if row.get("model", model) == model:
-                found |= dict.fromkeys(labels, row["threshold"])
-    return {label: at for label, at in found.items() if at is not None and np.isfinite(at)}
+    if threshold is None or isinstance(threshold, float):
+        found = {(0, label): threshold for label in scored.labels}
+    else:
+        found = {}
+        for label in scored.labels:
+            request = study.subject.narrowed(codes, model, positive=label)
+            [(_, own, *_)] = scores_and_thresholds(request, 0)
+            rows = with_thresholds(request.counted_rows(), request)
+            choices = (
+                rows.select(GROUP if codes is not None else pl.lit(0).alias(GROUP), at=own)
+                .unique()
+                .collect()
+            )
+            choices = pl.concat(
+                [choices.with_columns(pl.lit(0).alias(GROUP)), choices], how="vertical_relaxed"
+            ).unique()
+            single = choices.filter(pl.col(GROUP).is_unique()).drop_nulls()
+            found |= {(group, label): at for group, at in single.rows()}
+    return {key: at for key, at in found.items() if at is not None and np.isfinite(at)}
 
 
 def _model_data(
-    study: Study,
     scored: Scored,
     offered: OfferedThresholds,
     table: pl.DataFrame,
-    given: dict[Any, float],
+    given: dict[tuple[int, Any], float],
 ) -> dict[str, Any]:
     curves = table.partition_by(GROUP, "label", as_dict=True)
     edges = offered.thresholds.searchsorted(offered.edges)
+    has_others = scored.subject.request.threshold is not None
+    # A choice of rows without an opening of its own takes that of all rows.
+    opened = {(0, label) for label in scored.labels} | (given.keys() & curves.keys())
     return {
-        "thresholds": [
-            str(threshold).removesuffix(".0") for threshold in offered.thresholds.tolist()
-        ],
+        "thresholds": [str(each).removesuffix(".0") for each in offered.thresholds.tolist()],
         "edges": offered.edges.tolist(),
-        "openings": [_opening(curves[0, label], given.get(label)) for label in scored.labels],
+        "openings": {
+            f"{group},{scored.labels.index(label)}": _opening(
+                curves[group, label], given.get((group, label)), has_others
+            )
+            for group, label in opened
+        },
         "curves": {
             f"{group},{scored.labels.index(label)}": _as_text(rows) | _bars(rows, edges)
             for (group, label), rows in curves.items()
@@ -120,7 +151,7 @@ def _model_data(
     }
 
 
-def _opening(curve: pl.DataFrame, given: float | None) -> dict[str, Any]:
+def _opening(curve: pl.DataFrame, given: float | None, has_others: bool) -> dict[str, Any]:
     """The step at which a curve opens, and why."""
     if given is not None:
         return {
@@ -137,7 +168,11 @@ def _opening(curve: pl.DataFrame, given: float | None) -> dict[str, Any]:
         goal = "sum of sensitivity and specificity over all rows"
     finite = merit[1:-1].to_numpy()
     step = len(finite) - int(np.nanargmax(finite[::-1]))
-    return {"step": step, "why": f"Of the thresholds on offer, this has the best {goal}."}
+    why = f"Of the thresholds on offer, this has the best {goal}."
+    return {
+        "step": step,
+        "why": f"These rows were given no one threshold. {why}" if has_others else why,
+    }
 
 
 def _as_text(curve: pl.DataFrame) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The segments or the periods of a report: which are kept, and how much each holds."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,13 +22,6 @@ MAX_PERIODS = 800
 SMALL_ROWS, SMALL_CLASS = 100, 20
 
 
-class Span(NamedTuple):
-    """Periods that serve as a baseline."""
-
-    numbers: list[int]
-    name: str
-
-
 @dataclass(frozen=True)
 class Groups:
     title: str
@@ -41,22 +33,6 @@ class Groups:
 
     def described(self, result: pl.DataFrame) -> pl.DataFrame:
         return result.join(self.table, GROUP, maintain_order="left")
-
-    def within(self, numbers: list[int]) -> pl.Series:
-        """The codes, with null for all other groups."""
-        return self.codes.set(~self.codes.is_in(numbers).fill_null(False), None)
-
-    def with_latest(self, span: Span) -> pl.Series:
-        return self.within([*span.numbers, len(self.table) - 1])
-
-    def previous(self) -> Span:
-        return Span([len(self.table) - 2], "the period before")
-
-    def first_quarter(self) -> Span:
-        """One period alone is a noisy reference, and the first is often cut short."""
-        n = max(len(self.table) // 4, 1)
-        name = f"the first {n:,} periods" if n > 1 else "the first period"
-        return Span([*range(n)], f"{name} shown" if len(self.table) < self.n_in_all else name)
 
 
 def segments(

@@ -1,11 +1,13 @@
 """The opening of a report: which rows were judged, and the figures over all of them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import SMALL_CLASS
 from polars_clfeval._report.labelling import worth_of_labels
 from polars_clfeval._report.layout import (
@@ -16,6 +18,7 @@ from polars_clfeval._report.layout import (
     in_brackets,
     in_words,
     listed,
+    opening,
     percent,
     several,
 )
@@ -139,8 +142,10 @@ def headline(study: Study) -> Block:
     ]
     subject = study.subject
     names = subject.models if subject.request.names_models else ["Value"]
-    finding = _lone_model_finding(study) if len(names) == 1 and study.truth.n else ""
-    return Block("headline", [PageTable(["Metric", *names], rows)], finding=finding)
+    findings = [*_reversed(study), *_refusals(study)]
+    if len(names) == 1 and study.truth.n:
+        findings.append(_lone_model_finding(study))
+    return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
 
 
 def _meaning(study: Study, metric: str) -> str:
@@ -156,16 +161,45 @@ def _meaning(study: Study, metric: str) -> str:
     return meaning.replace("their share", printed(prevalence))
 
 
-def _lone_model_finding(study: Study) -> str:
+def _lone_model_finding(study: Study) -> Finding:
     metric = (study.primary_metric or study.metrics[0]).name
     row = study.overall.row(by_predicate=pl.col("metric") == metric, named=True)
-    return f"The model's {in_words(metric)} is {in_brackets(row)}.{beside_guessing(row)}"
+    text = f"The model's {in_words(metric)} is {in_brackets(row)}."
+    return Finding(
+        "value", row["model"], text + beside_guessing(study, row), size=row["value"] or 0
+    )
 
 
-def beside_guessing(row: dict[str, float]) -> str:
+def beside_guessing(study: Study, row: dict[str, Any]) -> str:
     """A warning, where a row of `intervals` shows no skill."""
-    if str(row["metric"]) != "roc_auc" or row["low"] is None or row["low"] > 0.5:
+    is_unsure = row["metric"] == "roc_auc" and row["low"] is not None and row["low"] <= 0.5
+    if not is_unsure or row["model"] in study.reversed_models:
         return ""
-    if row["high"] < 0.5:
-        return " That is worse than guessing: the higher scores go with the negatives."
-    return " These rows cannot tell that from guessing."
+    return (
+        f" As far as these rows tell, {study.name_of(row['model'])} may do no better than guessing."
+    )
+
+
+def _reversed(study: Study) -> Iterator[Finding]:
+    areas = dict(
+        study.overall.filter(metric="roc_auc").drop_nulls("value")["model", "value"].rows()
+    )
+    best = max((max(area, 1 - area) for area in areas.values()), default=0)
+    for model, area in study.reversed_models.items():
+        would_lead = ", the highest of all" if len(areas) > 1 and 1 - area == best else ""
+        text = (
+            f"The score of {study.name_of(model)} points the wrong way: higher scores go with the "
+            f"negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. Turned "
+            f"around it would be {printed(1 - area)}{would_lead}."
+        )
+        yield Finding("reversed", model, text, -1, area)
+
+
+def _refusals(study: Study) -> Iterator[Finding]:
+    coverage = study.overall.filter(pl.col("value") < 1, metric="coverage")
+    for model, share in coverage.select("model", 1 - pl.col("value")).rows():
+        text = (
+            f"{opening(study.name_of(model))} refused {percent(share)} of the rows. Its figures "
+            "are for the rest."
+        )
+        yield Finding("refusals", model, text, -1, share)

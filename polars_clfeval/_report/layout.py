@@ -9,10 +9,12 @@ import polars as pl
 
 from polars_clfeval._charts import plot
 from polars_clfeval._charts.names import metric_title
-from polars_clfeval._charts.style import Chart, printed
+from polars_clfeval._charts.style import Chart, printed, printed_apart
+from polars_clfeval._report.findings import Finding
 
 # More columns of numbers than this do not fit a sheet of paper.
 MAX_COLUMNS = 9
+LONGEST_WORD, PHONE_LETTERS = 14, 34
 _EPONYMS = ("Brier", "Cohen", "Gini", "Jaccard", "Youden")
 
 # Text, or text with a smaller remark.
@@ -26,6 +28,13 @@ class PageTable:
     rows: list[list[Cell]]
     # How many columns at the left hold words and not numbers.
     n_keys: int = 1
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a phone has no room for its columns, with their words whole."""
+        columns = zip(self.header, *self.rows, strict=True)
+        letters = sum(min(max(map(_longest_word, each)), LONGEST_WORD) for each in columns)
+        return len(self.header) > 4 or letters > PHONE_LETTERS
 
     def without(self, key: int, is_idle: bool) -> "PageTable":
         """Drop a column of keys that says nothing, such as the name of a lone model."""
@@ -50,8 +59,8 @@ class Block:
     name: str
     tables: list[PageTable] = field(default_factory=list)
     charts: list[Spec] = field(default_factory=list)
-    # The answer in a sentence or two, which stands at the top of the page too.
-    finding: str = ""
+    # The answers, which stand at the top of the page too.
+    findings: list[Finding] = field(default_factory=list)
     # What is left out, and why.
     notes: list[str] = field(default_factory=list)
     heading: str = ""
@@ -59,8 +68,8 @@ class Block:
     explorer: dict[str, Any] | None = None
 
     @property
-    def findings(self) -> list[str]:
-        return [block.finding for block in (self, *self.blocks) if block.finding]
+    def all_findings(self) -> list[Finding]:
+        return [finding for block in (self, *self.blocks) for finding in block.findings]
 
 
 def spec_of(chart: Chart) -> Spec:
@@ -70,14 +79,15 @@ def spec_of(chart: Chart) -> Spec:
     return chart.to_dict(validate=False, context=context) | {"datasets": datasets}
 
 
-def chart_of(result: pl.DataFrame, **properties: Any) -> Spec:
-    return spec_of(plot(result, None, None, None, 0)) | properties
+def chart_of(result: pl.DataFrame, margin: float = 0, **properties: Any) -> Spec:
+    return spec_of(plot(result, None, None, None, margin)) | properties
 
 
 def bounded(row: dict[str, Any], column: str = "value") -> tuple[str, str]:
     if row[column] is None or row["low"] is None or row["high"] is None:
         return printed(row[column]), "" if row[column] is None else "no interval"
-    return printed(row[column]), f"{printed(row['low'])} to {printed(row['high'])}"
+    value, low, high = printed_apart(row[column], row["low"], row["high"])
+    return value, f"{low} to {high}"
 
 
 def in_brackets(row: dict[str, Any]) -> str:
@@ -133,3 +143,12 @@ def split_at_names(sentence: str) -> list[str]:
 def opening(words: str) -> str:
     """At the start of a sentence. A strong name keeps its case."""
     return words[:1].upper() + words[1:]
+
+
+def has_long_word(cell: Cell) -> bool:
+    """Whether it cannot fit a phone's column unless a word is broken."""
+    return _longest_word(cell) > LONGEST_WORD
+
+
+def _longest_word(cell: Cell) -> int:
+    return max(map(len, (cell if isinstance(cell, str) else " ".join(cell)).split()), default=0)

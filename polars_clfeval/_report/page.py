@@ -1,28 +1,34 @@
 """Which parts a report has, and their assembly into the page."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 import altair as alt
 import jinja2
 import vl_convert
 
+from polars_clfeval._charts.saving import TOUCH_SCRIPT
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._inference.estimates import IntervalOptions
+from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.request import Request
-from polars_clfeval._metrics.base import AVERAGES, Average
+from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
-from polars_clfeval._report import Report, groups
+from polars_clfeval._report import DEFAULT_TITLE, Report, groups
+from polars_clfeval._report.audit import LEAST_CASES, Audit, rates_alone
+from polars_clfeval._report.audit_words import audit_facts
 from polars_clfeval._report.calibration import calibration
 from polars_clfeval._report.classes import classes
 from polars_clfeval._report.explorer import explorer
+from polars_clfeval._report.findings import by_importance
 from polars_clfeval._report.groups import Groups
 from polars_clfeval._report.headline import facts, headline
-from polars_clfeval._report.layout import split_at_names
+from polars_clfeval._report.layout import Block, has_long_word, split_at_names
 from polars_clfeval._report.periods import periods
 from polars_clfeval._report.segments import segments, slices
 from polars_clfeval._report.study import Study
@@ -43,6 +49,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["split_at_names"] = split_at_names
+_TEMPLATES.tests["with_long_word"] = has_long_word
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
@@ -51,7 +58,8 @@ def build(
     title: str,
     metrics: Any,
     average: Average,
-    features: Any,
+    features: list[Column],
+    across: list[Column],
     level: float,
     progress: Progress,
 ) -> Report:
@@ -68,21 +76,57 @@ def build(
     if metrics is not None:
         metrics = several_metrics(metrics)
         Evaluation.parse(request, metrics, average)  # To refuse them before any row is read.
-    subject = Subject.read(request, request.source.keys(features, "features"), average, options)
-    study = Study.from_subject(subject, metrics)
-    if study.truth.n and study.segments:
-        request.source.warn_once("same cases", _same_cases_in_segments(study))
-    steps = STEPS if study.truth.n else STEPS[:1]
-    sections = [step(study) for step in progress.each("Writing the report", steps)]
+    if across or not request.has_truth:
+        title = "Fairness audit" if across and title == DEFAULT_TITLE else title
+        subject = Subject.read(_audited(request, features, across), across, average, options)
+        said, sections = _audit(subject, metrics, across)
+    else:
+        study = Study.from_subject(Subject.read(request, features, average, options), metrics)
+        if study.truth.n and study.segments:
+            request.source.warn_once("same cases", _same_cases_in_segments(study))
+        steps = progress.each("Writing the report", STEPS if study.truth.n else STEPS[:1])
+        sections = list(filter(None, (step(study) for step in steps)))
+        said = list(facts(study))
     html = _TEMPLATES.get_template("page.html").render(
         title=title,
-        facts=" ".join(facts(study)),
-        sections=list(filter(None, sections)),
-        level=f"{100 * study.subject.level:g}%",
-        small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
+        facts=" ".join(said),
+        findings=by_importance([finding for each in sections for finding in each.all_findings]),
+        sections=sections,
+        level=f"{100 * level:g}%",
+        small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS, "rate": LEAST_CASES},
         vega=vega_bundle(),
+        touch=TOUCH_SCRIPT,
+        unique=partial(_unique_id, Counter()),
     )
     return Report(str(title), html)
+
+
+def _unique_id(used: Counter[str], name: str) -> str:
+    used[name] += 1
+    return name if used[name] == 1 else f"{name}-{used[name]}"
+
+
+def _audited(request: Request, features: list[Column], across: list[Column]) -> Request:
+    if features:
+        raise DataError(
+            "`features` is for finding where a model goes wrong, which needs true labels and is "
+            "no part of an audit. Ask for a report without `across`, or name groups in `across`."
+        )
+    return replace(request, sampled_by=across)
+
+
+def _audit(
+    subject: Subject, metrics: list[Metric] | None, across: list[Column]
+) -> tuple[list[str], list[Block]]:
+    """Its facts and sections. Without groups there are only the rates of all rows, or of `by`."""
+    rates = ["selection_rate", "recall", "fpr", "precision"]
+    default = several_metrics(rates if subject.request.has_truth else rates[:1])
+    average = "binary" if subject.average == "auto" and metrics is None else subject.average
+    subject = replace(subject, metrics=metrics or default, average=average)
+    if not across or subject.rows.is_empty():
+        return list(audit_facts(subject, "")), [rates_alone(subject)]
+    audit = Audit.from_subject(subject, across)
+    return list(audit_facts(subject, audit.title)), [*audit.sections(), Block("method")]
 
 
 def _same_cases_in_segments(study: Study) -> Iterator[str]:

@@ -1,82 +1,111 @@
-"""The metrics over time, and the latest period against those before it."""
+"""The metrics over time: when they changed, and which periods lack their labels."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import polars as pl
 
-from polars_clfeval._charts.style import printed
-from polars_clfeval._metrics.base import Metric
-from polars_clfeval._report.causes import causes, drifted
-from polars_clfeval._report.evidence import as_one_family
-from polars_clfeval._report.groups import SMALL_ROWS, Groups, Span
-from polars_clfeval._report.layout import Block, chart_of, in_words
+from polars_clfeval._inputs.columns import Column
+from polars_clfeval._report.calendar import Calendar
+from polars_clfeval._report.causes import explained
+from polars_clfeval._report.changes import change_finding, changes_of, what_is_measured
+from polars_clfeval._report.findings import Finding
+from polars_clfeval._report.groups import SMALL_CLASS, SMALL_ROWS, Groups
+from polars_clfeval._report.layout import Block, chart_of, opening, percent
 from polars_clfeval._report.segments import table_by_group
+from polars_clfeval._report.shifts import drifted
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, across_groups
+from polars_clfeval._report.subject import GROUP, size
 
 MAX_CHARTS, LATEST_IN_TABLE = 4, 6
 # Two abreast, and legible on a phone.
-LOOK = {"title": "", "width": 400, "height": 170}
+LOOK: dict[str, Any] = {"title": "", "width": 400, "height": 170}
+# A period lacks its labels if this much more of its rows have none than is usual.
+MORE_UNLABELLED = 0.2
 
 
 def periods(study: Study) -> Block | None:
     groups, subject = study.periods, study.subject
     if groups is None:
         return None
-    found = groups.described(subject.intervals(groups.codes))
-    models = ["model"] if len(subject.models) > 1 else []
-    drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
-    charts = [chart_of(own, **LOOK) for own in drawn.partition_by("metric")[:MAX_CHARTS]]
+    calendar = Calendar.from_keys(subject.all_rows[cast(Column, study.time).role])
+    found, unlabelled = groups.described(subject.intervals(groups.codes)), _unlabelled(study)
+    judged = found.filter(~pl.col("key").is_in(unlabelled["key"].implode()), model=study.leader)
+    findings, blocks = list(_missing_labels(unlabelled, calendar)), []
+    for metric in study.metrics:
+        if metric is not study.primary_metric and not metric.is_coverage:
+            continue
+        own = judged.filter(pl.col("se").is_finite(), metric=metric.name)
+        changes = changes_of(study, groups, own, metric)
+        for earlier, change in zip([None, *changes], changes, strict=False):
+            when = calendar.when(groups.table["key"][change.after[0]])
+            heading = f"What explains the change {'over time' if change.is_gradual else when}?"
+            cause, block = explained(study, groups, change, heading)
+            findings.append(change_finding(study, groups, calendar, change, earlier, cause))
+            blocks.append(block)
+        if not changes and len(own) > 1:
+            what = opening(what_is_measured(study, metric))
+            text = f"{what} shows no sure change over {calendar.several(len(own))}."
+            findings.append(Finding("all clear", metric.name, text))
+    findings += _small_latest(groups, unlabelled, calendar)
+
     latest = found.filter(pl.col(GROUP) >= len(groups.table) - LATEST_IN_TABLE)
-    latest = latest.sort(GROUP, descending=True, maintain_order=True)
-
-    first, previous = groups.first_quarter(), groups.previous()
-    spans = [previous] if previous.numbers == first.numbers else [previous, first]
-    finding, baseline, is_sure = "", previous, False
-    if study.primary_metric:
-        compared = _latest_against(study, groups, spans, study.primary_metric)
-        finding = _finding(study, groups, spans, compared)
-        # A model that broke some periods ago differs from the first ones alone.
-        sure = [
-            s for s, row in zip(spans, compared, strict=True) if row["verdict"] != "inconclusive"
-        ]
-        baseline, is_sure = next(iter(sure), previous), bool(sure)
-    blocks = [drifted(study, groups, first), causes(study, groups, baseline, is_sure)]
-    table = table_by_group(study, groups, latest)
-    notes = _notes(groups)
-    return Block("periods", [table], charts, finding, notes, blocks=[*filter(None, blocks)])
+    table = table_by_group(study, groups, latest.sort(GROUP, descending=True, maintain_order=True))
+    blocks += filter(None, [drifted(study, calendar)])
+    return Block("periods", [table], _charts(study, found), findings, _notes(groups), blocks=blocks)
 
 
-def _latest_against(
-    study: Study, groups: Groups, spans: list[Span], metric: Metric
-) -> list[dict[str, Any]]:
-    """A row of `compare` for each span."""
-    each = []
-    for span in spans:
-        request, period = across_groups(
-            study.subject.as_given(groups.with_latest(span), study.leader)
-        )
-        each.append(study.subject.compare(request, metric, span.numbers, period))
-    return as_one_family(pl.concat(each), study.subject.level).to_dicts()
+def _charts(study: Study, found: pl.DataFrame) -> list[dict[str, object]]:
+    """Of the first metrics, and of the share answered."""
+    models = ["model"] if len(study.subject.models) > 1 else []
+    drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
+    each = drawn.partition_by("metric")
+    shown = [own for i, own in enumerate(each) if i < MAX_CHARTS or own["metric"][0] == "coverage"]
+    return [chart_of(own, **LOOK) for own in shown]
 
 
-def _finding(
-    study: Study, groups: Groups, spans: list[Span], compared: list[dict[str, Any]]
-) -> str:
-    latest, value = groups.table.row(-1, named=True), compared[0]["value"]
-    opening = (
-        f"In the latest period, {latest['name']}, the {in_words(compared[0]['metric'])} of "
-        f"{study.name_of(study.leader)} is {printed(value)}"
+def _unlabelled(study: Study) -> pl.DataFrame:
+    """The periods that lack their labels: `key`, their `share` without, and if each `is_latest`."""
+    request, key = study.subject.request, cast(Column, study.time).value.alias("key")
+    lacks = request.truth.is_missing if request.drops_missing and not request.proxy else False
+    rows = study.subject.all_rows.select(key, n=size(request), lacks=lacks).drop_nulls("key")
+    shares = rows.group_by("key").agg(
+        pl.sum("n"), share=(pl.col("n") * pl.col("lacks")).sum() / pl.sum("n")
     )
-    caveat = " That period has few cases to go by." if latest["marks"] else ""
-    if value is None:
-        return f"{opening}.{caveat}"
-    clauses = []
-    for span, row in zip(spans, compared, strict=True):
-        relation = {"inconclusive": "no sure change from"}.get(row["verdict"])
-        relation = relation or f"{row['verdict']} than"
-        clauses.append(f"{relation} {span.name} ({printed(row['baseline_value'])})")
-    return f"{opening}: {', and '.join(clauses)}.{caveat}"
+    is_over = pl.col("share") > pl.col("share").quantile(0.25, "lower") + MORE_UNLABELLED
+    # A few rows of a small period may lack theirs by chance, but none at all is telling.
+    is_telling = (pl.col("n") >= SMALL_CLASS) | (pl.col("share") == 1)
+    return (
+        shares.sort("key")
+        .with_columns(is_latest=pl.col("key") == pl.max("key"))
+        .filter(is_over, is_telling)
+    )
+
+
+def _missing_labels(unlabelled: pl.DataFrame, calendar: Calendar) -> Iterator[Finding]:
+    if unlabelled.is_empty():
+        return
+    start, extent = unlabelled["key"][0], calendar.several(len(unlabelled))
+    share = unlabelled.select((pl.col("share") * pl.col("n")).sum() / pl.sum("n")).item()
+    when = f"for {extent}, starting {calendar.when(start)}"
+    if unlabelled["is_latest"].any():
+        when = f"since {calendar.named(start)} ({extent})"
+    text = (
+        f"Labels are missing {when}: {percent(share)} of those rows have none. That time is not "
+        "judged for change. Its labelled rows may be unlike the others, and count in the overall "
+        "figures."
+    )
+    yield Finding("missing labels", str(start), text, -1, share)
+
+
+def _small_latest(
+    groups: Groups, unlabelled: pl.DataFrame, calendar: Calendar
+) -> Iterator[Finding]:
+    for latest in groups.table[-1:].filter(pl.col("marks") != "").to_dicts():
+        if latest["key"] not in unlabelled["key"]:
+            name = calendar.named(latest["key"])
+            text = f"The latest {calendar.unit}, {name}, has few cases to go by."
+            yield Finding("few cases", str(latest["key"]), text)
 
 
 def _notes(groups: Groups) -> list[str]:

@@ -27,12 +27,16 @@ class Scored:
     positive: Any
 
     @classmethod
-    def from_subject(cls, subject: Subject, truth: Truth) -> "Scored":
+    def from_subject(cls, subject: Subject, truth: Truth, weakest: list[Any]) -> "Scored":
+        """Of too many classes, half are the first of `weakest` and the others the largest."""
         request = subject.narrowed(positive=truth.positive, cluster=None)
         curves = shown(roc(request, Points(None, ROUGH_POINTS), average=None, level=None))
         support = curves.group_by("label", maintain_order=True).agg(pl.col("tp").max())
-        largest = support.with_row_index().sort("tp", descending=True, maintain_order=True)
-        labels = largest[:MAX_CLASSES].sort("index")["label"]
+        is_weak = pl.Series(
+            [label in weakest[: MAX_CLASSES // 2] for label in support["label"]], dtype=pl.Boolean
+        )
+        wanted = support.with_row_index().sort(is_weak, "tp", descending=True, maintain_order=True)
+        labels = wanted[:MAX_CLASSES].sort("index")["label"]
         # Each curve opens with a row that is no score.
         curves = curves.filter(
             pl.col("label").is_in(labels.implode()), pl.col("tp") + pl.col("fp") > 0
@@ -42,6 +46,11 @@ class Scored:
     def thresholds(self, model: str) -> Array:
         """Some of a model's scores, ascending, spread evenly over positives and negatives."""
         return self.curves.filter(model=model)["threshold"].sort().to_numpy()
+
+    def has_every_score(self, model: str) -> bool:
+        """Whether `thresholds` leaves none out."""
+        sizes = self.curves.filter(model=model).group_by("label").len()["len"]
+        return bool((sizes < ROUGH_POINTS // 2).all()) and len(self.labels) == self.n_labels
 
     def looks_like_probabilities(self, model: str) -> bool:
         seen = self.thresholds(model)
@@ -62,5 +71,8 @@ class Scored:
 
     @property
     def left_out(self) -> list[str]:
-        note = f"Only the {len(self.labels)} largest of {self.n_labels:,} classes are shown."
+        note = (
+            f"Only {len(self.labels)} of {self.n_labels:,} classes are shown: the weakest and the "
+            "largest."
+        )
         return [note] if len(self.labels) < self.n_labels else []

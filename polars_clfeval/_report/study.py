@@ -5,15 +5,19 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.list_scores import NamedScores
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._report import groups
+from polars_clfeval._report.findings import surely_differs
 from polars_clfeval._report.groups import Groups
 from polars_clfeval._report.layout import strong
 from polars_clfeval._report.scored import Scored
-from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
 
 
@@ -33,6 +37,8 @@ class Study:
         if metrics is None:
             names, reason = _suitable_metrics(subject, truth)
             metrics = several_metrics(names)
+        if subject.request.abstain is not None and not any(m.is_coverage for m in metrics):
+            metrics = [*metrics, COVERAGE]
         subject = replace(subject, metrics=metrics)
         return cls(subject, truth, metrics, reason, subject.intervals())
 
@@ -60,12 +66,28 @@ class Study:
         return strong(model) if len(self.subject.models) > 1 else "the model"
 
     @cached_property
-    def scored(self) -> Scored | None:
-        return (
-            Scored.from_subject(self.subject, self.truth)
-            if _ranks(self.subject, self.truth)
-            else None
+    def per_class(self) -> pl.DataFrame:
+        """The leader's recall of each class, or else its AUC, with the surely lowest first."""
+        metric = "recall" if self.predicts else "roc_auc"
+        request = self.subject.as_given(model=self.leader)
+        found = shown(intervals(Evaluation.parse(request, metric, None), self.subject.options))
+        return found.drop_nulls("value").sort("high", "value", nulls_last=True, maintain_order=True)
+
+    @cached_property
+    def reversed_models(self) -> dict[str, float]:
+        """Those whose scores surely rank the negatives higher, with their AUC."""
+        is_under_half = surely_differs(
+            pl.col("value"), pl.lit(0.5), len(self.subject.models), self.subject.level
         )
+        found = self.overall.filter(is_under_half, pl.col("value") < 0.5, metric="roc_auc")
+        return dict(found.select("model", "value").rows())
+
+    @cached_property
+    def scored(self) -> Scored | None:
+        if not _ranks(self.subject, self.truth):
+            return None
+        weakest = [] if self.truth.positive is not None else self.per_class["label"].to_list()
+        return Scored.from_subject(self.subject, self.truth, weakest)
 
     @cached_property
     def segments(self) -> Groups | None:
@@ -84,7 +106,7 @@ class Study:
     def time(self) -> Column | None:
         """The first date in `by`, if it has two values or more."""
         dates = (c for c in self.subject.request.by if c.dtype in (pl.Date, pl.Datetime))
-        spans = ((c, self.subject.rows[c.role]) for c in dates)
+        spans = ((c, self.subject.all_rows[c.role]) for c in dates)
         return next((column for column, values in spans if values.min() != values.max()), None)
 
 
@@ -116,8 +138,6 @@ def _suitable_metrics(subject: Subject, truth: Truth) -> tuple[list[str], str]:
     of_counts = ["accuracy", "precision", "recall", "f1"]
     if truth.positive is not None:
         of_counts.insert(3, "specificity")
-    if subject.request.abstain is not None:
-        of_scores.append("coverage")
     if truth.is_multilabel:
         return ["f1", *of_counts[:-1], "hamming_loss", *of_scores], "it gives each label its due"
     if not truth.is_lopsided:

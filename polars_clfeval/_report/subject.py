@@ -34,6 +34,8 @@ class Subject:
     pooled: Request
     features: list[Column]
     rows: pl.DataFrame
+    # With the incomplete ones, which drift can use as it needs no labels.
+    all_rows: pl.DataFrame
     n_dropped: int
     average: Average
     options: IntervalOptions
@@ -44,10 +46,12 @@ class Subject:
     def read(
         cls, request: Request, features: list[Column], average: Average, options: IntervalOptions
     ) -> "Subject":
+        request = replace(request, needs=Needs(truth=request.has_truth and not request.proxy))
         if request.proxy:  # Rows may have been picked for labelling segment by segment.
-            request = replace(request, needs=Needs(truth=False), sampled_by=request.by)
+            request = replace(request, sampled_by=[*request.by, *request.sampled_by])
         rows = request.selected(also=features).lazy().collect().rechunk()
-        rows, n_dropped = request.without_uncounted(rows), 0
+        rows = all_rows = request.without_uncounted(rows)
+        n_dropped = 0
         if request.drops_missing:
             dropped = rows.filter(~request.is_complete).with_columns(**request.amounts)
             warn_of_dropped_rows(dropped, request)
@@ -62,12 +66,12 @@ class Subject:
             request = replace(request, threshold=replace(table, rows=table.rows.collect().lazy()))
         # Where the runs are pooled, the rows of a case depend on each other.
         pooled = replace(request, cluster=request.cluster or request.case, run=None, case=None)
-        subject = cls(request, pooled, features, rows, n_dropped, average, options)
+        subject = cls(request, pooled, features, rows, all_rows, n_dropped, average, options)
         return subject._with_labelling() if request.proxy else subject
 
     def _with_labelling(self) -> "Subject":
         if not self.rows.select(self.request.truth.is_missing.any()).item():
-            plain = replace(self.request, proxy=(), sampled_by=())
+            plain = replace(self.request, proxy=(), sampled_by=(), needs=Needs())
             return replace(self, request=plain, pooled=plain)
         labelling = Labelling.from_evaluation(Evaluation.parse(self.as_given(), None, "auto"))
         # The tables show which segments have no labels.
@@ -119,13 +123,18 @@ class Subject:
         return shown(intervals(self.evaluation(self.as_given(groups)), self.options))
 
     def compare(
-        self, request: Request, metrics: Any, baseline: Any, across: Column | None = None
+        self,
+        request: Request,
+        metrics: Any,
+        baseline: Any,
+        across: Column | None = None,
+        **rules: Any,
     ) -> pl.DataFrame:
         evaluation = self.evaluation(request, metrics)
-        rules = Verdicts.parse(evaluation.metrics, self.level)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level, **rules)
         if across:
             baseline = Baseline.parse_for_compare(request, across, baseline)
-        return shown(compare(evaluation, self.options, baseline, rules))
+        return shown(compare(evaluation, self.options, baseline, verdicts))
 
 
 def across_groups(request: Request) -> tuple[Request, Column]:

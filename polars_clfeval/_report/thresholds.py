@@ -6,6 +6,7 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 
 from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.runs import changes
 
 HISTOGRAM_BINS = 20
 # Finer round thresholds are offered too, where the page has room for them.
@@ -30,6 +31,12 @@ class OfferedThresholds:
             distinct = np.unique(seen[np.linspace(0, len(seen) - 1, room).astype(int)])
         candidates = [-np.inf, *edges, *even, *given, *_readable(distinct), np.inf]
         return cls(np.unique(np.array(candidates) + 0.0), edges)
+
+    def if_all_offered(self, scores: Array) -> list[float] | None:
+        """The distinct scores, if each has a threshold between it and the one below."""
+        distinct = np.unique(scores)
+        steps = self.thresholds.searchsorted(distinct, "right")
+        return [float(f"{score:.12g}") for score in distinct] if changes(steps).all() else None
 
 
 def _even(ascending: Array) -> Array:

@@ -1,12 +1,13 @@
 """The leading model against the others: over all rows, and in each segment."""
 
+from math import comb
 from typing import Any
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
-from polars_clfeval._report.evidence import as_one_family
+from polars_clfeval._report.findings import Finding, as_one_family, search_alpha
 from polars_clfeval._report.groups import Groups
 from polars_clfeval._report.headline import beside_guessing
 from polars_clfeval._report.layout import (
@@ -30,22 +31,30 @@ def winner(study: Study) -> Block | None:
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
     compared = subject.compare(subject.as_given(), metrics, study.leader)
-    compared = as_one_family(compared, subject.level)
+    # The leader was picked on these rows, so the pairs without it count too.
+    n_unseen = comb(len(subject.models) - 1, 2) * len(metrics)
+    compared = as_one_family(compared, 1 - subject.level, n_unseen)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
-    return Block(
-        "winner",
-        [_table(study, compared, "Metric", titles)],
-        finding=_overall(study, compared, primary_metric.name),
-        blocks=[_in_segments(study, study.segments, primary_metric.name)] if study.segments else [],
-    )
+    overall, blocks = _overall(study, compared, primary_metric.name), []
+    if study.segments:
+        # Without a sure winner over all rows, looking for one in the segments is one more search.
+        alpha = 1 - subject.level if overall.direction else search_alpha(subject.level)
+        blocks = [_in_segments(study, study.segments, primary_metric.name, alpha)]
+    notes = [
+        f"The score of {strong(model)} is judged as given, though it points the wrong way."
+        for model in study.reversed_models
+    ]
+    table = _table(study, compared, "Metric", titles)
+    return Block("winner", [table], findings=[overall], notes=notes, blocks=blocks)
 
 
-def _overall(study: Study, compared: pl.DataFrame, metric: str) -> str:
+def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
     leader, words = study.leader, in_words(metric)
     judged = study.overall.filter(metric=metric)
     best = judged.row(by_predicate=pl.col("model") == leader, named=True)
     if len(tied := judged.filter(value=best["value"])["model"]) > 1:
-        return f"{listed([*map(strong, tied)])} tie for the best {words}, {printed(best['value'])}."
+        text = f"{listed([*map(strong, tied)])} tie for the best {words}, {printed(best['value'])}."
+        return Finding("winner", leader, text)
     others = judged.filter(pl.col("model") != leader).select("model", "value").rows()
     against = listed([f"{printed(value)} for {strong(model)}" for model, value in others], most=8)
     close = compared.filter(pl.col("metric") == metric, pl.col("verdict") != "worse")["model"]
@@ -53,37 +62,54 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> str:
     certainty = (
         f"but its lead{over} could be chance" if len(close) else "and its lead is more than chance"
     )
+    if turned := [model for model in study.reversed_models if model != leader]:
+        certainty = f"but that is with {listed([*map(strong, turned)])} the wrong way round"
     sentences = [
         f"{strong(leader)} has the best {words}, {printed(best['value'])} against {against}, "
-        f"{certainty}.{beside_guessing(best)}"
+        f"{certainty}.{beside_guessing(study, best)}"
     ]
     for model, metrics in _beaten(compared, "metric"):
         sentences.append(f"By {listed([*map(in_words, metrics)])}, {strong(model)} is better.")
-    return " ".join(sentences)
+    lead = min((abs(best["value"] - value) for _, value in others if value is not None), default=0)
+    return Finding("winner", leader, " ".join(sentences), int(not (len(close) or turned)), lead)
 
 
-def _in_segments(study: Study, segments: Groups, metric: str) -> Block:
-    subject, leader = study.subject, study.leader
-    compared = subject.compare(subject.as_given(segments.codes), study.primary_metric, leader)
-    n_shown = len(segments.table)
+def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> Block:
+    subject, n_shown = study.subject, len(segments.table)
+    compared = subject.compare(subject.as_given(segments.codes), study.primary_metric, study.leader)
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
-    compared = segments.described(as_one_family(compared, subject.level, n_unseen))
-    is_won = (pl.col("verdict") == "worse").all().over("name")
-    n_won = compared.filter(is_won)["name"].n_unique()
-    shown = " shown" if n_unseen else ""
-    clauses = []
-    if n_won:
-        clauses.append(f"{strong(leader)} wins in {n_won} of the {n_shown} segments{shown}")
-    for model, names in _beaten(compared, "name"):
-        clauses.append(f"{strong(model)} beats {strong(leader)} in {listed(names)}")
-    finding = "; ".join(clauses) or f"No segment{shown} has a sure winner"
+    compared = segments.described(as_one_family(compared, alpha, n_unseen))
     keys: list[Cell] = list(compared.select("name", "marks").rows())
+    is_telling = n_shown > 1 and not study.reversed_models
     return Block(
         "winner-by-segment",
         [_table(study, compared, segments.title, keys)],
-        finding=f"{finding}." if n_shown > 1 else "",
+        findings=[_segment_finding(study.leader, compared, bool(n_unseen))] if is_telling else [],
+        notes=[f"A verdict here needs an adjusted p under {alpha:.2g}."],
         heading=f"{metric_title(metric)} in each segment",
     )
+
+
+def _segment_finding(leader: str, compared: pl.DataFrame, are_some_unseen: bool) -> Finding:
+    names, shown = compared["name"].unique(maintain_order=True), " shown" if are_some_unseen else ""
+    is_won = (pl.col("verdict") == "worse").all().over("name")
+    won, beaten = {*compared.filter(is_won)["name"]}, _beaten(compared, "name")
+    if not won and not beaten:
+        return Finding("all clear", "segments", f"No segment{shown} has a sure winner.")
+    decided = won.union(*(places for _, places in beaten))
+    sentences = []
+    if len(won) == len(names):
+        sentences.append(f"{strong(leader)} wins in every segment{shown}.")
+    elif won:
+        sentences.append(
+            f"{strong(leader)} wins in {len(won)} of the {len(names)} segments{shown}."
+        )
+    for model, places in beaten:
+        sentences.append(f"{strong(model)} beats {strong(leader)} in {listed(places)}.")
+    if open_ones := [name for name in names if name not in decided]:
+        sentences.append(f"There is no sure winner in {listed(open_ones)}.")
+    subject = beaten[0][1][0] if beaten else leader
+    return Finding("segment winner", subject, " ".join(sentences), -1 if beaten else 1, len(won))
 
 
 def _beaten(compared: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:

@@ -182,6 +182,8 @@ def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Fr
             "counts, and `positive=` the matrix of one."
         )
     request = request.needing(Needs(predictions=True))
+    coverage = schemas.unless_taken(fields(pl.Float64, "coverage"), request.by)
+    coverage = [] if request.abstain is None else coverage
 
     def compute(sample: Sample) -> Iterator[Part]:
         for answers in sample.models:
@@ -192,16 +194,18 @@ def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Fr
                 _check_matrix(obs, dense, n_models=len(request.models))
                 segment, truth, pred, count = _matrix_cells(obs, dense)
                 cells = {"truth": obs.classes[truth], "pred": obs.classes[pred], "count": count}
-                yield Part(answers.number, segment, cells)
+                sizes = {"coverage": answers.sizes()["coverage"][segment]} if coverage else {}
+                yield Part(answers.number, segment, cells | sizes)
 
     columns = fields(request.truth.dtype, "truth", "pred") + request.layout_fields(("count",))
-    counts = computed_plan(request, _rows_or_cells(request), columns, compute)
+    counts = computed_plan(request, _rows_or_cells(request), columns + coverage, compute)
     if normalize is None:
-        return final_result(counts, request, columns, {})
+        return final_result(counts, request, columns + coverage, {})
     margin = request.keys if normalize == "all" else [*request.keys, normalize]
     total = pl.col("count").sum().over(margin) if margin else pl.col("count").sum()
     share = (pl.col("count") / total).fill_nan(None)
-    return final_result(counts, request, columns + fields(pl.Float64, "share"), {"share": share})
+    columns += fields(pl.Float64, "share") + coverage
+    return final_result(counts, request, columns, {"share": share})
 
 
 def _check_matrix(obs: Observations, dense: bool, n_models: int) -> None:

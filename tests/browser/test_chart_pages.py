@@ -203,3 +203,125 @@ def test_a_time_axis_draws_where_scripts_may_not_be_compiled(open_page):
     page = open_page(DF.clf.intervals("y", score="p", by="week").clf.plot(), interpreted=True)
     assert boxes(page, LINES)[0]["width"] > 300
     assert "2026-01-05" in text(page)
+
+
+def test_another_click_on_the_legend_shows_that_series_alone(open_page):
+    page = open_page(TINY.clf.roc("y", ["a", "b"]).clf.plot())
+    for entry, expected in enumerate([["1", "0.08"], ["0.08", "1"]]):
+        page.mouse.click(*centre(boxes(page, ".role-legend-label text")[entry]))
+        settle(page)
+        assert attributes(page, LINES, "opacity") == expected
+
+
+def test_thresholds_and_narrow_bounds_have_enough_digits_and_the_level(open_page):
+    df = pl.DataFrame({"y": [1, 0], "a": [0.99987, 0.1], "b": [0.00662, 0.001]})
+    drawn = text(open_page(df.clf.pick_threshold("y", ["a", "b"], maximize="f1").clf.plot()))
+    assert "|0.99987|" in drawn
+    assert "|0.00662|" in drawn
+    df = pl.DataFrame({"y": 0, "said": [1, 0], "k": [2000, 998_000]})
+    found = df.clf.intervals("y", "said", count="k", metrics="fpr", level=0.9)
+    low, high = binomtest(2000, 10**6).proportion_ci(0.9, "wilson")
+    drawn = text(open_page(found.clf.plot()))
+    assert f"0.00200 ({low:.5f} to {high:.5f})" in drawn
+    assert "Bars: 90% intervals" in drawn
+
+
+def test_a_picture_is_saved_by_keyboard_and_without_hints(open_page):
+    page = open_page(TINY.clf.roc("y", "a").clf.plot())
+    page.mouse.move(*centre(boxes(page, LINES)[0]))
+    zoom(page, -300)
+    page.mouse.move(1100, 800)
+    page.locator(".vega-embed summary").press("Enter")
+    for kind, start in [("PNG", b"\x89PNG"), ("SVG", b"<svg")]:
+        with page.expect_download() as download:
+            page.get_by_text(f"Save as {kind}").press("Enter")
+        saved = download.value.path().read_bytes()
+        assert saved.startswith(start)
+        assert b"Double-click" not in saved
+
+
+@pytest.mark.parametrize("method", ["roc", "intervals"])
+def test_a_saved_chart_fits_a_phone_and_answers_a_tap(method, browser, tmp_path):
+    result_of(method).clf.plot().properties(title="Mine").save(
+        path := tmp_path / "a.html", inline=True
+    )
+    with browser.new_context(
+        viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True
+    ) as phone:
+        page = phone.new_page()
+        page.goto(path.as_uri())
+        page.wait_for_selector("svg.marks")
+        assert (page.title(), page.evaluate("document.documentElement.scrollWidth")) == (
+            "Mine",
+            360,
+        )
+        page.touchscreen.tap(*centre(boxes(page, LINES if method == "roc" else DOTS)[0]))
+        settle(page)
+        assert "series" in page.wait_for_selector("#vg-tooltip-element.visible").inner_text()
+
+
+@pytest.mark.parametrize(
+    "chart",
+    [
+        lambda: DF.clf.roc("y", "p").clf.plot(),
+        lambda: DF.clf.roc("y", "p").clf.plot("det"),
+        lambda: rare_events().clf.calibration_curve("y", "p").clf.plot(),
+        lambda: DF.clf.intervals("y", score="p", metrics="brier", by="week").clf.plot(),
+    ],
+    ids=["roc", "det", "calibration", "weeks"],
+)
+def test_ticks_remain_far_in(chart, open_page):
+    page = open_page(chart())
+    x, y = centre(boxes(page, LINES)[0])
+    page.mouse.move(x + 17, y - 11)
+    zoom(page, *[-600] * 8)
+    for axis in page.locator(".role-axis-label").all():
+        assert len({*axis.locator("text:not([opacity='0'])").all_text_contents()}) >= 2
+
+
+def test_no_axis_stands_under_an_empty_place(open_page):
+    page = open_page(DF.clf.roc("y", "p", by=(pl.row_index() % 10).alias("k")).clf.plot(facet="k"))
+    assert text(page).count("False positive rate") == page.locator(LINES).count() == 10
+
+
+def test_harm_and_doubt_are_named(open_page):
+    drawn = text(open_page(rare_events().clf.decision_curve("y", pl.col("p") ** 0.3).clf.plot()))
+    assert "below zero" in drawn
+    assert "next to no benefit" not in drawn
+    page = open_page(TINY.head(3).clf.intervals("y", score="a", metrics="roc_auc").clf.plot())
+    assert "no bounds, so unsure" in text(page)
+
+
+def test_ticks_lie_on_the_weeks(open_page):
+    mondays = pl.date_range(date(2025, 1, 6), date(2025, 4, 21), "1w", eager=True)
+    page = open_page(
+        pl.DataFrame({"week": mondays, "recall": np.linspace(0.5, 0.9, 16)}).clf.plot()
+    )
+    ticks = page.locator(".role-axis-label").first.locator("text").all_text_contents()
+    assert len(ticks) > 3
+    assert {*ticks} <= {f"{day:%b} {day.day}" for day in mondays}
+
+
+def test_a_large_matrix_has_its_worst_class_and_notes_refusals(open_page):
+    rng = np.random.default_rng(0)
+    y = rng.choice(40, 8000, p=np.arange(50, 10, -1) / 1220)
+    said = np.where(rng.random(8000) < np.where(y == 39, 0.1, 0.6), y, rng.integers(40, size=8000))
+    df = pl.DataFrame({"y": y, "said": np.where(np.arange(8000) % 10, said, -1)})
+    drawn = text(open_page(df.clf.confusion_matrix("y", "said", abstain=-1).clf.plot()))
+    assert "|39|" in drawn
+    assert "10.0% of rows that were refused" in drawn
+
+
+@pytest.mark.parametrize("method", RESULTS)
+def test_every_chart_takes_a_title_and_a_size(method, open_page):
+    page = open_page(result_of(method).clf.plot(title=HOSTILE, width=222, height=133))
+    assert HOSTILE in text(page)
+    panels = attributes(page, "path.background", "d")
+    assert any("h222v133" in each for each in panels)
+
+
+def test_a_change_names_its_metric(open_page):
+    found = DF.clf.explain_change(
+        "y", score=["p", "q"], metric="recall", across="week", features="g"
+    )
+    assert "Recall: why it changed" in text(open_page(found.clf.plot()))

@@ -55,7 +55,7 @@ def test_the_top_answers_in_a_few_sentences(fraud, open_page):
     assert f"new has the best ROC AUC, {sk.roc_auc_score(y, PAYMENTS['new']):.3f} against" in top
     assert "new is weak in Brazil" in top
     assert "new does worst where channel = phone" in top
-    assert "The probabilities of new hold. The probabilities of old are too high" in top
+    assert top.index("The probabilities of old are too high") < top.index("of new hold.")
     assert "Scripts are off" not in top
 
 
@@ -162,10 +162,81 @@ def test_a_threshold_or_a_need_can_be_typed(open_page):
         page.locator(f"#{box}").fill(typed)
         assert shown(page, "threshold") == expected
         assert_counts_are_of(page, df["y"], df["p"])
-    page.locator("#typed-threshold").fill("0.3712")
-    assert "the nearest to 0.3712" in words(page, "#why")
-    page.locator("#least_recall").fill("90")
-    assert "No threshold on offer has a recall of at least 90" in words(page, "#why")
+    for typed in ("80%", "0,8", "80", " .8"):
+        page.locator("#least_recall").fill(typed)
+        assert shown(page, "threshold") == cuts[recall[:-1] >= 0.8].max()
+    page.locator("#least_recall").hover()
+    page.mouse.wheel(0, 100)
+    assert page.locator("#least_recall").input_value() == " .8"
+    page.locator("#least_recall").fill("most")
+    assert "is no number" in words(page, "#why")
+
+
+@pytest.mark.parametrize("n", [80, 600])
+def test_a_typed_threshold_has_its_own_counts_or_says_whose(n, open_page):
+    df = DF.head(n)
+    page = open_page(df.clf.report("y", score="p"))
+    scores = df["p"].sort()
+    for wish in [0.0001, 0.3712, scores[40] - 1e-7, scores[40] + 1e-7, 0.9999]:
+        page.locator("#typed-threshold").fill(str(wish))
+        assert_counts_are_of(page, df["y"], df["p"])
+        is_exact = shown(page, "threshold") == wish
+        assert is_exact or (n > 80 and "the next threshold up" in words(page, "#why"))
+
+
+def test_a_threshold_outlasts_another_model_a_reload_and_going_back(fraud, open_page):
+    page = open_page(fraud)
+    page.locator("#typed-threshold").fill("0.1")
+    choose(page, model="old", segment="Japan")
+    for leave in (lambda: None, page.reload, lambda: (page.goto("about:blank"), page.go_back())):
+        leave()
+        page.wait_for_selector("#chart-roc svg")
+        assert shown(page, "threshold") == 0.1
+        assert_counts_are_of(page, *PAYMENTS.filter(country="Japan")["fraud", "old"])
+
+
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_a_segment_opens_at_its_own_threshold(as_frame, open_page):
+    cuts = {"east": 0.31, "north": 0.523, "west": 0.7}
+    table = pl.DataFrame({"g": list(cuts), "threshold": list(cuts.values())})
+    threshold = table if as_frame else pl.col("g").replace_strict(cuts)
+    page = open_page(DF.clf.report("y", score="p", by="g", threshold=threshold))
+    assert "no one threshold" in words(page, "#why")
+    for name, cut in cuts.items():
+        choose(page, segment=name)
+        assert shown(page, "threshold") == cut
+        assert_counts_are_of(page, *DF.filter(g=name)["y", "p"])
+
+
+def test_the_worst_class_is_offered_and_its_two_recalls_explained(open_page):
+    rng = np.random.default_rng(0)
+    y = rng.choice(20, 4000, p=np.arange(25, 5, -1) / 310)
+    scores = rng.random((4000, 20)) + np.eye(20)[y] * (y != 19)[:, None]
+    page = open_page(pl.DataFrame({"y": y, "p": scores}).clf.report("y", score="p"))
+    choose(page, **{"class": "19"})
+    assert "so its recall and precision differ from that table's" in words(page, "#explorer")
+
+
+def test_no_word_is_broken_on_a_phone(fraud_cut, open_page):
+    script = """() => {
+        const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+        while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[A-Za-z]+/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+        return broken;
+    }"""
+    models = [
+        pl.col(c).alias(n)
+        for c, n in {"p": "challenger", "q": "champion", "p0": "incumbent"}.items()
+    ]
+    audit = DF.clf.report("y", "pred", across="g")
+    for report in (fraud_cut, DF.clf.report("y", score=models, by="g"), audit):
+        page = open_page(report, width=340)
+        assert page.evaluate(script) == []
+        assert page.evaluate(CLIPPED) == []
 
 
 def test_each_model_has_thresholds_on_its_own_scale(open_page):
@@ -277,6 +348,9 @@ def test_hostile_classes_and_features_stay_text_over_time(open_page):
         pl.col("g").replace("east", HOSTILE).alias(HOSTILE),
         p=pl.concat_arr("p0", "p1", "p2"),
         day=(pl.col("user") % 3).cast(pl.Date),
+    )
+    df = df.with_columns(
+        p=pl.when(pl.col("day") > pl.min("day")).then(pl.col("p").shuffle(0)).otherwise("p")
     )
     page = open_page(df.clf.report("y", score="p", score_labels=names, by="day", features=HOSTILE))
     for part in ("drift", "causes", "confusions", "calibration"):

@@ -158,7 +158,7 @@ def test_among_many_classes_the_heat_map_shows_the_commonest_confusions(dense):
     wrong = [(i, 199 - i, i) for i in range(150, 200)]
     df = pl.DataFrame(right + wrong, ["y", "pred", "c"], orient="row")
     drawn = scene(df.clf.confusion_matrix("y", "pred", count="c", dense=dense))
-    assert "The 30 most confused of 200 classes" in drawn.words
+    assert "30 of 200 classes: the worst, and the most confused" in drawn.words
     assert {str(count) for count in range(185, 200)} <= {*drawn.texts()}
 
 

@@ -1,0 +1,123 @@
+"""What a fairness audit says. It speaks of groups and gaps, and judges no model."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._report.findings import Finding
+from polars_clfeval._report.layout import in_words, listed, several, strong
+from polars_clfeval._report.subject import Subject
+
+FOUR_FIFTHS = 0.8
+MEANINGS = {
+    "selection_rate": "the share of a group that is selected",
+    "recall": "the share of a group's truly positive cases that is selected",
+    "fpr": "the share of a group's truly negative cases that is selected",
+    "precision": "the share of those selected who are truly positive",
+}
+
+
+def audit_facts(subject: Subject, title: str) -> Iterator[str]:
+    request = subject.request
+    yield f"{several(subject.n, 'labelled row' if subject.labelling else 'row')}" + (
+        f", in groups of {title}." if title else "."
+    )
+    if subject.labelling:
+        yield f"They stand for {several(int(subject.labelling.sample.n[0]), 'row')} in all."
+    if subject.n_dropped:
+        yield f"{subject.n_dropped:,} more had missing values and were left out."
+    positive = "positive" if request.positive is None else str(request.positive)
+    if request.has_pred:
+        yield f"A row is selected where its prediction is {positive}."
+    elif isinstance(request.threshold, float):
+        yield f"A row is selected where its score is at least {request.threshold:.15g}."
+    elif request.threshold is not None:
+        yield "A row is selected where its score reaches the threshold given for it."
+    else:
+        yield f"With no threshold given, a row is selected where {positive} is the likeliest class."
+    if not request.has_truth:
+        yield "There are no true labels, so error rates cannot be compared."
+    if request.weight:
+        yield f"Rates are weighted by {request.weight.name}."
+    if request.cluster:
+        yield f"Rows that share their {request.cluster.name} count as dependent."
+    if request.run:
+        yield f"Rates are means over the runs ({request.run.name})."
+    if request.abstain is not None:
+        yield "Rates are of the rows that were answered."
+    for metric in (metric for metric in subject.metrics if metric.name in MEANINGS):
+        yield f"The {in_words(metric.name)} is {MEANINGS[metric.name]}."
+
+
+class Line(NamedTuple):
+    """Four fifths of the highest rate; of a rate of errors, five fourths of the lowest."""
+
+    ratio: float
+    past: str
+    within: str
+    words: str
+
+    @classmethod
+    def from_metric(cls, metric: Metric) -> "Line":
+        if metric.greater_is_better is False:
+            return cls(1 / FOUR_FIFTHS, "over", "under", "five fourths of the lowest")
+        return cls(FOUR_FIFTHS, "under", "over", "four fifths of the highest")
+
+    def is_past(self, ratio: float) -> bool:
+        """By the plain ratio, whatever its bounds."""
+        return round(ratio - self.ratio, 12) * (self.ratio - 1) > 0
+
+
+def status(row: dict[str, Any], line: Line) -> str:
+    if not row["is_judged"]:
+        return "too small to judge" if row["is_stated"] else "not stated, so not judged"
+    if row["verdict"] == "best" or row["ratio"] is None:
+        return "the reference" if row["verdict"] == "best" else "no ratio"
+    is_past = line.is_past(row["ratio"])
+    side = f"{line.past if is_past else line.within} {line.ratio:g}"
+    is_sure = row["verdict"] in (["worse"] if is_past else ["non_inferior", "better"])
+    return f"surely {side}" if is_sure else f"{side}, but not surely"
+
+
+def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Finding:
+    """`rates` are those of one model and segment, which `where` names if there are others."""
+    words, line = in_words(metric.name), Line.from_metric(metric)
+    place, judged = f"{', '.join(where)}: " if where else "", rates.filter("is_judged")
+    if len(judged) < 2 or not len(reference := judged.filter(verdict="best")):
+        text = f"{place}Too few groups are large enough to compare the {words}."
+        return Finding("few cases", metric.name, text)
+    standard = f"{strong(reference['name'][0])}, at {printed(reference['value'][0])}"
+    others = judged.filter(pl.col("verdict") != "best").drop_nulls("ratio")
+    rows = others.sort("ratio", descending=line.ratio > 1).to_dicts()
+    if not (past := [row for row in rows if line.is_past(row["ratio"])]):
+        text = (
+            f"{place}No group's {words} is {line.past} {line.words}, which is that of {standard}."
+        )
+        if unsure := [strong(row["name"]) for row in rows if row["verdict"] == "inconclusive"]:
+            text += f" For {listed(unsure)}, these rows cannot rule that out."
+        return Finding("all clear", metric.name, text)
+
+    ratios = listed([f"{strong(row['name'])} (ratio {printed(row['ratio'])})" for row in past])
+    text = (
+        f"{place}The {words} is {line.past} {line.words} for {ratios}. The reference is {standard}."
+    )
+    unsure = [strong(row["name"]) for row in past if row["verdict"] != "worse"]
+    if unsure:
+        text += f" For {listed(unsure)}, it may be past that line only by chance."
+    else:
+        text += " That is more than chance."
+    direction = 0 if len(unsure) == len(past) else 1 if line.ratio > 1 else -1
+    return Finding("gap", past[0]["name"], text, direction, past[0]["ratio"])
+
+
+def small_groups(rates: pl.DataFrame, metric: Metric) -> list[Finding]:
+    small = rates.filter(~pl.col("is_judged"), "is_stated")
+    names = [
+        strong(" · ".join(filter(None, row)))
+        for row in small["place", "name"].unique(maintain_order=True).rows()
+    ]
+    text = f"Too small to judge by the {in_words(metric.name)}: {listed(names, most=8)}."
+    return [Finding("few cases", small["name"][0], text)] if names else []

@@ -1,0 +1,96 @@
+"""The fairness audit."""
+
+import re
+
+import polars as pl
+import pytest
+from reports import findings, summary, text
+from support import predictions
+
+from polars_clfeval import DataError
+
+# Each group's hired and other rows. "x" has the highest rate, but is too small to set the line.
+COUNTS = {
+    "a": (600, 400),
+    "b": (590, 410),
+    "c": (200, 800),
+    "d": (46, 54),
+    "e": (50, 50),
+    "x": (5, 0),
+    None: (90, 10),
+}
+HIRED = pl.DataFrame(
+    [(g, hired, n) for g, both in COUNTS.items() for hired, n in zip((1, 0), both, strict=True)],
+    schema=["g", "hired", "k"],
+    orient="row",
+)
+
+
+def audit(df=HIRED, **more):
+    return df.clf.report(pred="hired", count="k", **{"across": "g"} | more)
+
+
+def test_each_group_has_its_plain_ratio_and_how_sure_that_is():
+    table = text(audit(), "audit").split("Four-fifths line")[1]
+    rows = dict(row.split(" ", 1) for row in table.split("g = ")[1:])
+    for name, ratio, status in [
+        ("a", 1, "the reference"),
+        ("b", 59 / 60, "surely over 0.8"),
+        ("c", 1 / 3, "surely under 0.8"),
+        ("d", 46 / 60, "under 0.8, but not surely"),
+        ("e", 5 / 6, "over 0.8, but not surely"),
+        ("x", 10 / 6, "too small to judge"),
+        ("(null)", 1.5, "not stated, so not judged"),
+    ]:
+        assert re.search(rf" {ratio:.3f} (\S+ to \S+ )?{status}", rows[name]), rows[name]
+    gap, small = findings(audit())
+    assert gap[:3] == ("gap", "g = c", -1)
+    assert "For g = d, it may be past that line only by chance" in gap[3]
+    assert small[:2] == ("few cases", "g = x")
+
+
+def test_the_bounds_are_those_of_compare():
+    judged = HIRED.filter(pl.col("g") != "x")
+    found = judged.clf.compare(pred="hired", count="k", across="g", baseline="best", scale="ratio")
+    low, high = found.filter(g="c")["low", "high"].row(0)
+    assert f"{low:.3f} to {high:.3f}" in text(audit(), "audit")
+
+
+def test_with_labels_it_has_error_rates_in_either_direction_and_judges_no_model():
+    df = predictions(6000).with_columns(part=pl.col("c") > 1)
+    df = df.with_columns(other=pl.when(g="west").then(1).otherwise("pred"))
+    report = df.clf.report("y", ["pred", "other"], across=["g", "part"], by=pl.col("user") % 2)
+    gaps = [words for kind, _, direction, words in findings(report) if kind == "gap" and direction]
+    assert any(
+        "false positive rate is over five fourths of the lowest for g = west" in each
+        for each in gaps
+    )
+    assert any("selection rate is under four fifths" in each for each in gaps)
+    assert all(each.startswith("other, ") for each in gaps)
+    shown = re.sub(r"<(script|style).*?</\1>", "", report.to_html(), flags=re.S)
+    assert not re.search(r"\b(better|worse|weak|worst|wins)\b", shown)
+
+
+def test_scores_models_in_rows_and_few_labels():
+    df = predictions(3000).with_row_index()
+    rate = (df.filter(g="east")["p"] >= 0.7).mean()
+    assert f"{rate:.3f}" in text(df.clf.report(score="p", threshold=0.7, across="g"), "audit")
+    long = df.unpivot(["p", "q"], index=["index", "y", "g"])
+    in_rows = long.clf.report("y", score="value", model="variable", id="index", across="g")
+    assert in_rows.to_html() == df.clf.report("y", score=["p", "q"], across="g").to_html()
+    few = df.with_columns(pl.when(pl.col("index") % 5 == 0).then("y"))
+    assert "600 labelled rows" in summary(few.clf.report("y", "pred", proxy="other", across="g"))
+
+
+def test_without_groups_or_labels_there_is_the_selection_rate():
+    report = audit(across=None, by="g")
+    assert "The selection rate is 0.478" in summary(report)
+    assert "g = c Selection rate 1,000 0.200" in text(report, "rates")
+    assert "0 rows" in summary(audit(HIRED.clear()))
+
+
+def test_refusals():
+    with pytest.raises(DataError, match="no part of an audit"):
+        audit(features="k")
+    with pytest.raises(DataError, match="over the limit of 200"):
+        predictions().clf.report("y", "pred", across="p")
