@@ -5,7 +5,7 @@ FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["p
 	print("\n".join(project["dependencies"] + extras["duckdb"] + extras["pandas"]).replace(">=", "=="))
 # NumPy's x86 vector code, and the races that are run again without it.
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
-SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "release: .*ROC.* curves?( in|$$)"
+SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "^AUC in 1,000" "release: .*ROC.* curves?( in|$$)"
 PYTEST = -m pytest -q -n auto --dist worksteal
 NUMBERS = inputs sample metrics plans results inference monitoring holdout
 QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))
@@ -39,11 +39,17 @@ lint: .venv-lint/ready
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
 
+# `make bench RACE=small` runs the races whose names match.
+ifdef RACE
+bench: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/speed.py "$(RACE)"
+else
 bench: .venv-bench/ready .venv-nannyml/ready
 	.venv-bench/bin/python benchmarks/speed.py
 	NPY_DISABLE_CPU_FEATURES="$(VECTOR_CODE)" .venv-bench/bin/python benchmarks/speed.py $(SORTING)
 	.venv-bench/bin/python benchmarks/monitoring.py drift
 	.venv-nannyml/bin/python benchmarks/monitoring.py estimate
+endif
 
 bench-memory: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/memory.py

@@ -366,9 +366,8 @@ def _():
     return found
 
 
-@contest("report of 2 models in 20 segments, against 4 curves")
-def _():
-    df = rows().with_columns(pl.col("g") % 20)
+def report_against_curves(n):
+    df = rows(n).with_columns(pl.col("g") % 20)
     y, scores = df["y"].to_numpy(), [df[name].to_numpy() for name in "pq"]
 
     def report():
@@ -381,6 +380,10 @@ def _():
         return sk.auc(*found[0][0][:2])
 
     return Contest({OURS: report, "scikit-learn": curves}, tolerance=1e-3)
+
+
+contest("report of 2 models in 20 segments, against 4 curves")(lambda: report_against_curves(ROWS))
+contest("report of 2 million rows")(lambda: report_against_curves(2_000_000))
 
 
 @contest("`find_slices`, 10 features, 1 million rows, against 20 AUCs")
@@ -398,3 +401,82 @@ def _():
         "scikit-learn": lambda: [sk.roc_auc_score(y, p) for _ in range(20)] and planted,
     }
     return Contest(entrants)
+
+
+def small_roc(n):
+    df = rows(n)
+    y, p = arrays(df)
+    entrants = {
+        OURS: lambda: df.clf.roc("y", "p")["tpr"].sum(),
+        "scikit-learn": lambda: sk.roc_curve(y, p, drop_intermediate=False)[1].sum(),
+    }
+    return Contest(entrants)
+
+
+def small_confusion(n):
+    df = rows(n).select(
+        y=pl.col("g") % 5,
+        pred=pl.when(pl.col("w") < 1.2).then("g").otherwise(pl.col("g").reverse()) % 5,
+    )
+    y, pred = df["y"].to_numpy(), df["pred"].to_numpy()
+    entrants = {
+        OURS: lambda: df.clf.confusion("y", "pred")["f1"],
+        "scikit-learn": lambda: sk.precision_recall_fscore_support(y, pred)[2],
+    }
+    return Contest(entrants)
+
+
+for n in (1000, 20_000, 100_000):
+    contest(f"small: `roc` of {n:,} rows")(lambda n=n: small_roc(n))
+for n in (1000, 20_000, 100_000):
+    contest(f"small: `confusion` of five classes, {n:,} rows")(lambda n=n: small_confusion(n))
+
+
+@contest("lazy curves of 160 models, against our eager call")
+def _():
+    df = rows(10_000).select(
+        "y", *((pl.col("p") + i * pl.col("q")).alias(f"m{i}") for i in range(160))
+    )
+    entrants = {
+        OURS: lambda: df.lazy().clf.roc("y", df.columns[1:]).collect()["tpr"].sum(),
+        "eager": lambda: df.clf.roc("y", df.columns[1:])["tpr"].sum(),
+    }
+    return Contest(entrants)
+
+
+def in_rows_and_columns(argument, values):
+    df = rows(1_000_000).with_row_index("case")
+    wide = df.select("case", "y", *(values(i).alias(f"m{i}") for i in range(10)))
+    long, on = wide.unpivot(index=["case", "y"]), {"adjust": True}
+    in_rows = {argument: "value", "model": "variable", "id": "case"}
+    entrants = {
+        OURS: lambda: long.clf.compare("y", **in_rows, **on)["difference"],
+        "the wide frame": lambda: wide.clf.compare("y", **{argument: wide.columns[2:]}, **on)[
+            "difference"
+        ],
+    }
+    return Contest(entrants)
+
+
+@contest("`compare` of ten models' scores in rows, 1 million rows each")
+def _():
+    return in_rows_and_columns("score", lambda i: pl.col("p") + i * pl.col("q"))
+
+
+@contest("`compare` of ten models' labels in rows, 1 million rows each")
+def _():
+    return in_rows_and_columns("pred", lambda i: (pl.col("p") > 0.3 + i / 30).cast(pl.Int8))
+
+
+def with_few_labels(**arguments):
+    df = rows().with_columns(judge=pl.when(pl.col("w") < 1.4).then("y").otherwise("pred"))
+    few = df.with_columns(pl.when(pl.row_index() < 1000).then("y"))
+    entrants = {
+        OURS: lambda: few.clf.intervals("y", proxy="judge", **arguments)["value"],
+        "every label": lambda: df.clf.intervals("y", **arguments)["value"],
+    }
+    return Contest(entrants, tolerance=0.25)
+
+
+contest("`proxy` with 1,000 labels, predictions")(lambda: with_few_labels(pred="pred"))
+contest("`proxy` with 1,000 labels, scores")(lambda: with_few_labels(score="p"))

@@ -1,7 +1,7 @@
 """Pick among scikit-learn models by repeated cross-validation.
 
-The data is the Wisconsin breast cancer set (Street, Wolberg and Mangasarian, 1993), which comes
-with scikit-learn.
+The data is the Wisconsin breast cancer set of Wolberg, Street and Mangasarian, which comes with
+scikit-learn.
 """
 
 from pathlib import Path

@@ -38,7 +38,7 @@ class LossSearch(Search):
         return ours._replace(merit=ours.merit - self.metric.direction() * theirs)
 
     def _against_rest(self, sided: View, pairs: Array) -> tuple[dict[str, Array], Array]:
-        """Both claims must hold, so the greater of their p-values is the test's (Berger, 1982)."""
+        """Both claims must hold, so the greater of their p-values is the test's."""
         (gap, rows), (inside, rest) = self._gap(sided), pairs
         difference = gap.value - gap.baseline
         # A small slice misjudges its own spread, so it gets no less than the rest's implies.

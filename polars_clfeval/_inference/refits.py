@@ -203,7 +203,7 @@ def _run_mean(
         noise = of_rows**2 / (sizes.units - 1) + of_runs**2 / degrees_of_freedom
         satterthwaite = np.where(noise == 0, sizes.units - 1, variance**2 / noise)
         degrees_of_freedom = np.where(is_one_test_set, satterthwaite, degrees_of_freedom)
-        # With two runs Satterthwaite's is too bold, so each part gets its own t (Banerjee, 1961).
+        # With two runs Satterthwaite's is too bold, so each part gets its own t.
         of_two_runs = bounds.critical_value(probability, 1.0) * np.sqrt(of_runs) * (n_runs == 2)
         least = np.where(is_one_test_set, np.hypot(rows.half_widths, of_two_runs), 0.0)
         method = np.where(is_one_test_set, "satterthwaite+score", method)

@@ -159,7 +159,7 @@ def _variance_over_rows(
 def _two_phase_variance(obs: Observations, influence: Array) -> Array:
     """That of a sample with every label, and what labelling only some of each stratum adds.
 
-    After Särndal, Swensson and Wretman (1992), section 9.4.
+    After Särndal, Swensson and Wretman (1992), section 9.3.
     """
     expansion, weight, count = (np.asarray(each) for each in (obs.expansion, obs.weight, obs.count))
     labelled, every = obs.unweighted(), obs.reweighted(count * expansion)

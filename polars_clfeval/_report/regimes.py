@@ -24,7 +24,7 @@ def precisions(values: Array, se: Array, n: Array) -> Array:
 
 
 def level_stretches(values: Array, precision: Array, alpha: float) -> list[range]:
-    """By optimal partitioning (Jackson and others, 2005): each change must pay for itself."""
+    """By optimal partitioning: each change must pay for itself."""
     price = _price(len(values), alpha)
     while len(starts := _starts(values, precision, price)) > MAX_CHANGES + 1:
         price *= 1.5

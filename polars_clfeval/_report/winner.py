@@ -80,12 +80,15 @@ def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> B
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
     compared = segments.described(as_one_family(compared, alpha, n_unseen))
     keys: list[Cell] = list(compared.select("name", "marks").rows())
+    stricter = (
+        f"With no winner over all rows, a verdict here needs an adjusted p under {alpha:.2g}."
+    )
     is_telling = n_shown > 1 and not study.reversed_models
     return Block(
         "winner-by-segment",
         [_table(study, compared, segments.title, keys)],
         findings=[_segment_finding(study.leader, compared, bool(n_unseen))] if is_telling else [],
-        notes=[f"A verdict here needs an adjusted p under {alpha:.2g}."],
+        notes=[stricter] if alpha < 1 - subject.level else [],
         heading=f"{metric_title(metric)} in each segment",
     )
 

@@ -118,9 +118,10 @@ def test_a_change_of_mix_alone_is_drawn_as_such():
     on = {"across": "phase", "baseline": "before", "features": "channel", "count": "c"}
     drawn = scene(df.clf.explain_change("y", "pred", metric="accuracy", **on))
     names = [text for text in drawn.texts("axis-label") if "channel" in text]
-    assert names == ["In all, by channel", "channel = web", "channel = app"]
-    assert drawn.texts() == ["-0.200", "-0.400", "0.200", "0.000", "0.000", "0.000"]
-    assert "The metric moved by -0.2," in drawn.words
+    assert names == ["In all, by channel", "channel = app", "channel = web"]
+    # Beside the mean accuracy of 0.8: 0.4 × (0.5 − 0.8) and −0.4 × (1 − 0.8).
+    assert drawn.texts() == ["-0.200", "-0.120", "-0.080", "0.000", "0.000", "0.000"]
+    assert "Accuracy moved by -0.2," in drawn.words
 
 
 def test_a_change_over_time_has_its_course_and_its_latest_period():
