@@ -5,7 +5,7 @@ FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["p
 	print("\n".join(project["dependencies"] + extras["duckdb"] + extras["pandas"]).replace(">=", "=="))
 # NumPy's x86 vector code, and the races that are run again without it.
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
-SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "^AUC in 1,000" "release: .*ROC.* curves?( in|$$)"
+SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "^AUC in 1,000"
 PYTEST = -m pytest -q -n auto --dist worksteal
 NUMBERS = inputs sample metrics plans results inference monitoring holdout
 QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))

@@ -413,11 +413,13 @@ def small_roc(n):
     return Contest(entrants)
 
 
+def five_classes(n):
+    pred = pl.when(pl.col("w") < 1.2).then("g").otherwise(pl.col("g").reverse())
+    return rows(n).select(y=pl.col("g") % 5, pred=pred % 5)
+
+
 def small_confusion(n):
-    df = rows(n).select(
-        y=pl.col("g") % 5,
-        pred=pl.when(pl.col("w") < 1.2).then("g").otherwise(pl.col("g").reverse()) % 5,
-    )
+    df = five_classes(n)
     y, pred = df["y"].to_numpy(), df["pred"].to_numpy()
     entrants = {
         OURS: lambda: df.clf.confusion("y", "pred")["f1"],

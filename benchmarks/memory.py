@@ -61,6 +61,22 @@ def several_labels():
     return measure(lambda: [df.clf.metrics("y", "pred", average=each) for each in averages])
 
 
+def ten_models(argument, layout):
+    """A million cases, with a column or a row for each model."""
+    noise = np.random.default_rng(1).random((10, 1_000_000))
+    scores = [(pl.col("p") + pl.Series(each)) / 2 for each in noise]
+    values = scores if argument == "score" else [(s > 0.5).cast(pl.Int8) for s in scores]
+    df = rows(1_000_000).select(
+        pl.row_index("case"), "y", **{f"m{i}": values[i] for i in range(10)}
+    )
+    on = {argument: df.columns[2:]}
+    df.head(100).clf.compare("y", **on, adjust=True)  # Imports are no part of the job.
+    if layout == "rows":
+        df = df.unpivot(index=["case", "y"])
+        on = {argument: "value", "model": "variable", "id": "case"}
+    return measure(lambda: df.clf.compare("y", **on, adjust=True), count_from_now=True)
+
+
 def streamed(job, folder):
     scan = pl.scan_parquet(Path(folder) / "*.parquet")
     queries = {
@@ -99,6 +115,10 @@ def main():
     show("the same on ten times the rows", growth)
     _, peak = apart(several_labels)
     show("three averages of Lists, 1 million rows of 3 in 1,000 labels", f"{peak:,.0f} MiB in all")
+    for argument, kind in {"score": "scores", "pred": "labels"}.items():
+        (_, long), (_, wide) = (apart(ten_models, argument, each) for each in ("rows", "columns"))
+        work = f"`compare` of ten models' {kind}, 1 million rows each: extra peak memory"
+        show(work, f"{long:,.0f} MiB in rows, {wide:,.0f} MiB in columns")
     with TemporaryDirectory() as folder:
         for i in range(FILES):
             rows(ROWS_PER_FILE, seed=i).write_parquet(

@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 from contests import OURS, Contest, contest, rows
 
@@ -55,24 +54,5 @@ def in_segments():
     return rows().with_columns(pl.col("g") % 20)
 
 
-def two_curves(clf, df):
-    lazy = clf(df.lazy())
-    return pl.collect_all([lazy.roc("y", "p"), lazy.pr_curve("y", "p")])
-
-
-GRID = np.arange(1, 100) / 100
-race("full ROC curve", lambda clf, df: [clf(df).roc("y", "p")])
-race("ROC and PR curves in one `collect_all`", two_curves)
 race("ROC curves in 20 segments", lambda clf, df: [clf(df).roc("y", "p", by="g")], in_segments)
 race("weighted ROC curve", lambda clf, df: [clf(df).roc("y", "p", weight="w")])
-race(
-    "99 thresholds in 20 segments",
-    lambda clf, df: [clf(df).sweep("y", "p", by="g", thresholds=GRID)],
-    in_segments,
-)
-race(
-    "AUC, heavily tied scores",
-    lambda clf, df: [clf(df).metrics("y", score="p", metrics="roc_auc")],
-    lambda: rows().with_columns(pl.col("p").round(2)),
-)
-race("ROC curve of 1,000 rows", lambda clf, df: [clf(df).roc("y", "p")], lambda: rows(1000))

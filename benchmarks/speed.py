@@ -7,6 +7,7 @@ from time import perf_counter
 
 import altair as alt
 import numpy as np
+import plain_plans  # noqa: F401
 import polars as pl
 import release  # noqa: F401
 from contests import CONTESTS, OURS

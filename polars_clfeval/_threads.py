@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 # Below this many rows, starting threads costs more than they save.
 THREADED_ROWS = 200_000
 # Below this many rows, the streaming engine takes longer to start than to run.
-STREAMED_ROWS = 100_000
+STREAMED_ROWS = 250_000
 
 
 def _may_wait() -> bool:

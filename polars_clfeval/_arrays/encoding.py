@@ -68,7 +68,7 @@ def _encode_integers(values: pl.Series) -> tuple[pl.Series, Array]:
         used, codes = compact(offsets, high - low + 1)
     # NumPy adds unsigned 64-bit integers to signed ones as floats.
     codes = codes.view(np.int64) if codes.dtype == np.uint64 else codes
-    return pl.Series(values.name, used + low, values.dtype), codes
+    return pl.Series(values.name, (used + low).astype(numbers.dtype)), codes
 
 
 def _encode_by_search(values: pl.Series) -> tuple[pl.Series, Array]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.rows import taken
 from polars_clfeval._arrays.runs import Runs, blocks, gather
 
-MAX_STEPS = 100
+MAX_STEPS, ROUGH_FIT_ROWS = 100, 50_000
 TOLERANCE = 1e-7  # The error after a Newton step is about the square of that step.
 
 
@@ -96,15 +97,7 @@ def _fit(obs: Observations, label: int, has_slope: bool) -> LogisticFit:
         else gather(obs.total_weight, rows.order)
     )
     exists = _has_finite_fit(rows, total_weight, has_slope)
-    # Starting from a flat line, Newton's method does not overshoot as it can from slope 1.
-    rate = obs.total(obs.is_true(label)) / obs.total()
-    start = (
-        _logit(rate)
-        if has_slope
-        else _logit(rate) - _logit(obs.total(obs.scores[label]) / obs.total())
-    )
-    intercept = np.where(exists, start, np.nan)
-    slope = np.where(exists, float(not has_slope), np.nan)
+    intercept, slope = (np.where(exists, each, np.nan) for each in _start(obs, label, has_slope))
     furthest = rows.segments.max(np.abs(rows.logit))
     for step in range(MAX_STEPS):
         sums = _sums(rows, total_weight, intercept, slope)
@@ -120,8 +113,29 @@ def _fit(obs: Observations, label: int, has_slope: bool) -> LogisticFit:
     )
 
 
+def _start(obs: Observations, label: int, has_slope: bool) -> tuple[Array, Array]:
+    """From a flat line, Newton's method does not overshoot as it can from slope 1."""
+    rate = _logit(obs.total(obs.is_true(label)) / obs.total())
+    intercept = rate if has_slope else rate - _logit(obs.total(obs.scores[label]) / obs.total())
+    slope = np.full(intercept.shape, float(not has_slope))
+    if (stride := len(obs) // (ROUGH_FIT_ROWS * obs.n_segments)) < 4 or intercept.ndim > 1:
+        return intercept, slope
+    # The fit of some rows saves most of the steps over all.
+    rough = _fit(obs.take(np.arange(0, len(obs), stride)), label, has_slope)
+    is_sound = np.abs(rough.intercept) + np.abs(rough.slope) < 20
+    return np.where(is_sound, rough.intercept, intercept), np.where(is_sound, rough.slope, slope)
+
+
 def _has_finite_fit(rows: SortedRows, total_weight: Array | None, has_slope: bool) -> Array:
     """Both classes must occur, and for a slope each must score above some row of the other."""
+    if len(rows.segments) == 1 and len(rows.logit) > ROUGH_FIT_ROWS:
+        # What holds of the first rows holds of all.
+        first = slice(ROUGH_FIT_ROWS)
+        some = SortedRows(
+            Runs.from_lengths([first.stop]), None, rows.logit[first], rows.is_true[first]
+        )
+        if (exists := _has_finite_fit(some, taken(total_weight, first), has_slope)).all():
+            return exists
     is_there = True if total_weight is None else total_weight > 0
     sides = rows.is_true & is_there, ~rows.is_true & is_there
     highest, negated_lowest = (

@@ -140,5 +140,5 @@ class Rows:
         return np.asarray(effective_size(self.total(), self.squared().total()))
 
 
-def taken(per_row: Array | None, rows: Array) -> Array | None:
+def taken(per_row: Array | None, rows: Array | slice) -> Array | None:
     return None if per_row is None else per_row[..., rows]

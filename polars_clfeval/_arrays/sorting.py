@@ -4,6 +4,7 @@ Integers sort faster than floats, and values several times as fast as their orde
 sort here is of one column of integers.
 """
 
+import os
 from functools import cache, partial
 from timeit import repeat
 
@@ -12,17 +13,23 @@ import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import BLOCK_ROWS, Runs, blocks, changes, gather, in_blocks
+from polars_clfeval._errors import check_choice
 from polars_clfeval._threads import engine_for, in_threads
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
 # From this many rows on it matters who sorts, and from that many polars' threads come to count.
 RACED_ROWS, THREADED_ROWS = 1 << 14, 1 << 19
+# Names the library that sorts, in place of a race whose winner may depend on the load.
+SETTING = "POLARS_CLFEVAL_SORT"
 
 
 @cache
 def _numpy_wins(rows: int) -> bool:
     """NumPy's sort varies tenfold with the processor, and polars' with its cores."""
+    if (chosen := os.environ.get(SETTING)) is not None:
+        check_choice(SETTING, chosen, ("numpy", "polars"))
+        return chosen == "numpy"
     keys = np.random.default_rng(0).integers(2**62, size=rows)
     sorts = (lambda: np.sort(keys), partial(pl.Series(keys).sort, multithreaded=rows > RACED_ROWS))
     of_numpy, of_polars = (min(repeat(sort, number=1, repeat=2)) for sort in sorts)

@@ -33,6 +33,7 @@ def compare(
     baseline: Any,
     rules: Verdicts,
     detect: float | None = None,
+    sample: Sample | None = None,
 ) -> Frame:
     """`baseline` is a `Baseline` across groups, and otherwise as the caller gave it."""
     request = evaluation.request
@@ -58,7 +59,7 @@ def compare(
     columns = evaluation.label_fields + request.layout_fields(layout)
     columns += last_fields(request, plans_rows=detect is not None)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
-    rows = rows_for_variance(split_by(request, keys))
+    rows = sample or rows_for_variance(split_by(request, keys))
     tests = computed_plan(request, rows, columns + WORKING_FIELDS, compute, keys)
     if picks_model:
         tests = tests.drop_nulls(PLACE).sort(PLACE)

@@ -22,7 +22,10 @@ from polars_clfeval._schemas import Fields
 
 
 def intervals(
-    evaluation: Evaluation, options: IntervalOptions, width: float | None = None
+    evaluation: Evaluation,
+    options: IntervalOptions,
+    width: float | None = None,
+    sample: Sample | None = None,
 ) -> Frame:
     request, metrics = evaluation.request, evaluation.metrics
     bounded = method_for(request, options).estimate
@@ -46,7 +49,7 @@ def intervals(
 
     columns = evaluation.label_fields + request.layout_fields(schemas.INTERVALS)
     columns += last_fields(request, plans_rows=width is not None)
-    return computed_result(request, rows_for_variance(request), columns, compute)
+    return computed_result(request, sample or rows_for_variance(request), columns, compute)
 
 
 def last_fields(request: Request, plans_rows: bool) -> Fields:

@@ -12,6 +12,7 @@ from polars_clfeval._arrays.runs import compact, group_sum
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
 from polars_clfeval._metrics.ranked import RankMetric
+from polars_clfeval._threads import in_threads
 
 
 class Term(NamedTuple):
@@ -37,7 +38,10 @@ def linearised_variance(metric: Metric, terms: Sequence[Term]) -> Array:
             )
     variances = []
     for scopes in zip(*(term.scope.columns() for term in terms), strict=True):
-        influences = [metric.influence(t.obs, s) for t, s in zip(terms, scopes, strict=True)]
+        sides = zip((term.obs for term in terms), scopes, strict=True)
+        influences = in_threads(
+            lambda side: metric.influence(*side), sides, len(obs) * (len(terms) > 1)
+        )
         influence = influences[0] - influences[1] if len(terms) == 2 else influences[0]
         if obs.cluster is not None:
             variances.append(_variance_over_clusters(obs, influence))

@@ -31,6 +31,9 @@ class Check:
     def merged(self, evidence: pl.Expr) -> pl.Expr:
         return (evidence.max() if self.allowance is None else evidence.sum()).alias(self.name)
 
+    def merged_value(self, results: pl.Series) -> Any:
+        return results.max() if self.allowance is None else results.sum()
+
     def within(self, is_checked: pl.Expr) -> "Check":
         return replace(self, evidence=pl.when(is_checked).then(self.evidence))
 
@@ -49,9 +52,11 @@ def run_checks(checks: Sequence[Check], frame: pl.DataFrame) -> None:
     """Raise for the first fault in a frame of rows, or in one of results."""
     if not checks:
         return
-    results = merged_results(checks) if checks[0].name in frame.columns else check_results(checks)
-    # Streamed, the evidence of many rows is never held at once.
-    row = frame.lazy().select(results).collect(engine=engine_for(len(frame))).row(0)
+    if checks[0].name in frame.columns:
+        row = tuple(check.merged_value(frame.get_column(check.name)) for check in checks)
+    else:  # Streamed, the evidence of many rows is never held at once.
+        results = frame.lazy().select(check_results(checks))
+        row = results.collect(engine=engine_for(len(frame))).row(0)
     for check, result in zip(checks, row, strict=True):
         if result is not None and (check.allowance is None or result > check.allowance):
             raise DataError(check.message(result))

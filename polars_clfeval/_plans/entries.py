@@ -53,6 +53,18 @@ class Entries:
         return cls(entries, groups, pl.col(SCORE), pl.col(POSITIVE), amounts)
 
     @classmethod
+    def from_single_scores(
+        cls, rows: pl.LazyFrame, models: list[Scores], request: Request
+    ) -> "Entries":
+        """Those of all models together, told apart by MODEL."""
+        each = [cls.from_rows(rows, scores, request, pooled=False) for scores in models]
+        first, scores = each[0], pl.concat_arr(entries.score for entries in each)
+        numbers = pl.lit(list(range(len(models))), pl.Array(pl.Int32, len(models)))
+        rows = rows.with_columns(**{SCORE: scores, MODEL: numbers, POSITIVE: first.is_positive})
+        long = rows.explode(SCORE, MODEL, **EXPLODE)
+        return cls(long, [*first.groups, MODEL], pl.col(SCORE), pl.col(POSITIVE), first.amounts)
+
+    @classmethod
     def from_bins(
         cls, bins: pl.LazyFrame, scores: Scores, request: Request, pooled: bool
     ) -> "Entries":

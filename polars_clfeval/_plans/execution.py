@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -52,17 +53,26 @@ def in_wide_form(
 
 
 def computed_result(
-    request: Request, data: Frame, columns: Fields, compute: Compute, also_by: Sequence[Column] = ()
+    request: Request,
+    data: Frame | Sample,
+    columns: Fields,
+    compute: Compute,
+    also_by: Sequence[Column] = (),
 ) -> Frame:
     """A result with the request's keys and `columns`, from `data`: its rows, or its cells.
 
+    A sample that was read before keeps its sorts, so several results can share them.
     `also_by` splits the sample's segments further, for `compute` to bring together again.
     """
     return _computed(request, request.result_schema(columns), data, compute, also_by)
 
 
 def computed_plan(
-    request: Request, data: Frame, columns: Fields, compute: Compute, also_by: Sequence[Column] = ()
+    request: Request,
+    data: Frame | Sample,
+    columns: Fields,
+    compute: Compute,
+    also_by: Sequence[Column] = (),
 ) -> pl.LazyFrame:
     """The same for a plan to go on from, so the keys stay named by their roles."""
     schema = with_roles_as_names(request).result_schema(columns)
@@ -70,17 +80,29 @@ def computed_plan(
 
 
 def _computed(
-    request: Request, schema: pl.Schema, data: Frame, compute: Compute, also_by: Sequence[Column]
+    request: Request,
+    schema: pl.Schema,
+    data: Frame | Sample,
+    compute: Compute,
+    also_by: Sequence[Column],
 ) -> Frame:
-    finer = split_by(request, also_by)
-
-    def work(data: pl.DataFrame) -> pl.DataFrame:
-        sample = read_sample(data, finer, keep_emptied="n_dropped" in schema)
-        if request.proxy:
-            sample = standing_for_all(sample, finer)
+    def work(rows: pl.DataFrame | Sample) -> pl.DataFrame:
+        sample = (
+            rows
+            if isinstance(rows, Sample)
+            else sample_of(rows, split_by(request, also_by), "n_dropped" in schema)
+        )
         return assembled(request, sample.keys[: len(request.by)], compute(sample), schema)
 
-    return python_step(data, schema, work)
+    if not isinstance(data, Sample):
+        return python_step(data, schema, work)
+    with np.errstate(all="ignore"):
+        return work(data)
+
+
+def sample_of(data: pl.DataFrame, request: Request, keep_emptied: bool = False) -> Sample:
+    sample = read_sample(data, request, keep_emptied)
+    return standing_for_all(sample, request) if request.proxy else sample
 
 
 def final_result(
@@ -163,15 +185,11 @@ def assembled(
         return pl.DataFrame(schema=schema)
     names = schema.names()
     own = list(schema.items())[len(keys) :]
-    frames = []
-    for part in parts:
-        columns = dict(part.columns)
-        if isinstance(request, Request):
-            columns.setdefault("model", request.models[part.model].name)
-        frames.append(
-            _frame([_series(name, columns[name], dtype) for name, dtype in own], len(part.segment))
-        )
-    frame = frames[0] if len(frames) == 1 else pl.concat(frames)
+    if isinstance(request, Request):
+        parts = [
+            replace(p, columns={"model": request.models[p.model].name, **p.columns}) for p in parts
+        ]
+    frame = pl.DataFrame([_column(name, parts, dtype) for name, dtype in own])
     if not keys:
         return frame
     segment = np.concatenate([part.segment for part in parts])
@@ -182,20 +200,22 @@ def assembled(
     return pl.DataFrame(leading).hstack(frame)
 
 
-def _frame(columns: list[pl.Series], n: int) -> pl.DataFrame:
-    return pl.DataFrame([c if len(c) == n else c.new_from_index(0, n) for c in columns])
+def _column(name: str, parts: list[Part], dtype: pl.DataType) -> pl.Series:
+    each = [_series(name, part.columns[name], dtype, len(part.segment)) for part in parts]
+    return reduce(pl.Series.append, each)
 
 
-def _series(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
+def _series(name: str, values: Any, dtype: pl.DataType, n: int) -> pl.Series:
     if isinstance(values, pl.Series):
-        series = values
+        series = values.alias(name)
     elif not isinstance(values, np.ndarray):
-        series = pl.Series([values], dtype=dtype)
+        series = pl.Series(name, [values], dtype=dtype)
     elif isinstance(dtype, pl.List):  # The last axis runs along each list.
-        lists = pl.Series(values.reshape(-1, values.shape[-1])).arr.to_list()
+        lists = pl.Series(name, values.reshape(-1, values.shape[-1])).arr.to_list()
         series = lists.list.eval(pl.element().drop_nans())
     elif values.dtype.kind == "U":
-        series = pl.Series(values.ravel()).replace("", None)
+        series = pl.Series(name, values.ravel()).replace("", None)
     else:
-        series = pl.Series(values.ravel(), nan_to_null=True)
-    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
+        series = pl.Series(name, values.ravel(), nan_to_null=True)
+    series = series if series.dtype == dtype else series.cast(dtype)
+    return series if len(series) == n else series.new_from_index(0, n)

@@ -39,6 +39,8 @@ from polars_clfeval._schemas import fields
 # The number of a curve.
 CURVE = "curve"
 TP, FP = pl.col("tp"), pl.col("fp")
+# A branch for each model runs fastest, but optimising a lazy plan costs the square of their number.
+MOST_LAZY_BRANCHES = 32
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def at_first(values: pl.Expr) -> pl.Expr:
 def sweeps(
     request: Request, average: str | None = None, merged_on: Grid | None = None
 ) -> list[Sweep]:
-    """All curves in the order of the result: a sweep each if they are just the models, else one.
+    """All curves in the order of the result: a sweep each if they are a few models, else one.
 
     An `average` takes in every class that has a score, and "micro" makes one curve of them.
     `merged_on` a grid, the rows stream into its bins, and only the bins are sorted.
@@ -92,10 +94,7 @@ def sweeps(
         request = read_once(request)
         rows = request.counted_rows()
         cells = merged_cells(request, rows)
-        models = [
-            Entries.from_rows(usable_rows(rows, model, request), scores, request, pooled)
-            for model, scores in zip(request.models, used, strict=True)
-        ]
+        models = _entries(rows, request, used, pooled)
     else:
         bins = _binned(request.counted_rows(), request, used, merged_on)
         is_usable = pl.col(IS_COMPLETE) if request.drops_missing else True
@@ -107,6 +106,17 @@ def sweeps(
             Entries.from_bins(*own, request, pooled) for own in zip(own_bins, used, strict=True)
         ]
     return accumulated(_checked_openings(cells, request, used, average), models, request)
+
+
+def _entries(
+    rows: pl.LazyFrame, request: Request, used: list[Scores], pooled: bool
+) -> list[Entries]:
+    usable = [usable_rows(rows, model, request) for model in request.models]
+    are_alike = request.abstain is None and all(scores.is_single for scores in used)
+    is_lazy = isinstance(request.source.frame, pl.LazyFrame)
+    if are_alike and is_lazy and len(used) > MOST_LAZY_BRANCHES:
+        return [Entries.from_single_scores(usable[0], used, request)]
+    return [Entries.from_rows(*own, request, pooled) for own in zip(usable, used, strict=True)]
 
 
 def usable_rows(rows: pl.LazyFrame, model: Model, request: Request) -> pl.LazyFrame:
@@ -200,9 +210,9 @@ def _many_curves(openings: pl.LazyFrame, models: list[Entries], request: Request
     """The sorted entries join their curve as Lists, and all curves are accumulated end to end."""
     runs = []
     for model, entries in enumerate(models):
-        numbers = {MODEL: model} | ({} if POSITION in entries.groups else {POSITION: 0})
-        literals = [pl.lit(number, pl.Int32).alias(name) for name, number in numbers.items()]
-        runs.append(entries.in_lists().with_columns(literals))
+        numbers = {MODEL: pl.lit(model, pl.Int32), POSITION: pl.lit(0, pl.Int32)}
+        lacking = {name: number for name, number in numbers.items() if name not in entries.groups}
+        runs.append(entries.in_lists().with_columns(**lacking))
     # No run has the sign 0, so its Lists are null and explode into the opening.
     signs = pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)
     wanted = openings.drop(SCORE, "tp", "fp").with_columns(signs).explode(SIGN, **EXPLODE)

@@ -98,8 +98,8 @@ class Audit:
         request = judged.as_given(self.codes.filter(is_kept), model)
         by_segment = Column(SEGMENT, "by", pl.Int64(), pl.col(SEGMENT), SEGMENT, pl.col(SEGMENT))
         rules = {"scale": "ratio", "margin": 1 - FOUR_FIFTHS, "adjust": True, "may_pick_best": True}
-        ratios = judged.compare(
-            replace(request, by=[by_segment]), metric, "best", GROUP_COLUMN, **rules
+        ratios = judged.compare_groups(
+            replace(request, by=[by_segment]), metric, GROUP_COLUMN, "best", **rules
         )
         ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
         reference = pl.col("value").filter(verdict="best").first().over(SEGMENT)

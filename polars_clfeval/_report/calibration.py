@@ -27,6 +27,7 @@ from polars_clfeval._report.layout import (
 )
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.study import Study
+from polars_clfeval._threads import in_threads
 
 MEASURES = ["observed_expected", "calibration_intercept", "calibration_slope"]
 RATIOS = ["observed_expected", "calibration_slope"]
@@ -40,13 +41,21 @@ def calibration(study: Study) -> Block | None:
     if scored is None:
         return None
     binned = partial(calibration_curve, bins=10, strategy="quantile", level=subject.level)
-    curves = {}
-    for model in filter(scored.looks_like_probabilities, subject.models):
-        with suppress(DataError):  # The rough curve may have skipped a score above 1.
-            curves[model] = scored.each_class(binned, model)
+
+    curves: dict[str, pl.DataFrame] = {}
+    measures: dict[str, pl.DataFrame] = {}
+
+    def fit(model: str) -> None:
+        with suppress(DataError):  # A class that is not shown may have a score above 1.
+            curves[model], measures[model] = (
+                scored.each_class(binned, model),
+                _measures(scored, model),
+            )
+
+    in_threads(fit, filter(scored.looks_like_probabilities, subject.models), len(subject.rows))
     if not curves:
         return None
-    measures = {model: _measures(scored, model) for model in curves}
+    curves, measures = ({m: d[m] for m in subject.models if m in d} for d in (curves, measures))
     notes = scored.left_out
     if others := [model for model in subject.models if model not in curves]:
         notes.append(f"The scores of {listed(others, most=8)} are not probabilities.")

@@ -65,7 +65,7 @@ def _confirmed(
     for i, (before, after) in enumerate(pairwise(stretches)):
         change = Change(metric, before, after, np.nan, np.nan)
         request, side = across_groups(study.subject.as_given(change.sides(groups), study.leader))
-        [row] = study.subject.compare(request, metric, 0, side).to_dicts()
+        [row] = study.subject.compare_groups(request, metric, side, 0).to_dicts()
         is_sure = row["p_value"] is not None and row["p_value"] < alpha
         if not is_sure or abs(row["difference"]) < NOTABLE * abs(row["baseline_value"]):
             merged = [*stretches[:i], before + after, *stretches[i + 2 :]]

@@ -42,7 +42,7 @@ def explorer(study: Study) -> Block | None:
         offered = OfferedThresholds.from_scores(seen[model], size, list(given.values()))
         table = rates_at(scored, model, offered.thresholds, codes)
         # With these, any threshold that is typed finds the step that has its counts.
-        scores = offered.if_all_offered(seen[model]) if scored.has_every_score(model) else None
+        scores = offered.if_all_offered(seen[model]) if scored.are_all[model] else None
         each.append(_model_data(scored, offered, table, given) | {"scores": scores})
     data = {
         "choices": {

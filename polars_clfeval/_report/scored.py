@@ -1,18 +1,20 @@
-"""What a rough ROC curve of each model and class tells about the scores."""
+"""The classes that the explorer and the calibration show, and a spread of each model's scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.list_scores import NOT_OFFERED
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
-from polars_clfeval._results.curves import Points, roc
 
 MAX_CLASSES, ROUGH_POINTS = 12, 200
 
@@ -20,7 +22,9 @@ MAX_CLASSES, ROUGH_POINTS = 12, 200
 @dataclass(frozen=True)
 class Scored:
     subject: Subject
-    curves: pl.DataFrame
+    # For each model and each class shown, some of its distinct scores; and whether those are all.
+    scores: dict[str, list[Array]]
+    are_all: dict[str, bool]
     # The classes shown, of `n_labels` that have scores.
     labels: list[Any]
     n_labels: int
@@ -29,28 +33,21 @@ class Scored:
     @classmethod
     def from_subject(cls, subject: Subject, truth: Truth, weakest: list[Any]) -> "Scored":
         """Of too many classes, half are the first of `weakest` and the others the largest."""
-        request = subject.narrowed(positive=truth.positive, cluster=None)
-        curves = shown(roc(request, Points(None, ROUGH_POINTS), average=None, level=None))
-        support = curves.group_by("label", maintain_order=True).agg(pl.col("tp").max())
-        is_weak = pl.Series(
-            [label in weakest[: MAX_CLASSES // 2] for label in support["label"]], dtype=pl.Boolean
-        )
-        wanted = support.with_row_index().sort(is_weak, "tp", descending=True, maintain_order=True)
-        labels = wanted[:MAX_CLASSES].sort("index")["label"]
-        # Each curve opens with a row that is no score.
-        curves = curves.filter(
-            pl.col("label").is_in(labels.implode()), pl.col("tp") + pl.col("fp") > 0
-        )
-        return cls(subject, curves, labels.to_list(), len(support), truth.positive)
+        each = [answers.obs for answers in subject.sample().models]
+        labels = list(dict.fromkeys(obs.classes[c] for obs in each for c in obs.curve_classes()))
+        weak = weakest[: MAX_CLASSES // 2]
+        wanted = sorted(labels, key=lambda label: (label not in weak, -truth.support.get(label, 0)))
+        kept = [label for label in labels if label in wanted[:MAX_CLASSES]]
+        scores, are_all = {}, {}
+        for model, obs in zip(subject.models, each, strict=True):
+            codes = [code for code in obs.codes(kept).tolist() if code in obs.scores]
+            scores[model] = [_spread_scores(obs, code) for code in codes]
+            are_all[model] = all(ranking(obs, c).points.lengths[0] <= ROUGH_POINTS for c in codes)
+        return cls(subject, scores, are_all, kept, len(labels), truth.positive)
 
     def thresholds(self, model: str) -> Array:
         """Some of a model's scores, ascending, spread evenly over positives and negatives."""
-        return self.curves.filter(model=model)["threshold"].sort().to_numpy()
-
-    def has_every_score(self, model: str) -> bool:
-        """Whether `thresholds` leaves none out."""
-        sizes = self.curves.filter(model=model).group_by("label").len()["len"]
-        return bool((sizes < ROUGH_POINTS // 2).all()) and len(self.labels) == self.n_labels
+        return np.sort(np.concatenate([np.empty(0), *self.scores[model]]))
 
     def looks_like_probabilities(self, model: str) -> bool:
         seen = self.thresholds(model)
@@ -76,3 +73,17 @@ class Scored:
             "largest."
         )
         return [note] if len(self.labels) < self.n_labels else []
+
+
+def _spread_scores(obs: Observations, label: int) -> Array:
+    """The highest, the lowest, and those at even steps along the ROC curve."""
+    ranked = ranking(obs, label)
+    scores = ranked.at_points(ranked.score)[1:]  # The first point is the opening.
+    if len(scores) <= ROUGH_POINTS:
+        return scores
+    points = ranked.accumulate(obs.total_weight)
+    places = [
+        sums[1:].searchsorted(np.linspace(0, sums[-1], ROUGH_POINTS // 2).astype(sums.dtype))
+        for sums in (points.tp, points.fp)
+    ]
+    return np.asarray(scores[np.union1d(np.concatenate(places), len(scores) - 1)])

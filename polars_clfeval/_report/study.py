@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.list_scores import NamedScores
@@ -19,6 +20,8 @@ from polars_clfeval._report.layout import strong
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
+from polars_clfeval._sample.sample import Answers
+from polars_clfeval._threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,10 @@ class Study:
             metrics = several_metrics(names)
         if subject.request.abstain is not None and not any(m.is_coverage for m in metrics):
             metrics = [*metrics, COVERAGE]
-        subject = replace(subject, metrics=metrics)
+        subject = replace(subject, metrics=metrics, is_ranked=_ranks(subject, truth))
+        if subject.is_ranked and len(subject.models) > 1 and truth.positive is not None:
+            # The comparison needs the rows' order, from which the areas then follow without a sort.
+            in_threads(_rank, subject.sample().models, len(subject.rows))
         return cls(subject, truth, metrics, reason, subject.intervals())
 
     @property
@@ -84,7 +90,7 @@ class Study:
 
     @cached_property
     def scored(self) -> Scored | None:
-        if not _ranks(self.subject, self.truth):
+        if not self.subject.is_ranked:
             return None
         weakest = [] if self.truth.positive is not None else self.per_class["label"].to_list()
         return Scored.from_subject(self.subject, self.truth, weakest)
@@ -108,6 +114,11 @@ class Study:
         dates = (c for c in self.subject.request.by if c.dtype in (pl.Date, pl.Datetime))
         spans = ((c, self.subject.all_rows[c.role]) for c in dates)
         return next((column for column, values in spans if values.min() != values.max()), None)
+
+
+def _rank(answers: Answers) -> None:
+    for label in answers.obs.curve_classes():
+        ranking(answers.obs, label)
 
 
 def _ranks(subject: Subject, truth: Truth) -> bool:

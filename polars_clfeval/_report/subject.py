@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._inference.compare import compare
@@ -14,9 +15,11 @@ from polars_clfeval._inputs.request import COUNT, Needs, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
 from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._plans.execution import sample_of
 from polars_clfeval._report.labelling import Labelling
 from polars_clfeval._sample.baselines import Baseline
 from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
+from polars_clfeval._sample.sample import Sample
 from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
 
 # The key of a result per segment or period, which holds their numbers.
@@ -41,6 +44,9 @@ class Subject:
     options: IntervalOptions
     metrics: list[Metric] = field(default_factory=list)
     labelling: Labelling | None = None
+    # Whether every class has a score.
+    is_ranked: bool = False
+    samples: dict[int, tuple[pl.Series | None, Sample]] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(
@@ -119,22 +125,41 @@ class Subject:
         request = replace(request, average_over=self.request.average_over)
         return Evaluation.parse(request, self.metrics if metrics is None else metrics, self.average)
 
-    def intervals(self, groups: pl.Series | None = None) -> pl.DataFrame:
-        return shown(intervals(self.evaluation(self.as_given(groups)), self.options))
+    def sample(self, groups: pl.Series | None = None) -> Sample:
+        """Read once for each grouping, so that all parts share each model's sort."""
+        if id(groups) not in self.samples:
+            request = replace(self.as_given(groups), average_over=self.request.average_over)
+            needs = self.evaluation(request).request.needs
+            request = request.needing(
+                replace(needs, scores=needs.scores or "the report") if self.is_ranked else needs
+            )
+            with np.errstate(all="ignore"):
+                self.samples[id(groups)] = (
+                    groups,
+                    sample_of(request.selected().lazy().collect(), request),
+                )
+        return self.samples[id(groups)][1]
 
-    def compare(
-        self,
-        request: Request,
-        metrics: Any,
-        baseline: Any,
-        across: Column | None = None,
-        **rules: Any,
+    def intervals(self, groups: pl.Series | None = None) -> pl.DataFrame:
+        evaluation = self.evaluation(self.as_given(groups))
+        return shown(intervals(evaluation, self.options, sample=self.sample(groups)))
+
+    def compare_models(
+        self, metrics: Any, baseline: str, groups: pl.Series | None = None
     ) -> pl.DataFrame:
-        evaluation = self.evaluation(request, metrics)
+        evaluation = self.evaluation(self.as_given(groups), metrics)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level)
+        return shown(
+            compare(evaluation, self.options, baseline, verdicts, sample=self.sample(groups))
+        )
+
+    def compare_groups(
+        self, request: Request, metric: Metric, across: Column, baseline: Any, **rules: Any
+    ) -> pl.DataFrame:
+        evaluation = self.evaluation(request, metric)
         verdicts = Verdicts.parse(evaluation.metrics, self.level, **rules)
-        if across:
-            baseline = Baseline.parse_for_compare(request, across, baseline)
-        return shown(compare(evaluation, self.options, baseline, verdicts))
+        groups = Baseline.parse_for_compare(request, across, baseline)
+        return shown(compare(evaluation, self.options, groups, verdicts))
 
 
 def across_groups(request: Request) -> tuple[Request, Column]:

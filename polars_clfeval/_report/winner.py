@@ -30,7 +30,7 @@ def winner(study: Study) -> Block | None:
     if study.overall.filter(metric=primary_metric.name)["value"].is_null().all():
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
-    compared = subject.compare(subject.as_given(), metrics, study.leader)
+    compared = subject.compare_models(metrics, study.leader)
     # The leader was picked on these rows, so the pairs without it count too.
     n_unseen = comb(len(subject.models) - 1, 2) * len(metrics)
     compared = as_one_family(compared, 1 - subject.level, n_unseen)
@@ -76,7 +76,7 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
 
 def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> Block:
     subject, n_shown = study.subject, len(segments.table)
-    compared = subject.compare(subject.as_given(segments.codes), study.primary_metric, study.leader)
+    compared = subject.compare_models(study.primary_metric, study.leader, segments.codes)
     n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
     compared = segments.described(as_one_family(compared, alpha, n_unseen))
     keys: list[Cell] = list(compared.select("name", "marks").rows())

@@ -200,3 +200,11 @@ def test_the_sum_over_classes_keeps_an_infinite_ratio():
     df = pl.DataFrame({"g": [1, 1, 1, 1, 2], "ratio": [0.0, np.inf, 0, 2.5, 1]})
     found = df.group_by("g", maintain_order=True).agg(summed(pl.col("ratio")))
     assert found["ratio"].to_list() == [np.inf, 1]
+
+
+@pytest.mark.parametrize("rows", [DF, DF.sort("y"), DF.sort("p")], ids=["mixed", "by y", "by p"])
+@pytest.mark.parametrize("name", ["calibration_intercept", "calibration_slope"])
+def test_a_fit_that_starts_from_some_of_the_rows(name, rows, monkeypatch):
+    monkeypatch.setattr("polars_clfeval._arrays.logistic.ROUGH_FIT_ROWS", 30)
+    found = rows.clf.metrics("y", score="p", weight="w", metrics=name)[name].item()
+    assert found == pytest.approx(OF_SCORES[name](), rel=1e-7)

@@ -50,7 +50,7 @@ def test_each_part_by_its_definition(call, name):
         (share, value), (old_share, old_value) = side(week, g), side(0, g)
         mix = (share - old_share) * (value + old_value) / 2
         performance = (value - old_value) * (share + old_share) / 2
-        assert numbers == close([share, old_share, value, old_value, mix, performance])
+        assert numbers[:-1] == close([share, old_share, value, old_value, mix, performance])
 
 
 def test_simpsons_paradox():
@@ -68,7 +68,7 @@ def test_a_condition_on_one_side_is_all_mix():
     found = df.with_columns(p=pl.Series([1, 1, 1, 0, 1, 0, 1, 1])).clf.explain_change(
         "y", "p", **ON
     )
-    assert found[:, 3:].rows() == [
+    assert found[:, 3:-1].rows() == [
         ("= a", 2, 0.5, 0.5, 0.5, 1.0, 0.0, -0.25),
         ("= b", 0, 0.0, 0.5, None, 0.5, -0.25, 0.0),
         ("= c", 2, 0.5, 0.0, 1.0, None, 0.5, 0.0),

@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 from support import CLASS_SCORES, assert_same, close, predictions
 
 from polars_clfeval import DataError
+from polars_clfeval._arrays import sorting
 
 DF = predictions(120_000, classes=3).with_columns(
     array=pl.concat_arr("p0", "p1", "p2"), list=pl.concat_list("p0", "p1", "p2")
@@ -32,6 +33,12 @@ CALLS = {
 }
 engines = pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 COUNTS = ["tp", "fp", "fn", "tn"]
+
+
+@pytest.fixture(autouse=True)
+def these_rows_count_as_many(monkeypatch):
+    for module in ("_threads", "_plans.counts"):
+        monkeypatch.setattr(f"polars_clfeval.{module}.STREAMED_ROWS", 100_000)
 
 
 @pytest.fixture
@@ -216,3 +223,28 @@ def test_areas_whichever_library_sorts(score, more, numpy_wins, monkeypatch):
     given = {"sample_weight": df["w"] if "weight" in more else None}
     areas = (sk.roc_auc_score, sk.average_precision_score)
     assert found == close(tuple(area(df["y"], df["p"], **given) for area in areas))
+
+
+@pytest.mark.parametrize("more", [{}, {"by": "g", "weight": "w", "level": 0.9}, {"max_points": 5}])
+def test_lazy_curves_of_many_models(more):
+    scores = {f"m{i}": (pl.col("p") - i / 20 * pl.col("q")).round(2) for i in range(40)}
+    df = DF.head(200).with_columns(**scores, y=pl.col("y") == 1)
+    df = df.with_columns(pl.when(pl.row_index() > 3).then("m7").alias("m7"))
+    on = {"truth": "y", "score": list(scores), "missing": "drop", **more}
+    found = df.lazy().clf.roc(**on).collect()
+    assert_same(found, df.clf.roc(**on))
+    rows = df[4:].filter(g="east") if "by" in more else df[4:]
+    expected = sk.roc_auc_score(
+        rows["y"], rows["m39"], sample_weight=rows["w"] if "by" in more else None
+    )
+    assert found.filter(model="m39")["roc_auc"][0] == close(expected)
+
+
+@pytest.mark.parametrize(("setting", "numpy_sorts"), [("numpy", True), ("polars", False)])
+def test_a_setting_names_the_library_that_sorts(setting, numpy_sorts, monkeypatch):
+    monkeypatch.setenv("POLARS_CLFEVAL_SORT", setting)
+    monkeypatch.setattr(sorting, "_numpy_wins", sorting._numpy_wins.__wrapped__)
+    assert sorting._numpy_wins(100) is numpy_sorts
+    monkeypatch.setenv("POLARS_CLFEVAL_SORT", "quick")
+    with pytest.raises(DataError, match="POLARS_CLFEVAL_SORT` must be one of 'numpy', 'polars'"):
+        DF.clf.metrics("y", **ONE)

@@ -24,7 +24,7 @@ def seen(call, column, name):
     result = call(DF.rename({column: name}).clf, name)
     chart = result.clf.plot()
     chart = chart.vconcat[0] if hasattr(chart, "vconcat") else chart
-    has_table = {"metric", "classes_skipped", "support"} & {*result.columns} - {name}
+    has_table = {"low", "classes_skipped", "support"} & {*result.columns} - {name}
     table = result.clf.table() if has_table else result
     assert name in table.columns
     return result.rows(), table.rows(), chart.title.text, chart.data.values
