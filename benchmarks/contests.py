@@ -152,7 +152,8 @@ def _():
         .with_columns(y=y, g=number % 50_000)
         .sample(fraction=1, shuffle=True, seed=0)
     )
-    return auc_in_segments(df, LOOPS)
+    # scikit-learn's loop would take minutes.
+    return auc_in_segments(df, {name: LOOPS[name] for name in ("rapidstats", "scors")})
 
 
 def confusion(df, is_positive, **more):

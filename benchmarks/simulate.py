@@ -4,6 +4,7 @@ python benchmarks/simulate.py [runs [table ...]]
 """
 
 import sys
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -12,7 +13,7 @@ import polars as pl
 from designs import DESIGNS, TUNED, UNTUNED
 from sklearn.metrics import f1_score
 
-from polars_clfeval import metric
+from polars_clfeval import DataWarning, metric
 
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 2000
 # For what takes a resampling or a search in each run.
@@ -141,9 +142,10 @@ def constraints(design):
         ("precision", 1, precision, {"maximize": "recall"}),
     ]:
         goal = goal | {"at_least" if sign > 0 else "at_most": {name: limit}}
-        picked = draw(design).clf.pick_threshold(
-            "y", "p", confidence=0.95, **goal, **design.arguments
-        )["threshold"]
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            picked = draw(design).clf.pick_threshold(
+                "y", "p", confidence=0.95, **goal, **design.arguments
+            )["threshold"]
         cut = design.raw(picked.fill_null(1.0).clip(0, 1 - 1e-12).to_numpy())
         reached = design.at_cut(cut - 1e-9)  # A coarse score lies on its cut.
         # A run that ships no threshold breaks no promise.

@@ -1,13 +1,16 @@
 """The package's exception and warning, and the phrases that their messages share."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, time
 from difflib import get_close_matches
 from inspect import currentframe
 from itertools import takewhile
 from numbers import Integral, Real
 from traceback import walk_stack
 from typing import Any
+
+import numpy as np
 
 
 class DataError(ValueError):
@@ -38,6 +41,18 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     values = list(values)
     shown = ", ".join(map(repr, values[:most]))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def shown(value: Any) -> str:
+    """Quote a value as the caller would write it."""
+    value = value.item() if isinstance(value, np.number | np.str_) else value
+    return repr(str(value) if isinstance(value, date | time) else value)
+
+
+def for_keys(keys: Mapping[str, Any]) -> str:
+    """As in " for region='north'", or nothing without keys."""
+    pairs = ", ".join(f"{name}={shown(value)}" for name, value in keys.items())
+    return f" for {pairs}" if pairs else ""
 
 
 def suggestion(name: Any, known: Iterable[Any]) -> str:

@@ -1,10 +1,19 @@
 """Metrics that take parameters. Each serves wherever a metric's name does, and has `.alias()`.
 
+Examples
+--------
 >>> import polars as pl
 >>> from polars_clfeval import metric
 >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
->>> df.clf.metrics("y", score="p", metrics=[metric.fbeta(2), metric.recall_at(fpr=0.1)]).columns
-['average', 'n', 'f2', 'recall_at_fpr_0.1', 'classes_skipped']
+>>> df.clf.metrics("y", score="p", metrics=[metric.fbeta(2), metric.recall_at(fpr=0.1)])
+shape: (1, 5)
+┌─────────┬─────┬─────┬───────────────────┬─────────────────┐
+│ average ┆ n   ┆ f2  ┆ recall_at_fpr_0.1 ┆ classes_skipped │
+│ ---     ┆ --- ┆ --- ┆ ---               ┆ ---             │
+│ str     ┆ i64 ┆ f64 ┆ f64               ┆ i64             │
+╞═════════╪═════╪═════╪═══════════════════╪═════════════════╡
+│ binary  ┆ 4   ┆ 0.5 ┆ 0.5               ┆ 0               │
+└─────────┴─────┴─────┴───────────────────┴─────────────────┘
 """
 
 from dataclasses import replace
@@ -69,7 +78,8 @@ def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:
 def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Metric:
     """The best recall of any threshold with at most `fpr`, or at least `precision`; else 0.
 
-    Column: `recall_at_fpr_0.01` or `recall_at_precision_0.9`.
+    Sensitivity at 90% specificity is `recall_at(fpr=0.1)`, and `intervals` gives its bounds.
+    Column: `recall_at_fpr_0.1` or `recall_at_precision_0.9`.
     """
     if fpr is not None and precision is None:
         check_number("fpr", fpr, "[0, 1]")
@@ -84,7 +94,7 @@ def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Me
 def specificity_at(recall: float) -> Metric:
     """The best specificity of any threshold with at least `recall`.
 
-    Column: `specificity_at_recall_0.9`.
+    Column: `specificity_at_recall_0.9`. For the reverse, use `recall_at`.
     """
     check_number("recall", recall, "(0, 1]")
     return ranked.specificity_at_recall(f"specificity_at_recall_{_written(recall)}", recall)
@@ -152,6 +162,8 @@ def custom(
     Bounds stay inside `range`, the least and greatest value that the metric can take. Left out, it
     is [0, 1] or [0, inf] if the expression keeps to that on all kinds of counts.
 
+    Examples
+    --------
     >>> custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"), greater_is_better=False)
     <metric cost>
     >>> custom("selection_rate", greater_is_better=True)
@@ -164,6 +176,10 @@ def custom(
         greater_is_better = inferred_direction(made)
     made = replace(made, greater_is_better=greater_is_better)
     return made if range is None else with_range(made, range)
+
+
+def __dir__() -> list[str]:
+    return [name for name in __all__ if name.islower()]
 
 
 def _written(number: float) -> str:

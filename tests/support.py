@@ -104,3 +104,6 @@ def repeated(frame):
 
 HOSTILE = "</script><script>injected=1</script>"
 AWKWARD_NAME = 'a.b[0] "\\' + HOSTILE
+
+
+out_of_reach_on_purpose = pytest.mark.filterwarnings("ignore:No threshold meets the limits")

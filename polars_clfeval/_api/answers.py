@@ -81,16 +81,37 @@ class AnswerMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per distinct confidence, descending. Columns: `by`, `model` if there are several,
-            `threshold, coverage, accuracy, aurc`. The confidence is the predicted class's score.
-            `aurc`, the area under the error rate against coverage, is better when lower.
+            `threshold, coverage, accuracy, aurc`.
+
+            - `threshold`: the least confidence at which the model answers. The confidence is the
+              predicted class's score.
+            - `coverage`: the share of rows answered. `accuracy`: the share of those that are right.
+            - `aurc`: the area under the error rate against coverage. Less is better.
+
+        See Also
+        --------
+        - `pick_threshold`: a threshold between the classes.
+
+        References
+        ----------
+        - El-Yaniv and Wiener (2010). On the foundations of noise-free selective classification.
+          JMLR 11, 1605-1641.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": list("abca"), "pred": list("abab"), "p": [0.9, 0.7, 0.7, 0.6]})
-        >>> curve = df.clf.coverage_curve("y", "pred", score="p", score_of="pred")
-        >>> curve.select("threshold", "coverage", pl.col("accuracy").round(2)).rows()
-        [(0.9, 0.25, 1.0), (0.7, 0.75, 0.67), (0.6, 1.0, 0.5)]
+        >>> df.clf.coverage_curve("y", "pred", score="p", score_of="pred")
+        shape: (3, 4)
+        ┌───────────┬──────────┬──────────┬──────────┐
+        │ threshold ┆ coverage ┆ accuracy ┆ aurc     │
+        │ ---       ┆ ---      ┆ ---      ┆ ---      │
+        │ f64       ┆ f64      ┆ f64      ┆ f64      │
+        ╞═══════════╪══════════╪══════════╪══════════╡
+        │ 0.9       ┆ 0.25     ┆ 1.0      ┆ 0.291667 │
+        │ 0.7       ┆ 0.75     ┆ 0.666667 ┆ 0.291667 │
+        │ 0.6       ┆ 1.0      ┆ 0.5      ┆ 0.291667 │
+        └───────────┴──────────┴──────────┴──────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -170,18 +191,37 @@ class AnswerMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per error. Columns: any of `by` that the frame lacks, `model` if there are
-            several, the frame's own, `clf_pred, clf_margin`. The margin is the predicted class's
-            score less the true one's, or one score's distance from its threshold; of several
-            labels, the farthest wrong one's. Under `score_of="pred"` with over two classes it is
-            the confidence. A true class that is not among the best few saved counts as the lowest
-            of them. Without a score the margin is null, and rows keep their order.
+            several, the frame's own, `clf_pred, clf_margin`.
+
+            - `clf_pred`: what the model predicted.
+            - `clf_margin`: how sure it was. That is the predicted class's score less the true
+              one's, or one score's distance from its threshold.
+
+        See Also
+        --------
+        - `find_slices`: what the wrong rows have in common.
+
+        Notes
+        -----
+        Of several labels a row, the margin is that of the most wrong label. Under `score_of="pred"`
+        with over two classes, it is the confidence. Where only the best few scores were saved, a
+        true class that is not among them counts as the lowest. Without a score the margin is null,
+        and rows keep their order.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"id": list("wxyz"), "y": [1, 0, 0, 1], "p": [0.25, 1.0, 0.2, 0.6]})
-        >>> df.clf.find_errors("y", score="p").rows()
-        [('x', 0, 1.0, 1, 0.5), ('w', 1, 0.25, 0, 0.25)]
+        >>> df.clf.find_errors("y", score="p")
+        shape: (2, 5)
+        ┌─────┬─────┬──────┬──────────┬────────────┐
+        │ id  ┆ y   ┆ p    ┆ clf_pred ┆ clf_margin │
+        │ --- ┆ --- ┆ ---  ┆ ---      ┆ ---        │
+        │ str ┆ i64 ┆ f64  ┆ i64      ┆ f64        │
+        ╞═════╪═════╪══════╪══════════╪════════════╡
+        │ x   ┆ 0   ┆ 1.0  ┆ 1        ┆ 0.5        │
+        │ w   ┆ 1   ┆ 0.25 ┆ 0        ┆ 0.25       │
+        └─────┴─────┴──────┴──────────┴────────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain

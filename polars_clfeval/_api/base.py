@@ -5,7 +5,7 @@ from functools import wraps
 from inspect import signature
 from typing import Generic, ParamSpec, TypeVar, cast
 
-from polars_clfeval._errors import suggestion
+from polars_clfeval._errors import listing, suggestion
 from polars_clfeval._inputs.columns import Frame, FrameT
 
 Arguments = ParamSpec("Arguments")
@@ -23,11 +23,20 @@ class Namespace(Generic[FrameT]):
 
 
 def advising(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Answer a misspelt keyword, or another library's, with ours."""
+    """Answer a misspelt keyword, another library's, or a lacking one, with ours."""
     known = signature(method).parameters
+    by_name = [name for name, each in known.items() if each.kind == each.KEYWORD_ONLY]
+    by_position = [name for name in list(known)[1:] if name not in by_name]
+    likely_meant: list[str] = [name for name in ("truth", "score", "across") if name in by_name]
 
     @wraps(method)
     def advised(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if len(args) - 1 > len(by_position):
+            example = ", ".join([*by_position, *(f"{name}=..." for name in likely_meant or ["by"])])
+            raise TypeError(
+                f"`{method.__name__}` takes only {listing(by_position)} by position. Name the "
+                f"others, as in {method.__name__}({example})."
+            )
         for name in kwargs.keys() - known.keys():
             hint = suggestion(_FROM_ELSEWHERE.get(name, name), list(known)[1:])
             raise TypeError(f"Unexpected argument {name!r}. {hint}")

@@ -104,12 +104,43 @@ class CurveMethods(Namespace[FrameT]):
             are several, `label, threshold, fpr, tpr, tp, fp, fn, tn, roc_auc`, and `low, high`
             under `level`.
 
+            - `threshold`: a score that reaches it is predicted as `label`.
+            - `fpr`: the share of negatives predicted positive. `tpr`: that of positives, or recall.
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+            - `roc_auc`: the whole curve's area, on each of its rows.
+
+        See Also
+        --------
+        - `pr_curve`: more telling where positives are rare.
+        - `intervals`: the bounds of the area.
+        - `pick_threshold`: the best point of the curve.
+
+        Notes
+        -----
+        The area is the chance that a positive outscores a negative, with a tie as half a win. A
+        band holds at each threshold alone, not for the whole curve at once.
+
+        References
+        ----------
+        - Fawcett (2006). An introduction to ROC analysis. Pattern Recognition Letters 27, 861-874.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
-        >>> df = pl.DataFrame({"y": [1, 0, 0], "p": [0.8, 0.8, 0.1]})
-        >>> df.clf.roc("y", "p").select("threshold", "fpr", "tpr", "roc_auc").rows()
-        [(inf, 0.0, 0.0, 0.75), (0.8, 0.5, 1.0, 0.75), (0.1, 1.0, 1.0, 0.75)]
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.roc("y", "p").drop("fn", "tn")
+        shape: (5, 7)
+        ┌───────┬───────────┬─────┬─────┬─────┬─────┬─────────┐
+        │ label ┆ threshold ┆ fpr ┆ tpr ┆ tp  ┆ fp  ┆ roc_auc │
+        │ ---   ┆ ---       ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---     │
+        │ i64   ┆ f64       ┆ f64 ┆ f64 ┆ i64 ┆ i64 ┆ f64     │
+        ╞═══════╪═══════════╪═════╪═════╪═════╪═════╪═════════╡
+        │ 1     ┆ inf       ┆ 0.0 ┆ 0.0 ┆ 0   ┆ 0   ┆ 0.75    │
+        │ 1     ┆ 0.9       ┆ 0.0 ┆ 0.5 ┆ 1   ┆ 0   ┆ 0.75    │
+        │ 1     ┆ 0.6       ┆ 0.5 ┆ 0.5 ┆ 1   ┆ 1   ┆ 0.75    │
+        │ 1     ┆ 0.4       ┆ 0.5 ┆ 1.0 ┆ 2   ┆ 1   ┆ 0.75    │
+        │ 1     ┆ 0.1       ┆ 1.0 ┆ 1.0 ┆ 2   ┆ 2   ┆ 0.75    │
+        └───────┴───────────┴─────┴─────┴─────┴─────┴─────────┘
         """
         shared = Shared(
             by,
@@ -206,12 +237,38 @@ class CurveMethods(Namespace[FrameT]):
             are several, `label, threshold, recall, precision, tp, fp, fn, tn, average_precision`,
             and `low, high` under `level`.
 
+            - `threshold`: a score that reaches it is predicted as `label`.
+            - `recall`: `tp / (tp + fn)`. `precision`: `tp / (tp + fp)`, null where that is 0/0.
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+            - `average_precision`: the whole curve's area, on each of its rows.
+
+        See Also
+        --------
+        - `roc`: the curve that does not depend on how common positives are.
+        - `pick_threshold`: the best point of the curve.
+
+        Notes
+        -----
+        The area sums each point's precision times its step in recall. A trapezoid would overrate
+        it.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
-        >>> df = pl.DataFrame({"y": [1, 0, 1], "p": [0.9, 0.6, 0.6]})
-        >>> df.clf.pr_curve("y", "p").select("threshold", "recall", "precision").head(2).rows()
-        [(inf, 0.0, None), (0.9, 0.5, 1.0)]
+        >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
+        >>> df.clf.pr_curve("y", "p").drop("label", "fn", "tn")
+        shape: (5, 6)
+        ┌───────────┬────────┬───────────┬─────┬─────┬───────────────────┐
+        │ threshold ┆ recall ┆ precision ┆ tp  ┆ fp  ┆ average_precision │
+        │ ---       ┆ ---    ┆ ---       ┆ --- ┆ --- ┆ ---               │
+        │ f64       ┆ f64    ┆ f64       ┆ i64 ┆ i64 ┆ f64               │
+        ╞═══════════╪════════╪═══════════╪═════╪═════╪═══════════════════╡
+        │ inf       ┆ 0.0    ┆ null      ┆ 0   ┆ 0   ┆ 0.833333          │
+        │ 0.9       ┆ 0.5    ┆ 1.0       ┆ 1   ┆ 0   ┆ 0.833333          │
+        │ 0.6       ┆ 0.5    ┆ 0.5       ┆ 1   ┆ 1   ┆ 0.833333          │
+        │ 0.4       ┆ 1.0    ┆ 0.666667  ┆ 2   ┆ 1   ┆ 0.833333          │
+        │ 0.1       ┆ 1.0    ┆ 0.5       ┆ 2   ┆ 2   ┆ 0.833333          │
+        └───────────┴────────┴───────────┴─────┴─────┴───────────────────┘
         """
         shared = Shared(
             by,
@@ -263,7 +320,8 @@ class CurveMethods(Namespace[FrameT]):
             Count metrics: names, results of `polars_clfeval.metric`, or expressions over `tp, fp,
             fn, tn`.
         thresholds
-            Only these thresholds, in place of every distinct score. The rows then stream.
+            Only these thresholds, in place of every distinct score. The rows then stream, unless
+            under `abstain`.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
@@ -296,12 +354,27 @@ class CurveMethods(Namespace[FrameT]):
             A row per class and threshold, descending. Columns: `by`, `model` if there are several,
             `label, threshold, tp, fp, fn, tn`, the metrics.
 
+            - `threshold`: a score that reaches it is predicted as `label`.
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+
+        See Also
+        --------
+        - `pick_threshold`: the best of these rows.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> df.clf.sweep("y", "p", metrics="npv", thresholds=[0.3, 0.5])["npv"].to_list()
-        [0.5, 1.0]
+        >>> df.clf.sweep("y", "p", metrics="npv", thresholds=[0.3, 0.5])
+        shape: (2, 7)
+        ┌───────┬───────────┬─────┬─────┬─────┬─────┬─────┐
+        │ label ┆ threshold ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ npv │
+        │ ---   ┆ ---       ┆ --- ┆ --- ┆ --- ┆ --- ┆ --- │
+        │ i64   ┆ f64       ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ f64 │
+        ╞═══════╪═══════════╪═════╪═════╪═════╪═════╪═════╡
+        │ 1     ┆ 0.5       ┆ 1   ┆ 1   ┆ 1   ┆ 1   ┆ 0.5 │
+        │ 1     ┆ 0.3       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 1.0 │
+        └───────┴───────────┴─────┴─────┴─────┴─────┴─────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -341,7 +414,8 @@ class CurveMethods(Namespace[FrameT]):
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
         thresholds
-            Only these thresholds, in place of every distinct score. The rows then stream.
+            Only these thresholds, in place of every distinct score. The rows then stream, unless
+            under `abstain`.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
@@ -374,12 +448,33 @@ class CurveMethods(Namespace[FrameT]):
             A row per class and threshold, descending. Columns: `by`, `model` if there are several,
             `label, threshold, selection_rate, gain, lift, tp, fp, fn, tn`.
 
+            - `threshold`: a score that reaches it is predicted as `label`.
+            - `selection_rate`: the share of all rows that reach it. `gain`: the share of positives
+              that do.
+            - `lift`: the gain over the selection rate. Picking at random gives 1.
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+
+        See Also
+        --------
+        - `roc`: the same against the share of negatives.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> df.clf.gain_curve("y", "p").select("selection_rate", "gain", "lift").row(1)
-        (0.25, 0.5, 2.0)
+        >>> df.clf.gain_curve("y", "p").select("threshold", "selection_rate", "gain", "lift")
+        shape: (5, 4)
+        ┌───────────┬────────────────┬──────┬──────────┐
+        │ threshold ┆ selection_rate ┆ gain ┆ lift     │
+        │ ---       ┆ ---            ┆ ---  ┆ ---      │
+        │ f64       ┆ f64            ┆ f64  ┆ f64      │
+        ╞═══════════╪════════════════╪══════╪══════════╡
+        │ inf       ┆ 0.0            ┆ 0.0  ┆ null     │
+        │ 0.9       ┆ 0.25           ┆ 0.5  ┆ 2.0      │
+        │ 0.6       ┆ 0.5            ┆ 0.5  ┆ 1.0      │
+        │ 0.4       ┆ 0.75           ┆ 1.0  ┆ 1.333333 │
+        │ 0.1       ┆ 1.0            ┆ 1.0  ┆ 1.0      │
+        └───────────┴────────────────┴──────┴──────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -456,12 +551,36 @@ class CurveMethods(Namespace[FrameT]):
             A row per class and threshold, descending. Columns: `by`, `model` if there are several,
             `label, threshold, net_benefit, treat_all`, and `low, high` under `level`.
 
+            - `threshold`: the risk from which one would act.
+            - `net_benefit`: the true positives gained per row, after paying for the false ones.
+            - `treat_all`: the net benefit of acting on every row. That of acting on none is 0.
+
+        See Also
+        --------
+        - `calibration_curve`: whether the risks are right.
+
+        Notes
+        -----
+        At threshold `t`, the net benefit is `(tp - fp * t / (1 - t)) / n`.
+
+        References
+        ----------
+        - Vickers and Elkin (2006). Decision curve analysis. Medical Decision Making 26, 565-574.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.7, 0.6, 0.1]})
-        >>> df.clf.decision_curve("y", "p", thresholds=[0.5]).to_dicts()
-        [{'label': 1, 'threshold': 0.5, 'net_benefit': 0.25, 'treat_all': 0.0}]
+        >>> df.clf.decision_curve("y", "p", thresholds=[0.2, 0.5])
+        shape: (2, 4)
+        ┌───────┬───────────┬─────────────┬───────────┐
+        │ label ┆ threshold ┆ net_benefit ┆ treat_all │
+        │ ---   ┆ ---       ┆ ---         ┆ ---       │
+        │ i64   ┆ f64       ┆ f64         ┆ f64       │
+        ╞═══════╪═══════════╪═════════════╪═══════════╡
+        │ 1     ┆ 0.5       ┆ 0.25        ┆ 0.0       │
+        │ 1     ┆ 0.2       ┆ 0.4375      ┆ 0.375     │
+        └───────┴───────────┴─────────────┴───────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -542,12 +661,34 @@ class CurveMethods(Namespace[FrameT]):
             `label, bin_low, bin_high, n, predicted, observed, low, high`. Under `missing="drop"`,
             `n_dropped` follows `n`.
 
+            - `bin_low, bin_high`: the scores that the bin spans. `n`: its rows.
+            - `predicted`: their mean score. `observed`: the share of them that are of class
+              `label`.
+            - `low, high`: the bounds of `observed`. They should hold `predicted`.
+
+        See Also
+        --------
+        - `intervals`: the calibration slope and intercept, with bounds.
+
+        References
+        ----------
+        - Van Calster and others (2019). Calibration: the Achilles heel of predictive analytics.
+          doi:10.1186/s12916-019-1466-7
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [0, 0, 1, 0], "p": [0.25, 0.25, 0.75, 0.75]})
-        >>> df.clf.calibration_curve("y", "p", bins=2).select("n", "predicted", "observed").rows()
-        [(2, 0.25, 0.0), (2, 0.75, 0.5)]
+        >>> df.clf.calibration_curve("y", "p", bins=2).drop("label")
+        shape: (2, 7)
+        ┌─────────┬──────────┬─────┬───────────┬──────────┬──────────┬──────────┐
+        │ bin_low ┆ bin_high ┆ n   ┆ predicted ┆ observed ┆ low      ┆ high     │
+        │ ---     ┆ ---      ┆ --- ┆ ---       ┆ ---      ┆ ---      ┆ ---      │
+        │ f64     ┆ f64      ┆ i64 ┆ f64       ┆ f64      ┆ f64      ┆ f64      │
+        ╞═════════╪══════════╪═════╪═══════════╪══════════╪══════════╪══════════╡
+        │ 0.25    ┆ 0.25     ┆ 2   ┆ 0.25      ┆ 0.0      ┆ 0.0      ┆ 0.65762  │
+        │ 0.75    ┆ 0.75     ┆ 2   ┆ 0.75      ┆ 0.5      ┆ 0.094531 ┆ 0.905469 │
+        └─────────┴──────────┴─────┴───────────┴──────────┴──────────┴──────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain

@@ -133,12 +133,18 @@ class ReportMethod(Namespace[FrameT]):
         Report
             The page, with `save` and `to_html`. A lazy frame's columns are read now.
 
+        See Also
+        --------
+        - `intervals`: the headline figures as a frame.
+        - `compare`: the verdicts as a frame.
+        - `plot`: a single chart.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> "<h1>Churn</h1>" in df.clf.report("y", score="p", title="Churn").to_html()
-        True
+        >>> df.clf.report("y", score="p", title="Churn")  # Then: .save("churn.html")
+        Report(title='Churn')
         """
         from polars_clfeval._report.page import build
 

@@ -80,8 +80,16 @@ class ClfExpr:
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"g": list("aabb"), "y": [1, 0, 1, 0], "p": [0.9, 0.2, 0.4, 0.7]})
         >>> auc = pl.col("y").clf.metric("roc_auc", score="p")
-        >>> df.group_by("g").agg(auc).sort("g").rows()
-        [('a', 1.0), ('b', 0.0)]
+        >>> df.group_by("g").agg(auc).sort("g")
+        shape: (2, 2)
+        ┌─────┬─────────┐
+        │ g   ┆ roc_auc │
+        │ --- ┆ ---     │
+        │ str ┆ f64     │
+        ╞═════╪═════════╡
+        │ a   ┆ 1.0     │
+        │ b   ┆ 0.0     │
+        └─────┴─────────┘
         """
         chosen = one_metric(metric)
         refuse_coverage(chosen)

@@ -59,12 +59,27 @@ class HoldoutMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             The frame with one more column, an Enum of the parts.
 
+        See Also
+        --------
+        - `diagnose_fit`: training against held-out rows.
+        - `select_model`: the best candidate, with its test value.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
-        >>> df = pl.DataFrame({"day": [5, 1, 2, 3, 4]})
-        >>> df.clf.split(order_by="day")["split"].to_list()
-        ['test', 'train', 'train', 'train', 'validation']
+        >>> pl.DataFrame({"day": [5, 1, 2, 3, 4]}).clf.split(order_by="day")
+        shape: (5, 2)
+        ┌─────┬────────────┐
+        │ day ┆ split      │
+        │ --- ┆ ---        │
+        │ i64 ┆ enum       │
+        ╞═════╪════════════╡
+        │ 5   ┆ test       │
+        │ 1   ┆ train      │
+        │ 2   ┆ train      │
+        │ 3   ┆ train      │
+        │ 4   ┆ validation │
+        └─────┴────────────┘
         """
         return self._alike(
             split.split(self._frame, fractions, stratify, cluster, order_by, seed, name)
@@ -168,13 +183,31 @@ class HoldoutMethods(Namespace[FrameT]):
             A row per candidate. Columns: `by`, `model` if there are several, `candidate`, `metric,
             train, held_out, gap, low, high, best, verdict`.
 
+            - `train, held_out`: the metric on those rows.
+            - `gap`: by how much training is better. `low, high`: its bounds.
+            - `best`: whether this candidate has the best held-out value.
+            - `verdict`: "underfit" if training trails `target` by over `tolerance`. Otherwise
+              "overfit" if the gap is sure and over `tolerance`, and else "ok".
+
+        See Also
+        --------
+        - `split`: the column of parts.
+        - `select_model`: the winner, with its test value.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> parts = ["train"] * 100 + ["validation"] * 100
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 200, "pred": [1] * 170 + [0] * 30})
-        >>> df.clf.diagnose_fit("y", "pred").select("train", "held_out", "verdict").row(0)
-        (1.0, 0.7, 'overfit')
+        >>> df.clf.diagnose_fit("y", "pred")
+        shape: (1, 8)
+        ┌──────────┬───────┬──────────┬─────┬──────────┬──────────┬──────┬─────────┐
+        │ metric   ┆ train ┆ held_out ┆ gap ┆ low      ┆ high     ┆ best ┆ verdict │
+        │ ---      ┆ ---   ┆ ---      ┆ --- ┆ ---      ┆ ---      ┆ ---  ┆ ---     │
+        │ str      ┆ f64   ┆ f64      ┆ f64 ┆ f64      ┆ f64      ┆ bool ┆ str     │
+        ╞══════════╪═══════╪══════════╪═════╪══════════╪══════════╪══════╪═════════╡
+        │ accuracy ┆ 1.0   ┆ 0.7      ┆ 0.3 ┆ 0.210906 ┆ 0.395849 ┆ true ┆ overfit │
+        └──────────┴───────┴──────────┴─────┴──────────┴──────────┴──────┴─────────┘
         """
         shared = Shared(
             by,
@@ -293,13 +326,29 @@ class HoldoutMethods(Namespace[FrameT]):
             A row per segment. Columns: `by`, `model` if there are several, `candidate`, `metric,
             train, held_out, test, low, high`.
 
+            - `train, held_out, test`: the winner's metric on those rows. It was chosen for its
+              `held_out`, so report `test`.
+            - `low, high`: the bounds of `test`.
+
+        See Also
+        --------
+        - `compare`: folds, seeds, and which candidates are tied.
+        - `diagnose_fit`: every candidate.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> parts = ["train", "validation", "test", "test"]
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 4, "a": [1, 0, 1, 1], "b": [1, 1, 1, 0]})
-        >>> df.clf.select_model("y", ["a", "b"]).select("model", "held_out", "test").row(0)
-        ('b', 1.0, 0.5)
+        >>> df.clf.select_model("y", ["a", "b"])
+        shape: (1, 7)
+        ┌───────┬──────────┬───────┬──────────┬──────┬──────────┬──────────┐
+        │ model ┆ metric   ┆ train ┆ held_out ┆ test ┆ low      ┆ high     │
+        │ ---   ┆ ---      ┆ ---   ┆ ---      ┆ ---  ┆ ---      ┆ ---      │
+        │ str   ┆ str      ┆ f64   ┆ f64      ┆ f64  ┆ f64      ┆ f64      │
+        ╞═══════╪══════════╪═══════╪══════════╪══════╪══════════╪══════════╡
+        │ b     ┆ accuracy ┆ 1.0   ┆ 1.0      ┆ 0.5  ┆ 0.094531 ┆ 0.905469 │
+        └───────┴──────────┴───────┴──────────┴──────┴──────────┴──────────┘
         """
         shared = Shared(
             by,

@@ -147,17 +147,46 @@ class InferenceMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per metric. Columns: `by`, `model` if there are several, `label` if
-            `average=None`, `metric, n, value, se, low, high, ci_method`. Under `missing="drop"`,
-            `n_dropped` follows `n`. Under `run`, `n` counts cases, `runs` follows it, and
-            `run_values` lists each run's value. Under `proxy`, `n_labelled` follows `n`.
+            `average=None`, `metric, n, value, se, low, high, ci_method`.
+
+            - `n`: the rows judged. `n_dropped` follows it under `missing="drop"`, and `n_labelled`
+              under `proxy`.
+            - `se`: the standard error of `value`. `low, high`: its bounds.
+            - `ci_method`: how they were made. A name with a "+" is our own method.
+            - Under `run`, `n` counts cases, `runs` follows it, and `run_values` lists each run's
+              value.
+
+        See Also
+        --------
+        - `compare`: whether two values differ. Overlapping bounds do not settle that.
+        - `table`: this result as text for a paper.
+
+        Notes
+        -----
+        In large samples the default bounds are `value ± z * se`. In small ones they add allowances
+        that were tuned by simulation. To cite a published method, ask for it with `ci_method`. The
+        manual's page Intervals has the details.
+
+        References
+        ----------
+        - Wilson (1927). Journal of the American Statistical Association 22, 209-212.
+        - Clopper and Pearson (1934). Biometrika 26, 404-413.
+        - DeLong, DeLong and Clarke-Pearson (1988). Biometrics 44, 837-845.
+        - Särndal, Swensson and Wretman (1992). Model Assisted Survey Sampling. For `proxy`.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1] * 10, "pred": [1] * 8 + [0] * 2})
-        >>> found = df.clf.intervals("y", "pred", metrics="recall")
-        >>> found.select(pl.col("value", "low", "high").round(2), "ci_method").row(0)
-        (0.8, 0.49, 0.94, 'wilson')
+        >>> df.clf.intervals("y", "pred", metrics="recall")
+        shape: (1, 7)
+        ┌────────┬─────┬───────┬──────────┬──────────┬──────────┬───────────┐
+        │ metric ┆ n   ┆ value ┆ se       ┆ low      ┆ high     ┆ ci_method │
+        │ ---    ┆ --- ┆ ---   ┆ ---      ┆ ---      ┆ ---      ┆ ---       │
+        │ str    ┆ i64 ┆ f64   ┆ f64      ┆ f64      ┆ f64      ┆ str       │
+        ╞════════╪═════╪═══════╪══════════╪══════════╪══════════╪═══════════╡
+        │ recall ┆ 10  ┆ 0.8   ┆ 0.126491 ┆ 0.490162 ┆ 0.943318 ┆ wilson    │
+        └────────┴─────┴───────┴──────────┴──────────┴──────────┴───────────┘
         """
         shared = Shared(
             by,
@@ -323,18 +352,48 @@ class InferenceMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per metric, and per model or group but the baseline. Columns: `by`, `model` if
             there are several, `across`, `label` if `average=None`, `baseline, metric, n, value,
-            baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method`. A
-            verdict is "better", "worse" (by more than `margin`), "non_inferior" or "inconclusive".
-            Against "best", the best has a row too, with the verdict "best". Under `run`, `runs`
-            follows `n`, and `run_values` lists each run's difference or ratio.
+            baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method`.
+
+            - `difference`: `value` less `baseline_value`. `se, low, high`: its standard error and
+              bounds.
+            - `p_value`: for no difference. `p_adjusted`: the same, allowing for a segment's other
+              rows.
+            - `verdict`: "better", "worse" (by more than `margin`), "non_inferior" or
+              "inconclusive". Against "best", the best has a row too, with the verdict "best".
+            - Under `run`, `runs` follows `n`, and `run_values` lists each run's difference or
+              ratio.
+
+        See Also
+        --------
+        - `find_slices`: where a model loses to the baseline.
+        - `find_errors`: the rows that it broke.
+        - `report`: a page with the winner, or with `across` a fairness audit.
+
+        Notes
+        -----
+        Models are paired on the same rows. "inconclusive" does not mean equal: it means that these
+        rows cannot tell. The manual's page Comparing has the methods.
+
+        References
+        ----------
+        - Tango (1998). Statistics in Medicine 17, 891-908. For paired shares.
+        - Holm (1979). Scandinavian Journal of Statistics 6, 65-70. For `p_adjusted`.
+        - Nadeau and Bengio (2003). Machine Learning 52, 239-281. For folds.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1] * 20, "old": [1] * 10 + [0] * 10, "new": [1] * 20})
         >>> found = df.clf.compare("y", ["old", "new"], metrics="accuracy")
-        >>> found.select("model", "difference", "verdict", "ci_method").row(0)
-        ('new', 0.5, 'better', 'tango')
+        >>> found.select("model", "baseline", "difference", "low", "high", "verdict")
+        shape: (1, 6)
+        ┌───────┬──────────┬────────────┬──────────┬──────────┬─────────┐
+        │ model ┆ baseline ┆ difference ┆ low      ┆ high     ┆ verdict │
+        │ ---   ┆ ---      ┆ ---        ┆ ---      ┆ ---      ┆ ---     │
+        │ str   ┆ str      ┆ f64        ┆ f64      ┆ f64      ┆ str     │
+        ╞═══════╪══════════╪════════════╪══════════╪══════════╪═════════╡
+        │ new   ┆ old      ┆ 0.5        ┆ 0.258312 ┆ 0.700702 ┆ better  │
+        └───────┴──────────┴────────────┴──────────┴──────────┴─────────┘
         """
         shared = Shared(
             by,
@@ -440,16 +499,36 @@ class InferenceMethods(Namespace[FrameT]):
         Returns
         -------
         DataFrame or LazyFrame
-            A row per class, with nulls where none meets the limits. Columns: `by`, `model` if
-            there are several, `label, threshold, tp, fp, fn, tn`, the metrics named.
+            A row per class. Columns: `by`, `model` if there are several, `label, threshold, tp, fp,
+            fn, tn`, the metrics named.
+
+            - `threshold`: a score that reaches it is predicted as `label`. Where none meets the
+              limits, the row is null, and a warning gives the best value in reach.
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+
+        See Also
+        --------
+        - `sweep`: every threshold.
+        - `intervals`: how the picked threshold does on other rows.
+
+        Notes
+        -----
+        The metrics are those of the rows that picked the threshold, so they flatter it. Without
+        `confidence`, a limit that is just met here fails on new rows about half of the time.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> picked = df.clf.pick_threshold("y", "p", minimize="fpr", at_least={"recall": 0.9})
-        >>> picked.select("threshold", "fpr", "recall").row(0)
-        (0.4, 0.5, 1.0)
+        >>> df.clf.pick_threshold("y", "p", minimize="fpr", at_least={"recall": 0.9})
+        shape: (1, 8)
+        ┌───────┬───────────┬─────┬─────┬─────┬─────┬─────┬────────┐
+        │ label ┆ threshold ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ fpr ┆ recall │
+        │ ---   ┆ ---       ┆ --- ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---    │
+        │ i64   ┆ f64       ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ f64 ┆ f64    │
+        ╞═══════╪═══════════╪═════╪═════╪═════╪═════╪═════╪════════╡
+        │ 1     ┆ 0.4       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 0.5 ┆ 1.0    │
+        └───────┴───────────┴─────┴─────┴─────┴─────┴─────┴────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -564,15 +643,38 @@ class InferenceMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per slice, worst first. Columns: `by`, `model` if there are several, `slice,
             metric, n, value, rest, difference, low, high, p_adjusted`, and each feature's condition
-            or null. With a baseline, its name comes before `slice` and `baseline_value` after
-            `value`. Then `difference` is from that, and `rest` is the difference on the other rows.
+            or null.
+
+            - `value`: the metric in the slice. `rest`: that on all other rows.
+            - `difference`: the first less the second. `low, high`: its bounds.
+            - `p_adjusted`: the p-value, allowing for every slice that was screened.
+            - With a baseline, its name comes before `slice` and `baseline_value` after `value`.
+              Then `difference` is from that, and `rest` is the difference on the other rows.
+
+        See Also
+        --------
+        - `find_errors`: the wrong rows themselves.
+        - `compare`: groups that you chose beforehand, with `across`.
+
+        Notes
+        -----
+        A slice that was found for being bad looks somewhat worse than it is. No rows mean that no
+        slice is surely worse.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"os": ["a", "b"] * 100, "y": [1] * 200, "pred": [1, 0, 1, 1] * 50})
-        >>> df.clf.find_slices("y", "pred", features="os").select("slice", "value", "rest").rows()
-        [('os = b', 0.5, 1.0)]
+        >>> found = df.clf.find_slices("y", "pred", features="os")
+        >>> found.select("slice", "metric", "n", "value", "rest")
+        shape: (1, 5)
+        ┌────────┬──────────┬─────┬───────┬──────┐
+        │ slice  ┆ metric   ┆ n   ┆ value ┆ rest │
+        │ ---    ┆ ---      ┆ --- ┆ ---   ┆ ---  │
+        │ str    ┆ str      ┆ i64 ┆ f64   ┆ f64  │
+        ╞════════╪══════════╪═════╪═══════╪══════╡
+        │ os = b ┆ accuracy ┆ 100 ┆ 0.5   ┆ 1.0  │
+        └────────┴──────────┴─────┴───────┴──────┘
         """
         shared = Shared(
             by,

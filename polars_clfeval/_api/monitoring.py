@@ -94,19 +94,37 @@ class MonitoringMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per column, and per group but the baseline. Columns: `by`, `across`, `baseline,
-            column, n, psi, distance, p_value, p_adjusted, verdict`. `distance` is Kolmogorov and
-            Smirnov's for numbers, and else total variation. `p_adjusted` is Holm's over a segment's
-            rows. Where it is under 0.05, `verdict` is "shifted" from a `psi` of 0.25 and "moderate"
-            from 0.1. Otherwise it is "stable".
+            column, n, psi, distance, p_value, p_adjusted, verdict`.
+
+            - `psi`: the population stability index.
+            - `distance`: Kolmogorov and Smirnov's for numbers, and else total variation.
+            - `p_value`: for no shift. `p_adjusted`: Holm's, over a segment's rows.
+            - `verdict`: where `p_adjusted` is under 0.05, "shifted" from a `psi` of 0.25 and
+              "moderate" from 0.1. Otherwise "stable".
+
+        See Also
+        --------
+        - `estimate`: what a shift should do to the metrics.
+        - `explain_change`: what it did, once there are labels.
+
+        Notes
+        -----
+        With `a` and `b` a bin's shares on the two sides, `psi` is the sum of `(a - b) * ln(a / b)`.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> os = ["ios"] * 50 + ["web"] * 50 + ["ios"] * 20 + ["web"] * 80
         >>> df = pl.DataFrame({"week": [1] * 100 + [2] * 100, "os": os})
-        >>> found = df.clf.drift("os", across="week")
-        >>> found.select("week", pl.col("psi", "distance").round(2), "verdict").rows()
-        [(2, 0.42, 0.3, 'shifted')]
+        >>> df.clf.drift("os", across="week").drop("p_value", "p_adjusted")
+        shape: (1, 7)
+        ┌──────┬──────────┬────────┬─────┬──────────┬──────────┬─────────┐
+        │ week ┆ baseline ┆ column ┆ n   ┆ psi      ┆ distance ┆ verdict │
+        │ ---  ┆ ---      ┆ ---    ┆ --- ┆ ---      ┆ ---      ┆ ---     │
+        │ i64  ┆ i64      ┆ str    ┆ i64 ┆ f64      ┆ f64      ┆ str     │
+        ╞══════╪══════════╪════════╪═════╪══════════╪══════════╪═════════╡
+        │ 2    ┆ 1        ┆ os     ┆ 100 ┆ 0.415888 ┆ 0.3      ┆ shifted │
+        └──────┴──────────┴────────┴─────┴──────────┴──────────┴─────────┘
         """
         shared = Shared(by, weight=weight, count=count, missing=missing)
         request = parse_rows(Source(self._frame), shared, cluster)
@@ -196,8 +214,26 @@ class MonitoringMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per feature and condition, in each group but the baseline. Columns: `by`, `model`
             if there are several, `across`, `baseline, feature, condition, n, share, baseline_share,
-            value, baseline_value, mix, performance, metric`. A share is of the metric's
-            denominator. Over one feature's rows, `mix` and `performance` add up to the change.
+            value, baseline_value, mix, performance, metric`.
+
+            - `share`: the condition's part of the metric's denominator. `value`: the metric on its
+              rows.
+            - `mix`: the change in share, times the mean of the two values.
+            - `performance`: the change in value, times the mean of the two shares.
+
+        See Also
+        --------
+        - `compare`: whether the change is more than chance, with `across`.
+        - `drift`: which columns moved.
+
+        Notes
+        -----
+        Over one feature's rows, `mix` and `performance` add up to the change. Never add two
+        features.
+
+        References
+        ----------
+        - Kitagawa (1955). Journal of the American Statistical Association 50, 1168-1194.
 
         Examples
         --------
@@ -206,8 +242,15 @@ class MonitoringMethods(Namespace[FrameT]):
         >>> pred = [1, 1, 1, 0] + [1, 0, 1, 0]
         >>> df = pl.DataFrame({"week": [1] * 4 + [2] * 4, "os": os, "y": 1, "pred": pred})
         >>> found = df.clf.explain_change("y", "pred", across="week", features="os")
-        >>> found.select("mix", "performance").sum().row(0)  # From 0.75 to 0.5, by the mix alone.
-        (-0.25, 0.0)
+        >>> found.select("mix", "performance").sum()  # From 0.75 to 0.5, by the mix alone.
+        shape: (1, 2)
+        ┌───────┬─────────────┐
+        │ mix   ┆ performance │
+        │ ---   ┆ ---         │
+        │ f64   ┆ f64         │
+        ╞═══════╪═════════════╡
+        │ -0.25 ┆ 0.0         │
+        └───────┴─────────────┘
         """
         shared = Shared(
             by,
@@ -305,15 +348,28 @@ class MonitoringMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per metric. Columns: `by`, `model` if there are several, `label` if
             `average=None`, `metric, n, value, low, high`, and `realised` if the frame has `truth`.
-            That is the metric from the labels, and null until all of a segment's have arrived.
+
+            - `value`: the metric to expect. `low, high`: the bounds for what the labels will give.
+            - `realised`: what they gave. It is null until all of a segment's labels have arrived.
+
+        See Also
+        --------
+        - `intervals`: with `proxy`, where some of these rows have labels.
+        - `drift`: whether the scores moved.
 
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"p": [0.9, 0.6, 0.3, 0.2] * 250})
-        >>> found = df.clf.estimate("p", metrics="accuracy")
-        >>> found.select(pl.col("value", "low", "high").round(2)).row(0)
-        (0.75, 0.72, 0.78)
+        >>> df.clf.estimate("p", metrics="accuracy")
+        shape: (1, 5)
+        ┌──────────┬──────┬───────┬──────────┬──────────┐
+        │ metric   ┆ n    ┆ value ┆ low      ┆ high     │
+        │ ---      ┆ ---  ┆ ---   ┆ ---      ┆ ---      │
+        │ str      ┆ i64  ┆ f64   ┆ f64      ┆ f64      │
+        ╞══════════╪══════╪═══════╪══════════╪══════════╡
+        │ accuracy ┆ 1000 ┆ 0.75  ┆ 0.723869 ┆ 0.775928 │
+        └──────────┴──────┴───────┴──────────┴──────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, average_over=average_over

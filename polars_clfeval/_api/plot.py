@@ -51,6 +51,11 @@ class PlotMethod(Namespace[FrameT]):
         Chart
             An ordinary Altair chart. A lazy result is collected for it.
 
+        See Also
+        --------
+        - `table`: a result as text.
+        - `report`: a whole page.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval

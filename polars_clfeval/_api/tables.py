@@ -88,12 +88,31 @@ class TableMethods(Namespace[FrameT]):
             A row per class, or one under `positive` or a single score. Columns: `by`, `model` if
             there are several, `label, tp, fp, fn, tn, support, accuracy, precision, recall, f1`.
 
+            - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives of
+              `label` against the rest.
+            - `support`: the rows that are truly of that class, `tp + fn`.
+            - `accuracy`: the share of all rows that are rightly called that class or not.
+            - `precision`: `tp / (tp + fp)`. `recall`: `tp / (tp + fn)`. `f1`: their harmonic mean.
+
+        See Also
+        --------
+        - `confusion_matrix`: which class is taken for which.
+        - `metrics`: averages over the classes, and any other metric.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "pred": ["cat", "dog", "dog"]})
-        >>> df.clf.confusion("y", "pred").select("label", "tp", "fp", "fn", "tn", "recall").rows()
-        [('cat', 1, 0, 1, 1, 0.5), ('dog', 1, 1, 0, 1, 1.0)]
+        >>> df.clf.confusion("y", "pred").drop("accuracy", "f1")
+        shape: (2, 8)
+        ┌───────┬─────┬─────┬─────┬─────┬─────────┬───────────┬────────┐
+        │ label ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ support ┆ precision ┆ recall │
+        │ ---   ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---     ┆ ---       ┆ ---    │
+        │ str   ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ i64     ┆ f64       ┆ f64    │
+        ╞═══════╪═════╪═════╪═════╪═════╪═════════╪═══════════╪════════╡
+        │ cat   ┆ 1   ┆ 0   ┆ 1   ┆ 1   ┆ 2       ┆ 1.0       ┆ 0.5    │
+        │ dog   ┆ 1   ┆ 1   ┆ 0   ┆ 1   ┆ 1       ┆ 0.5       ┆ 1.0    │
+        └───────┴─────┴─────┴─────┴─────┴─────────┴───────────┴────────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -170,12 +189,29 @@ class TableMethods(Namespace[FrameT]):
             A row per cell. Columns: `by`, `model` if there are several, `truth, pred, count`, and
             `share` under `normalize`. Under `abstain`, `coverage` is the share of rows answered.
 
+            - `count`: the rows of class `truth` that were predicted as `pred`, or their weight.
+
+        See Also
+        --------
+        - `confusion`: the counts and rates of each class.
+        - `find_errors`: the rows behind the wrong cells.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "pred": ["cat", "dog", "dog"]})
-        >>> df.clf.confusion_matrix("y", "pred", normalize="truth", dense=False).rows()
-        [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
+        >>> df.clf.confusion_matrix("y", "pred", normalize="truth")
+        shape: (4, 4)
+        ┌───────┬──────┬───────┬───────┐
+        │ truth ┆ pred ┆ count ┆ share │
+        │ ---   ┆ ---  ┆ ---   ┆ ---   │
+        │ str   ┆ str  ┆ i64   ┆ f64   │
+        ╞═══════╪══════╪═══════╪═══════╡
+        │ cat   ┆ cat  ┆ 1     ┆ 0.5   │
+        │ cat   ┆ dog  ┆ 1     ┆ 0.5   │
+        │ dog   ┆ cat  ┆ 0     ┆ 0.0   │
+        │ dog   ┆ dog  ┆ 1     ┆ 1.0   │
+        └───────┴──────┴───────┴───────┘
         """
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
@@ -268,12 +304,34 @@ class TableMethods(Namespace[FrameT]):
             the metrics, `classes_skipped`. With `average=None`, a row per class: `label, n,
             support`, the metrics. Under `missing="drop"`, `n_dropped` follows `n`.
 
+            - `average`: how the classes were combined.
+            - `n`: the rows judged. `support`: those truly of class `label`.
+            - `classes_skipped`: the classes that the average leaves out, since the segment's truth
+              lacks them.
+
+        See Also
+        --------
+        - `intervals`: the same with bounds.
+        - `sweep`: count metrics at every threshold.
+
+        Notes
+        -----
+        The manual's page Metrics has each one's formula, range and source. An undefined value is
+        null.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> df.clf.metrics("y", score="p", metrics=["roc_auc", "f1"]).to_dicts()
-        [{'average': 'binary', 'n': 4, 'roc_auc': 0.75, 'f1': 0.5, 'classes_skipped': 0}]
+        >>> df.clf.metrics("y", score="p", metrics=["roc_auc", "f1"])
+        shape: (1, 5)
+        ┌─────────┬─────┬─────────┬─────┬─────────────────┐
+        │ average ┆ n   ┆ roc_auc ┆ f1  ┆ classes_skipped │
+        │ ---     ┆ --- ┆ ---     ┆ --- ┆ ---             │
+        │ str     ┆ i64 ┆ f64     ┆ f64 ┆ i64             │
+        ╞═════════╪═════╪═════════╪═════╪═════════════════╡
+        │ binary  ┆ 4   ┆ 0.75    ┆ 0.5 ┆ 0               │
+        └─────────┴─────┴─────────┴─────┴─────────────────┘
         """
         shared = Shared(
             by,
@@ -312,11 +370,22 @@ class TableMethods(Namespace[FrameT]):
             it is a leaderboard, sorted by the first metric. A lazy result is collected, as its rows
             name the columns.
 
+        See Also
+        --------
+        - `plot`: the same result as a chart.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1] * 10, "pred": [1] * 8 + [0] * 2})
-        >>> df.clf.intervals("y", "pred", metrics="recall").clf.table(digits=2).to_dicts()
-        [{'n': '10', 'recall': '0.80 (0.49 to 0.94)'}]
+        >>> df.clf.intervals("y", "pred", metrics="recall").clf.table(digits=2)
+        shape: (1, 2)
+        ┌─────┬─────────────────────┐
+        │ n   ┆ recall              │
+        │ --- ┆ ---                 │
+        │ str ┆ str                 │
+        ╞═════╪═════════════════════╡
+        │ 10  ┆ 0.80 (0.49 to 0.94) │
+        └─────┴─────────────────────┘
         """
         return text.table(self._frame.lazy().collect(), digits)

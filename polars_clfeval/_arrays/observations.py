@@ -110,6 +110,17 @@ class Observations(Rows):
 
         return self.layouts.get_or("pairs", find)
 
+    def pairs_in_truth(self) -> tuple[Array, Array]:
+        """The segment and the class of each pair whose true rows have some weight."""
+        if self.predictions.has_one_true_class:  # Then the rows need no places among the pairs.
+            numbers = self.within_segment(self.one_label.truth, self.n_classes)
+            numbers = numbers if self.total_weight is None else numbers[self.total_weight > 0]
+            numbers = pl.Series(numbers).unique().to_numpy().astype(np.int64)
+        else:
+            used, has_support = self.pairs().used, self.pair_support() > 0
+            numbers = np.flatnonzero(has_support) if used is None else used[has_support]
+        return np.divmod(numbers, max(self.n_classes, 1))
+
     def pair_counts(self) -> Counts:
         """One-vs-rest counts along `pairs`."""
         return self.sums.get_or(

@@ -13,9 +13,8 @@ import polars as pl
 from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import blocks, compact
-from polars_clfeval._errors import DataError, listing, rows
+from polars_clfeval._errors import DataError, listing, rows, shown
 from polars_clfeval._inputs.columns import Column, Frame, check_key
-from polars_clfeval._inputs.periods import shown
 from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._inputs.thresholds import ThresholdTable
 

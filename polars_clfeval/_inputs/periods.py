@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, suggestion
+from polars_clfeval._errors import DataError, shown, suggestion
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER_OF_MONTH = {
@@ -68,11 +68,6 @@ def _as_moment(value: Any) -> Any:
             return datetime.fromisoformat(f"{text}-01" if len(text) == len("2025-06") else text)
     is_day = isinstance(value, date) and not isinstance(value, datetime)
     return datetime.combine(value, time()) if is_day else value
-
-
-def shown(value: Any) -> str:
-    value = value.item() if isinstance(value, np.number | np.str_) else value
-    return repr(str(value) if isinstance(value, date | time) else value)
 
 
 def extent(name: str, groups: pl.Series) -> str:

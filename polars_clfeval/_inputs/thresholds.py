@@ -1,11 +1,12 @@
 """The forms of `threshold`: a number, a column, or a frame matched on its keys."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_clfeval._errors import DataError, check_number, suggestion
+from polars_clfeval._errors import DataError, check_number, for_keys, suggestion
 from polars_clfeval._inputs.columns import (
     Column,
     Frame,
@@ -30,8 +31,7 @@ class ThresholdTable:
     def where(self, row: dict[str, Any]) -> str:
         """The keys of a row, for a message."""
         names = {key.role: key.name for key in self.keys} | {name: name for name in self.own}
-        pairs = ", ".join(f"{name}={row[role]!r}" for role, name in names.items())
-        return f" for {pairs}" if pairs else ""
+        return for_keys({name: row[role] for role, name in names.items()})
 
 
 Threshold: TypeAlias = float | Column | ThresholdTable
@@ -42,6 +42,12 @@ def parse_threshold(given: Any, source: Source, by: list[Column]) -> Threshold:
         return _parse_table(Source(given), source, by)
     if isinstance(given, str | pl.Expr):
         return check_number_dtype(source.one(given, "threshold"), source.frame)
+    if isinstance(given, Mapping):
+        example = {"label": list(given)[:2], "threshold": list(given.values())[:2]}
+        raise DataError(
+            f"Several thresholds go in a frame, not a dict: pl.DataFrame({example}). In place of "
+            "`label`, its key may be `model` or a column of the data."
+        )
     check_number("threshold", given, "[-inf, inf]")
     return float(given)
 

@@ -32,13 +32,47 @@ def tally(
 ) -> pl.DataFrame:
     """Count the distinct combinations of these columns, in the frame's own engine.
 
-    `frame` is a DuckDB or Spark frame or anything that `Clf` takes, and columns are given by name.
-    Every method reads the result as it would the rows, and tallies merge by `pl.concat`. `digits`
-    rounds scores down to that many significant digits. A tally of over `max_rows` rows is refused.
+    Every method reads the result as it would the rows, and tallies merge by `pl.concat`.
 
+    Parameters
+    ----------
+    frame
+        A DuckDB relation, a Spark DataFrame, or anything that `Clf` takes.
+    truth
+        The true labels. Here and below, columns go by name only.
+    pred
+        The predicted labels.
+    score
+        The scores.
+    by
+        Every column that will be needed as a segment, a feature or a cluster.
+    weight
+        A row's sampling weight. Each distinct weight keeps its own row.
+    digits
+        Round scores down to this many significant digits.
+    max_rows
+        A tally of more rows is refused.
+
+    Returns
+    -------
+    DataFrame
+        A row per combination, with the number of its rows in `clf_count`.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from polars_clfeval import tally
     >>> df = pl.DataFrame({"y": [1, 1, 0], "p": [0.918, 0.912, 0.2]})
-    >>> tally(df, "y", score="p", digits=2).rows()
-    [(0, 0.2, 1), (1, 0.91, 2)]
+    >>> tally(df, "y", score="p", digits=2)
+    shape: (2, 3)
+    ┌─────┬──────┬───────────┐
+    │ y   ┆ p    ┆ clf_count │
+    │ --- ┆ ---  ┆ ---       │
+    │ i64 ┆ f64  ┆ i64       │
+    ╞═════╪══════╪═══════════╡
+    │ 0   ┆ 0.2  ┆ 1         │
+    │ 1   ┆ 0.91 ┆ 2         │
+    └─────┴──────┴───────────┘
     """
     import narwhals as nw
 

@@ -1,5 +1,6 @@
 """Metrics by name, and the reading of a `metrics=` argument."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_clfeval._errors import DataError, suggestion
-from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.base import AVERAGES, Metric
 from polars_clfeval._metrics.calibration import CALIBRATION_METRICS
 from polars_clfeval._metrics.count_formulas import COUNT_METRICS, COVERAGE
 from polars_clfeval._metrics.counted import CountMetric
@@ -15,6 +16,7 @@ from polars_clfeval._metrics.custom import custom_metric
 from polars_clfeval._metrics.means import MEAN_METRICS
 from polars_clfeval._metrics.multilabel import LABEL_RANKING_AP
 from polars_clfeval._metrics.ranked import RANK_METRICS
+from polars_clfeval._schemas import COUNTS
 
 IntoMetric: TypeAlias = str | Metric | pl.Expr
 IntoMetrics: TypeAlias = IntoMetric | Sequence[IntoMetric]
@@ -39,12 +41,18 @@ _ADVICE = {
     "tnr": "'specificity'",
     "dor": "'diagnostic_odds_ratio'",
     "c_statistic": "'roc_auc'",
+    "roc_auc_ovr": "'roc_auc'",
+    "matthews_corrcoef": "'mcc'",
+    "cohen_kappa": "'kappa'",
     "f2": "metric.fbeta(2)",
     "fbeta": "metric.fbeta(2)",
     "ece": "metric.ece()",
     "partial_auc": "metric.partial_auc(0.1)",
     "quadratic_kappa": "metric.weighted_kappa('quadratic')",
     "top_k_accuracy": "metric.top_k_accuracy(3)",
+    "recall_at": "metric.recall_at(fpr=0.1)",
+    "sensitivity_at_specificity": "metric.recall_at(fpr=0.1), for a specificity of 0.9",
+    **{count: f"metric.custom(pl.col({count!r}).alias('n_{count}'))" for count in COUNTS},
 }
 
 
@@ -61,10 +69,25 @@ def one_metric(given: Any) -> Metric:
     if given == COVERAGE.name:
         return COVERAGE
     if given not in REGISTRY:
-        advice = _ADVICE.get(given.lower())
-        hint = f"Did you mean {advice}?" if advice else suggestion(given, REGISTRY)
-        raise DataError(f"There is no metric named {given!r}. {hint}")
+        raise DataError(f"There is no metric named {given!r}. {_advice(given)}")
     return REGISTRY[given]
+
+
+def _advice(given: str) -> str:
+    """scikit-learn's names may also hold an average, a sign, or the word "score"."""
+    words = re.split(r"[\s_-]+", given.lower())
+    averages = [word for word in words if word in AVERAGES]
+    name = "_".join(word for word in words if word not in (*averages, "neg", "score"))
+    if given.lower() == "weighted_kappa":
+        return "Did you mean metric.weighted_kappa()?"
+    meant = repr(name) if name in REGISTRY else _ADVICE.get(name)
+    if meant is None:
+        return suggestion(given, REGISTRY)
+    return (
+        f"Did you mean {meant} with average={averages[0]!r}?"
+        if averages
+        else f"Did you mean {meant}?"
+    )
 
 
 def several_metrics(given: Any) -> list[Metric]:

@@ -157,8 +157,9 @@ def _from_arrays(evaluation: Evaluation, layout: Layout, columns: Fields) -> Fra
 
 
 def _rows_or_cells(request: Request) -> Frame:
-    # Sets of labels seldom repeat, so merging those that are in memory would gain nothing.
-    is_unmerged = request.is_multilabel and not request.is_lazy
+    # Sets of labels seldom repeat, and rows in segments may not. Those in memory stay unmerged.
+    may_not_shrink = request.is_multilabel or (bool(request.by) and not request.proxy)
+    is_unmerged = may_not_shrink and not request.is_lazy
     return merged_cells(request) if request.suits_cells and not is_unmerged else request.selected()
 
 
@@ -167,11 +168,10 @@ def _average_columns(obs: Observations, scope: Scope) -> dict[str, Any]:
         return {}
     if scope.average not in ("macro", "weighted"):
         return {"average": scope.average, "classes_skipped": 0}
-    pairs = obs.pairs()
-    is_present = (obs.pair_support() > 0) & scope.includes(pairs.classes(obs.n_classes))
+    segment, label = obs.pairs_in_truth()
+    n_present = np.bincount(segment[scope.includes(label)], minlength=obs.n_segments)
     n_classes = obs.n_classes if scope.over is None else len(scope.over)
-    skipped = n_classes - pairs.segments.sum(1.0 * is_present)
-    return {"average": scope.average, "classes_skipped": skipped}
+    return {"average": scope.average, "classes_skipped": n_classes - n_present}
 
 
 def confusion_matrix(request: Request, normalize: str | None, dense: bool) -> Frame:

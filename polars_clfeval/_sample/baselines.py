@@ -10,7 +10,7 @@ import polars as pl
 from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import changes
-from polars_clfeval._errors import DataError, listing, suggestion
+from polars_clfeval._errors import DataError, listing, shown, suggestion
 from polars_clfeval._inputs import periods
 from polars_clfeval._inputs.columns import Column, check_key, is_text
 from polars_clfeval._inputs.request import Request, RowRequest
@@ -197,7 +197,7 @@ class Baseline:
             hint = self._hint(absent[0], levels[0]) if len(groups) == 1 else ""
             message = (
                 f"`baseline` {'has' if self.is_pooled else 'is'} "
-                f"{', '.join(map(periods.shown, absent))}, which is no group of "
+                f"{', '.join(map(shown, absent))}, which is no group of "
                 f"{listing(column.name for column in self.columns)}. {hint}"
             ).strip()
             if not known:
@@ -217,7 +217,7 @@ class Baseline:
         if group.n_unique() > 1:
             return "`baseline` takes in every row, so none is left to compare with it."
         return (
-            f"{self.across} has one group alone, {periods.shown(group[0])}, so there is nothing to "
+            f"{self.across} has one group alone, {shown(group[0])}, so there is nothing to "
             "compare. Add the rows of another, or choose shorter periods."
         )
 

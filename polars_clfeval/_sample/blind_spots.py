@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from polars_clfeval._errors import WARNING_ALPHA
-from polars_clfeval._inputs.periods import shown
+from polars_clfeval._errors import WARNING_ALPHA, shown
 from polars_clfeval._sample.proxies import AGREEMENT, LABELS, SEGMENT, Cells, N, Variable
 
 # A kind of row with no more than this share of its segment is pooled without a word.

@@ -8,8 +8,7 @@ import polars as pl
 from polars_clfeval._arrays.encoding import encode
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.rows import taken
-from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.periods import shown
+from polars_clfeval._errors import DataError, for_keys
 from polars_clfeval._inputs.request import Request
 from polars_clfeval._sample.blind_spots import blind_spots
 from polars_clfeval._sample.proxies import (
@@ -110,11 +109,8 @@ def _tell_of(blind: dict[int, str], sample: Sample, request: Request) -> None:
     if not blind:
         return
     segment = min(blind)
-    keys = [
-        (column.name, key[segment]) for column, key in zip(request.by, sample.keys, strict=True)
-    ]
-    where = ", ".join(f"{name}={shown(value)}" for name, value in keys)
-    cause = f"{blind[segment]} in {request.truth.name!r}" + (f" for {where}" if where else "")
+    keys = {column.name: key[segment] for column, key in zip(request.by, sample.keys, strict=True)}
+    cause = f"{blind[segment]} in {request.truth.name!r}{for_keys(keys)}"
     cure = "Label some of those rows, chosen at random, or filter them out."
     if len(blind) == np.count_nonzero(sample.n):
         raise DataError(f"{cause}, so nothing can be known of them. {cure}")

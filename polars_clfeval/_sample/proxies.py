@@ -11,10 +11,9 @@ from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import compact, group_sum, in_blocks
-from polars_clfeval._errors import DataError
+from polars_clfeval._errors import DataError, shown
 from polars_clfeval._inputs.columns import Column, to_floats
 from polars_clfeval._inputs.labels import as_label, loosely
-from polars_clfeval._inputs.periods import shown
 
 MAX_PROXY_VALUES = 1000
 # Numbers with no more values than this among the labelled rows may be a rating or a flag.

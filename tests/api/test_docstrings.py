@@ -48,3 +48,40 @@ def test_the_documented_columns_are_those_returned(name):
         more.pop("average")
     fuller = METHODS[name](predictions().clf.split().lazy().clf, **arguments | more)
     assert set(documented) <= {*columns, *fuller.collect_schema(), *parameters, "model", "None"}
+
+
+def parameter_texts(method):
+    listed = getdoc(method).split("Parameters\n----------\n")[1].split("\n\nReturns\n")[0]
+    found = re.findall(r"^(\w+)\n((?: .*\n?)+)", listed, re.M)
+    return {name: " ".join(text.split()) for name, text in found}
+
+
+ALIKE = "score by positive labels score_labels weight average_over zero_division proxy model run"
+# The shared arguments, each with the methods in which it means something else.
+SHARED = dict.fromkeys([*ALIKE.split(), "bootstrap", "candidate", "split", "held_out"], "") | {
+    "truth": "coverage_curve estimate",
+    "pred": "roc pr_curve sweep gain_curve decision_curve calibration_curve pick_threshold",
+    "threshold": "report",
+    "cluster": "split",
+    "count": "estimate",
+    "missing": "drift",
+    "score_of": "coverage_curve find_errors",
+    "abstain": "coverage_curve find_errors",
+}
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_a_shared_parameter_has_one_text(name):
+    """A method may go on after it with words of its own."""
+    documented = (parameter_texts(f) for m, f in METHODS.items() if m not in SHARED[name].split())
+    texts = [each[name].removesuffix(".") for each in documented if name in each]
+    shared = min(texts, key=len)
+    assert [text[: len(shared)] for text in texts] == [shared] * len(texts)
+    assert texts.count(shared) > 1
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_points_to_others_and_prints_its_result(name):
+    related, example = getdoc(METHODS[name]).split("See Also\n--------\n")[1].split("Examples\n")
+    assert set(re.findall(r"^- `(\w+)`:", related, re.M)) <= METHODS.keys() - {name}
+    assert ("\nshape: (" in example) == (name not in ("plot", "report"))

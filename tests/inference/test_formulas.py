@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import optimize, special, stats
 from sklearn import metrics as sk
+from support import out_of_reach_on_purpose
 
 from polars_clfeval import metric
 
@@ -408,6 +409,7 @@ def assert_bound(df, argument, name, bound, **more):
     ("argument", "name", "hits", "trials"),
     [("at_least", "recall", 30, 40), ("at_least", "precision", 30, 35), ("at_most", "fpr", 5, 20)],
 )
+@out_of_reach_on_purpose
 def test_a_share_is_held_to_wilsons_one_sided_bound_with_continuity_correction(
     argument, name, hits, trials
 ):
@@ -435,6 +437,7 @@ def test_a_clustered_share_is_held_to_students_t_on_the_rows_its_variance_implie
     assert_bound(df, "at_least", "recall", bound, cluster="user")
 
 
+@out_of_reach_on_purpose
 def test_a_perfect_clustered_share_is_held_to_its_number_of_clusters():
     df = of_cells(48, 0, 0, 12).with_columns(user=pl.int_range(60) % 12)
     bound = wilson_low(1, 12, stats.t.ppf(0.9, 11), correction=0.5)

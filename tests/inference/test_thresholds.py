@@ -6,13 +6,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import CLASS_SCORES, COST, assert_same, close, predictions, small_frames
+from support import (
+    CLASS_SCORES,
+    COST,
+    assert_same,
+    close,
+    out_of_reach_on_purpose,
+    predictions,
+    small_frames,
+)
 
 from polars_clfeval import DataError
 
 COUNTS = ["tp", "fp", "fn", "tn"]
 
 
+@out_of_reach_on_purpose
 @given(small_frames(), st.sampled_from([0, 0.5, 0.75, 1]))
 def test_the_pick_is_the_highest_best_score_that_qualifies(df, floor):
     candidates = []
@@ -36,6 +45,7 @@ def test_picked_thresholds_reproduce_their_counts(score, dtype, call):
     assert_same(applied.select("g", "label", *COUNTS), picked.select("g", "label", *COUNTS))
 
 
+@out_of_reach_on_purpose
 def test_confidence_is_close_to_the_exact_binomial_bound():
     df = predictions(600)
     on = {"minimize": "fpr", "at_least": {"recall": 0.9}}
@@ -103,6 +113,7 @@ def test_calling_nothing_wins_where_it_is_strictly_best(scores, price, picked, c
 
 
 @pytest.mark.parametrize("confidence", [None, 0.6])
+@out_of_reach_on_purpose
 def test_calling_nothing_must_meet_the_constraints_too(confidence):
     df = pl.DataFrame({"y": [0, 1], "s": [0.9, 0.1], "n": [500, 500]})
     on = {"maximize": "recall", "at_most": {"fpr": 0.1}, "confidence": confidence, "count": "n"}
