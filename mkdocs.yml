@@ -2,6 +2,7 @@ site_name: polars-clfeval
 strict: true
 use_directory_urls: false
 exclude_docs: "*.py\n__pycache__"
+extra_css: [wide.css]
 hooks: [docs/site.py]
 watch: [README.md, examples, polars_clfeval]
 
@@ -18,6 +19,7 @@ markdown_extensions: [md_in_html, pymdownx.highlight, pymdownx.superfences, toc:
 
 plugins:
   - search
+  - offline  # So that search works from disk.
   - mkdocstrings:
       handlers:
         python:
@@ -34,6 +36,7 @@ plugins:
 # The hook adds the pages of the methods and the examples.
 nav:
   - Overview: index.md
+  - tutorial.md
   - Gallery: gallery.md
   - Guide:
       - recipes.md
@@ -46,8 +49,10 @@ nav:
       - monitoring.md
       - charts.md
       - tallies.md
+  - metrics.md
   - reference.md
   - definitions.md
+  - stability.md
   - measured.md
   - performance.md
   - architecture.md

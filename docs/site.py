@@ -1,6 +1,7 @@
 """MkDocs hooks: the pages that are made from the README, the docstrings and the examples."""
 
 import ast
+import json
 import re
 from inspect import getmembers, isfunction
 from pathlib import Path
@@ -17,12 +18,21 @@ OTHERS |= {"metric": metric, "scorer": scorer, "tally": tally}
 PROGRAMS = [*sorted(ROOT.glob("examples/*.py")), ROOT / "benchmarks/contests.py"]
 BLOCK = re.compile(r"```python\n(.*?)```\n", re.DOTALL)
 
+# The theme would shrink a wide chart to a phone's width. It scrolls instead.
+GALLERY_HEAD = """<script src="vega.js"></script>
+<style>.md-typeset .vega-embed svg.marks { max-width: none }</style>
+
+"""
+PHONE_PIXELS, PHONE_PANEL = 600, 260
+SEARCH_SCRIPT = "search-from-disk.js"
+
 
 def on_config(config):
     def section(names, folder):
         return [{name: f"{folder}/{name}.md"} for name in names]
 
-    config.nav[3:3] = [
+    config.extra["polyfills"] = [SEARCH_SCRIPT]  # The theme's own would need a network.
+    config.nav[4:4] = [
         {"Methods": section(PUBLIC, "api")},
         {"Functions and classes": section(OTHERS, "api")},
         {"Examples": ["examples.md", *section((p.stem for p in PROGRAMS), "programs")]},
@@ -36,6 +46,8 @@ def on_files(files, config):
         "examples.md": "# Examples\n\n" + "\n".join(map(_listed, PROGRAMS)),
         "LICENSE": (ROOT / "LICENSE").read_text(encoding="utf-8"),
         "vega.js": vega_bundle(),
+        "wide.css": ".md-grid { max-width: 70rem }",  # For lines of 100 characters.
+        SEARCH_SCRIPT: _search_from_disk(files),
     }
     for name, item in (PUBLIC | OTHERS).items():
         path = f"{item.__module__}.{item.__qualname__}" if callable(item) else item.__name__
@@ -52,7 +64,25 @@ def on_page_markdown(markdown, page, **_):
     if page.file.src_uri != "gallery.md":
         return markdown
     names = {}
-    return '<script src="vega.js"></script>\n\n' + BLOCK.sub(lambda b: _drawn(b, names), markdown)
+    return GALLERY_HEAD + BLOCK.sub(lambda b: _drawn(b, names), markdown)
+
+
+def on_page_content(html, page, **_):
+    """Make the methods under See Also into links."""
+    if not page.file.src_uri.startswith("api/"):
+        return html
+    named = re.compile(rf"<li><code>({'|'.join(PUBLIC)})</code>:")
+    see_also = re.compile(r'<details class="see-also".*?</details>', re.DOTALL)
+    return see_also.sub(
+        lambda part: named.sub(r'<li><a href="\1.html"><code>\1</code></a>:', part[0]), html
+    )
+
+
+def _search_from_disk(files):
+    """A page that was opened from disk may not start a worker from a file, but may from text."""
+    worker = next(file for file in files if re.search(r"workers/search.*\.js$", file.src_uri))
+    address = f"URL.createObjectURL(new Blob([{json.dumps(worker.content_string)}]))"
+    return f"Worker = class extends Worker {{ constructor() {{ super({address}) }} }};"
 
 
 def _listed(path):
@@ -67,6 +97,8 @@ def _drawn(block, names):
         exec(block[1], names)
         return block[0]
     exec("\n".join(steps), names)
-    spec, place = eval(last, names).to_json(indent=None), f"chart-{block.start()}"
+    for_phones = last.replace(".plot()", f".plot(width={PHONE_PANEL})")
+    wide, narrow = (eval(line, names).to_json(indent=None) for line in (last, for_phones))
+    spec, place = f"innerWidth > {PHONE_PIXELS} ? {wide} : {narrow}", f"chart-{block.start()}"
     script = f'<script>vegaEmbed("#{place}", {spec}, {{renderer: "svg", actions: false}})</script>'
     return f'{block[0]}\n<div style="overflow-x: auto"><div id="{place}"></div></div>\n{script}\n'

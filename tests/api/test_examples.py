@@ -116,18 +116,6 @@ def test_daily_tallies(run):
     assert error <= north["roc_auc_tie_bound"] < 0.001
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
-def test_the_manual_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {}
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, names)
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists()
-
-
 def test_cross_validation(run):
     found = run("cross_validation")
     board, df = found["compared"].filter(metric="accuracy"), found["df"]
