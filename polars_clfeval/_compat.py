@@ -41,6 +41,11 @@ def summed(values: pl.Expr) -> pl.Expr:
     return pl.when(ends.is_infinite()).then(ends).otherwise(values.sum())
 
 
+def distinct(values: pl.Series) -> list[Any]:
+    """In polars 1, only a frame finds the distinct lists of text."""
+    return values.to_frame("values").unique()["values"].to_list()
+
+
 def in_batches(plan: pl.LazyFrame) -> pl.LazyFrame:
     """Exploded Lists stream on as a few huge batches. Slicing from the end cuts them up anew."""
     return plan if _IS_FIRST_MAJOR else plan.slice(-(2**62))

@@ -167,7 +167,7 @@ def _from_arrow(values: Any) -> pl.Series:
     if getattr(values.type, "extension_name", "") in ("pandas.period", "pandas.interval"):
         return _from_pandas(values.type.to_pandas_dtype().__from_arrow__(values))
     if not pa.types.is_dictionary(values.type):
-        readable = _readable(values.type)
+        readable = _readable(pa.field("values", values.type)).type
         return pl.Series(values if readable == values.type else values.cast(readable))
     # Each chunk may have a dictionary of its own.
     whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
@@ -176,24 +176,27 @@ def _from_arrow(values: Any) -> pl.Series:
 
 def without_extensions(table: Any) -> pl.DataFrame:
     """An Arrow table that an engine gave as a result."""
-    schema = sys.modules["pyarrow"].schema(f.with_type(_readable(f.type)) for f in table.schema)
+    schema = sys.modules["pyarrow"].schema(map(_readable, table.schema))
     return pl.DataFrame(table.cast(schema))
 
 
-def _readable(dtype: Any) -> Any:
-    """The nearest Arrow type that polars has. It panics on a wide decimal, however deep."""
-    pa = sys.modules["pyarrow"]
-    if getattr(dtype, "extension_name", "") == "arrow.bool8":
-        return pa.bool_()
+def _readable(field: Any) -> Any:
+    """With the nearest Arrow type that polars has. It panics on a wide decimal, however deep."""
+    pa, dtype = sys.modules["pyarrow"], field.type
+    # An extension that this pyarrow does not know is a note on its field.
+    noted = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    if getattr(dtype, "extension_name", noted) == "arrow.bool8":
+        return pa.field(field.name, pa.bool_())
     if pa.types.is_decimal256(dtype):
-        return pa.float64()
+        return field.with_type(pa.float64())
     if pa.types.is_timestamp(dtype) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", dtype.tz or ""):
-        return pa.timestamp(dtype.unit, "UTC")  # polars has offsets only of whole hours.
+        # polars has offsets only of whole hours.
+        return field.with_type(pa.timestamp(dtype.unit, "UTC"))
     if pa.types.is_list(dtype):
-        return pa.list_(dtype.value_field.with_type(_readable(dtype.value_type)))
+        return field.with_type(pa.list_(_readable(dtype.value_field)))
     if "decimal256" in str(dtype):
         raise NotImplementedError
-    return dtype
+    return field
 
 
 def _typed(field: Any, values: Any) -> Any:

@@ -18,10 +18,11 @@ def score_sums(request: RowRequest) -> dict[str, pl.Expr]:
     """What cells must add up, so that their scores can be compared too."""
     if not (isinstance(request, Request) and request.needs.reads_scores and _may_warn(request)):
         return {}
+    size = request.amounts.get(COUNT, pl.lit(1, pl.Float64))
     return {
         f"{name}, power {power}": term
         for name, score in _scores(request).items()
-        for power, term in enumerate(_powers(score, request.amounts.get(COUNT, pl.lit(1.0))))
+        for power, term in enumerate(_powers(score, size))
     }
 
 

@@ -55,6 +55,7 @@ def test_a_dict_of_thresholds():
     assert DF.clf.confusion("y", score="p", threshold=advised)["tp"].item() == 2
 
 
+@pytest.mark.skipif(pl.col("fp").meta.__hash__ is None, reason="this polars cannot hash `meta`")
 def test_a_limit_on_an_expression():
     with pytest.raises(DataError, match="cannot be a key") as raised:
         DF.clf.pick_threshold("y", "p", maximize="recall", at_most={pl.col("fp").meta: 1})
