@@ -11,7 +11,15 @@ from polars_clfeval._inputs.columns import Frame, FrameT
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_FROM_ELSEWHERE = {"pos_label": "positive", "group_by": "by", "y_pred": "pred", "y_score": "score"}
+_FROM_ELSEWHERE = {
+    "pos_label": "positive",
+    "group_by": "by",
+    "y_pred": "pred",
+    "y_score": "score",
+    "fold": "run",
+    "judge": "proxy",
+    "model": "by",
+}
 
 
 class Namespace(Generic[FrameT]):

@@ -103,15 +103,22 @@ def _comparison(result: Result, words: str, is_ratio: bool) -> Chart:
             upper_limit=pl.when(~more.fill_null(False)).then(above),
         ).noted(f"Dashed: {note}")
     if is_leaderboard(result.frame):
-        return _leaderboard(result, Dots(f"Leaderboard: {words.lower()} the best", is_log=is_ratio))
+        axis = f"{{}}, {words.lower()} the best"
+        dots = Dots(f"Leaderboard: {words.lower()} the best", axis, is_log=is_ratio)
+        return _leaderboard(result, dots)
     result, baseline = with_baseline(result)
-    return draw(result, Dots(f"{words} {baseline}", is_log=is_ratio))
+    axis = "{}, ratio" if is_ratio else "{}, difference"
+    return draw(result, Dots(f"{words} {baseline}", axis, is_log=is_ratio))
 
 
 def _leaderboard(result: Result, dots: Dots) -> Chart:
     """A row per model or group, the best first, with its own value under its distance."""
     values = pl.Series(map(printed, result.numbers("value")), dtype=pl.String)
     is_tied = (pl.col("remark") == "inconclusive") & pl.col("low").is_not_null()
+    if result.has("p_adjusted"):
+        # Beside a margin, a gap that is sure may still be inconclusive.
+        spans_no_gap = pl.col("reference").is_between("low", "high")
+        is_tied &= spans_no_gap | pl.lit(result.numbers("p_adjusted") >= 0.05)
     verdict = pl.when(is_tied).then(pl.lit("tied within chance")).otherwise("remark")
     order, rivals = ranking(result.frame), rival_keys(result.frame)
     result = result.with_values(remark=values + pl.lit(", ") + verdict)

@@ -38,6 +38,8 @@ _ADVICE = {
     "auroc": "'roc_auc'",
     "pr_auc": "'average_precision'",
     "auprc": "'average_precision'",
+    "impact_ratio": "'selection_rate', in `compare` with scale='ratio'",
+    "disparate_impact": "'selection_rate', in `compare` with scale='ratio'",
     "tnr": "'specificity'",
     "dor": "'diagnostic_odds_ratio'",
     "c_statistic": "'roc_auc'",

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._charts.names import metric_title, texts_of
+from polars_clfeval._charts.style import counted
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._metrics.base import Metric
@@ -21,7 +22,6 @@ from polars_clfeval._report.layout import (
     PageTable,
     bounded,
     chart_of,
-    counted,
     in_brackets,
     in_words,
     strong,
@@ -64,16 +64,18 @@ class Audit:
             SEGMENT: encode_rows(segments)[1].astype(int) if by else np.zeros(n, int),
             "place": pl.Series(_names(segments) if by else [""] * n, dtype=pl.String),
         }
-        title = " · ".join(column.name for column in across)
-        return cls(subject, pl.Series(GROUP, codes, pl.Int64), pl.DataFrame(groups), title)
+        numbers = pl.Series(GROUP, codes, pl.Int64)
+        return cls(subject, numbers, pl.DataFrame(groups), title_of(across))
 
-    def sections(self) -> Iterator[Block]:
+    def sections(self, whose: str = "") -> Iterator[Block]:
+        """`whose` names the rows, where they are not all."""
         subject = self.subject
         rates = subject.intervals(self.codes).join(self.groups, GROUP, maintain_order="left")
         told: set[tuple[int, ...]] = set()
         for metric in subject.metrics:
             judged = pl.concat(self._judged(metric, model, rates) for model in subject.models)
-            blocks = [self._block(metric, own) for own in judged.partition_by("model", SEGMENT)]
+            each = judged.partition_by("model", SEGMENT)
+            blocks = [self._block(metric, own, whose) for own in each]
             # The same small groups are named once.
             small = tuple(judged.filter(~pl.col("is_judged"))[GROUP].unique().sort())
             findings = [] if small in told else small_groups(judged, metric)
@@ -119,10 +121,10 @@ class Audit:
             GROUP, "cases"
         )
 
-    def _block(self, metric: Metric, rates: pl.DataFrame) -> Block:
+    def _block(self, metric: Metric, rates: pl.DataFrame, whose: str) -> Block:
         several_models = len(self.subject.models) > 1
         where = [rates["model"][0]] if several_models else []
-        where += filter(None, [rates["place"][0]])
+        where += filter(None, [rates["place"][0], whose])
         rows: list[list[Cell]] = [
             [
                 row["name"],
@@ -151,7 +153,7 @@ class Audit:
             high="ratio_high",
         )
         charts = [chart_of(drawn, 1 - FOUR_FIFTHS, title="")] if len(drawn) > 1 else []
-        findings = [gap_finding(metric, rates, where)]
+        findings = [gap_finding(metric, rates, where, self.subject.level)]
         return Block(
             "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)
         )
@@ -177,6 +179,10 @@ def rates_alone(subject: Subject) -> Block:
     text = f"The {in_words(overall['metric'])}{whose} is {in_brackets(overall)}."
     finding = Finding("value", overall["model"], text, size=overall["value"] or 0)
     return Block("rates", [table], findings=[finding], heading="How many are selected?")
+
+
+def title_of(across: list[Column]) -> str:
+    return " · ".join(column.name for column in across)
 
 
 def _names(keys: list[pl.Series]) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.layout import in_words, listed, several, strong
+from polars_clfeval._report.layout import in_words, listed, opening, several, strong
 from polars_clfeval._report.subject import Subject
 
 FOUR_FIFTHS = 0.8
@@ -20,25 +20,31 @@ MEANINGS = {
 }
 
 
-def audit_facts(subject: Subject, title: str) -> Iterator[str]:
+def audit_facts(subject: Subject, title: str, *unlabelled: str) -> Iterator[str]:
     request = subject.request
     yield f"{several(subject.n, 'labelled row' if subject.labelling else 'row')}" + (
         f", in groups of {title}." if title else "."
     )
+    yield from unlabelled
     if subject.labelling:
         yield f"They stand for {several(int(subject.labelling.sample.n[0]), 'row')} in all."
     if subject.n_dropped:
         yield f"{subject.n_dropped:,} more had missing values and were left out."
     positive = "positive" if request.positive is None else str(request.positive)
+    is_one = len(subject.models) == 1
     if request.has_pred:
-        yield f"A row is selected where its prediction is {positive}."
+        decision = f"its prediction ({subject.models[0]})" if is_one else "its prediction"
+        yield f"A row is selected where {decision} is {positive}."
     elif isinstance(request.threshold, float):
-        yield f"A row is selected where its score is at least {request.threshold:.15g}."
+        score = f"its score ({subject.models[0]})" if is_one else "its score"
+        yield f"A row is selected where {score} is at least {request.threshold:.15g}."
     elif request.threshold is not None:
         yield "A row is selected where its score reaches the threshold given for it."
     else:
         yield f"With no threshold given, a row is selected where {positive} is the likeliest class."
-    if not request.has_truth:
+    if request.has_truth:
+        yield f"The true labels are {request.truth.name}."
+    else:
         yield "There are no true labels, so error rates cannot be compared."
     if request.weight:
         yield f"Rates are weighted by {request.weight.name}."
@@ -82,7 +88,7 @@ def status(row: dict[str, Any], line: Line) -> str:
     return f"surely {side}" if is_sure else f"{side}, but not surely"
 
 
-def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Finding:
+def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str], level: float) -> Finding:
     """`rates` are those of one model and segment, which `where` names if there are others."""
     words, line = in_words(metric.name), Line.from_metric(metric)
     place, judged = f"{', '.join(where)}: " if where else "", rates.filter("is_judged")
@@ -109,6 +115,15 @@ def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Findin
         text += f" For {listed(unsure)}, it may be past that line only by chance."
     else:
         text += " That is more than chance."
+    if real := [
+        strong(row["name"])
+        for row in past
+        if row["verdict"] != "worse"
+        and row["p_adjusted"] is not None
+        and row["p_adjusted"] < 1 - level
+    ]:
+        whose = "" if real == unsure else f"For {listed(real)}, "
+        text += f" {opening(whose + 'the gap itself is more than chance.')}"
     direction = 0 if len(unsure) == len(past) else 1 if line.ratio > 1 else -1
     return Finding("gap", past[0]["name"], text, direction, past[0]["ratio"])
 

@@ -131,7 +131,8 @@ def _without_fault(study: Study, ratios: pl.DataFrame) -> str:
     is_close = (pl.col("low") > 1 / TOLERABLE) & (pl.col("high") < TOLERABLE)
     if len(ratios.filter(is_close)) < len(ratios):
         return "show no sure fault, though these rows cannot confirm them"
-    verdict = "hold" if "calibration_slope" in ratios["metric"] else "show no fault"
+    has_slope = "calibration_slope" in ratios["metric"]
+    verdict = "hold" if has_slope else "are right on average, but their slope cannot be checked"
     return f"{verdict} for the classes shown" if study.scored and study.scored.left_out else verdict
 
 

@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from polars_clfeval._charts.style import printed
+from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._report.findings import Finding, surely_differs
 from polars_clfeval._report.layout import (
     Block,
@@ -13,7 +13,6 @@ from polars_clfeval._report.layout import (
     PageTable,
     bounded,
     chart_of,
-    counted,
     in_brackets,
     in_words,
     opening,
@@ -74,14 +73,19 @@ def _ranked_classes(study: Study) -> Block:
 
 def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
     """Those of the positive class."""
+    subject = study.subject
     for row in counts.filter(pl.col("support") > 0).to_dicts():
         if study.truth.positive is not None and row["label"] == study.truth.positive:
             alarms = "false alarm" if row["fp"] == 1 else "false alarms"
-            by_weight = ", by weight" if study.subject.pooled.weight else ""
+            about, how = "", ", by weight" if subject.pooled.weight else ""
+            if subject.labelling:
+                about, how = "about ", ", as estimated from the labelled rows"
+            elif subject.request.run:
+                how += ", counted over all runs"
             text = (
-                f"{opening(study.name_of(study.leader))} finds {counted(row['tp'])} of the "
-                f"{counted(row['support'])} positives and raises {counted(row['fp'])} {alarms}"
-                f"{by_weight}."
+                f"{opening(study.name_of(study.leader))} finds {about}{counted(row['tp'])} of the "
+                f"{counted(row['support'])} positives and raises {about}{counted(row['fp'])} "
+                f"{alarms}{how}."
             )
             yield Finding("errors", study.leader, text, size=row["recall"])
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.style import printed
+from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._inputs.predictions import scores_and_thresholds, with_thresholds
 from polars_clfeval._report.explorer_charts import charts
-from polars_clfeval._report.layout import Block, counted
+from polars_clfeval._report.layout import Block
 from polars_clfeval._report.rates import BOUNDED, RATES, rates_at
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.study import Study

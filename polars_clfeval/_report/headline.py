@@ -192,6 +192,12 @@ def _reversed(study: Study) -> Iterator[Finding]:
             f"negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. Turned "
             f"around it would be {printed(1 - area)}{would_lead}."
         )
+        if study.truth.positive is None and not study.truth.is_multilabel:
+            text = (
+                f"The scores of {study.name_of(model)} rank worse than guessing, with a ROC AUC of "
+                f"{printed(area)}. Check that they are in the order of their classes, which "
+                "score_labels names, and that higher means likelier."
+            )
         yield Finding("reversed", model, text, -1, area)
 
 

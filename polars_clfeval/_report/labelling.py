@@ -77,6 +77,6 @@ def worth_of_labels(
     if np.isfinite(n + width):
         names = listed([column.name for column in evaluation.request.proxy])
         yield (
-            f"With {names}, the labels tell the {in_words(metric.name)} as well as about "
-            f"{several(int(float(f'{n:.2g}')), 'label')} chosen at random would alone."
+            f"Without {names}, it would take about {several(int(float(f'{n:.2g}')), 'label')} "
+            f"chosen at random to know the {in_words(metric.name)} as closely."
         )

@@ -95,10 +95,6 @@ def in_brackets(row: dict[str, Any]) -> str:
     return f"{value} ({bounds})" if bounds else value
 
 
-def counted(count: float) -> str:
-    return f"{count:,.6g}" if count < 1e5 else f"{count:,.0f}"
-
-
 def several(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 

@@ -20,7 +20,8 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
-from polars_clfeval._report.audit import LEAST_CASES, Audit, rates_alone
+from polars_clfeval._report.audit import LEAST_CASES, Audit, rates_alone, title_of
+from polars_clfeval._report.audit_labels import PartlyLabelled
 from polars_clfeval._report.audit_words import audit_facts
 from polars_clfeval._report.calibration import calibration
 from polars_clfeval._report.classes import classes
@@ -125,8 +126,16 @@ def _audit(
     subject = replace(subject, metrics=metrics or default, average=average)
     if not across or subject.rows.is_empty():
         return list(audit_facts(subject, "")), [rates_alone(subject)]
-    audit = Audit.from_subject(subject, across)
-    return list(audit_facts(subject, audit.title)), [*audit.sections(), Block("method")]
+    if not (partly := PartlyLabelled.from_subject(subject)):
+        sections = list(Audit.from_subject(subject, across).sections())
+        return list(audit_facts(subject, title_of(across))), [*sections, Block("method")]
+    sections = [
+        section
+        for part, whose in partly.parts()
+        for section in Audit.from_subject(part, across).sections(whose)
+    ]
+    said = audit_facts(partly.everyone, title_of(across), partly.fact())
+    return list(said), [*sections, Block("method", findings=partly.findings())]
 
 
 def _same_cases_in_segments(study: Study) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
-from polars_clfeval._charts.style import printed
+from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._inference.slices import find_slices
 from polars_clfeval._report.findings import Finding, search_alpha, surely_differs
 from polars_clfeval._report.groups import Groups
@@ -15,7 +15,6 @@ from polars_clfeval._report.layout import (
     PageTable,
     bounded,
     chart_of,
-    counted,
     in_words,
     listed,
     opening,

@@ -32,8 +32,12 @@ def winner(study: Study) -> Block | None:
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
     compared = subject.compare_models(metrics, study.leader)
     # The leader was picked on these rows, so the pairs without it count too.
-    n_unseen = comb(len(subject.models) - 1, 2) * len(metrics)
-    compared = as_one_family(compared, 1 - subject.level, n_unseen)
+    n_unseen, alpha = comb(len(subject.models) - 1, 2), 1 - subject.level
+    # The first metric was fixed beforehand, so its verdict does not pay for looking at the others.
+    is_primary = pl.col("metric") == primary_metric.name
+    primary = as_one_family(compared.filter(is_primary), alpha, n_unseen)
+    others = as_one_family(compared, alpha, n_unseen * len(metrics)).filter(~is_primary)
+    compared = compared.update(pl.concat([primary, others]), on=["model", "metric"])
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
     overall, blocks = _overall(study, compared, primary_metric.name), []
     if study.segments:

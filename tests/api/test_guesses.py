@@ -87,3 +87,9 @@ def test_limits_out_of_reach_warn_with_the_best_to_be_had(limits, words, call):
     with pytest.warns(DataWarning, match=words) as warned:
         picked = call(DF, "pick_threshold", "y", "p", maximize="f1", **limits)
     assert (len(warned), picked["threshold"][0]) == (1, None)
+
+
+@pytest.mark.parametrize(("guess", "ours"), [("fold", "run"), ("judge", "proxy")])
+def test_a_keyword_named_after_its_column(guess, ours):
+    with pytest.raises(TypeError, match=f"Did you mean '{ours}'"):
+        DF.clf.intervals("y", score="p", **{guess: "g"})

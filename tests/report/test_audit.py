@@ -7,7 +7,7 @@ import pytest
 from reports import findings, summary, text
 from support import predictions
 
-from polars_clfeval import DataError
+from polars_clfeval import DataError, DataWarning
 
 # Each group's hired and other rows. "x" has the highest rate, but is too small to set the line.
 COUNTS = {
@@ -94,3 +94,44 @@ def test_refusals():
         audit(features="k")
     with pytest.raises(DataError, match="over the limit of 200"):
         predictions().clf.report("y", "pred", across="p")
+
+
+def test_rows_without_a_label_count_in_the_selection_rate():
+    """Only the hired are followed up, so among the labelled rows every group's rate is 1."""
+    hired = HIRED.filter(pl.col("g").is_in(["a", "c"])).with_columns(pl.col("k") // 2)
+    both = pl.concat(
+        hired.with_columns(good=pl.when(hired=1).then(pl.lit(good))) for good in (0, 1)
+    )
+    with pytest.warns(DataWarning, match="leaves out 60% of the rows"):
+        report = audit(both, truth="good", missing="drop")
+    missing, gap, precision = findings(report)
+    assert missing[:2] == ("missing labels", "good")
+    assert "100% of the labelled rows are selected, against 40.0% of all" in missing[3]
+    assert "recall and false positive rate cannot be known" in missing[3]
+    assert gap[:3] == ("gap", "g = c", -1)
+    assert "(ratio 0.333)" in gap[3]
+    assert precision[3].startswith("Labelled rows: No group's precision")
+    assert "2,000 rows" in summary(report)
+    assert "but the selection rate leaves out 1,200 rows" in summary(report)
+
+
+def test_a_few_missing_labels_are_a_fact_and_no_finding():
+    df = predictions(3000).with_row_index()
+    df = df.with_columns(pl.when(pl.col("index") % 100 > 0).then("y"))
+    report = df.clf.report("y", "pred", across="g", missing="drop")
+    assert "leaves out 30 rows" in summary(report)
+    assert "missing labels" not in [kind for kind, *_ in findings(report)]
+    assert f"{df.filter(g='east')['pred'].mean():.3f}" in text(report, "audit")
+
+
+def test_a_sure_gap_near_the_line_is_called_sure():
+    """47% against 60%, of 1,000 each: z is 5.8, but the ratio's bounds hold 0.8."""
+    near = pl.DataFrame({"g": [*"aabb"], "hired": [1, 0, 1, 0], "k": [600, 400, 470, 530]})
+    [(*_, words)] = findings(audit(near))
+    assert words.endswith("past that line only by chance. The gap itself is more than chance.")
+    rule = {"baseline": "best", "scale": "ratio", "margin": 0.2}
+    for k, is_tied in [([600, 400, 470, 530], False), ([12, 8, 9, 11], True)]:
+        rows = near.with_columns(k=pl.Series(k))
+        board = rows.clf.compare(pred="hired", count="k", across="g", **rule)
+        assert board.filter(g="b")["verdict"].item() == "inconclusive"
+        assert ("tied within chance" in board.clf.plot().to_json()) == is_tied

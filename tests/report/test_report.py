@@ -258,3 +258,21 @@ def test_the_best_few_scores_give_a_report_of_the_predictions():
     )
     assert parts(report) == ["headline", "classes"]
     assert f"{sk.accuracy_score(df['y'], df['pred']):.3f}" in text(report, "headline")
+
+
+def test_the_winner_does_not_pay_for_the_other_metrics():
+    """Seven wins without a loss have p = 2/2⁷ = 0.016, which would fail among four tests."""
+    y = np.arange(200) % 2 == 0
+    df = pl.DataFrame({"y": y, "new": y, "old": y == (np.arange(200) >= 7)})
+    metrics = ["accuracy", "precision", "recall", "specificity"]
+    report = df.clf.report("y", ["old", "new"], metrics=metrics)
+    assert "its lead is more than chance" in summary(report)
+    assert re.search(r"Accuracy .{5,40} 0.016 new is better", text(report, "winner"))
+
+
+def test_class_scores_out_of_order_are_not_to_be_turned_around():
+    y = np.arange(300) % 3
+    df = pl.DataFrame({"y": y, "p": np.eye(3)[(y + 1) % 3] * 0.7 + 0.1})
+    top = summary(df.clf.report("y", score="p", score_labels=[0, 1, 2]))
+    assert "in the order of their classes" in top
+    assert "Turned around" not in top
