@@ -279,7 +279,7 @@ class Request(RowRequest):
         if self.needs.variance and self.weight:
             weight = self.weight.value.cast(pl.Float64)
             found[SQUARED_WEIGHT] = weight * found[TOTAL_WEIGHT]
-            found[WEIGHTED_ROWS] = (weight > 0) * found.get(COUNT, 1.0)
+            found[WEIGHTED_ROWS] = (weight > 0).cast(pl.Float64) * found.get(COUNT, 1.0)
         return found
 
     @property
