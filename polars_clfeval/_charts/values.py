@@ -115,8 +115,9 @@ def _leaderboard(result: Result, dots: Dots) -> Chart:
     """A row per model or group, the best first, with its own value under its distance."""
     values = pl.Series(map(printed, result.numbers("value")), dtype=pl.String)
     is_tied = (pl.col("remark") == "inconclusive") & pl.col("low").is_not_null()
+    # Under a margin, inconclusive is no tie. A result shows its margin only by its verdicts.
+    is_tied &= (pl.col("remark") != "non-inferior").all()
     if result.has("p_adjusted"):
-        # Beside a margin, a gap that is sure may still be inconclusive.
         spans_no_gap = pl.col("reference").is_between("low", "high")
         is_tied &= spans_no_gap | pl.lit(result.numbers("p_adjusted") >= 0.05)
     verdict = pl.when(is_tied).then(pl.lit("tied within chance")).otherwise("remark")

@@ -147,7 +147,7 @@ class Audit:
         drawn = rates.filter("is_judged").select(
             "name",
             baseline=pl.lit(""),
-            metric=pl.lit("Ratio to the reference group"),
+            metric=pl.lit(metric.name),
             ratio="ratio",
             low="ratio_low",
             high="ratio_high",

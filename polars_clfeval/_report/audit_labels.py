@@ -86,12 +86,15 @@ class PartlyLabelled:
         return [m.name for m in self.labelled.metrics if m.name in NEED_BOTH_DECISIONS]
 
     def _selection_rates(self) -> list[tuple[str, float, float]]:
-        """Of each model: among the labelled rows, and among all."""
-        if not self.everyone.metrics:
+        """Of each model, unweighted: among the labelled rows, and among all."""
+        asked = {metric.name for metric in [*self.everyone.metrics, *self.labelled.metrics]}
+        if asked.isdisjoint([SELECTION, *NEED_BOTH_DECISIONS]):
             return []
-        labelled, everyone = (
-            shown(tables.metrics(each.evaluation(each.narrowed(cluster=None), [SELECTION])))
-            for each in (self.labelled, self.everyone)
-        )
-        both = labelled.select("model", SELECTION, of_all=everyone[SELECTION])
-        return both.drop_nulls().rows()
+        labelled, everyone = map(_selection_rate, (self.labelled, self.everyone))
+        both = labelled.with_columns(of_all=everyone[SELECTION]).filter(average="binary")
+        return both.select("model", SELECTION, "of_all").drop_nulls().rows()
+
+
+def _selection_rate(subject: Subject) -> pl.DataFrame:
+    request = subject.narrowed(cluster=None, weight=None)
+    return shown(tables.metrics(subject.evaluation(request, [SELECTION])))

@@ -21,7 +21,7 @@ from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
 from polars_clfeval._report.audit import LEAST_CASES, Audit, rates_alone, title_of
-from polars_clfeval._report.audit_labels import PartlyLabelled
+from polars_clfeval._report.audit_labels import SELECTION, PartlyLabelled
 from polars_clfeval._report.audit_words import audit_facts
 from polars_clfeval._report.calibration import calibration
 from polars_clfeval._report.classes import classes
@@ -122,8 +122,10 @@ def _audit(
     """Its facts and sections. Without groups there are only the rates of all rows, or of `by`."""
     rates = ["selection_rate", "recall", "fpr", "precision"]
     default = several_metrics(rates if subject.request.has_truth else rates[:1])
-    average = "binary" if subject.average == "auto" and metrics is None else subject.average
-    subject = replace(subject, metrics=metrics or default, average=average)
+    subject = replace(subject, metrics=metrics or default)
+    # The mean selection rate of all classes is the same in every group.
+    if subject.average == "auto" and SELECTION in [metric.name for metric in subject.metrics]:
+        subject = replace(subject, average="binary")
     if not across or subject.rows.is_empty():
         return list(audit_facts(subject, "")), [rates_alone(subject)]
     if not (partly := PartlyLabelled.from_subject(subject)):
@@ -134,7 +136,8 @@ def _audit(
         for part, whose in partly.parts()
         for section in Audit.from_subject(part, across).sections(whose)
     ]
-    said = audit_facts(partly.everyone, title_of(across), partly.fact())
+    everyone = replace(partly.everyone, metrics=subject.metrics)
+    said = audit_facts(everyone, title_of(across), partly.fact())
     return list(said), [*sections, Block("method", findings=partly.findings())]
 
 

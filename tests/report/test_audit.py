@@ -94,6 +94,9 @@ def test_refusals():
         audit(features="k")
     with pytest.raises(DataError, match="over the limit of 200"):
         predictions().clf.report("y", "pred", across="p")
+    three = pl.DataFrame({"y": [0, 1, 2], "pred": [0, 2, 2], "g": "a"})
+    with pytest.raises(DataError, match="needs a positive class"):
+        three.clf.report("y", "pred", across="g", metrics=["accuracy", "selection_rate"])
 
 
 def test_rows_without_a_label_count_in_the_selection_rate():
@@ -113,6 +116,8 @@ def test_rows_without_a_label_count_in_the_selection_rate():
     assert precision[3].startswith("Labelled rows: No group's precision")
     assert "2,000 rows" in summary(report)
     assert "but the selection rate leaves out 1,200 rows" in summary(report)
+    weighted = audit(both, truth="good", missing="drop", weight=pl.lit(1), metrics="recall")
+    assert [kind for kind, *_ in findings(weighted)] == ["missing labels"]
 
 
 def test_a_few_missing_labels_are_a_fact_and_no_finding():
@@ -135,3 +140,7 @@ def test_a_sure_gap_near_the_line_is_called_sure():
         board = rows.clf.compare(pred="hired", count="k", across="g", **rule)
         assert board.filter(g="b")["verdict"].item() == "inconclusive"
         assert ("tied within chance" in board.clf.plot().to_json()) == is_tied
+    three = HIRED.filter(pl.col("g").is_in(["a", "b", "e"]))
+    board = three.clf.compare(pred="hired", count="k", across="g", **rule)
+    assert set(board["verdict"]) == {"best", "inconclusive", "non_inferior"}
+    assert "tied within chance" not in board.clf.plot().to_json()
