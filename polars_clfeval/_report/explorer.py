@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._charts.style import counted, printed
+from polars_clfeval._charts.style import printed
 from polars_clfeval._inputs.predictions import scores_and_thresholds, with_thresholds
 from polars_clfeval._report.explorer_charts import charts
 from polars_clfeval._report.layout import Block
@@ -178,7 +178,7 @@ def _opening(curve: pl.DataFrame, given: float | None, has_others: bool) -> dict
 def _as_text(curve: pl.DataFrame) -> dict[str, str]:
     """Each column in one string, which is the smallest form. Nothing stands for undefined."""
     rates = [*RATES, *(f"{name}_{side}" for name in BOUNDED for side in ("low", "high"))]
-    texts = {name: map(counted, curve[name].to_list()) for name in COUNTS}
+    texts = {name: map(_count, curve[name].to_list()) for name in COUNTS}
     texts |= {name: map(_printed, curve[name].to_list()) for name in rates}
     # Rounded down, so that 0.8996 does not pass for at least 0.9.
     floors = curve.select((pl.col(NEEDS) * 1e4 + 1e-8).floor() / 1e4)
@@ -193,6 +193,11 @@ def _bars(curve: pl.DataFrame, edges: Any) -> dict[str, str]:
         share_above = curve[rate].fill_null(0).to_numpy()[starts]
         bars[side] = " ".join(map(_plain, -np.diff(share_above, append=0).round(4)))
     return bars
+
+
+def _count(count: float) -> str:
+    """With the fraction that weights leave, so that near thresholds can be told apart."""
+    return f"{count:,.6g}" if count < 1e5 else f"{count:,.0f}"
 
 
 def _printed(value: float | None) -> str:

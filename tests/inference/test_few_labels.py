@@ -244,6 +244,6 @@ def test_the_report_says_what_the_labels_are_worth():
     assert f"{row['low']:.3f} to {row['high']:.3f}" in page
     assert f"were labelled: {row['n_labelled']} rows" in page
     assert f"an estimated {agreement:.1%} of rows" in page
-    worth = int(page.split("as well as about ")[1].split(" ")[0].replace(",", ""))
+    worth = int(page.split("would take about ")[1].split(" ")[0].replace(",", ""))
     assert 1.5 * row["n_labelled"] < worth < 4 * row["n_labelled"]
     assert "Labelled rows" in df.clf.report("y", "said", proxy="judge", by="g").to_html()
