@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
+from polars_clfeval._metrics.count_formulas import SELECTION_RATE
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.layout import in_words, listed, percent, several, strong
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._results import tables
 
-SELECTION = "selection_rate"
+SELECTION = SELECTION_RATE.name
 # With labels for the selected alone, or for the others alone, these are 0 or 1 in every group.
 NEED_BOTH_DECISIONS = ("recall", "fpr", "fnr", "specificity")
 # From this share of the rows, the lack of labels is a finding and not only a fact.
@@ -68,7 +70,7 @@ class PartlyLabelled:
             f"{percent(self.share)} of the rows have no true label, and the labelled ones may be "
             "unlike them."
         ]
-        for model, of_labelled, of_all in self._selection_rates():
+        for model, of_labelled, of_all in self._selection_rates:
             by = f" by {strong(model)}" if len(self.labelled.models) > 1 else ""
             sentences.append(
                 f"{percent(of_labelled)} of the labelled rows are selected{by}, against "
@@ -80,11 +82,12 @@ class PartlyLabelled:
         return [Finding("missing labels", truth, " ".join(sentences), -1, self.share)]
 
     def _unknown(self) -> list[str]:
-        rates = self._selection_rates()
+        rates = self._selection_rates
         if not any(of_labelled in (0, 1) and 0 < of_all < 1 for _, of_labelled, of_all in rates):
             return []
         return [m.name for m in self.labelled.metrics if m.name in NEED_BOTH_DECISIONS]
 
+    @cached_property
     def _selection_rates(self) -> list[tuple[str, float, float]]:
         """Of each model, unweighted: among the labelled rows, and among all."""
         asked = {metric.name for metric in [*self.everyone.metrics, *self.labelled.metrics]}

@@ -8,7 +8,7 @@ import polars as pl
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.layout import in_words, listed, opening, several, strong
+from polars_clfeval._report.layout import in_words, listed, several, strong
 from polars_clfeval._report.subject import Subject
 
 FOUR_FIFTHS = 0.8
@@ -115,15 +115,11 @@ def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str], level: fl
         text += f" For {listed(unsure)}, it may be past that line only by chance."
     else:
         text += " That is more than chance."
-    if real := [
-        strong(row["name"])
-        for row in past
-        if row["verdict"] != "worse"
-        and row["p_adjusted"] is not None
-        and row["p_adjusted"] < 1 - level
-    ]:
-        whose = "" if real == unsure else f"For {listed(real)}, "
-        text += f" {opening(whose + 'the gap itself is more than chance.')}"
+    is_gap = (pl.col("verdict") != "worse") & (pl.col("p_adjusted") < 1 - level)
+    sure_gaps = set(others.filter(is_gap)["name"])
+    if real := [strong(row["name"]) for row in past if row["name"] in sure_gaps]:
+        which = "The gap" if real == unsure else f"For {listed(real)}, the gap"
+        text += f" {which} itself is more than chance."
     direction = 0 if len(unsure) == len(past) else 1 if line.ratio > 1 else -1
     return Finding("gap", past[0]["name"], text, direction, past[0]["ratio"])
 

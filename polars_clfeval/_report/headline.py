@@ -186,17 +186,18 @@ def _reversed(study: Study) -> Iterator[Finding]:
     )
     best = max((max(area, 1 - area) for area in areas.values()), default=0)
     for model, area in study.reversed_models.items():
-        would_lead = ", the highest of all" if len(areas) > 1 and 1 - area == best else ""
-        text = (
-            f"The score of {study.name_of(model)} points the wrong way: higher scores go with the "
-            f"negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. Turned "
-            f"around it would be {printed(1 - area)}{would_lead}."
-        )
         if study.truth.positive is None and not study.truth.is_multilabel:
             text = (
                 f"The scores of {study.name_of(model)} rank worse than guessing, with a ROC AUC of "
                 f"{printed(area)}. Check that they are in the order of their classes, which "
                 "score_labels names, and that higher means likelier."
+            )
+        else:
+            would_lead = ", the highest of all" if len(areas) > 1 and 1 - area == best else ""
+            text = (
+                f"The score of {study.name_of(model)} points the wrong way: higher scores go with "
+                f"the negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. "
+                f"Turned around it would be {printed(1 - area)}{would_lead}."
             )
         yield Finding("reversed", model, text, -1, area)
 

@@ -36,8 +36,8 @@ def winner(study: Study) -> Block | None:
     # The first metric was fixed beforehand, so its verdict does not pay for looking at the others.
     is_primary = pl.col("metric") == primary_metric.name
     primary = as_one_family(compared.filter(is_primary), alpha, n_unseen)
-    others = as_one_family(compared, alpha, n_unseen * len(metrics)).filter(~is_primary)
-    compared = compared.update(pl.concat([primary, others]), on=["model", "metric"])
+    compared = as_one_family(compared, alpha, n_unseen * len(metrics))
+    compared = compared.update(primary, on=["model", "metric"])
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
     overall, blocks = _overall(study, compared, primary_metric.name), []
     if study.segments:
