@@ -45,14 +45,12 @@ class Progress:
         if self.is_shown:
             return tqdm(desc=what, total=total, leave=False)
         delay = max(self.started + QUIET_SECONDS - monotonic(), 0)
-        # With None, tqdm is silent unless it writes to a terminal, which a notebook is not.
-        disable = False if "ipykernel" in sys.modules else None
-        return tqdm(desc=what, total=total, leave=False, disable=disable, delay=delay)
+        return tqdm(desc=what, total=total, leave=False, disable=None, delay=delay)
 
 
 @cache
 def _unmonitored_tqdm() -> type["tqdm[NoReturn]"]:
     """tqdm's monitor is a thread, which not every platform can start."""
-    from tqdm import tqdm
+    from tqdm.auto import tqdm
 
     return type("tqdm", (tqdm,), {"monitor_interval": 0})

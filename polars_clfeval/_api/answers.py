@@ -1,9 +1,9 @@
 """Where a model should decline to answer, and the rows on which it went wrong."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -24,7 +24,6 @@ from polars_clfeval._results import curves, errors
 
 
 class AnswerMethods(Namespace[FrameT]):
-    @advising
     def coverage_curve(
         self,
         truth: IntoTruth = "y_true",
@@ -117,9 +116,8 @@ class AnswerMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred, score)
-        return self._alike(curves.coverage_curve(request, curves.Points.parse(None, max_points)))
+        return cast(FrameT, curves.coverage_curve(request, curves.Points.parse(None, max_points)))
 
-    @advising
     def find_errors(
         self,
         truth: IntoTruth = "y_true",
@@ -230,4 +228,4 @@ class AnswerMethods(Namespace[FrameT]):
         long = LongForm.parse(request, model, id, None)
         model_column = long.model.name if long and long.model and long.model.is_stored else None
         found = partial(errors.find_errors, top=top, baseline=baseline, model_column=model_column)
-        return self._alike(in_wide_form(request, long, found, baseline))
+        return cast(FrameT, in_wide_form(request, long, found, baseline))

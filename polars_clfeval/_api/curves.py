@@ -1,9 +1,9 @@
 """A model at every threshold, and its calibration."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, cast
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._inference import calibration
 from polars_clfeval._inputs.arguments import (
     Abstain,
@@ -25,7 +25,6 @@ from polars_clfeval._results.curves import DECISION_THRESHOLDS, Points
 
 
 class CurveMethods(Namespace[FrameT]):
-    @advising
     def roc(
         self,
         truth: IntoTruth = "y_true",
@@ -156,9 +155,8 @@ class CurveMethods(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.parse(thresholds, max_points)
-        return self._alike(curves.roc(request, points, average, level))
+        return cast(FrameT, curves.roc(request, points, average, level))
 
-    @advising
     def pr_curve(
         self,
         truth: IntoTruth = "y_true",
@@ -284,9 +282,8 @@ class CurveMethods(Namespace[FrameT]):
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         points = Points.parse(thresholds, max_points)
-        return self._alike(curves.pr_curve(request, points, average, level))
+        return cast(FrameT, curves.pr_curve(request, points, average, level))
 
-    @advising
     def sweep(
         self,
         truth: IntoTruth = "y_true",
@@ -380,11 +377,10 @@ class CurveMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(
-            curves.metric_sweep(request, Points.parse(thresholds, max_points), metrics)
+        return cast(
+            FrameT, curves.metric_sweep(request, Points.parse(thresholds, max_points), metrics)
         )
 
-    @advising
     def gain_curve(
         self,
         truth: IntoTruth = "y_true",
@@ -480,9 +476,8 @@ class CurveMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return self._alike(curves.gain_curve(request, Points.parse(thresholds, max_points)))
+        return cast(FrameT, curves.gain_curve(request, Points.parse(thresholds, max_points)))
 
-    @advising
     def decision_curve(
         self,
         truth: IntoTruth = "y_true",
@@ -588,9 +583,8 @@ class CurveMethods(Namespace[FrameT]):
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
         given = DECISION_THRESHOLDS if thresholds is None else thresholds
         points = Points.parse(given, max_points, "[0, 1]")
-        return self._alike(curves.decision_curve(request, points, level))
+        return cast(FrameT, curves.decision_curve(request, points, level))
 
-    @advising
     def calibration_curve(
         self,
         truth: IntoTruth = "y_true",
@@ -694,4 +688,4 @@ class CurveMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        return self._alike(calibration.calibration_curve(request, bins, strategy, level))
+        return cast(FrameT, calibration.calibration_curve(request, bins, strategy, level))

@@ -1,6 +1,6 @@
 """The report."""
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -23,7 +23,6 @@ from polars_clfeval._report import Report
 
 
 class ReportMethod(Namespace[FrameT]):
-    @advising
     def report(
         self,
         truth: IntoTruth | None = "y_true",

@@ -66,7 +66,7 @@ class Clf(
     def __init__(self, frame: Any) -> None:
         if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
             frame = to_polars(frame)
-        super().__init__(frame)
+        self._frame = frame
 
     def __repr__(self) -> str:
         return f"{_QUESTIONS}\nFor the arguments: help(df.clf.roc)"

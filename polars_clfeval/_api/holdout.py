@@ -1,8 +1,9 @@
 """Splitting the rows, and judging candidates on the parts."""
 
 from collections.abc import Sequence
+from typing import cast
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._inference.estimates import IntervalOptions
@@ -81,11 +82,10 @@ class HoldoutMethods(Namespace[FrameT]):
         │ 4   ┆ validation │
         └─────┴────────────┘
         """
-        return self._alike(
-            split.split(self._frame, fractions, stratify, cluster, order_by, seed, name)
+        return cast(
+            FrameT, split.split(self._frame, fractions, stratify, cluster, order_by, seed, name)
         )
 
-    @advising
     def diagnose_fit(
         self,
         truth: IntoTruth = "y_true",
@@ -225,13 +225,13 @@ class HoldoutMethods(Namespace[FrameT]):
         request = parse(frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.parse_one(request, metric, average)
         holdout = Holdout.parse(evaluation, candidate, split, held_out)
-        return self._alike(
+        return cast(
+            FrameT,
             fit.diagnose(
                 holdout, IntervalOptions(level, progress=Progress(progress)), target, tolerance
-            )
+            ),
         )
 
-    @advising
     def select_model(
         self,
         truth: IntoTruth = "y_true",
@@ -365,4 +365,6 @@ class HoldoutMethods(Namespace[FrameT]):
         request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
         evaluation = Evaluation.parse_one(request, metric, average)
         holdout = Holdout.parse(evaluation, candidate, split, held_out)
-        return self._alike(fit.select(holdout, IntervalOptions(level, progress=Progress(progress))))
+        return cast(
+            FrameT, fit.select(holdout, IntervalOptions(level, progress=Progress(progress)))
+        )

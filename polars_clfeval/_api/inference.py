@@ -1,9 +1,9 @@
 """How sure a value is, and the decisions that rest on that."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._inference import compare, intervals, slices, threshold
 from polars_clfeval._inference.estimates import IntervalOptions
 from polars_clfeval._inference.published import PublishedMethod, published_methods
@@ -34,7 +34,6 @@ from polars_clfeval._sample.baselines import Baseline, is_best
 
 
 class InferenceMethods(Namespace[FrameT]):
-    @advising
     def intervals(
         self,
         truth: IntoTruth | None = "y_true",
@@ -211,9 +210,8 @@ class InferenceMethods(Namespace[FrameT]):
             options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
             return intervals.intervals(evaluation, options, width)
 
-        return self._alike(in_wide_form(request, LongForm.parse(request, None, id, run), bounded))
+        return cast(FrameT, in_wide_form(request, LongForm.parse(request, None, id, run), bounded))
 
-    @advising
     def compare(
         self,
         truth: IntoTruth | None = "y_true",
@@ -423,9 +421,8 @@ class InferenceMethods(Namespace[FrameT]):
             return compare.compare(evaluation, options, groups or baseline, rules, detect)
 
         long = LongForm.parse(request, model, id, run, groups.keys if groups else [])
-        return self._alike(in_wide_form(request, long, compared, baseline))
+        return cast(FrameT, in_wide_form(request, long, compared, baseline))
 
-    @advising
     def pick_threshold(
         self,
         truth: IntoTruth = "y_true",
@@ -537,9 +534,8 @@ class InferenceMethods(Namespace[FrameT]):
         picked = threshold.pick_threshold(
             request, maximize, minimize, at_least, at_most, confidence
         )
-        return self._alike(picked)
+        return cast(FrameT, picked)
 
-    @advising
     def find_slices(
         self,
         truth: IntoTruth = "y_true",
@@ -698,4 +694,4 @@ class InferenceMethods(Namespace[FrameT]):
             )
 
         long = LongForm.parse(request, model, id, None, columns)
-        return self._alike(in_wide_form(request, long, found, baseline))
+        return cast(FrameT, in_wide_form(request, long, found, baseline))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, cast
 
 import polars as pl
 
-from polars_clfeval._api.base import Arguments, Namespace, Result, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.arguments import (
     Abstain,
@@ -30,6 +30,9 @@ from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._monitoring import change, drift, label_free
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
 
 def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Say why `cluster`, which the other methods take, has no place here."""
@@ -49,7 +52,6 @@ def without_cluster(method: Callable[Arguments, Result]) -> Callable[Arguments, 
 
 
 class MonitoringMethods(Namespace[FrameT]):
-    @advising
     def drift(
         self,
         columns: IntoColumns,
@@ -128,10 +130,9 @@ class MonitoringMethods(Namespace[FrameT]):
         """
         shared = Shared(by, weight=weight, count=count, missing=missing)
         request = parse_rows(Source(self._frame), shared, cluster)
-        return self._alike(drift.drift(request, columns, across, baseline, bins))
+        return cast(FrameT, drift.drift(request, columns, across, baseline, bins))
 
     @without_cluster
-    @advising
     def explain_change(
         self,
         truth: IntoTruth = "y_true",
@@ -265,12 +266,11 @@ class MonitoringMethods(Namespace[FrameT]):
             average_over,
         )
         request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(
-            change.explain_change(request, metric, average, across, baseline, features)
+        return cast(
+            FrameT, change.explain_change(request, metric, average, across, baseline, features)
         )
 
     @without_cluster
-    @advising
     def estimate(
         self,
         score: IntoScores = "y_score",
@@ -379,7 +379,7 @@ class MonitoringMethods(Namespace[FrameT]):
             self._frame, shared, truth, score, threshold, labelled, fit_by
         )
         evaluation = Evaluation.parse(inputs.request, metrics, average, zero_division)
-        return self._alike(label_free.estimate(evaluation, inputs, level))
+        return cast(FrameT, label_free.estimate(evaluation, inputs, level))
 
 
 def _reference_frame(reference: Any) -> Frame | None:

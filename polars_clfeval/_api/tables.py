@@ -1,10 +1,10 @@
 """How good a model is: counts and metrics."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
-from polars_clfeval._api.base import Namespace, advising
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._inputs.arguments import (
     Abstain,
     IntoPreds,
@@ -26,7 +26,6 @@ from polars_clfeval._results import tables, text
 
 
 class TableMethods(Namespace[FrameT]):
-    @advising
     def confusion(
         self,
         truth: IntoTruth = "y_true",
@@ -117,11 +116,10 @@ class TableMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        return self._alike(
-            tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
+        return cast(
+            FrameT, tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
         )
 
-    @advising
     def confusion_matrix(
         self,
         truth: IntoTruth = "y_true",
@@ -217,9 +215,8 @@ class TableMethods(Namespace[FrameT]):
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
         request = parse(self._frame, shared, truth, pred, score, threshold)
-        return self._alike(tables.confusion_matrix(request, normalize, dense))
+        return cast(FrameT, tables.confusion_matrix(request, normalize, dense))
 
-    @advising
     def metrics(
         self,
         truth: IntoTruth | None = "y_true",
@@ -348,8 +345,8 @@ class TableMethods(Namespace[FrameT]):
         request = parse(
             self._frame, shared, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
         )
-        return self._alike(
-            tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
+        return cast(
+            FrameT, tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
         )
 
     def table(self, digits: int = 3) -> pl.DataFrame:

@@ -10,7 +10,6 @@ import polars as pl
 from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._compat import shifted
 
 WEIGHT_RATIO = "weight ratio"
 
@@ -33,7 +32,7 @@ def with_weight_ratio(
         return values.over(curve) if curve else values
 
     log_weight, lightest, heaviest = map(pl.col, ("log weight", "lightest", "heaviest"))
-    starts_tie = (score != shifted(score, 1)).fill_null(True)
+    starts_tie = (score != score.shift()).fill_null(True)
     ranked = ranked.with_columns(weight.log().alias("log weight"), tie=starts_tie.cum_sum())
     of_negatives = pl.when(~is_positive).then(log_weight)
     ranked = ranked.with_columns(

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
-from polars_clfeval._compat import EXPLODE
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import Column, Source, check_number_dtype, is_text
 
@@ -176,7 +175,7 @@ class LabelSetColumn(Column):
         """The row of each label held, and that label or the position of its indicator."""
         if self.indicated is None:
             lengths = values.list.len().cast(pl.Int64).to_numpy()
-            labels = values.explode(**EXPLODE).drop_nulls()
+            labels = values.explode().drop_nulls()
             if labels.dtype.is_numeric():
                 self._refuse_indicators(lengths, labels)
             return np.arange(len(values), dtype=np.uint32).repeat(lengths), labels

@@ -129,13 +129,10 @@ def _from_list(values: Sequence[Any]) -> pl.Series:
     if isinstance(next((v for v in values if v is not None), None), list | tuple | dict):
         rows = [{"values": value} for value in values]
         return pl.from_dicts(rows, infer_schema_length=None).to_series()
-    try:
-        return pl.Series(values)
-    except TypeError:
-        if all(isinstance(value, Real | None) for value in values):
-            return pl.Series(values, dtype=pl.Float64)
-        # Among text or dates, NaN is how pandas and NumPy write a gap.
-        return pl.Series([None if isinstance(v, float) and v != v else v for v in values])
+    if all(issubclass(kind, Real | None) for kind in set(map(type, values))):
+        return pl.Series(values, strict=False)
+    # Among text or dates, NaN is how pandas and NumPy write a gap.
+    return pl.Series([None if isinstance(v, float) and v != v else v for v in values])
 
 
 def _from_pandas(values: Any) -> pl.Series:

@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._arrays.numbers import COLUMNS
-from polars_clfeval._compat import EXPLODE
 from polars_clfeval._inputs.checks import check_results, merged_results, value_checks
 from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.predictions import with_traits
@@ -72,7 +71,7 @@ def one_vs_rest(cells: pl.LazyFrame, carried: list[str], is_weighted: bool) -> p
         is_right=is_right,
         is_true_class=pl.lit([True, False], pl.Array(pl.Boolean, 2)),
         label_code=pl.concat_arr("truth", "pred"),
-    ).explode("is_true_class", "label_code", **EXPLODE)
+    ).explode("is_true_class", "label_code")
     is_right, is_true_class = pl.col("is_right"), pl.col("is_true_class")
     sums = {
         "tp": (weight * (is_true_class & is_right)).sum(),

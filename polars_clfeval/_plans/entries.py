@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from polars_clfeval._compat import EXPLODE, READS_BITS
 from polars_clfeval._inputs.request import (
     COUNT,
     ROWS,
@@ -61,7 +60,7 @@ class Entries:
         first, scores = each[0], pl.concat_arr(entries.score for entries in each)
         numbers = pl.lit(list(range(len(models))), pl.Array(pl.Int32, len(models)))
         rows = rows.with_columns(**{SCORE: scores, MODEL: numbers, POSITIVE: first.is_positive})
-        long = rows.explode(SCORE, MODEL, **EXPLODE)
+        long = rows.explode(SCORE, MODEL)
         return cls(long, [*first.groups, MODEL], pl.col(SCORE), pl.col(POSITIVE), first.amounts)
 
     @classmethod
@@ -73,7 +72,7 @@ class Entries:
 
     @property
     def is_packed(self) -> bool:
-        return READS_BITS and not self.amounts
+        return not self.amounts
 
     @property
     def ranked_columns(self) -> list[str]:
@@ -160,7 +159,7 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
         # polars 1 would repeat a row's whole Array for each of its entries.
         packed = [column.role for scores in models for column in scores.columns]
         packed += [f"scores {m}" for m in range(n)]
-        long = rows.drop(packed, strict=False).explode(SCORE, "number", **EXPLODE)
+        long = rows.drop(packed, strict=False).explode(SCORE, "number")
     else:
         each = {
             n * i + m: c for m, scores in enumerate(models) for i, c in enumerate(scores.columns)
@@ -170,7 +169,7 @@ def stacked(rows: pl.LazyFrame, models: list[Scores], request: Request) -> pl.La
         if len(each) > 1:  # Arrays are several times as quick to make as Lists.
             numbers = pl.lit(list(each), pl.Array(pl.Int32, len(each)))
             rows = rows.with_columns(pl.concat_arr(scores).alias(SCORE), number=numbers)
-            long = rows.explode(SCORE, "number", **EXPLODE)
+            long = rows.explode(SCORE, "number")
     is_own = pl.any_horizontal(
         pl.col(name).list.contains(number)
         if request.is_multilabel

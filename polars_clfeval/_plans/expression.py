@@ -14,7 +14,6 @@ import polars as pl
 
 from polars_clfeval._arrays.numbers import COLUMNS, Array, Counts
 from polars_clfeval._arrays.runs import Runs, changes
-from polars_clfeval._compat import SEES_DTYPES
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.arguments import Shared, parse
 from polars_clfeval._inputs.checks import (
@@ -48,15 +47,7 @@ class GroupMetric:
 
     def aggregate(self, rows: pl.Expr) -> pl.Expr:
         is_count_metric = isinstance(self.metric, CountMetric)
-        if SEES_DTYPES:
-            return rows.pipe_with_dtype(self._summed if is_count_metric else self._gathered)
-        # Older polars tells the dtypes only along with the values.
-        if not is_count_metric:
-            return _in_batches(
-                pl.struct(rows=rows.implode()), partial(self._group_values, is_raw=True)
-            )
-        sums = (_in_batches(rows, partial(self._row_count, i)).sum() for i in range(4))
-        return self._value_from_sums(Counts(*sums), [])
+        return rows.pipe_with_dtype(self._summed if is_count_metric else self._gathered)
 
     def _request(self, dtypes: Any, packed: pl.Expr | None = None) -> Request:
         frame = pl.LazyFrame(schema=dtypes)
@@ -80,24 +71,12 @@ class GroupMetric:
         request = self._request(dtype.to_schema(), rows)
         return self._value_from_sums(_row_counts(request).each(pl.Expr.sum), _checks(request))
 
-    def _checked(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Request]:
-        request = self._request(rows.schema)
-        data = _selected(rows, request)
-        run_checks(_checks(request), data)
-        return data, request
-
-    def _row_count(self, outcome: int, rows: pl.DataFrame) -> pl.Series:
-        data, request = self._checked(rows)
-        return data.select(_row_counts(request)[outcome]).to_series()
-
     def _value_from_sums(self, sums: Counts, checks: list[Check]) -> pl.Expr:
         """Python sees a row per group, to raise on the results of the checks."""
         metric = cast(CountMetric, self.metric)
         totals = pl.struct(*check_results(checks), **sums._asdict())
         value = None
-        if SEES_DTYPES and not isinstance(
-            metric, CustomMetric
-        ):  # Older polars copies the Struct for each field.
+        if not isinstance(metric, CustomMetric):
             counts = Counts(*map(pl.field, Counts._fields))
             totals = totals.struct.with_fields(value=metric.value_from_counts(counts))
             value = pl.col("value").fill_nan(None)
@@ -116,13 +95,13 @@ class GroupMetric:
 
         def finish(groups: pl.DataFrame) -> pl.Series:
             run_checks(checks, groups)
-            return self._group_values(groups, is_raw=False)
+            return self._group_values(groups)
 
         return _in_batches(
             pl.struct(*check_results(checks), rows=pl.struct(_plain(request)).implode()), finish
         )
 
-    def _group_values(self, groups: pl.DataFrame, is_raw: bool) -> pl.Series:
+    def _group_values(self, groups: pl.DataFrame) -> pl.Series:
         """A chunk of groups at a time, as the kernel needs several times its rows' memory."""
         lengths = groups["rows"].list.len().fill_null(0).cast(pl.Int64).to_numpy()
         values = np.full(len(groups), np.nan)
@@ -130,9 +109,6 @@ class GroupMetric:
         for chunk in Runs(np.append(chunks, len(groups))).slices():
             if lengths[chunk].any():
                 rows = flattened(groups["rows"][chunk].filter(lengths[chunk] > 0)).struct.unnest()
-                if is_raw:
-                    data, request = self._checked(rows)
-                    rows = data.select(_plain(request))
                 values[chunk] = self._plain_values(rows, lengths[chunk])
         return pl.Series(values, nan_to_null=True)
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.numbers import Array
-from polars_clfeval._compat import EXPLODE, breaks_reached, shifted
 
 # The position, in `Grid.widths`, of the float width of a curve's scores.
 WIDTH = "width"
@@ -28,7 +27,7 @@ class Grid:
 
     def bin(self, score: pl.Expr) -> pl.Expr:
         """Scores that share a bin reach the same thresholds. The last bin holds infinity alone."""
-        return breaks_reached(score, self._breaks().tolist()) + (score == np.inf)
+        return score.bin_intervals(self._breaks().tolist(), labels=False) + (score == np.inf)
 
     def at_thresholds(self, points: pl.LazyFrame, only_ends: bool) -> pl.LazyFrame:
         """Repeat each point for the thresholds from its own score down to just above the next.
@@ -50,10 +49,10 @@ class Grid:
         )
         points = points.with_columns(
             start=first_reached.fill_null(0),
-            stop=shifted(first_reached, -1).fill_null(len(self.thresholds)),
+            stop=first_reached.shift(-1).fill_null(len(self.thresholds)),
         )
         start, stop = pl.col("start"), pl.col("stop")
         step = (stop - start - 1).clip(lower_bound=1) if only_ends else 1
         points = points.filter(start < stop).with_columns(at=pl.int_ranges(start, stop, step))
         threshold = pl.lit(pl.Series(self.thresholds)).gather(pl.col("at"))
-        return points.explode("at", **EXPLODE).with_columns(threshold=threshold)
+        return points.explode("at").with_columns(threshold=threshold)

@@ -7,7 +7,6 @@ mean for the cost of one sort, however many classes there are.
 import polars as pl
 
 from polars_clfeval._arrays.numbers import COLUMNS
-from polars_clfeval._compat import shifted
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL
 from polars_clfeval._plans.sweep import CURVE
 
@@ -20,7 +19,7 @@ def mean_roc(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     points = _with_parts(points, keys, "roc_auc").with_columns(
         x=FPR.expression(), y=RECALL.expression()
     )
-    points = points.with_columns(start=shifted(X, 1), rise=(Y - shifted(Y, 1)) * pl.col("part"))
+    points = points.with_columns(start=X.shift(), rise=(Y - Y.shift()) * pl.col("part"))
     steps = points.filter(~_IS_OPENING, pl.col("rise") > 0, pl.col("roc_auc").is_not_null())
     start, rise, kept = pl.col("start"), pl.col("rise"), [CURVE, *keys, "roc_auc"]
     ties, slope = steps.filter(start < X), rise / (X - start)
@@ -35,7 +34,7 @@ def mean_roc(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     ]
     jump, bend = pl.col("jump"), pl.col("bend")
     along = _in_order(events, kept).with_columns(slope=(bend.cum_sum() - bend).over(CURVE))
-    climbed = pl.col("slope").clip(0) * (X - shifted(X, 1)).clip(0).fill_null(0) + jump
+    climbed = pl.col("slope").clip(0) * (X - X.shift()).clip(0).fill_null(0) + jump
     along = along.with_columns(y=climbed).with_columns(Y.cum_sum().over(CURVE).clip(0, 1))
     along = along.with_columns(y=pl.when(X == 1).then(1.0).otherwise(Y))
     # A jump has two points: one at its foot, and one at its top.
@@ -50,12 +49,12 @@ def mean_roc(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
 def mean_precision(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     """A class's precision holds from its last step of recall up to the next."""
     points = _with_parts(points, keys, "average_precision")
-    is_step = COLUMNS.tp > shifted(COLUMNS.tp, 1)
+    is_step = COLUMNS.tp > COLUMNS.tp.shift()
     steps = points.filter(_IS_OPENING | is_step).with_columns(
         x=RECALL.expression(0.0), y=PRECISION.expression(0.0) * pl.col("part")
     )
     # The next class opens with a precision of 0, which is also what follows a last step.
-    drop, kept = Y - shifted(Y, -1).fill_null(0), [CURVE, *keys, "average_precision"]
+    drop, kept = Y - Y.shift(-1).fill_null(0), [CURVE, *keys, "average_precision"]
     along = _in_order([steps.select(*kept, "x", y=drop)], kept)
     precision = pl.when(X > 0).then(Y.cum_sum(reverse=True).over(CURVE).clip(0, 1))
     return along.with_columns(recall=X, precision=precision, way=X, whole_way=1.0)

@@ -13,7 +13,6 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.weight_ratio import WEIGHT_RATIO, with_weight_ratio
-from polars_clfeval._compat import EXPLODE, in_batches, shifted
 from polars_clfeval._errors import DataError
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import IS_COMPLETE, Model, Request
@@ -58,7 +57,7 @@ class Sweep:
     def opened(self) -> pl.LazyFrame:
         """The points, with the threshold `inf` at each opening unless a score reaches that too."""
         threshold = pl.col(SCORE)
-        is_reached = shifted(threshold, -1) == np.inf
+        is_reached = threshold.shift(-1) == np.inf
         opening = pl.when(is_reached).then(None).otherwise(threshold.fill_null(np.inf))
         return self.points.with_columns(opening.alias(SCORE), is_opening=threshold.is_null())
 
@@ -69,7 +68,7 @@ class Sweep:
 
 def is_near_end(steps: int) -> pl.Expr:
     """Whether a point's curve ends within that many steps back, or ahead if they are negative."""
-    return pl.col(CURVE).ne_missing(shifted(pl.col(CURVE), steps))
+    return pl.col(CURVE).ne_missing(pl.col(CURVE).shift(steps))
 
 
 def at_first(values: pl.Expr) -> pl.Expr:
@@ -215,11 +214,11 @@ def _many_curves(openings: pl.LazyFrame, models: list[Entries], request: Request
         runs.append(entries.in_lists().with_columns(**lacking))
     # No run has the sign 0, so its Lists are null and explode into the opening.
     signs = pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)
-    wanted = openings.drop(SCORE, "tp", "fp").with_columns(signs).explode(SIGN, **EXPLODE)
+    wanted = openings.drop(SCORE, "tp", "fp").with_columns(signs).explode(SIGN)
     on = [*(key.role for key in request.by), MODEL, POSITION, SIGN]
     all_runs, lists = pl.concat(runs, how="diagonal"), entries.ranked_columns
     joined = wanted.join(all_runs, on=on, how="left", nulls_equal=True, maintain_order="left")
-    long = in_batches(joined.explode(lists, **EXPLODE))
+    long = joined.explode(lists).slice(-(2**62))
     long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
 
     points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
@@ -252,4 +251,4 @@ def _running_sums(
         copies = pl.col(f"{UNWEIGHTED}amount")
         weight = pl.col("amount") / copies
         summed = with_weight_ratio(summed, pl.col(SCORE), pl.col(POSITIVE), weight, copies, within)
-    return summed.filter((pl.col(SCORE) != shifted(pl.col(SCORE), -1)).fill_null(True))
+    return summed.filter((pl.col(SCORE) != pl.col(SCORE).shift(-1)).fill_null(True))

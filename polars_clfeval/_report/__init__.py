@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
 from pathlib import Path
-from shutil import copymode
-from uuid import uuid4
 
 DEFAULT_TITLE = "Classifier report"
 
@@ -22,23 +20,8 @@ class Report:
         return self._html
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the page. A file already there keeps its mode, and stays until the new is whole."""
-        if Path(path).exists() and not Path(path).is_file():  # A pipe or a device must stay one.
-            Path(path).write_text(self._html, encoding="utf-8")
-            return
-        target = Path(path).resolve()
-        draft = target.with_name(f".{uuid4().hex}.html")
-        try:
-            replaces = target.exists()
-            draft.touch(0o600 if replaces else 0o666)
-            draft.write_text(self._html, encoding="utf-8")
-            if replaces:
-                copymode(target, draft)
-            draft.replace(target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, str(path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
+        """Write the page."""
+        Path(path).write_text(self._html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         return (

@@ -6,7 +6,6 @@ from functools import cached_property
 import polars as pl
 
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._compat import distinct
 from polars_clfeval._inference.intervals import intervals
 from polars_clfeval._inputs.columns import Column
 from polars_clfeval._inputs.list_scores import NamedScores
@@ -128,7 +127,7 @@ def _ranks(subject: Subject, truth: Truth) -> bool:
     if not request.scores or (request.score_of == "pred" and len(truth.support) > 2):
         return False
     for scores in (scores for scores in request.scores if isinstance(scores, NamedScores)):
-        shapes = distinct(subject.rows[scores.names.role].drop_nulls())
+        shapes = subject.rows[scores.names.role].drop_nulls().unique().to_list()
         if scores.lacks_values(shapes, len(scores.classes(shapes, request.truth))):
             return False
     return True

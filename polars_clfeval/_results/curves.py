@@ -10,7 +10,6 @@ import polars as pl
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.numbers import COLUMNS, Array, Counts, Numbers, where
 from polars_clfeval._arrays.ranking import CurveSums, Steps
-from polars_clfeval._compat import shifted
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._inference.bands import Band, variance_sweeps
 from polars_clfeval._inputs.columns import Frame
@@ -97,7 +96,7 @@ def coverage_curve(request: Request, points: Points) -> Frame:
     request = request.needing(replace(needs, probabilities=needs.confidence if is_single else ""))
     covered, asked = COLUMNS.predicted, pl.col("asked")
     values = {"coverage": (covered / asked).clip(0, 1), "accuracy": PRECISION.expression()}
-    risk = (covered - shifted(covered, 1)).clip(0) / asked * (1 - values["accuracy"])
+    risk = (covered - covered.shift()).clip(0) / asked * (1 - values["accuracy"])
     curves = []
     for found in answer_sweeps(request):
         steps = found.points.with_columns(risk=risk)
@@ -171,7 +170,7 @@ def _with_area(found: Sweep, area: RankMetric, request: Request) -> Sweep:
     tp, fp = COLUMNS.tp, COLUMNS.fp
     # Counts only rise along a curve, so at an opening point the lesser of the two is 0.
     points = found.points.with_columns(
-        tp_above=pl.min_horizontal(shifted(tp, 1), tp), fp_above=shifted(fp, 1).fill_null(0)
+        tp_above=pl.min_horizontal(tp.shift(), tp), fp_above=fp.shift().fill_null(0)
     )
     tp_above, fp_above = pl.col("tp_above"), pl.col("fp_above")
     positives, negatives = pl.col("positives"), pl.col("negatives")
@@ -214,6 +213,6 @@ def _thinned(
     marks_per_unit = (most - 1) / whole_way.clip(lower_bound=np.finfo(float).eps)
     # The margin keeps a point that lies on a mark from depending on the order of a sum.
     marks_passed = (way * marks_per_unit + 1e-9).floor().clip(upper_bound=most - 2)
-    is_past_mark = pl.col("mark").ne_missing(shifted(pl.col("mark"), 1))
+    is_past_mark = pl.col("mark").ne_missing(pl.col("mark").shift())
     is_kept = is_past_mark | is_near_end(1) | is_near_end(-1) | is_short
     return points.with_columns(mark=marks_passed).filter(is_kept)

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._compat import EXPLODE
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._inputs.columns import Column, Frame
 from polars_clfeval._inputs.labels import comparable
@@ -198,7 +197,7 @@ def _worst(
     order: dict[str, Any] = {"k": top, "by": [MARGIN, PLACE], "reverse": [False, True]}
     if keys:
         of_segment = pl.struct(ROW, PLACE, *told).top_k_by(**order).alias("worst")
-        worst = wrong.group_by(keys).agg(of_segment).explode("worst", **EXPLODE).unnest("worst")
+        worst = wrong.group_by(keys).agg(of_segment).explode("worst").unnest("worst")
     else:
         worst = wrong.top_k(**order)
     return worst.with_columns(number=pl.lit(model, pl.Int32))

@@ -11,7 +11,6 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.numbers import COLUMNS, Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import compact, group_sum
-from polars_clfeval._compat import summed
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._inputs.request import Needs, Request
@@ -120,7 +119,7 @@ def _averaged(
     """A row per table, and the averages in it. Other rates follow from its counts."""
 
     def total(term: Formula) -> pl.Expr:
-        return summed(term(COLUMNS))
+        return term(COLUMNS).sum()
 
     average = "macro" if evaluation.average == "auto" else evaluation.average
     is_included = pl.col("is_included") if evaluation.request.average_over else None

@@ -56,8 +56,7 @@ def _matrix(result: pl.DataFrame, written: Written) -> pl.DataFrame:
     # A class may be named like a key.
     is_taken = any(user_names.unmarked(key.name) in classes for key in keys)
     header = {label: f"pred = {label}" if is_taken else label for label in classes}
-    cells = [{header[pred]: text} for pred, text in zip(preds, texts, strict=True)]
-    return _wide(keys, cells, list(header.values()), lacking="0")
+    return _wide(keys, preds.replace(header), texts, list(header.values()), lacking="0")
 
 
 def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
@@ -80,17 +79,19 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
         if name in result.columns
     }
     texts[main] = _bounded(result, main, written)
-    cells = [
-        {f"{metric}{endings[name]}": text for name, text in zip(texts, row, strict=True)}
-        for metric, *row in zip(result["metric"], *texts.values(), strict=True)
-    ]
+    # A row per row of the result and column that it fills.
+    row = pl.int_range(len(result) * len(texts), eager=True) // len(texts)
+    names = pl.Series(
+        [f"{m}{endings[name]}" for m in result["metric"] for name in texts], dtype=str
+    )
+    cells = pl.select(pl.concat_list(texts.values()).explode()).to_series()
     keys = [as_text(result[name]) for name in result.columns if name not in own]
     if "runs" in result.columns:
         keys.append(pl.repeat(str(result["runs"].max()), len(result), eager=True).alias("runs"))
-    header = list(dict.fromkeys(name for row in cells for name in row))
+    header = names.unique(maintain_order=True).to_list()
     for name in {*header} & {user_names.unmarked(key.name) for key in keys}:
         raise DataError(f"Both a key and a metric are named {name!r}. Rename the key.")
-    return _wide(keys, cells, header)
+    return _wide([key.gather(row) for key in keys], names, cells, header)
 
 
 def _bounded(result: pl.DataFrame, main: str, written: Written) -> pl.Series:
@@ -106,24 +107,23 @@ def _bounded(result: pl.DataFrame, main: str, written: Written) -> pl.Series:
 
 def _wide(
     keys: list[pl.Series],
-    cells: list[dict[str, str | None]],
+    names: pl.Series,
+    texts: pl.Series,
     header: list[str],
     lacking: str | None = None,
 ) -> pl.DataFrame:
-    """Gather the cells of rows that share their keys."""
-    rows: dict[tuple[Any, ...], dict[str, str | None]] = {}
-    for own, *key in zip(cells, *keys, strict=True):
-        known = rows.setdefault(tuple(key), {})
-        for name in (name for name in own if name in known):
-            raise DataError(
-                f"Two rows of {name!r} have the same keys. Keep the columns that tell them apart."
-            )
-        known |= own
-    return pl.DataFrame(
-        [(*key, *(own.get(name, lacking) for name in header)) for key, own in rows.items()],
-        schema=dict.fromkeys([*(key.name for key in keys), *header], pl.String),
-        orient="row",
-    )
+    """Each text goes to the column of its name, in the row of its keys."""
+    # The pivot goes by numbers, so that no name is read as a pattern.
+    long = pl.DataFrame({f"key {i}": key for i, key in enumerate(keys)} | {"text": texts})
+    long = long.with_columns(column=names.cast(pl.Enum(header)).to_physical(), row=0)
+    if len(repeated := names.filter(long.drop("text").is_duplicated())):
+        raise DataError(
+            f"Two rows of {repeated[0]!r} have the same keys. Keep the columns that part them."
+        )
+    wide = long.pivot("column", range(len(header)), values="text").drop("row")
+    if lacking is not None:
+        wide = wide.with_columns(pl.exclude("^key .*$").fill_null(lacking))
+    return user_names.renamed(wide, [*(key.name for key in keys), *header])
 
 
 def _refusal(result: pl.DataFrame) -> DataError:

@@ -12,7 +12,6 @@ from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.predictions import OneLabel, Predictions
 from polars_clfeval._arrays.rows import Rows
-from polars_clfeval._compat import distinct
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._inputs.columns import is_text
 from polars_clfeval._inputs.labels import (
@@ -93,7 +92,9 @@ def read_classes(data: pl.DataFrame, answered: list[pl.DataFrame], request: Requ
     ]
     scored, are_partial = [], []
     for model, scores in enumerate(request.scores):
-        shapes = [] if scores.shape is None else distinct(answered[model][shape_name(model)])
+        shapes = (
+            [] if scores.shape is None else answered[model][shape_name(model)].unique().to_list()
+        )
         scored.append(_scored_labels(scores, shapes, request))
         are_partial.append(scores.lacks_values(shapes, len(scored[-1])))
 

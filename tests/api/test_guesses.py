@@ -41,13 +41,6 @@ def test_a_metrics_name(guess, advice):
         DF.clf.metrics("y", score="p", metrics=guess)
 
 
-def test_too_many_arguments_by_position():
-    with pytest.raises(TypeError, match=re.escape("as in estimate(score, truth=...)")):
-        DF.clf.estimate("y", "p")
-    with pytest.raises(TypeError, match=re.escape("as in metrics(truth, pred, score=...)")):
-        DF.clf.metrics("y", "y", "p")
-
-
 def test_a_dict_of_thresholds():
     with pytest.raises(DataError, match="go in a frame") as raised:
         DF.clf.confusion("y", score="p", threshold={1: 0.3})
@@ -87,9 +80,3 @@ def test_limits_out_of_reach_warn_with_the_best_to_be_had(limits, words, call):
     with pytest.warns(DataWarning, match=words) as warned:
         picked = call(DF, "pick_threshold", "y", "p", maximize="f1", **limits)
     assert (len(warned), picked["threshold"][0]) == (1, None)
-
-
-@pytest.mark.parametrize(("guess", "ours"), [("fold", "run"), ("judge", "proxy")])
-def test_a_keyword_named_after_its_column(guess, ours):
-    with pytest.raises(TypeError, match=f"Did you mean '{ours}'"):
-        DF.clf.intervals("y", score="p", **{guess: "g"})

@@ -194,11 +194,6 @@ def test_refusals(name, call):
         call(frame, "metrics", "y", **arguments)
 
 
-def test_an_unknown_keyword_points_to_ours():
-    with pytest.raises(TypeError, match="Did you mean 'positive'"):
-        DF.clf.roc("y", "p", pos_label=1)
-
-
 def test_a_huge_dense_matrix_is_refused():
     df = pl.DataFrame({"y": range(50_000), "pred": range(50_000)})
     with pytest.raises(DataError, match="dense=False"):

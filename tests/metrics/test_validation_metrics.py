@@ -11,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from support import CLASS_SCORES, close, predictions, small_frames
 
 from polars_clfeval import DataError, metric
-from polars_clfeval._compat import summed
 
 DF = predictions(300, digits=2)
 Y, P, W = (DF[name].to_numpy() for name in ("y", "p", "w"))
@@ -194,12 +193,6 @@ def test_a_table_has_a_row_per_key_and_a_column_per_metric():
     assert plain["recall"].to_list() == ["0.800", "0.500"]
     with pytest.raises(DataError, match="takes a result of"):
         df.clf.table()
-
-
-def test_the_sum_over_classes_keeps_an_infinite_ratio():
-    df = pl.DataFrame({"g": [1, 1, 1, 1, 2], "ratio": [0.0, np.inf, 0, 2.5, 1]})
-    found = df.group_by("g", maintain_order=True).agg(summed(pl.col("ratio")))
-    assert found["ratio"].to_list() == [np.inf, 1]
 
 
 @pytest.mark.parametrize("rows", [DF, DF.sort("y"), DF.sort("p")], ids=["mixed", "by y", "by p"])

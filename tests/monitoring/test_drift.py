@@ -275,8 +275,7 @@ def test_a_lazy_frame_is_read_late_and_each_column_once():
     assert not scans
     assert "AGGREGATE" in result.explain()
     assert_same(result.collect(), DF.clf.drift(["x", "os", "still"], across="week"))
-    # Under the cache that it puts on a Python source, polars 1 cannot narrow the scan.
-    needed = DF.drop("week").columns if pl.__version__.startswith("1.") else ["x", "os", "still"]
+    needed = ["x", "os", "still"]
     assert sorted(name for scan in scans for name in scan if name != "week") == sorted(needed)
 
 

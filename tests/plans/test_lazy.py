@@ -39,9 +39,7 @@ def test_one_scan_of_the_columns_needed(method, arguments, needed, engine):
     schema = result.collect_schema()
     assert scans == []
     collected = result.collect(engine=engine)
-    # Under the cache that a curve puts on a Python source, polars 1 cannot narrow the scan.
-    is_whole = pl.__version__.startswith("1.") and method in ("roc", "sweep", "pick_threshold")
-    assert scans == [set(DF.columns) if is_whole else {"y", *needed}]
+    assert scans == [{"y", *needed}]
     assert collected.schema == schema
     assert_same(collected, getattr(DF.clf, method)("y", **arguments))
 

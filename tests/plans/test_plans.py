@@ -68,7 +68,6 @@ def test_python_never_sees_the_rows(name, call, handed):
     assert 0 < max(handed) < 200
 
 
-@pytest.mark.skipif(not hasattr(pl.Expr, "pipe_with_dtype"), reason="polars hides the dtypes")
 def test_count_metrics_of_groups_are_native(handed):
     f1 = pl.col("y").clf.metric("f1", score="p", positive=1, weight="w")
     assert DF.lazy().group_by("g").agg(f1).collect().height == 3

@@ -4,7 +4,6 @@ import os
 import re
 import stat
 import threading
-from pathlib import Path
 
 import altair as alt
 import numpy as np
@@ -182,21 +181,6 @@ def test_saving_over_a_file_keeps_its_mode_and_links_to_it(mode, tmp_path):
     report.save(link)
     assert stat.S_IMODE(path.stat().st_mode) == mode
     assert path.read_text(encoding="utf-8") == report.to_html()
-
-
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    path, report = tmp_path / "report.html", DF.clf.report("y", "pred")
-    report.save(path)
-
-    def write_half(self, text, encoding):
-        self.write_bytes(text[:100].encode())
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_text", write_half)
-    with pytest.raises(OSError, match=r"No space.*report\.html"):
-        report.save(path)
-    assert path.read_text(encoding="utf-8") == report.to_html()
-    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_too_many_models_are_refused():
