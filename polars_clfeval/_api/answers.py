@@ -57,24 +57,13 @@ class AnswerMethods(Namespace[FrameT]):
             At most this many rows of each curve, with both ends. The area stays exact.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         score_of
             "pred" if `score` is the confidence in the predicted class, of any number of classes.
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Those rows are
             never covered, so the curve ends short of 1.
+        positive, labels, score_labels, weight, count, missing
+            See `Clf`.
 
         Returns
         -------
@@ -144,8 +133,7 @@ class AnswerMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -160,30 +148,17 @@ class AnswerMethods(Namespace[FrameT]):
             model broke.
         top
             How many rows to give for each segment and model.
-        model
-            Where the models are in rows: the column that says whose prediction a row is.
-        id
-            With `model`: the columns that say which case a row is of.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight. Rows of weight 0 are left out.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         score_of
             "pred" if `score` is the confidence in the predicted class, of any number of classes.
         abstain
             The values of `pred` that are no answer, such as `["refused", None]`. Those rows are
             no errors.
+        model, id, positive, labels, score_labels, count, missing
+            See `Clf`.
 
         Returns
         -------

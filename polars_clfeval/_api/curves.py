@@ -52,8 +52,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -65,36 +64,16 @@ class CurveMethods(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `tpr`
             at each `fpr`; its `threshold` and counts are null.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         level
             A confidence level, such as 0.95, adds the bounds of `tpr` at each threshold.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        average_over, cluster
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -184,8 +163,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -197,36 +175,16 @@ class CurveMethods(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `precision`
             at each `recall`; its `threshold` and counts are null.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         level
             A confidence level, such as 0.95, adds the bounds of `precision` at each threshold.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        average_over, cluster
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -308,8 +266,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -323,27 +280,10 @@ class CurveMethods(Namespace[FrameT]):
             Keep at most this many points of each curve, with both ends.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -404,8 +344,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -416,27 +355,10 @@ class CurveMethods(Namespace[FrameT]):
             Keep at most this many points of each curve, with both ends.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -503,8 +425,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -514,31 +435,12 @@ class CurveMethods(Namespace[FrameT]):
             Keep at most this many points of each curve, with both ends.
         level
             A confidence level, such as 0.95, adds the bounds of `net_benefit` at each threshold.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -610,8 +512,7 @@ class CurveMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -622,31 +523,12 @@ class CurveMethods(Namespace[FrameT]):
             for the levels of the isotonic fit, which needs no `bins`.
         level
             The confidence level of the bounds.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------

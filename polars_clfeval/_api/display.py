@@ -58,9 +58,8 @@ class ReportMethod(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
-            `selection_rate` is the one metric.
+            The true labels, one or several a row. Without a truth, `selection_rate` is the one
+            metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -79,9 +78,6 @@ class ReportMethod(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         features
             The columns in which to look for slices where the model is worse.
         across
@@ -89,43 +85,12 @@ class ReportMethod(Namespace[FrameT]):
             has each group's rates, and their ratios against the four-fifths line.
         level
             The confidence level of the bounds.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
-        model
-            Where the models are in rows: the column that says whose prediction a row is.
-        id
-            With `model` or `run`: the columns that say which case a row is of.
-        run
-            The columns that tell fits apart, such as a seed and a fold. Values are then means over
-            the runs, and bounds are for the way of training.
-        proxy
-            Where only some rows have a true label: columns known for all, such as a model judge's
-            label or the score. Labelled rows then stand for the others of the same segment, proxy
-            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
-        progress
-            Whether to show a bar for the work. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, cluster, model, id, run, proxy
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------

@@ -43,6 +43,38 @@ class Clf(
     A DataFrame gives a DataFrame and a LazyFrame a LazyFrame. A pandas frame, an Arrow table or a
     dict of arrays gives a polars DataFrame; ordered categories become Enums, and periods dates.
 
+    A column is a name or an expression. Several labels a row are a List, or indicators:
+    `{label: column}`, a Struct or an Array.
+
+    Notes
+    -----
+    These arguments mean the same in every method that takes them.
+
+    - `positive`: the class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
+    - `labels`: all classes, in order; any other value raises.
+    - `score_labels`: the class at each position of an Array, a List or a list of columns in
+      `score`. Default: 0, 1, 2, ... for the first two.
+    - `weight`: a row's sampling weight.
+    - `count`: how many identical rows a row stands for. Default: `clf_count`, if there is one.
+    - `missing`: whether to "raise" on a null or NaN, or to "drop" its row.
+    - `score_of`: "pred" if `score` is the confidence in the predicted one of two classes, as
+      PyCaret gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+    - `abstain`: the values of `pred` that are no answer, such as `["refused", None]`. Each model is
+      measured on the rows that it answered. Their share, `coverage`, follows `n` in a result.
+    - `average_over`: the classes that the average runs over, as all but a background class. Every
+      row still counts. Default: all of them.
+    - `zero_division`: the value of an undefined count metric. Default: null.
+    - `cluster`: rows that share its value are dependent, such as one patient's.
+    - `model`: where the models are in rows, the column that says whose prediction a row is.
+    - `run`: the columns that tell fits apart, such as a seed and a fold. Values are then means over
+      the runs, and bounds are for the way of training.
+    - `id`: with `model` or `run`, the columns that say which case a row is of.
+    - `proxy`: where only some rows have a true label, columns known for all, such as a model
+      judge's label or the score. Labelled rows then stand for the others of the same segment, proxy
+      and predictions, among which they must have been chosen at random.
+    - `progress`: whether to show a bar for long work. Default: after two seconds, on a terminal or
+      in a notebook.
+
     Examples
     --------
     >>> from polars_clfeval import Clf

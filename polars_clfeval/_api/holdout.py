@@ -119,8 +119,7 @@ class HoldoutMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -135,9 +134,6 @@ class HoldoutMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -150,32 +146,12 @@ class HoldoutMethods(Namespace[FrameT]):
             How large a shortfall or a gap may be, in the metric's units.
         level
             The confidence level of the bounds.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
-        progress
-            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, cluster
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------
@@ -266,8 +242,7 @@ class HoldoutMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -282,9 +257,6 @@ class HoldoutMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -293,32 +265,12 @@ class HoldoutMethods(Namespace[FrameT]):
             The part to judge on.
         level
             The confidence level of the bounds.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
-        progress
-            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, cluster
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------

@@ -70,9 +70,8 @@ class InferenceMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
-            `selection_rate` is the one metric.
+            The true labels, one or several a row. Without a truth, `selection_rate` is the one
+            metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -89,11 +88,6 @@ class InferenceMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
-        zero_division
-            The value of an undefined count metric. Default: null.
         level
             The confidence level of the bounds.
         width
@@ -106,41 +100,12 @@ class InferenceMethods(Namespace[FrameT]):
             A number of resamples. Left out, a closed form is used where there is one.
         seed
             The seed of the resamples.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
-        id
-            With `run`: the columns that say which case a row is of.
-        run
-            The columns that tell fits apart, such as a seed and a fold. Values are then means over
-            the runs, and bounds are for the way of training.
-        proxy
-            Where only some rows have a true label: columns known for all, such as a model judge's
-            label or the score. Labelled rows then stand for the others of the same segment, proxy
-            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
-        progress
-            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, zero_division, cluster, id, run, proxy
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------
@@ -254,9 +219,8 @@ class InferenceMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
-            `selection_rate` is the one metric.
+            The true labels, one or several a row. Without a truth, `selection_rate` is the one
+            metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -273,11 +237,6 @@ class InferenceMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
-        zero_division
-            The value of an undefined count metric. Default: null.
         baseline
             The name of a model, or a value of `across`; a date may be text. Default: the first
             model, or the first group in sorted order. With `across`, a list of values or a Boolean
@@ -307,43 +266,12 @@ class InferenceMethods(Namespace[FrameT]):
             A number of resamples. Left out, a closed form is used where there is one.
         seed
             The seed of the resamples.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
-        model
-            Where the models are in rows: the column that says whose prediction a row is.
-        id
-            With `model` or `run`: the columns that say which case a row is of.
-        run
-            The columns that tell fits apart, such as a seed and a fold. Values are then means over
-            the runs, and bounds are for the way of training.
-        proxy
-            Where only some rows have a true label: columns known for all, such as a model judge's
-            label or the score. Labelled rows then stand for the others of the same segment, proxy
-            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
-        progress
-            Whether to show a bar for resampling. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, zero_division, cluster, model, id, run, proxy
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------
@@ -452,8 +380,7 @@ class InferenceMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         score
             Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
             or a List. A list or selector names several models.
@@ -467,31 +394,12 @@ class InferenceMethods(Namespace[FrameT]):
             Upper limits on count metrics.
         confidence
             Require each limit of the metric's one-sided bound at this level, not of its estimate.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
         pred
             The predicted labels, which only `score_of="pred"` and `abstain` need.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -571,8 +479,7 @@ class InferenceMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -589,9 +496,6 @@ class InferenceMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
             binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         baseline
             A model's name. The slices are then those where another model is worse than it, and by
             more than on the rest.
@@ -603,36 +507,12 @@ class InferenceMethods(Namespace[FrameT]):
             The most slices for each segment and model.
         level
             The confidence with which a slice must be worse.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
-        model
-            Where the models are in rows: the column that says whose prediction a row is.
-        id
-            With `model`: the columns that say which case a row is of.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
-        progress
-            Whether to show a bar for the search. Default: after two seconds, on a terminal or in
-            a notebook.
+        average_over, cluster, model, id
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+            See `Clf`.
 
         Returns
         -------

@@ -81,16 +81,12 @@ class MonitoringMethods(Namespace[FrameT]):
             those rows. Default: the first group in sorted order.
         bins
             Into how many quantiles numbers are cut for `psi`.
-        cluster
-            Rows that share its value are dependent, such as one patient's.
         by
             The columns whose values are segments. Each segment has a baseline of its own.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a missing weight, count or cluster, or to "drop" its row.
+        cluster, weight, count
+            See `Clf`.
 
         Returns
         -------
@@ -161,8 +157,7 @@ class MonitoringMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -181,34 +176,16 @@ class MonitoringMethods(Namespace[FrameT]):
             log loss.
         average
             "binary" or "micro". "auto" is binary where there is a positive class.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
         baseline
             A value of `across`; a date may be text. A list of values or a Boolean expression pools
             those rows. Default: the first group in sorted order.
         by
             The columns whose values are segments. Each segment has a baseline of its own.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
         missing
             Whether to "raise" on a null or NaN, or to "drop" its row. In a feature, null is a
             condition. `n_dropped` is the whole group's.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        average_over, positive, labels, score_labels, weight, count, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -311,11 +288,6 @@ class MonitoringMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro" or "weighted", or None for a row per class. "auto" is binary
             where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
-        zero_division
-            The value of an undefined count metric. Default: null.
         reference
             A frame with `score` and `truth`, such as the test set. Its isotonic fit turns scores
             into probabilities. Default: scores are taken as calibrated.
@@ -329,19 +301,12 @@ class MonitoringMethods(Namespace[FrameT]):
             The chance that the bounds hold the value that the labels will give.
         by
             The columns whose values are segments, such as `pl.col("at").dt.truncate("1w")`.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
         weight
             A row's sampling weight, in `reference` too if it has the column.
         count
             How many identical rows a row stands for, likewise. Default: any `clf_count`.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
+        average_over, zero_division, positive, labels, score_labels, missing
+            See `Clf`.
 
         Returns
         -------

@@ -48,8 +48,7 @@ class TableMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -61,25 +60,8 @@ class TableMethods(Namespace[FrameT]):
             `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -144,8 +126,7 @@ class TableMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array.
+            The true labels, one or several a row.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -161,25 +142,8 @@ class TableMethods(Namespace[FrameT]):
             Whether to list the empty cells too.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------
@@ -244,9 +208,8 @@ class TableMethods(Namespace[FrameT]):
         Parameters
         ----------
         truth
-            The true labels. Here and below, a column is a name or an expression. Several labels a
-            row are a List, or indicators: `{label: column}`, a Struct or an Array. Without a truth,
-            `selection_rate` is the one metric.
+            The true labels, one or several a row. Without a truth, `selection_rate` is the one
+            metric.
         pred
             The predicted labels. A list or selector names several models. Without `pred` and
             `score`, those are `y_pred` and `y_score`, whichever exist.
@@ -263,36 +226,12 @@ class TableMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro.
-        average_over
-            The classes that the average runs over, as all but a background class. Every row still
-            counts. Default: all of them.
-        zero_division
-            The value of an undefined count metric. Default: null.
-        proxy
-            Where only some rows have a true label: columns known for all, such as a model judge's
-            label or the score. Labelled rows then stand for the others of the same segment, proxy
-            and predictions, among which they must have been chosen at random.
         by
             The columns whose values are segments.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        labels
-            All classes, in order; any other value raises.
-        score_labels
-            The class at each position of an Array, a List or a list of columns in `score`.
-            Default: 0, 1, 2, ... for the first two.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-        abstain
-            The values of `pred` that are no answer, such as `["refused", None]`. Each model is
-            measured on the rows that it answered, and their share, `coverage`, follows `n`.
+        average_over, zero_division, proxy
+            See `Clf`.
+        positive, labels, score_labels, weight, count, missing, score_of, abstain
+            See `Clf`.
 
         Returns
         -------

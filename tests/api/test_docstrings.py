@@ -25,7 +25,10 @@ def test_every_parameter_is_explicit_and_documented(method):
     parameters = list(signature(method).parameters.values())[1:]
     assert Parameter.VAR_KEYWORD not in {parameter.kind for parameter in parameters}
     listed, rest = getdoc(method).split("Parameters\n----------\n")[1].split("\nReturns\n")
-    assert re.findall(r"^\w+$", listed, re.M) == [parameter.name for parameter in parameters]
+    documented = ", ".join(re.findall(r"^\w.*$", listed, re.M)).split(", ")
+    assert sorted(documented) == sorted(parameter.name for parameter in parameters)
+    for shared in re.findall(r"^(\w.*)\n +See `Clf`", listed, re.M):
+        assert {*shared.split(", ")} <= {*re.findall(r"^- `(\w+)`:", getdoc(Clf), re.M)}
     assert "\nExamples\n--------\n>>> " in rest
 
 
@@ -56,17 +59,11 @@ def parameter_texts(method):
     return {name: " ".join(text.split()) for name, text in found}
 
 
-ALIKE = "score by positive labels score_labels weight average_over zero_division proxy model run"
 # The shared arguments, each with the methods in which it means something else.
-SHARED = dict.fromkeys([*ALIKE.split(), "bootstrap", "candidate", "split", "held_out"], "") | {
+SHARED = dict.fromkeys(["score", "by", "bootstrap", "candidate", "split", "held_out"], "") | {
     "truth": "coverage_curve estimate",
     "pred": "roc pr_curve sweep gain_curve decision_curve calibration_curve pick_threshold",
     "threshold": "report",
-    "cluster": "split",
-    "count": "estimate",
-    "missing": "drift",
-    "score_of": "coverage_curve find_errors",
-    "abstain": "coverage_curve find_errors",
 }
 
 
