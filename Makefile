@@ -7,7 +7,7 @@ FLOORS = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["p
 VECTOR_CODE = X86_V3 X86_V4 AVX512_ICL AVX512_SPR
 SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "^AUC in 1,000"
 PYTEST = -m pytest -q -n auto --dist worksteal
-NUMBERS = inputs sample metrics plans results inference monitoring holdout
+NUMBERS = read core metrics tables stats monitoring holdout
 QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))
 
 .PHONY: demo docs test test-quick test-spark test-oldest test-rt64 lint bench bench-memory simulate

@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any, cast
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._core import curves
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -16,11 +17,11 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     parse,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.long_form import LongForm
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._plans.execution import in_wide_form
-from polars_clfeval._results import curves, errors
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._stats.results import in_wide_form
+from polars_clfeval._tables import errors
 
 
 class AnswerMethods(Namespace[FrameT]):

@@ -2,7 +2,7 @@
 
 from typing import Generic
 
-from polars_clfeval._inputs.columns import FrameT
+from polars_clfeval._read.columns import FrameT
 
 
 class Namespace(Generic[FrameT]):

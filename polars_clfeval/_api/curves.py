@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Literal, cast
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inference import calibration
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._core import curves
+from polars_clfeval._core.curves import DECISION_THRESHOLDS, Points
+from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -18,10 +20,8 @@ from polars_clfeval._inputs.arguments import (
     parse,
     pred_for,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._results import curves
-from polars_clfeval._results.curves import DECISION_THRESHOLDS, Points
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._stats.intervals import calibration_curve as calibration
 
 
 class CurveMethods(Namespace[FrameT]):

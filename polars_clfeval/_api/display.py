@@ -1,7 +1,10 @@
 """The report."""
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._progress import Progress
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -13,12 +16,9 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     parse,
 )
-from polars_clfeval._inputs.columns import Column, FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.long_form import LongForm
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._progress import Progress
+from polars_clfeval._read.columns import Column, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._report import Report
 
 

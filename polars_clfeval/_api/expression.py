@@ -5,7 +5,10 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.evaluation import refuse_coverage
+from polars_clfeval._metrics.registry import IntoMetric, one_metric
+from polars_clfeval._read.arguments import (
     Abstain,
     Label,
     Missing,
@@ -13,11 +16,8 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     check_counted_once,
 )
-from polars_clfeval._inputs.columns import COUNT_COLUMN, IntoColumn, is_several
-from polars_clfeval._metrics.base import Metric
-from polars_clfeval._metrics.evaluation import refuse_coverage
-from polars_clfeval._metrics.registry import IntoMetric, one_metric
-from polars_clfeval._plans.expression import GroupMetric
+from polars_clfeval._read.columns import COUNT_COLUMN, IntoColumn, is_several
+from polars_clfeval._tables.expression import GroupMetric
 
 
 class ClfExpr:

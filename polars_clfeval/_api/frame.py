@@ -12,8 +12,8 @@ from polars_clfeval._api.inference import InferenceMethods
 from polars_clfeval._api.monitoring import MonitoringMethods
 from polars_clfeval._api.plot import PlotMethod
 from polars_clfeval._api.tables import TableMethods
-from polars_clfeval._inputs.columns import FrameT
 from polars_clfeval._interop.frames import IntoFrame, to_polars
+from polars_clfeval._read.columns import FrameT
 
 _QUESTIONS = """\
 How good is it?              metrics, confusion, confusion_matrix

@@ -6,8 +6,11 @@ from typing import cast
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
-from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric
+from polars_clfeval._progress import Progress
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -19,12 +22,9 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     parse,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetric
-from polars_clfeval._progress import Progress
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 
 class HoldoutMethods(Namespace[FrameT]):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inference import compare, intervals, slices, threshold
-from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inference.published import PublishedMethod, published_methods
-from polars_clfeval._inference.verdicts import Verdicts
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
+from polars_clfeval._progress import Progress
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -21,16 +21,19 @@ from polars_clfeval._inputs.arguments import (
     parse,
     pred_for,
 )
-from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.long_form import LongForm
-from polars_clfeval._inputs.request import Request
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
-from polars_clfeval._plans.execution import in_wide_form
-from polars_clfeval._progress import Progress
-from polars_clfeval._sample.baselines import Baseline, is_best
+from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.rows import Request
+from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._stats.compare import table as compare
+from polars_clfeval._stats.compare.baselines import Baseline, is_best
+from polars_clfeval._stats.compare.verdicts import Verdicts
+from polars_clfeval._stats.intervals import table as intervals
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
+from polars_clfeval._stats.intervals.published import PublishedMethod, published_methods
+from polars_clfeval._stats.results import in_wide_form
+from polars_clfeval._stats.slices import table as slices
+from polars_clfeval._stats.thresholds import table as threshold
 
 
 class InferenceMethods(Namespace[FrameT]):

@@ -8,7 +8,13 @@ import polars as pl
 
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._errors import DataError
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._interop.frames import IntoFrame, to_polars
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
+from polars_clfeval._monitoring import change, drift, label_free
+from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -21,14 +27,8 @@ from polars_clfeval._inputs.arguments import (
     parse,
     parse_rows,
 )
-from polars_clfeval._inputs.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._interop.frames import IntoFrame, to_polars
-from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
-from polars_clfeval._monitoring import change, drift, label_free
-from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
+from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.thresholds import IntoThreshold
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inputs.columns import Frame, FrameT
+from polars_clfeval._read.columns import Frame, FrameT
 
 if TYPE_CHECKING:
     from polars_clfeval._charts import Chart

@@ -5,7 +5,10 @@ from typing import Literal, cast
 import polars as pl
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._inputs.arguments import (
+from polars_clfeval._metrics.base import Average
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
     IntoScores,
@@ -17,12 +20,10 @@ from polars_clfeval._inputs.arguments import (
     Shared,
     parse,
 )
-from polars_clfeval._inputs.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._inputs.thresholds import IntoThreshold
-from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._results import tables, text
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._tables import metrics as tables
+from polars_clfeval._tables import text
 
 
 class TableMethods(Namespace[FrameT]):

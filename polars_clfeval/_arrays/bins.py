@@ -5,11 +5,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, fills_a_bin
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import Ranking, RunningCounts, ranking
 from polars_clfeval._arrays.runs import Runs, changes, compact, in_blocks
 from polars_clfeval._errors import check_choice, check_whole
+from polars_clfeval._numbers import Array, fills_a_bin
 
 Strategy: TypeAlias = Literal["quantile", "uniform"]
 MAX_BINS = 100_000

@@ -3,9 +3,9 @@
 import numpy as np
 
 from polars_clfeval._arrays.bins import Bins, bins_from_stretches
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import RunningCounts, ranking
+from polars_clfeval._numbers import Array
 
 
 def isotonic(obs: Observations, label: int) -> Bins:

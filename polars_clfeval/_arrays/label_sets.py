@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, Counts
 from polars_clfeval._arrays.predictions import Pairs, Predictions, without_residue
 from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import Runs, blocks, changes, compact, group_sum
+from polars_clfeval._numbers import Array, Counts
 from polars_clfeval._threads import in_threads
 
 # A tag's outcome. A row is a true negative of each label that it has no tag for.

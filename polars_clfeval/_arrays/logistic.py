@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.rows import taken
 from polars_clfeval._arrays.runs import Runs, blocks, gather
+from polars_clfeval._numbers import Array
 
 MAX_STEPS, ROUGH_FIT_ROWS = 100, 50_000
 TOLERANCE = 1e-7  # The error after a Newton step is about the square of that step.

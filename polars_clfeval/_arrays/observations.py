@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array, Counts
 from polars_clfeval._arrays.predictions import OneLabel, Pairs, Predictions
 from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import group_sum
+from polars_clfeval._numbers import Array, Counts
 
 
 class TopScores(NamedTuple):

@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, Counts
 from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import Runs, compact, group_sum
+from polars_clfeval._numbers import Array, Counts
 
 
 @dataclass(frozen=True)

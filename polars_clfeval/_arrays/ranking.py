@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array, Counts, Numbers
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.predictions import OneLabel
 from polars_clfeval._arrays.runs import Runs, blocks, changes, gather
 from polars_clfeval._arrays.sorting import descending_order, sorted_by_class
+from polars_clfeval._numbers import Array, Counts, Numbers
 from polars_clfeval._threads import THREADED_ROWS, engine_for, in_threads
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, effective_size
 from polars_clfeval._arrays.runs import Runs, compact, group_sum
+from polars_clfeval._numbers import Array, effective_size
 
 Value = TypeVar("Value")
 

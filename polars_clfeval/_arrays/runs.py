@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._numbers import Array
 from polars_clfeval._threads import THREADED_ROWS, in_threads
 
 # Rows whose temporaries fit in the processor's cache.

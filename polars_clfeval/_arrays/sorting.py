@@ -11,9 +11,9 @@ from timeit import repeat
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import BLOCK_ROWS, Runs, blocks, changes, gather, in_blocks
 from polars_clfeval._errors import check_choice
+from polars_clfeval._numbers import Array
 from polars_clfeval._threads import engine_for, in_threads
 
 # Below this many rows, packing keys costs more than a plain argsort.

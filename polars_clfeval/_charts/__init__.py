@@ -11,10 +11,10 @@ from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, listing
-from polars_clfeval._inference.verdicts import margins_by_name
-from polars_clfeval._inputs.columns import Source
-from polars_clfeval._results import user_names
+from polars_clfeval._read.columns import Source
 from polars_clfeval._schemas import Layout
+from polars_clfeval._stats.compare.verdicts import margins_by_name
+from polars_clfeval._tables import user_names
 
 __all__ = ["Chart", "plot"]
 

@@ -7,12 +7,12 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import Runs, changes
 from polars_clfeval._charts import style
 from polars_clfeval._charts.axes import Axis
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.result import Result
+from polars_clfeval._numbers import Array
 
 MAX_SERIES = 120
 # At some 60 bytes each, these keep an offline page under 2 MB.

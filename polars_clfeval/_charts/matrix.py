@@ -10,7 +10,7 @@ from polars_clfeval._charts.axes import extent
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.names import numbered, shortened, text_of
 from polars_clfeval._charts.result import Result
-from polars_clfeval._results.text import REST
+from polars_clfeval._tables.text import REST
 
 MAX_CLASSES, MAX_CELLS = 30, 5_000
 # Among more classes than this, zeros are not printed, so that the confusions stand out.

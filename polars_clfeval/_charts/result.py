@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._charts.names import key_names, metric_title, numbered, shortened, texts_of
 from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
+from polars_clfeval._numbers import Array
 
 NOT_TEXT = "`table` gives text: plot the result that it was made from."
 

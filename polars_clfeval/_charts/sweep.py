@@ -5,7 +5,6 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
-from polars_clfeval._arrays.numbers import COLUMNS
 from polars_clfeval._charts import values
 from polars_clfeval._charts.axes import Axis, extent
 from polars_clfeval._charts.curves import points_of, tooltips_of
@@ -15,6 +14,7 @@ from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, number
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.registry import REGISTRY
+from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._schemas import COUNTS
 
 # Metrics that weigh both kinds of error, so that their peak means something.

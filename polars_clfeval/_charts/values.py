@@ -10,8 +10,8 @@ from polars_clfeval._charts.periods import over_time
 from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, counted, printed, printed_threshold
 from polars_clfeval._metrics.registry import REGISTRY
-from polars_clfeval._results.leaderboard import as_text, is_leaderboard, ranking, rival_keys
 from polars_clfeval._schemas import BOUNDS, COUNTS
+from polars_clfeval._tables.leaderboard import as_text, is_leaderboard, ranking, rival_keys
 
 
 def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:

@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode, encode_rows
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs
+from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._holdout.split import PARTS
-from polars_clfeval._inputs.columns import Column, Frame, Source, is_text
-from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._plans.execution import Part, assembled, python_step
-from polars_clfeval._sample.sample import Sample, read_sample
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column, Frame, Source, is_text
+from polars_clfeval._read.rows import Request
 from polars_clfeval._schemas import Layout
+from polars_clfeval._stats.results import Part, assembled, python_step
 
 
 def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._holdout.candidates import Candidates, Holdout, read_segments
-from polars_clfeval._inference.differences import unpaired_difference
-from polars_clfeval._inference.estimates import IntervalOptions, estimate
-from polars_clfeval._inputs.columns import Frame
 from polars_clfeval._metrics.ranked import ROUNDING
-from polars_clfeval._plans.execution import Part
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._stats.compare.differences import unpaired_difference
+from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
+from polars_clfeval._stats.results import Part
 
 
 def diagnose(

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import Runs
 from polars_clfeval._errors import DataError, check_number, check_whole, rows
 from polars_clfeval._holdout.split_warnings import FinishedSplit
-from polars_clfeval._inputs.columns import COUNT_COLUMN, Column, Frame, Source
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import COUNT_COLUMN, Column, Frame, Source
 
 PARTS = ("train", "validation", "test")
 # With the bare seed, the split would repeat any column that was drawn from `default_rng(seed)`.

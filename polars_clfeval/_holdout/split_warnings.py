@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import compact
 from polars_clfeval._errors import listing, rows, warn
-from polars_clfeval._inputs.columns import Column
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column
 
 YEAR = r"^(1[6-9]|2[0-2])\d\d"
 MONTH_AND_DAY = r"^(\d{4})\D+(\d\d?)(?:\D(\d\d?))?"

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._inputs.arguments import Label, Labels, Shared, parse
-from polars_clfeval._inputs.columns import Source
-from polars_clfeval._inputs.labels import as_labels
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
-from polars_clfeval._results import tables
-from polars_clfeval._sample.data_warnings import alphabetical_order
+from polars_clfeval._read.arguments import Label, Labels, Shared, parse
+from polars_clfeval._read.columns import Source
+from polars_clfeval._read.doubts import alphabetical_order
+from polars_clfeval._read.labels import as_labels
+from polars_clfeval._tables import metrics as tables
 
 
 def scorer(

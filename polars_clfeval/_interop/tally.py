@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_whole, suggestion
-from polars_clfeval._inputs.columns import COUNT_COLUMN, is_text
 from polars_clfeval._interop.engines import names_of, packed, picked, spread
 from polars_clfeval._interop.frames import check_unrepeated, without_extensions
+from polars_clfeval._read.columns import COUNT_COLUMN, is_text
 
 if TYPE_CHECKING:
     import narwhals as nw

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal, ParamSpec, Self, SupportsIndex, TypeA
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, Numbers, where
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import BLOCK_ROWS
 from polars_clfeval._errors import DataError
+from polars_clfeval._numbers import Array, Numbers, where
 from polars_clfeval._threads import in_threads
 
 Arguments = ParamSpec("Arguments")

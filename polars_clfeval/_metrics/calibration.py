@@ -9,13 +9,13 @@ import numpy as np
 from polars_clfeval._arrays import logistic
 from polars_clfeval._arrays.bins import Strategy, bin_scores
 from polars_clfeval._arrays.isotonic import fitted_rates
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import ClassScoreMetric, Input, LabelSetForm, Scope
 from polars_clfeval._metrics.means import squared_error
+from polars_clfeval._numbers import Array
 
 ClassFunction = Callable[[Observations, int], Array]
 

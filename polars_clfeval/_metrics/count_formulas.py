@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Counts, Numbers, filled, overflow_guard, where
 from polars_clfeval._metrics.counted import CountMetric, Formula, OverClasses, Share
+from polars_clfeval._numbers import Counts, Numbers, filled, overflow_guard, where
 
 
 def share(name: str, hits: Formula, trials: Formula, **traits: Any) -> CountMetric:

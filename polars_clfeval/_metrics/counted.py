@@ -7,7 +7,9 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import (
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._metrics.base import Average, Metric, Scope, class_weights
+from polars_clfeval._numbers import (
     COLUMNS,
     UNIT_TABLES,
     Array,
@@ -16,8 +18,6 @@ from polars_clfeval._arrays.numbers import (
     filled,
     where,
 )
-from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._metrics.base import Average, Metric, Scope, class_weights
 
 Formula: TypeAlias = Callable[[Counts], Numbers]
 # Sums a formula over the classes. A metric of all classes at once is written in terms of one.

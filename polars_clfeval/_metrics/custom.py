@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array, Counts, Numbers
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_number, suggestion, warn
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
+from polars_clfeval._numbers import Array, Counts, Numbers
 
 # Unrelated counts on which to try a formula.
 TRIAL = Counts(*np.array([[7.0, 2, 11], [3, 13, 5], [1, 17, 19], [23, 4, 29]]))

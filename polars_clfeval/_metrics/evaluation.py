@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.sample import Answers
 from polars_clfeval._errors import DataError, check_choice, check_number, listing, suggestion
-from polars_clfeval._inputs.request import Needs, Request
 from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
 from polars_clfeval._metrics.count_formulas import COVERAGE, SELECTION_RATE
 from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.ranked import HandTill
 from polars_clfeval._metrics.registry import several_metrics
-from polars_clfeval._sample.baselines import Pairing
-from polars_clfeval._sample.sample import Answers
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.rows import Needs, Request
 from polars_clfeval._schemas import Fields
+from polars_clfeval._stats.compare.baselines import Pairing
 
 MAX_CLASS_ROWS = 10_000_000
 

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.count_formulas import kappa, two_class_formula
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._numbers import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -8,10 +8,10 @@ from typing import cast
 import numpy as np
 
 from polars_clfeval._arrays.label_sets import LabelSets
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._numbers import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

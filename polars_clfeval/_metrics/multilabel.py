@@ -9,7 +9,6 @@ from typing import ClassVar, cast
 import numpy as np
 
 from polars_clfeval._arrays.label_sets import LabelSets
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import in_blocks
 from polars_clfeval._errors import DataError
@@ -18,6 +17,7 @@ from polars_clfeval._metrics.calibration import CalibrationMetric
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.means import MeanMetric
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION
+from polars_clfeval._numbers import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, Counts, Numbers, overflow_guard
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import RunningCounts, Steps, ranking, steps
 from polars_clfeval._metrics.base import ClassScoreMetric, LabelSetForm, Scope, class_shares
 from polars_clfeval._metrics.count_formulas import PRECISION
+from polars_clfeval._numbers import Array, Counts, Numbers, overflow_guard
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
 ROUNDING = 1e-12

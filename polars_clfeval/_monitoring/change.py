@@ -8,20 +8,20 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._errors import DataError, check_choice
-from polars_clfeval._inference.conditions import Feature
-from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
 from polars_clfeval._metrics.means import MeanMetric
 from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
-from polars_clfeval._plans.execution import Part, computed_plan, final_result
-from polars_clfeval._sample.baselines import Baseline
-from polars_clfeval._sample.sample import Sample
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.rows import Request
+from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.results import Part, computed_plan, final_result
+from polars_clfeval._stats.slices.conditions import Feature
 
 MAX_ROWS = 5_000_000
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, effective_size
 from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._arrays.runs import compact, group_sum
-from polars_clfeval._inference import bounds
+from polars_clfeval._numbers import Array, effective_size
+from polars_clfeval._stats.intervals import bounds
 
 
 class Dependence(NamedTuple):

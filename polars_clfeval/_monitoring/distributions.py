@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array, fills_a_bin
 from polars_clfeval._arrays.runs import Runs
+from polars_clfeval._numbers import Array, fills_a_bin
 
 # The distance is bounded for blocks of this many values, and worked out in few of them.
 BLOCK = 32

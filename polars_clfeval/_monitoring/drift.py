@@ -8,16 +8,18 @@ import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.encoding import encode
-from polars_clfeval._arrays.numbers import Array
+from polars_clfeval._arrays.sample import RowSample, read_row_sample
 from polars_clfeval._errors import check_whole
-from polars_clfeval._inference.bounds import holm
-from polars_clfeval._inference.intervals import rows_for_variance
-from polars_clfeval._inputs.checks import EXACT_INTEGERS
-from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.request import RowRequest
 from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
 from polars_clfeval._monitoring.shifts import Shift, SidePairs
-from polars_clfeval._plans.execution import (
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.checks import EXACT_INTEGERS
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.rows import RowRequest
+from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.intervals.bounds import holm
+from polars_clfeval._stats.intervals.table import rows_for_variance
+from polars_clfeval._stats.results import (
     Part,
     assembled,
     final_result,
@@ -26,8 +28,6 @@ from polars_clfeval._plans.execution import (
     split_by,
     with_roles_as_names,
 )
-from polars_clfeval._sample.baselines import Baseline
-from polars_clfeval._sample.sample import RowSample, read_row_sample
 
 MAX_BINS = 1000
 ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._metrics.base import Metric, Scope, class_weights
 from polars_clfeval._metrics.ranked import RankMetric, average_precision
+from polars_clfeval._numbers import Array
 
 _POSITIVE = Scope("binary", np.array([1]))
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from polars_clfeval._arrays.sample import RowSample
 from polars_clfeval._errors import DataError, rows
-from polars_clfeval._inputs.columns import Column, check_key, is_several, is_text
-from polars_clfeval._sample.baselines import Baseline, Pairing
-from polars_clfeval._sample.sample import RowSample
+from polars_clfeval._read.columns import Column, check_key, is_several, is_text
+from polars_clfeval._stats.compare.baselines import Baseline, Pairing
 
 # Among at least this many rows, this share of distinct values marks a column of ids.
 TELLING_ROWS, SHARE_OF_IDS = 20, 0.9

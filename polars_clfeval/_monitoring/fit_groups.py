@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import WARNING_ALPHA, DataError
-from polars_clfeval._inference import bounds
-from polars_clfeval._inputs.columns import Column
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._monitoring.expected import Unlabelled
 from polars_clfeval._monitoring.reference import Calibration
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column
+from polars_clfeval._stats.intervals import bounds
 
 # A segment's chances must be off by this much on average to be worth a warning.
 NOTABLE_ERROR = 0.01

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import group_sum
-from polars_clfeval._inference.small_samples import HALF_A_ROW, WELL_FILLED
+from polars_clfeval._numbers import Array
+from polars_clfeval._stats.intervals.small_samples import HALF_A_ROW, WELL_FILLED
 
 
 @dataclass(frozen=True)

@@ -7,22 +7,22 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._errors import DataError, check_number
-from polars_clfeval._inference import bounds
-from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._monitoring.expected import Unlabelled
 from polars_clfeval._monitoring.fit_groups import GroupFits, Keys, unlike_calibrations
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_classes
-from polars_clfeval._plans.execution import Part, computed_result
-from polars_clfeval._sample.data_warnings import sums_other_than_one
-from polars_clfeval._sample.sample import Sample
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.doubts import sums_other_than_one
+from polars_clfeval._read.rows import Request
 from polars_clfeval._schemas import fields
+from polars_clfeval._stats.intervals import bounds
+from polars_clfeval._stats.results import Part, computed_result
 
 
 def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> Frame:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from polars_clfeval._arrays.isotonic import isotonic
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._monitoring.expected import Unlabelled, class_chances
 from polars_clfeval._monitoring.features import TELLING_ROWS
+from polars_clfeval._numbers import Array
 
 # Interpolation needs finite scores.
 FAR = 1e300

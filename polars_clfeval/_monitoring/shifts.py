@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._arrays.runs import Runs, compact, group_sum
 from polars_clfeval._errors import DataError
-from polars_clfeval._inference.small_samples import COARSE_BINS
-from polars_clfeval._inputs.columns import Column
 from polars_clfeval._monitoring.clusters import Dependence
 from polars_clfeval._monitoring.distributions import Distribution
 from polars_clfeval._monitoring.histograms import Histograms
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column
+from polars_clfeval._stats.intervals.small_samples import COARSE_BINS
 from polars_clfeval._threads import in_threads
 
 MAX_BINS_IN_ALL = 10_000_000

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._inputs.arguments import Shared, label_dtype_of_scores, parse
-from polars_clfeval._inputs.columns import Column, Frame, Source
-from polars_clfeval._inputs.request import Needs, Request
-from polars_clfeval._sample.sample import Sample, read_sample
+from polars_clfeval._read.arguments import Shared, label_dtype_of_scores, parse
+from polars_clfeval._read.columns import Column, Frame, Source
+from polars_clfeval._read.rows import Needs, Request
 
 
 @dataclass(frozen=True)

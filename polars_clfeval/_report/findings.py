@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 import polars as pl
 
-from polars_clfeval._inference.bounds import critical_value, holm
+from polars_clfeval._stats.intervals.bounds import critical_value, holm
 
 # The most important first.
 Kind: TypeAlias = Literal[

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._charts.names import key_names
-from polars_clfeval._inputs.columns import Column
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column
 from polars_clfeval._report.subject import GROUP, Subject, shown, size
 from polars_clfeval._report.truth import Truth, supports
-from polars_clfeval._results import tables
-from polars_clfeval._results.user_names import unlike_a_pattern
+from polars_clfeval._tables import metrics as tables
+from polars_clfeval._tables.user_names import unlike_a_pattern
 
 MAX_SEGMENTS, MAX_WORST = 30, 10
 # Periods times models.

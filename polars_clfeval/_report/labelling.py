@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from polars_clfeval._inference.estimates import IntervalOptions, estimate
-from polars_clfeval._inference.planning import rows_for_width, with_every_label
-from polars_clfeval._inference.variance import Term
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.request import Request
+from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._read.columns import Column
+from polars_clfeval._read.rows import Request
 from polars_clfeval._report.layout import in_words, listed, percent, several
-from polars_clfeval._sample.few_labels import Design
-from polars_clfeval._sample.sample import Sample, read_sample
+from polars_clfeval._stats.few_labels.design import Design
+from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
+from polars_clfeval._stats.intervals.planning import rows_for_width, with_every_label
+from polars_clfeval._stats.intervals.variance import Term
 
 _WEIGHT, _COUNT = (
     Column(name, name, pl.Float64(), pl.col(name), name, pl.col(name))

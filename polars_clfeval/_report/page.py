@@ -12,38 +12,38 @@ import vl_convert
 
 from polars_clfeval._charts.saving import TOUCH_SCRIPT
 from polars_clfeval._errors import DataError, check_choice
-from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.request import Request
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
+from polars_clfeval._read.columns import Column
+from polars_clfeval._read.rows import Request
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
-from polars_clfeval._report.audit import LEAST_CASES, Audit, rates_alone, title_of
-from polars_clfeval._report.audit_labels import SELECTION, PartlyLabelled
-from polars_clfeval._report.audit_words import audit_facts
-from polars_clfeval._report.calibration import calibration
-from polars_clfeval._report.classes import classes
-from polars_clfeval._report.explorer import explorer
+from polars_clfeval._report.audit.groups import LEAST_CASES, Audit, rates_alone, title_of
+from polars_clfeval._report.audit.labels import SELECTION, PartlyLabelled
+from polars_clfeval._report.audit.words import audit_facts
 from polars_clfeval._report.findings import by_importance
 from polars_clfeval._report.groups import Groups
-from polars_clfeval._report.headline import facts, headline
 from polars_clfeval._report.layout import Block, has_long_word, split_at_names
-from polars_clfeval._report.periods import periods
-from polars_clfeval._report.segments import segments, slices
+from polars_clfeval._report.sections.classes import classes
+from polars_clfeval._report.sections.explorer import explorer
+from polars_clfeval._report.sections.headline import facts, headline
+from polars_clfeval._report.sections.probabilities import calibration
+from polars_clfeval._report.sections.segments import segments, slices
+from polars_clfeval._report.sections.winner import winner
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.subject import GROUP, Subject
+from polars_clfeval._report.time.periods import periods
 from polars_clfeval._report.truth import supports
-from polars_clfeval._report.winner import winner
-from polars_clfeval._sample.same_cases import same_cases
+from polars_clfeval._stats.compare.same_cases import same_cases
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 MAX_MODELS = 8
 # Each gives its section of the page, or None where it does not apply.
 STEPS = (headline, winner, periods, classes, explorer, calibration, segments, slices)
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("polars_clfeval", "_report"),
+    loader=jinja2.PackageLoader("polars_clfeval", "_report/assets"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

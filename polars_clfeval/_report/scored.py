@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.numbers import Array
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._inputs.columns import Frame
-from polars_clfeval._inputs.list_scores import NOT_OFFERED
-from polars_clfeval._inputs.request import Request
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.list_scores import NOT_OFFERED
+from polars_clfeval._read.rows import Request
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import polars as pl
 
 from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._inference.intervals import intervals
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.list_scores import NamedScores
+from polars_clfeval._arrays.sample import Answers
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
+from polars_clfeval._read.columns import Column
+from polars_clfeval._read.list_scores import NamedScores
 from polars_clfeval._report import groups
 from polars_clfeval._report.findings import surely_differs
 from polars_clfeval._report.groups import Groups
@@ -20,7 +20,7 @@ from polars_clfeval._report.layout import strong
 from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.subject import Subject, shown
 from polars_clfeval._report.truth import Truth
-from polars_clfeval._sample.sample import Answers
+from polars_clfeval._stats.intervals.table import intervals
 from polars_clfeval._threads import in_threads
 
 

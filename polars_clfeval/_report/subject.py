@@ -6,21 +6,21 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from polars_clfeval._inference.compare import compare
-from polars_clfeval._inference.estimates import IntervalOptions
-from polars_clfeval._inference.intervals import intervals
-from polars_clfeval._inference.verdicts import Verdicts
-from polars_clfeval._inputs.columns import Column, Frame
-from polars_clfeval._inputs.request import COUNT, Needs, Request
-from polars_clfeval._inputs.thresholds import ThresholdTable
+from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._plans.execution import sample_of
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.doubts import ignored_counts, warn_of_dropped_rows
+from polars_clfeval._read.dropped_rows import unlike_the_labelled
+from polars_clfeval._read.rows import COUNT, Needs, Request
+from polars_clfeval._read.thresholds import ThresholdTable
 from polars_clfeval._report.labelling import Labelling
-from polars_clfeval._sample.baselines import Baseline
-from polars_clfeval._sample.data_warnings import ignored_counts, warn_of_dropped_rows
-from polars_clfeval._sample.sample import Sample
-from polars_clfeval._sample.unlabelled_rows import unlike_the_labelled
+from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.compare.table import compare
+from polars_clfeval._stats.compare.verdicts import Verdicts
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
+from polars_clfeval._stats.intervals.table import intervals
+from polars_clfeval._stats.results import sample_of
 
 # The key of a result per segment or period, which holds their numbers.
 GROUP = "clf_group"

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.names import text_of
-from polars_clfeval._inputs.columns import Column
-from polars_clfeval._inputs.labels import LabelSetColumn, two_class_coding
-from polars_clfeval._inputs.request import Model, Request
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._read.columns import Column
+from polars_clfeval._read.labels import LabelSetColumn, two_class_coding
+from polars_clfeval._read.rows import Model, Request
 from polars_clfeval._report.subject import Subject, shown
-from polars_clfeval._results import tables
-from polars_clfeval._results.text import REST
+from polars_clfeval._tables import metrics as tables
+from polars_clfeval._tables.text import REST
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def test_streaming_over_many_batches(name, tmp_path):
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted", None])
 @pytest.mark.parametrize("cluster", [None, "user"])
 def test_every_metric_has_bounds_and_can_be_compared(average, cluster, monkeypatch):
-    monkeypatch.setattr("polars_clfeval._inference.estimates.DEFAULT_RESAMPLES", 50)
+    monkeypatch.setattr("polars_clfeval._stats.intervals.estimates.DEFAULT_RESAMPLES", 50)
     df = predictions(300, classes=3).with_columns(
         new=pl.concat_arr("p0", "p1", "p2"), old=pl.concat_arr("p1", "p0", "p2")
     )

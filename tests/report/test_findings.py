@@ -8,7 +8,7 @@ from reports import findings, parts, summary, text
 from sklearn import metrics as sk
 from support import CLASS_SCORES, predictions
 
-from polars_clfeval._report.regimes import level_stretches, precisions
+from polars_clfeval._report.time.regimes import level_stretches, precisions
 
 
 def rng():

@@ -1,0 +1,1 @@
+"""Counts, sweeps and curves of `Rows`, as polars plans."""

@@ -1,1 +1,0 @@
-"""How sure a number is, and the decisions that rest on it."""

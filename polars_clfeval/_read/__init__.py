@@ -1,0 +1,1 @@
+"""From whatever the caller gave to `Rows`. Only this part knows names, dtypes and layouts."""

@@ -1,0 +1,283 @@
+"""Frames with a row per case, model and run, brought into the form that all else reads.
+
+That form has a row per case and run, and columns of its own for each model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.runs import blocks, compact
+from polars_clfeval._errors import DataError, listing, rows, shown
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column, Frame, check_key
+from polars_clfeval._read.rows import Model, Request
+from polars_clfeval._read.thresholds import ThresholdTable
+
+MAX_MODELS = 1000
+# Beyond this many gaps for each row that is there, the ids do not pair the models.
+MAX_GAPS_PER_ROW = 10
+LACKING = -1
+
+
+@dataclass(frozen=True)
+class LongForm:
+    # Read from the frame as it is, so with one model where `model` tells them apart.
+    request: Request
+    model: Column | None
+    ids: list[Column]
+    runs: list[Column]
+    # The method's other columns, such as `features`.
+    others: list[Column]
+
+    @classmethod
+    def parse(
+        cls, request: Request, model: Any, ids: Any, runs: Any, others: Sequence[Column] = ()
+    ) -> "LongForm | None":
+        """None where the frame has a row per case already."""
+        source = request.source
+        name = None if model is None else check_key(source.one(model, "model"))
+        found = cls(request, name, source.keys(ids, "id"), source.keys(runs, "run"), [*others])
+        if not (found.model or found.runs or found.ids):
+            return None
+        found._check_arguments()
+        return replace(found, request=_with_thresholds_by_model(request, name))
+
+    def _check_arguments(self) -> None:
+        request = self.request
+        if not self.ids:
+            raise DataError(
+                f"`{'model' if self.model else 'run'}` needs `id`: the column that says which "
+                "case a row is of, such as its row number in the data set."
+            )
+        if not (self.model or self.runs):
+            raise DataError(
+                "`id` pairs the rows of a `model` or `run` column, so pass one of those. For rows "
+                "that depend on each other, pass `cluster`."
+            )
+        if self.model and len(request.models) > 1:
+            raise DataError("With `model` the models are in rows, so name one `pred` or `score`.")
+        if self.runs and request.count:
+            raise DataError("Under `run` each row is one case, so there can be no `count`.")
+        if self.runs and request.proxy:
+            raise DataError(
+                "`proxy` takes the rows for independent, and under `run` a case has several. "
+                "Judge one run, or pass the labelled rows alone."
+            )
+        for column in [*request.by, *self.others, *self.ids, *self.runs]:
+            if self.model and column.expr.meta.eq(self.model.expr):
+                raise DataError(
+                    f"{column} is the `model` too. Leave it out of `{column.argument}`."
+                )
+
+    def selected(self) -> Frame:
+        own = [column for model in self.request.models for column in model.columns]
+        return self.request.selected(also=[*self._keys, *self.others, *own])
+
+    @property
+    def _keys(self) -> list[Column]:
+        return [*filter(None, [self.model]), *self.runs, *self.ids]
+
+    def without_rows(self, baseline: Any) -> Request:
+        """For the result's schema and the checks of arguments, which need no model's real name."""
+        empty = pl.DataFrame(schema=self.selected().collect_schema())
+        request = self.widened(empty, baseline)
+        return replace(request, source=request.source.lazily())
+
+    def widened(self, data: pl.DataFrame, baseline: Any = None) -> Request:
+        """`data` is what `selected` gives."""
+        request, data = self.request, self._identified(data)
+        names, model = self._models(data, baseline)
+        case = encode_rows([data[column.role] for column in self.ids])[1]
+        run = encode_rows([data[column.role] for column in self.runs])[1] if self.runs else None
+        places = self._places(model, len(names), run, case)
+        if request.by and np.count_nonzero(places != LACKING) < len(data):
+            # Each segment may number its own cases.
+            case = encode_rows([data[column.role] for column in [*request.by, *self.ids]])[1]
+            places = self._places(model, len(names), run, case)
+        self._check_once_each(data, places)
+
+        any_place = places.max(axis=0)
+        wide = self._shared_columns(data, places, any_place)
+        if self.model:
+            request, own = self._with_models(data, names, places)
+            wide |= own
+        if (places == LACKING).any():
+            self._check_gaps_allowed(data, names, places)
+            is_paired = pl.Series((places != LACKING).all(axis=0)).replace(False, None)
+            request = replace(request, is_paired=_held(wide, "is paired", is_paired))
+        if run is not None:
+            self._check_runs(data, run, case)
+            run_column = _held(wide, "run number", pl.Series(run[any_place]), self.runs)
+            case_column = _held(wide, "case number", pl.Series(case[any_place]), self.ids)
+            request = replace(request, run=run_column, case=case_column)
+        return replace(request, source=request.source.holding(pl.DataFrame(wide)))
+
+    def _identified(self, data: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that do not say whose they are."""
+        data = self.request.without_uncounted(data)
+        for key in self._keys:
+            if not (n := data.select(key.is_missing.sum()).item()):
+                continue
+            if not self.request.drops_missing:
+                raise DataError(
+                    f"{key} is null or NaN in {rows(n)}. Fill the gaps, or pass missing='drop' to "
+                    "leave those rows out."
+                )
+            data = data.filter(~key.is_missing)
+        return data
+
+    def _models(self, data: pl.DataFrame, baseline: Any) -> tuple[list[str], Array]:
+        """Their names in sorted order, and each row's place among them."""
+        if self.model is None:
+            return [""], np.zeros(len(data), np.int8)
+        levels, codes = encode(data[self.model.role])
+        if len(levels) > MAX_MODELS:
+            raise DataError(
+                f"{self.model} has {len(levels):,} values, over the limit of {MAX_MODELS:,} "
+                "models. Were `model` and `id` swapped?"
+            )
+        return list(map(str, levels)) or [str(baseline), f"not {baseline}"], codes
+
+    def _places(self, model: Array, n_models: int, run: Array | None, case: Array) -> Array:
+        """Where each wide row stands in the frame, with the axes (model, wide row)."""
+        n_wide, wide_row = int(case.max(initial=0)) + 1 if len(case) else 0, case
+        if run is not None:
+            span = (int(run.max(initial=0)) + 1) * n_wide
+            used, wide_row = compact(run.astype(np.int64) * n_wide + case, span)
+            n_wide = len(used)
+        if n_models * n_wide > (1 + MAX_GAPS_PER_ROW) * len(case):
+            raise DataError(
+                f"Few values of {listing(c.name for c in self.ids)} (`id`) occur for every model. "
+                "A case must have the same id in each model's rows."
+            )
+        places = np.full((n_models, n_wide), LACKING, np.min_scalar_type(-1 - len(case)))
+        for block in blocks(len(case)):
+            places[model[block], wide_row[block]] = np.arange(block.start, block.stop)
+        return places
+
+    def _shared_columns(
+        self, data: pl.DataFrame, places: Array, any_place: Array
+    ) -> dict[str, pl.Series]:
+        """Those that describe the case, on which the models must agree."""
+        request = self.request
+        of_models = [column for model in request.models for column in model.columns]
+        own = {column.role for column in of_models} if self.model else set()
+        shared = {c.role: c for c in [*request.columns, *of_models, *self.others]}
+        wide = {role: _gathered(data[role], any_place) for role in shared if role not in own}
+        for place in places if self.model else []:
+            place = np.where(place == LACKING, any_place, place)
+            for role, values in wide.items():
+                if not (theirs := _gathered(data[role], place)).equals(values):
+                    row = int(place[theirs.ne_missing(values).arg_true()[0]])
+                    raise DataError(self._disagreement(shared[role], data, row))
+        return wide
+
+    def _disagreement(self, column: Column, data: pl.DataFrame, row: int) -> str:
+        cure = "It must be the same in all of a case's rows. Does `id` tell the cases apart?"
+        if column.argument == "threshold":
+            cure = "For one per model, pass a frame with the columns 'model' and 'threshold'."
+        if column.argument == "proxy":
+            cure = "Give each model's verdict a column of its own, and list them all in `proxy`."
+        where = _described(data, row, [*self.runs, *self.ids])
+        return f"{column} differs between the models for {where}. {cure}"
+
+    def _with_models(
+        self, data: pl.DataFrame, names: list[str], places: Array
+    ) -> tuple[Request, dict[str, pl.Series]]:
+        """The request with a model for each name, and the columns of those."""
+        [given] = self.request.models
+        models: list[Model] = []
+        wide: dict[str, pl.Series] = {}
+        for name, place in zip(names, places, strict=True):
+            model = _named(self.request.more_models()[0], name)
+            if given.row:
+                row = _gathered(data[given.row.role], place)
+                model = replace(model, row=_held(wide, f"row of model {len(models)}", row))
+            for theirs, ours in zip(given.columns, model.columns, strict=True):
+                if ours.role not in wide:
+                    wide[ours.role] = _gathered(data[theirs.role], place)
+            models.append(model)
+        return replace(self.request, models=models, names_models=True), wide
+
+    def _check_once_each(self, data: pl.DataFrame, places: Array) -> None:
+        if np.count_nonzero(places != LACKING) == len(data):
+            return
+        overwritten = np.setdiff1d(np.arange(len(data)), places)[0]
+        hint = "`id`, or `run` if the model was fitted or asked several times"
+        raise DataError(
+            f"{listing(c.name for c in self.ids)} (`id`) does not tell the cases apart: several "
+            f"rows have {_described(data, overwritten, self._keys)}. Drop the repeats, or add the "
+            f"column in which they differ to {hint}."
+        )
+
+    def _check_gaps_allowed(self, data: pl.DataFrame, names: list[str], places: Array) -> None:
+        is_lacking = places == LACKING
+        has_whole_case = not is_lacking.any(axis=0).all()
+        if self.request.drops_missing and has_whole_case:
+            return
+        model, wide_row = np.argwhere(is_lacking)[0]
+        example = _described(data, places[:, wide_row].max(), [*self.runs, *self.ids])
+        cure = "Add them, or pass missing='drop' to leave those cases out for all models."
+        if not has_whole_case:
+            cure = "No case has a row for every model: they must share their ids and runs."
+        raise DataError(
+            f"The model {names[model]!r} is missing {rows(int(is_lacking[model].sum()))} that "
+            f"others have, such as that for {example}. {cure}"
+        )
+
+    def _check_runs(self, data: pl.DataFrame, run: Array, case: Array) -> None:
+        if len(run) and not run.any():
+            raise DataError(
+                f"{listing(c.name for c in self.runs)} (`run`) has one value, and it takes two "
+                "runs to see how they vary. Leave `run` out to judge this one fit."
+            )
+        any_row = np.zeros(int(case.max(initial=0)) + 1, np.int64)
+        any_row[case] = np.arange(len(case))
+        truth = data[self.request.truth.role]
+        if not (theirs := truth.gather(any_row[case])).equals(truth):
+            where = _described(data, theirs.ne_missing(truth).arg_true()[0], self.ids)
+            raise DataError(
+                f"{self.request.truth} differs between the runs for {where}. `id` must name the "
+                "same case in every run, so it cannot be a row's number within its fold."
+            )
+
+
+def _with_thresholds_by_model(request: Request, model: Column | None) -> Request:
+    """In a frame of thresholds, a key named like `model` is the model."""
+    table = request.threshold
+    if not (model and isinstance(table, ThresholdTable)):
+        return request
+    for key in (key for key in table.keys if key.name == model.name):
+        others = [each for each in table.keys if each is not key]
+        table = ThresholdTable(
+            table.rows.rename({key.role: "model"}), others, [*table.own, "model"]
+        )
+    return replace(request, threshold=table)
+
+
+def _named(model: Model, name: str) -> Model:
+    return replace(model, name=name, scores=model.scores and replace(model.scores, name=name))
+
+
+def _held(
+    wide: dict[str, pl.Series], role: str, values: pl.Series, made_of: Sequence[Column] = ()
+) -> Column:
+    """Add a column of our own making to `wide`."""
+    wide[role], name = values, " and ".join(column.name for column in made_of) or role
+    return Column(name, role, values.dtype, pl.col(role), role, pl.col(role))
+
+
+def _gathered(values: pl.Series, place: Array) -> pl.Series:
+    """Null where the row is lacking. Rows that stand together in order are not copied."""
+    if len(place) and place[0] != LACKING and (np.diff(place) == 1).all():
+        return values.slice(int(place[0]), len(place))
+    return values.gather(pl.Series(place).cast(pl.get_index_type(), strict=False))
+
+
+def _described(data: pl.DataFrame, row: int, keys: list[Column]) -> str:
+    return ", ".join(f"{key.name}={shown(data[key.role][int(row)])}" for key in keys)

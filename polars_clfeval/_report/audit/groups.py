@@ -1,0 +1,196 @@
+"""The fairness audit: each group's rates, and their ratios to the group that has the best."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._charts.names import metric_title, texts_of
+from polars_clfeval._charts.style import counted
+from polars_clfeval._errors import DataError
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._read.columns import Column
+from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, small_groups, status
+from polars_clfeval._report.findings import Finding
+from polars_clfeval._report.layout import (
+    Block,
+    Cell,
+    PageTable,
+    bounded,
+    chart_of,
+    in_brackets,
+    in_words,
+    strong,
+)
+from polars_clfeval._report.subject import GROUP, GROUP_COLUMN, Subject, shown
+from polars_clfeval._tables import metrics as tables
+from polars_clfeval._tables.user_names import unlike_a_pattern
+
+MAX_GROUPS = 200
+# A rate of fewer rows is shown, but is neither judged nor the one that others are held to.
+LEAST_CASES = 30
+SEGMENT = "clf_segment"
+
+
+@dataclass(frozen=True)
+class Audit:
+    subject: Subject
+    # Each row's group, within its segment.
+    codes: pl.Series
+    # A row per group: GROUP, its `name`, whether that `is_stated`, and its SEGMENT and `place`.
+    groups: pl.DataFrame
+    title: str
+
+    @classmethod
+    def from_subject(cls, subject: Subject, across: list[Column]) -> "Audit":
+        by = subject.request.by
+        keys, codes = encode_rows(
+            [subject.rows[c.role].alias(unlike_a_pattern(c.name)) for c in [*by, *across]]
+        )
+        if (n := len(keys[0])) > MAX_GROUPS:
+            raise DataError(
+                f"An audit shows every group, and {n:,} are over the limit of {MAX_GROUPS}. Merge "
+                "rare values and cut numbers into bands, or use `compare` with `across`."
+            )
+        segments, own = keys[: len(by)], keys[len(by) :]
+        groups = {
+            GROUP: np.arange(n),
+            "name": pl.Series(_names(own), dtype=pl.String),
+            "is_stated": np.all([key.is_not_null() for key in own], axis=0),
+            SEGMENT: encode_rows(segments)[1].astype(int) if by else np.zeros(n, int),
+            "place": pl.Series(_names(segments) if by else [""] * n, dtype=pl.String),
+        }
+        numbers = pl.Series(GROUP, codes, pl.Int64)
+        return cls(subject, numbers, pl.DataFrame(groups), title_of(across))
+
+    def sections(self, whose: str = "") -> Iterator[Block]:
+        """`whose` names the rows, where they are not all."""
+        subject = self.subject
+        rates = subject.intervals(self.codes).join(self.groups, GROUP, maintain_order="left")
+        told: set[tuple[int, ...]] = set()
+        for metric in subject.metrics:
+            judged = pl.concat(self._judged(metric, model, rates) for model in subject.models)
+            each = judged.partition_by("model", SEGMENT)
+            blocks = [self._block(metric, own, whose) for own in each]
+            # The same small groups are named once.
+            small = tuple(judged.filter(~pl.col("is_judged"))[GROUP].unique().sort())
+            findings = [] if small in told else small_groups(judged, metric)
+            told.add(small)
+            yield Block(
+                "audit", findings=findings, heading=metric_title(metric.name), blocks=blocks
+            )
+
+    def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
+        """The rates, with each one's `cases`, and its ratio's columns from `compare`."""
+        subject = self.subject
+        rates = rates.filter(model=model, metric=metric.name).join(
+            self._cases(metric, model), GROUP, "left", maintain_order="left"
+        )
+        is_judged = (
+            (pl.col("cases") >= LEAST_CASES) & pl.col("is_stated") & pl.col("value").is_not_null()
+        )
+        rates = rates.with_columns(is_judged=is_judged.fill_null(False))
+        is_kept = self.codes.is_in(rates.filter("is_judged")[GROUP].implode())
+        segment = self.groups[SEGMENT].gather(self.codes)
+        judged = replace(subject, rows=subject.rows.with_columns(segment).filter(is_kept))
+        request = judged.as_given(self.codes.filter(is_kept), model)
+        by_segment = Column(SEGMENT, "by", pl.Int64(), pl.col(SEGMENT), SEGMENT, pl.col(SEGMENT))
+        rules = {"scale": "ratio", "margin": 1 - FOUR_FIFTHS, "adjust": True, "may_pick_best": True}
+        ratios = judged.compare_groups(
+            replace(request, by=[by_segment]), metric, GROUP_COLUMN, "best", **rules
+        )
+        ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
+        reference = pl.col("value").filter(verdict="best").first().over(SEGMENT)
+        rates = rates.join(ratios, GROUP, "left", maintain_order="left")
+        return rates.with_columns(ratio=(pl.col("value") / reference).fill_nan(None))
+
+    def _cases(self, metric: Metric, model: str) -> pl.DataFrame:
+        """How many rows each group's rate is a share of, or else all its rows."""
+        request = self.subject.narrowed(self.codes, model, weight=None, cluster=None)
+        share = metric.share if isinstance(metric, CountMetric) and not metric.is_coverage else None
+        if share is None or not request.has_truth:
+            return shown(tables.metrics(self.subject.evaluation(request, metric))).select(
+                GROUP, cases="n"
+            )
+        trials = CountMetric(name="cases", formula=share.trials)
+        return shown(tables.metrics(self.subject.evaluation(request, trials))).select(
+            GROUP, "cases"
+        )
+
+    def _block(self, metric: Metric, rates: pl.DataFrame, whose: str) -> Block:
+        several_models = len(self.subject.models) > 1
+        where = [rates["model"][0]] if several_models else []
+        where += filter(None, [rates["place"][0], whose])
+        rows: list[list[Cell]] = [
+            [
+                row["name"],
+                counted(row["n"]),
+                counted(row["cases"] or 0),
+                bounded(row),
+                _ratio(row),
+                status(row, Line.from_metric(metric)),
+            ]
+            for row in rates.to_dicts()
+        ]
+        header = [
+            self.title,
+            "Rows",
+            "Cases in the rate",
+            metric_title(metric.name),
+            "Ratio",
+            "Four-fifths line",
+        ]
+        drawn = rates.filter("is_judged").select(
+            "name",
+            baseline=pl.lit(""),
+            metric=pl.lit(metric.name),
+            ratio="ratio",
+            low="ratio_low",
+            high="ratio_high",
+        )
+        charts = [chart_of(drawn, 1 - FOUR_FIFTHS, title="")] if len(drawn) > 1 else []
+        findings = [gap_finding(metric, rates, where, self.subject.level)]
+        return Block(
+            "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)
+        )
+
+
+def rates_alone(subject: Subject) -> Block:
+    """For a report without true labels or groups: the rates of all rows, and of each segment."""
+    found = subject.intervals().with_columns(name=pl.lit("All rows"))
+    if subject.request.by and len(subject.rows):
+        segments = Audit.from_subject(
+            replace(subject, request=replace(subject.request, by=[])), subject.request.by
+        )
+        own = subject.intervals(segments.codes).join(segments.groups, GROUP, maintain_order="left")
+        found = pl.concat([found, own.select(found.columns)])
+    rows: list[list[Cell]] = [
+        [row["name"], row["model"], metric_title(row["metric"]), counted(row["n"]), bounded(row)]
+        for row in found.to_dicts()
+    ]
+    table = PageTable(["", "Model", "Metric", "Rows", "Value"], rows, n_keys=3)
+    table = table.without(1, len(subject.models) == 1)
+    overall = found.row(0, named=True)
+    whose = f" of {strong(overall['model'])}" if len(subject.models) > 1 else ""
+    text = f"The {in_words(overall['metric'])}{whose} is {in_brackets(overall)}."
+    finding = Finding("value", overall["model"], text, size=overall["value"] or 0)
+    return Block("rates", [table], findings=[finding], heading="How many are selected?")
+
+
+def title_of(across: list[Column]) -> str:
+    return " · ".join(column.name for column in across)
+
+
+def _names(keys: list[pl.Series]) -> list[str]:
+    """With their columns' names, since values such as "1" or "no" say nothing alone."""
+    each = [[f"{key.name} = {text}" for text in texts_of(key)] for key in keys]
+    return [" · ".join(parts) for parts in zip(*each, strict=True)]
+
+
+def _ratio(row: dict[str, Any]) -> Cell:
+    value, bounds = bounded(row | {"low": row["ratio_low"], "high": row["ratio_high"]}, "ratio")
+    return value if row["ratio_low"] is None else (value, bounds)

@@ -1,0 +1,1 @@
+"""The sections of a report on how good a model is."""

@@ -1,0 +1,133 @@
+"""Which classes are missed, and what they are taken for."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import polars as pl
+
+from polars_clfeval._charts.style import counted, printed
+from polars_clfeval._report.findings import Finding, surely_differs
+from polars_clfeval._report.layout import (
+    Block,
+    Cell,
+    PageTable,
+    bounded,
+    chart_of,
+    in_brackets,
+    in_words,
+    opening,
+    strong,
+)
+from polars_clfeval._report.study import Study
+from polars_clfeval._report.subject import shown
+from polars_clfeval._tables.metrics import confusion, confusion_matrix
+
+MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12
+
+
+def classes(study: Study) -> Block | None:
+    if not study.predicts:
+        return _ranked_classes(study) if study.scored and study.truth.positive is None else None
+    subject, truth = study.subject, study.truth
+    counts, notes = shown(confusion(subject.narrowed(cluster=None))), []
+    n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(subject.models), 5)
+    findings = [*_errors(study, counts.filter(model=study.leader)), *_weakest(study)]
+    if n_classes > most:
+        worst = counts.sort("f1", nulls_last=True, maintain_order=True)
+        counts = worst.group_by("model", maintain_order=True).head(most)
+        notes.append(f"Only the {most} classes with the lowest F1, of {n_classes:,}, are shown.")
+    rows: list[list[Cell]] = [
+        [
+            row["model"],
+            truth.name_of(row["label"]),
+            *(counted(row[name]) for name in ("support", "fn", "fp")),
+            *(printed(row[name]) for name in ("precision", "recall", "f1")),
+        ]
+        for row in counts.to_dicts()
+    ]
+    header = ["Model", "Class", "True cases", "Missed", "False alarms", "Precision", "Recall", "F1"]
+    table = PageTable(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    # With a threshold on each class's score, a row has no one predicted class.
+    has_matrix = n_classes > 2 and subject.request.predicts_highest
+    blocks = [_confusions(study, n_classes)] if has_matrix else []
+    return Block("classes", [table], findings=findings, notes=notes, blocks=blocks)
+
+
+def _ranked_classes(study: Study) -> Block:
+    """Without predictions, a class is judged by how well its score ranks it."""
+    truth, found = study.truth, study.per_class
+    rows: list[list[Cell]] = [
+        [truth.name_of(row["label"]), counted(truth.support.get(row["label"], 0)), bounded(row)]
+        for row in found[:MAX_ROWS].to_dicts()
+    ]
+    of_leader = f" of {study.leader}" if len(study.subject.models) > 1 else ""
+    table = PageTable(["Class", "True cases", f"ROC AUC{of_leader}"], rows)
+    note = f"Only the {MAX_ROWS} weakest classes, of {len(found):,}, are shown."
+    return Block(
+        "labels",
+        [table],
+        findings=[*_weakest(study)],
+        notes=[note] if len(found) > MAX_ROWS else [],
+    )
+
+
+def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
+    """Those of the positive class."""
+    subject = study.subject
+    for row in counts.filter(pl.col("support") > 0).to_dicts():
+        if study.truth.positive is not None and row["label"] == study.truth.positive:
+            alarms = "false alarm" if row["fp"] == 1 else "false alarms"
+            about, how = "", ", by weight" if subject.pooled.weight else ""
+            if subject.labelling:
+                about, how = "about ", ", as estimated from the labelled rows"
+            elif subject.request.run:
+                how += ", counted over all runs"
+            text = (
+                f"{opening(study.name_of(study.leader))} finds {about}{counted(row['tp'])} of the "
+                f"{counted(row['support'])} positives and raises {about}{counted(row['fp'])} "
+                f"{alarms}{how}."
+            )
+            yield Finding("errors", study.leader, text, size=row["recall"])
+
+
+def _weakest(study: Study) -> Iterator[Finding]:
+    """A class is weak if it is surely under the middle one of the others."""
+    if study.truth.positive is not None or len(found := study.per_class) < 2:
+        return
+    who, words = study.name_of(study.leader), in_words(found["metric"][0])
+    unit, usual = "label" if study.truth.is_multilabel else "class", found["value"][1:].median()
+    # The middle class is itself unsure, and most so among few.
+    usual_low = found["low"][1:].median()
+    is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.subject.level)
+    for row in found[:1].filter(is_weak, pl.col("value") < pl.lit(usual_low)).to_dicts():
+        name, others = study.truth.name_of(row["label"]), cast(float, usual)
+        text = (
+            f"{opening(who)} does worst on the {unit} {strong(name)}: its {words} there is "
+            f"{in_brackets(row)}, against {printed(others)} for a typical other {unit}."
+        )
+        yield Finding("weak class", name, text, -1, others - row["value"])
+        return
+    yield Finding("all clear", "classes", f"No {unit} has a surely lower {words} than the others.")
+
+
+def _confusions(study: Study, n_classes: int) -> Block:
+    subject, charts = study.subject, []
+    cells = shown(
+        confusion_matrix(subject.narrowed(cluster=None), None, n_classes <= HEAT_MAP_CLASSES)
+    )
+    if n_classes <= HEAT_MAP_CLASSES:
+        each = cells.partition_by("model", include_key=len(subject.models) > 1)
+        charts = list(map(chart_of, each))
+    errors = cells.filter(pl.col("truth").ne_missing(pl.col("pred")), pl.col("count") > 0)
+    errors = errors.sort("count", descending=True, maintain_order=True)
+    errors = errors.group_by("model", maintain_order=True).head(MAX_CONFUSIONS)
+    named = study.truth.with_names(errors, "truth", "pred")
+    rows: list[list[Cell]] = [
+        [*keys, counted(count)]
+        for *keys, count in named.select("model", "truth", "pred", "count").rows()
+    ]
+    table = PageTable(["Model", "True class", "Taken for", "Cases"], rows, n_keys=3)
+    if not rows:
+        return Block("confusions", charts=charts)
+    table = table.without(0, len(subject.models) == 1)
+    return Block("confusions", [table], charts, heading="The commonest confusions")

@@ -1,1 +1,0 @@
-"""Tables, curves and wrong rows, each a few expressions over a plan."""

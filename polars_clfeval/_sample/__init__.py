@@ -1,1 +1,0 @@
-"""From the rows or cells that polars selected to checked observations."""

@@ -1,0 +1,1 @@
+"""Which model or group is better?"""

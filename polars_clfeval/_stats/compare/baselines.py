@@ -1,0 +1,281 @@
+"""The groups of `across`, and the rows that they are compared with."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.runs import changes
+from polars_clfeval._arrays.sample import Answers, RowSample, RowsT
+from polars_clfeval._errors import DataError, listing, shown, suggestion
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column, check_key, is_text
+from polars_clfeval._read.rows import Request, RowRequest
+from polars_clfeval._schemas import Fields
+from polars_clfeval._stats.compare import periods
+
+BEST = "best"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A sample's segments merged into sides: the compared groups, then a reference for each
+    segment of `by`. A reference may have no rows.
+    """
+
+    # For each of the sample's segments.
+    side: Array
+    n_sides: int
+    # For each compared group: its reference's side, and the first of the sample's segments that
+    # shares its `by`.
+    reference: Array
+    segment: Array
+    # Each compared group's values of `across`, by role.
+    across: dict[str, pl.Series]
+    # The one value of `baseline`. Where the best group is to be picked, that of each group, which
+    # until then is its own reference.
+    name: pl.Series
+    picks_best: bool = False
+
+    def __len__(self) -> int:
+        return len(self.reference)
+
+    @property
+    def pairs(self) -> Array:
+        """The sides, with the axes (group or reference, compared group)."""
+        return np.array([np.arange(len(self)), self.reference])
+
+    def regroup(self, obs: RowsT) -> RowsT:
+        """The same rows with the sides for segments."""
+        return obs.merged_segments(self.side, self.n_sides)
+
+    def columns(self, group: Array, sample: RowSample | Answers) -> dict[str, Any]:
+        """`across`, `baseline` and the sizes, for result rows of these groups."""
+        per_group: dict[str, Any] = {**sample.sizes(self.side, self.n_sides), **self.across}
+        return {name: each[group] for name, each in per_group.items()} | {"baseline": self.name}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    request: RowRequest
+    # Groups are the combinations of their values.
+    columns: list[Column]
+    # The groups that were named, with a value per column, or else a Boolean column. With neither,
+    # the first group.
+    values: list[tuple[Any, ...]] | None
+    chosen: Column | None
+    is_pooled: bool
+    # Whether "best" asks for the best group, should none have that name.
+    may_pick_best: bool = False
+
+    @classmethod
+    def parse(cls, request: RowRequest, across: Any, baseline: Any) -> "Baseline":
+        return cls._of_columns(request, [check_key(request.source.one(across, "across"))], baseline)
+
+    @classmethod
+    def parse_for_compare(cls, request: RowRequest, across: Any, baseline: Any) -> "Baseline":
+        """With intersections, and with the best group."""
+        if not (columns := request.source.keys(across, "across")):
+            raise DataError("`across` is empty. Name the column whose groups are to be compared.")
+        if is_best(baseline):
+            return cls(request, columns, [(BEST,) * len(columns)], None, False, may_pick_best=True)
+        return cls._of_columns(request, columns, baseline)
+
+    @classmethod
+    def _of_columns(cls, request: RowRequest, columns: list[Column], baseline: Any) -> "Baseline":
+        names = listing(column.name for column in columns)
+        if isinstance(baseline, pl.Expr):
+            return cls(request, columns, None, _chosen_rows(request, baseline), is_pooled=True)
+        if baseline is None:
+            return cls(request, columns, None, None, is_pooled=False)
+        is_one = not is_pooled(baseline) or (isinstance(baseline, Mapping) and len(columns) > 1)
+        if isinstance(baseline, pl.DataFrame | pl.LazyFrame | Mapping) and not is_one:
+            raise DataError(
+                f"`baseline` is a value of {names}, a list of them or a Boolean expression, not "
+                f"a {type(baseline).__name__}. To compare two frames, stack them with pl.concat "
+                "and a column that tells them apart."
+            )
+        if not (values := [_group(each, columns) for each in ([baseline] if is_one else baseline)]):
+            raise DataError(f"`baseline` is empty. List at least one value of {names}.")
+        return cls(request, columns, values, None, is_pooled=not is_one)
+
+    @property
+    def across(self) -> Column:
+        """Where there is but one."""
+        return self.columns[0]
+
+    @property
+    def keys(self) -> list[Column]:
+        """What has to split a sample's segments, next after `by`."""
+        return [*self.columns, *filter(None, [self.chosen])]
+
+    def fields(self, fields: Fields) -> Fields:
+        """The columns of a plan's result after `across`, whose dtype `baseline` takes."""
+        dtype = self.across.dtype
+        if len(self.columns) > 1:
+            dtype = pl.Struct({column.name: column.dtype for column in self.columns})
+        own = [(name, dtype if name == "baseline" else other) for name, other in fields]
+        return [*((column.role, column.dtype) for column in self.columns), *own]
+
+    def pair(self, sample: RowSample, may_be_alone: bool = False) -> Pairing | None:
+        """None where there is nothing to compare. That warns, unless it `may_be_alone`."""
+        n_by, groups = len(self.request.by), self._groups(sample)
+        if groups[0].is_empty():
+            return None
+        outer, first_of_outer = sample.outer_segments(n_by)
+        across = {column.role: each for column, each in zip(self.columns, groups, strict=True)}
+        if self.may_pick_best and (len(groups) > 1 or not _has_text(groups[0], BEST)):
+            own, segment = np.arange(len(outer)), first_of_outer[outer]
+            return Pairing(own, len(own), own, segment, across, self._names(groups), True)
+        is_reference = self._is_reference(groups, sample)
+        if is_reference.all():
+            self.request.source.warn_once("alone", [] if may_be_alone else [self._alone(groups)])
+            return None
+        names = self._names(groups)
+        name = names.clear(1) if self.is_pooled else names.filter(is_reference).head(1)
+        others = np.flatnonzero(~is_reference)
+        is_first = changes(sample.outer_segments(n_by + len(groups))[0][others])
+        first, n_groups = others[is_first], int(is_first.sum())
+        side = n_groups + outer.astype(np.int64)
+        reference, n_sides = side[first], n_groups + len(first_of_outer)
+        side[others] = np.cumsum(is_first) - 1
+        across = {role: each[first] for role, each in across.items()}
+        return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
+
+    def arbitrary_first_group(self, sample: RowSample) -> Iterator[str]:
+        """For a margin, which guards against being worse than the baseline and nothing else."""
+        groups = self._groups(sample)
+        is_unordered = any(each.dtype in (pl.String, pl.Categorical, pl.Boolean) for each in groups)
+        levels = self._names(encode_rows(groups)[0])
+        if self.values is None and self.chosen is None and is_unordered and len(levels) > 1:
+            yield (
+                f"The baseline is {levels[0]!r} only as it comes first among the groups of "
+                f"{listing(column.name for column in self.columns)}, and `margin` judges the "
+                "others against it alone. If it does worst, all pass. Name the group to measure "
+                "against in `baseline`, or pass baseline='best'."
+            )
+
+    def _groups(self, sample: RowSample) -> list[pl.Series]:
+        """For each column, its value in each of the sample's segments."""
+        return sample.keys[len(self.request.by) :][: len(self.columns)]
+
+    def _names(self, groups: list[pl.Series]) -> pl.Series:
+        """As the column `baseline` has them."""
+        if len(groups) == 1:
+            return groups[0]
+        named = {column.name: each for column, each in zip(self.columns, groups, strict=True)}
+        return pl.DataFrame(named).to_struct()
+
+    def _is_reference(self, groups: list[pl.Series], sample: RowSample) -> Array:
+        """For each of the sample's segments."""
+        if self.chosen:
+            is_chosen = sample.keys[len(self.request.by) + len(groups)].to_numpy()
+            if not is_chosen.any():
+                raise DataError(
+                    f"`baseline` is {self.chosen.name}, which holds in no row. "
+                    + periods.extent(self.across.name, groups[0])
+                )
+            return is_chosen
+        if self.values is not None:
+            return self._is_named(groups, self.values)
+        levels, codes = encode_rows(groups)
+        if len(groups) == 1:
+            misordered = periods.misordered_first_group(self.across.name, levels[0])
+            self.request.source.warn_once("first group", misordered)
+        return np.asarray(codes == 0)
+
+    def _is_named(self, groups: list[pl.Series], values: list[tuple[Any, ...]]) -> Array:
+        levels, codes = zip(*map(encode, groups), strict=True)
+        of_segments = list(zip(*(each.tolist() for each in codes), strict=True))
+        by_column = zip(zip(*values, strict=True), levels, strict=True)
+        named = list(zip(*(periods.positions([*v], own) for v, own in by_column), strict=True))
+        known = {*named} & {*of_segments}
+        for absent in [v for v, each in zip(values, named, strict=True) if each not in known][:1]:
+            hint = self._hint(absent[0], levels[0]) if len(groups) == 1 else ""
+            message = (
+                f"`baseline` {'has' if self.is_pooled else 'is'} "
+                f"{', '.join(map(shown, absent))}, which is no group of "
+                f"{listing(column.name for column in self.columns)}. {hint}"
+            ).strip()
+            if not known:
+                raise DataError(message)
+            self.request.source.warn_once(
+                "absent group", [f"{message} The other values are the reference."]
+            )
+        return np.array([each in known for each in of_segments])
+
+    def _hint(self, absent: Any, levels: pl.Series) -> str:
+        if isinstance(absent, str) and self.request.source.schema.get(absent) == pl.Boolean:
+            return f"To take the rows where that column is true, pass pl.col({absent!r})."
+        return periods.nearest(absent, self.across.name, levels)
+
+    def _alone(self, groups: list[pl.Series]) -> str:
+        group = self._names(groups)
+        if group.n_unique() > 1:
+            return "`baseline` takes in every row, so none is left to compare with it."
+        return (
+            f"{self.across} has one group alone, {shown(group[0])}, so there is nothing to "
+            "compare. Add the rows of another, or choose shorter periods."
+        )
+
+
+def is_best(baseline: Any) -> bool:
+    return isinstance(baseline, str) and baseline == BEST
+
+
+def _has_text(group: pl.Series, text: str) -> bool:
+    return is_text(group.dtype) and text in group.cast(pl.String)
+
+
+def _group(given: Any, columns: list[Column]) -> tuple[Any, ...]:
+    """A value for each column."""
+    names = [column.name for column in columns]
+    if len(names) == 1:
+        return (given,)
+    if not isinstance(given, Mapping) or {*given} != {*names}:
+        example = ", ".join(f"{name!r}: ..." for name in names)
+        raise DataError(
+            f"A group of {listing(names)} is named by a dict, as in baseline={{{example}}}, not "
+            f"by {given!r}. Or pass baseline='best'."
+        )
+    return tuple(given[name] for name in names)
+
+
+def is_pooled(baseline: Any) -> bool:
+    """Whether `baseline` is written as several values or as rows, even if it comes to one group."""
+    return isinstance(baseline, pl.Expr | Iterable) and not isinstance(baseline, str | bytes)
+
+
+def _chosen_rows(request: RowRequest, condition: pl.Expr) -> Column:
+    column = request.source.one(condition, "baseline")
+    if column.dtype != pl.Boolean:
+        raise DataError(
+            f"`baseline` is {condition}, which gives {column.dtype}. An expression must be true in "
+            "the reference's rows, as in pl.col('week') < 5; name a group by its plain value."
+        )
+    # As in a filter, a row where it is null is not chosen.
+    is_chosen = column.expr.fill_null(False)
+    return request.source.derive(str(condition), "baseline", column.dtype, is_chosen)
+
+
+def baseline_model(request: Request, baseline: Any) -> int:
+    """Which model `baseline` names. Left out, the first."""
+    names = [model.name for model in request.models]
+    if len(names) < 2:
+        raise DataError(
+            "A comparison needs two or more models: columns as in score=['old', 'new'], or rows "
+            "with `model=` and `id=`. Groups go in `across=`, and folds or seeds in `run=`."
+        )
+    if is_pooled(baseline):
+        raise DataError(
+            "Between models, `baseline` is one model's name. A list or an expression chooses "
+            "rows, and needs their groups in `across=`."
+        )
+    if baseline is not None and str(baseline) not in names:
+        raise DataError(
+            f"`baseline` is {baseline!r}, which is no model. {suggestion(baseline, names)}"
+        )
+    return 0 if baseline is None else names.index(str(baseline))

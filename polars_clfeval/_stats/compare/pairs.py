@@ -1,0 +1,230 @@
+"""The rows of `compare` before their verdicts: each model or group against its baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import Runs, changes
+from polars_clfeval._arrays.sample import Answers, Sample
+from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._numbers import Array
+from polars_clfeval._schemas import AFTER_BOUNDS, fields
+from polars_clfeval._stats.compare.baselines import Baseline, Pairing
+from polars_clfeval._stats.compare.differences import Difference, paired_difference
+from polars_clfeval._stats.compare.methods import Method, method_for
+from polars_clfeval._stats.compare.verdicts import ANSWERS_FEWER, IS_BEST, UNSEEN_PAIRS, Verdicts
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
+from polars_clfeval._stats.intervals.planning import Detection
+from polars_clfeval._stats.intervals.refits import MeanOverRuns, run_columns
+from polars_clfeval._stats.intervals.table import by_metric
+from polars_clfeval._stats.intervals.variance import Term
+from polars_clfeval._stats.results import Part
+
+# Against the best model: a row's place in the result, or null where another model is the best.
+PLACE = "place"
+# The columns that the plan needs besides the result's own.
+WORKING_FIELDS = [*fields(pl.Float64, ANSWERS_FEWER, UNSEEN_PAIRS, PLACE), (IS_BEST, pl.Boolean())]
+_LEFT_TO_THE_PLAN = dict.fromkeys(["p_adjusted", "verdict", *dict(WORKING_FIELDS)])
+
+
+@dataclass(frozen=True)
+class Tests:
+    evaluation: Evaluation
+    options: IntervalOptions
+    rules: Verdicts
+    # The true difference for which to count the rows needed.
+    detect: float | None
+
+    @property
+    def _method(self) -> Method:
+        return method_for(self.evaluation.request, self.options)
+
+    def _detection(
+        self, detect: float, scope: Scope, n_rivals: float, against_best: bool
+    ) -> Detection:
+        """Where verdicts are adjusted, the test is at Bonferroni's level."""
+        is_adjusted = against_best if self.rules.adjust is None else self.rules.adjust
+        n_pairs = (n_rivals - 1) * (n_rivals / 2 if against_best else 1)
+        n_tests = max(n_pairs, 1) * scope.width * len(self.evaluation.metrics) if is_adjusted else 1
+        has_proxy = bool(self.evaluation.request.proxy)
+        return Detection(detect, (1 - self.options.level) / n_tests, self.options, has_proxy)
+
+    # Models
+
+    def with_model(self, sample: Sample, reference: int) -> Iterator[Part]:
+        self.rules.check_directions()
+        baseline = sample.models[reference]
+        return (
+            self._paired(answers, baseline) for answers in sample.models if answers is not baseline
+        )
+
+    def with_best_model(self, sample: Sample) -> Iterator[Part]:
+        """Each model that leads anywhere is the baseline in turn, in the segments where it does."""
+        # With the axes (model, segment, column, metric).
+        values = np.array([self._values(answers) for answers in sample.models])
+        leader = _merits(values * self.rules.directions).argmax(axis=0)
+        n_unseen = _unseen_pairs((~np.isnan(values)).sum(axis=0))
+        places = np.arange(values.size).reshape(values.swapaxes(0, 1).shape).swapaxes(0, 1)
+        for number in np.unique(leader):
+            leads = leader == number
+            best = sample.models[number].in_segments(leads.any(axis=(1, 2)))
+            for answers, own, place in zip(sample.models, values, places, strict=True):
+                if is_best := answers.number == number:
+                    part = self._alone(best, own)
+                else:
+                    part = self._paired(
+                        answers.in_segments(leads.any(axis=(1, 2))), best, is_best=True
+                    )
+                more = {IS_BEST: is_best & ~np.isnan(own), PLACE: np.where(leads, place, np.nan)}
+                yield Part(
+                    part.model, part.segment, {**part.columns, **more, UNSEEN_PAIRS: n_unseen}
+                )
+
+    def _values(self, answers: Answers) -> Array:
+        """With the axes (segment, column, metric)."""
+        measured = self.evaluation.measured
+        return np.stack([_value(m, *measured(m, answers)) for m in self.evaluation.metrics], axis=2)
+
+    def _alone(self, best: Answers, values: Array) -> Part:
+        evaluation, name = self.evaluation, self.evaluation.request.models[best.number].name
+        segment, columns = evaluation.result_rows(best, each=len(evaluation.metrics))
+        untested = [
+            "difference",
+            "ratio",
+            "se",
+            "low",
+            "high",
+            "p_value",
+            "ci_method",
+            *AFTER_BOUNDS,
+        ]
+        columns |= _LEFT_TO_THE_PLAN | dict.fromkeys(untested) | {"baseline": name}
+        each = [{"value": own, "baseline_value": own} for own in np.moveaxis(values, 2, 0)]
+        return Part(best.number, segment, columns | by_metric(evaluation, each))
+
+    def _paired(self, answers: Answers, baseline: Answers, is_best: bool = False) -> Part:
+        evaluation, metrics = self.evaluation, self.evaluation.metrics
+        # Coverage is of all rows, and every other metric of those that both models answered.
+        both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
+        segment, columns = evaluation.result_rows(both[0], each=len(metrics))
+        if not len(segment):
+            return Part(answers.number, segment, {})
+        found = []
+        for metric in metrics:
+            sides = (answers, baseline) if metric.is_coverage else both
+            ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
+            gap = self._method.paired(metric, ours, theirs, self.options)
+            found.append(self._columns(gap))
+            if self.detect is not None:
+                test = self._detection(
+                    self.detect, ours.scope, len(evaluation.request.models), is_best
+                )
+                found[-1]["n_needed"] = test.rows_for_models(metric, [ours, theirs], gap)
+        columns["baseline"] = evaluation.request.models[baseline.number].name
+        columns |= _LEFT_TO_THE_PLAN | by_metric(evaluation, found)
+        if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
+            columns[ANSWERS_FEWER] = _answers_fewer(answers, baseline)[segment]
+        return Part(answers.number, segment, columns)
+
+    # Groups
+
+    def across_groups(self, sample: Sample, baseline: Baseline) -> Iterator[Part]:
+        pairing, evaluation = baseline.pair(sample, not baseline.is_pooled), self.evaluation
+        if pairing is None:
+            return
+        if not pairing.picks_best:
+            self.rules.check_directions()
+        compared = self._with_best_group if pairing.picks_best else self._with_group
+        for answers in sample.models:
+            segment, columns = evaluation.result_rows(answers, len(evaluation.metrics), pairing)
+            if not len(segment):
+                continue
+            regrouped, found = cache(pairing.regroup), []
+            for metric in evaluation.metrics:
+                obs, scope = evaluation.measured(metric, answers)
+                found.append(compared(metric, Term(regrouped(obs), scope), pairing))
+            columns |= _LEFT_TO_THE_PLAN | by_metric(evaluation, found)
+            if pairing.picks_best:
+                columns["baseline"] = pairing.name.gather(columns["baseline"].ravel())
+            yield Part(answers.number, segment, columns)
+
+    def _with_group(self, metric: Metric, term: Term, pairing: Pairing) -> dict[str, Array]:
+        return self._unpaired(metric, term, pairing.pairs, pairing, term.scope)
+
+    def _unpaired(
+        self, metric: Metric, term: Term, pairs: Array, pairing: Pairing, whole: Scope
+    ) -> dict[str, Array]:
+        """The term may have just one column of the `whole` scope."""
+        gap = self._method.unpaired(metric, *term, pairs, self.options)
+        if self.detect is None:
+            return self._columns(gap)
+        n_groups = len(pairing) / len(np.unique(pairing.segment)) + (not pairing.picks_best)
+        test = self._detection(self.detect, whole, n_groups, pairing.picks_best)
+        return self._columns(gap) | {"n_needed": test.rows_for_groups(metric, term, pairs, gap)}
+
+    def _with_best_group(self, metric: Metric, term: Term, pairing: Pairing) -> dict[str, Array]:
+        """`baseline` is the number of the best group."""
+        (obs, scope), group = term, np.arange(len(pairing))
+        segments = Runs(np.append(np.flatnonzero(changes(pairing.segment)), len(group)))
+        direction, each = self.rules.directions[self.evaluation.metrics.index(metric)], []
+        for column, value in zip(scope.columns(), _value(metric, *term).T, strict=True):
+            # Within each segment, the best comes first.
+            ranked = np.lexsort([-_merits(direction * value), pairing.segment])
+            best = ranked[segments.first][segments.numbers()]
+            found = self._unpaired(
+                metric, Term(obs, column), np.array([group, best]), pairing, scope
+            )
+            n_unseen = _unseen_pairs(segments.sum(1.0 * ~np.isnan(value)))[segments.numbers()]
+            more = {
+                "baseline": best,
+                IS_BEST: (best == group) & ~np.isnan(value),
+                UNSEEN_PAIRS: n_unseen,
+            }
+            each.append(found | {name: v[:, None] for name, v in more.items()})
+        return {name: np.concatenate([one[name] for one in each], axis=1) for name in each[0]}
+
+    def _columns(self, found: Difference) -> dict[str, Array]:
+        """With the axes (comparison, scope's column)."""
+        is_ratio, gap = self.rules.is_ratio, found.value - found.baseline
+        own = found.as_ratio() if is_ratio else (gap, found.se, found.low, found.high)
+        names = "ratio" if is_ratio else "difference", "se", "low", "high"
+        columns = dict(zip(names, own, strict=True)) | {
+            "value": found.value,
+            "baseline_value": found.baseline,
+            "p_value": found.p_value,
+            "ci_method": np.full(found.se.shape, found.method),
+        }
+        if found.each_run is not None:
+            ours, theirs = found.each_run
+            columns |= run_columns(ours - theirs)
+            columns["run_values"] = ours / theirs if is_ratio else ours - theirs
+        return columns
+
+
+def _value(metric: Metric, obs: Observations, scope: Scope) -> Array:
+    return (metric if obs.run is None else MeanOverRuns.from_metric(metric)).values(obs, scope)
+
+
+def _merits(values: Array) -> Array:
+    """An undefined value is behind all others."""
+    return np.where(np.isnan(values), -np.inf, np.nan_to_num(values))
+
+
+def _unseen_pairs(n_rivals: Array) -> Array:
+    """Of k rivals, k − 1 are tested against the best. These pairs are left for each of them."""
+    return np.asarray((n_rivals - 2).clip(0) / 2)
+
+
+def _answers_fewer(model: Answers, baseline: Answers) -> Array:
+    """For each segment where the model answers notably fewer rows, the p-value of that."""
+    terms = [
+        Term(each.coverage_rows(), Scope("binary", np.array([1]))) for each in (model, baseline)
+    ]
+    found = paired_difference(COVERAGE, terms[0], terms[1], IntervalOptions())
+    return np.where(found.value < 0.99 * found.baseline, found.p_value, np.nan)[:, 0]

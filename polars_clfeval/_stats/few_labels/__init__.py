@@ -1,0 +1,1 @@
+"""What do a few true labels say of all rows?"""

@@ -1,0 +1,54 @@
+"""The table of `calibration_curve`: the prevalence of each bin, with its bounds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.bins import bin_scores, check_bins
+from polars_clfeval._arrays.isotonic import isotonic
+from polars_clfeval._arrays.sample import Sample
+from polars_clfeval._errors import check_choice
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.count_formulas import PREVALENCE
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
+from polars_clfeval._stats.results import Part, computed_result
+
+
+def calibration_curve(request: Request, bins: int, strategy: Any, level: float) -> Frame:
+    check_choice("strategy", strategy, ("quantile", "uniform", "isotonic"))
+    is_isotonic = strategy == "isotonic"
+    check_bins(bins, "quantile" if is_isotonic else strategy)
+    options = IntervalOptions(level)
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        for answers in sample.models:
+            obs = answers.obs.as_probabilities()
+            for label in obs.curve_classes() if len(obs) else []:
+                found = (
+                    isotonic(obs, label) if is_isotonic else bin_scores(obs, label, bins, strategy)
+                )
+                binned, segment = (
+                    obs.grouped(found.of_rows, len(found.low)),
+                    found.segments.numbers(),
+                )
+                observed = estimate(PREVALENCE, binned, Scope("binary", np.array([label])), options)
+                columns = {
+                    **{name: sizes[segment] for name, sizes in answers.sizes().items()},
+                    "label": obs.classes[label : label + 1],
+                    "bin_low": found.low,
+                    "bin_high": found.high,
+                    "n": binned.unweighted().total(),
+                    "predicted": binned.total(obs.scores[label]) / binned.total(),
+                    "observed": observed.value,
+                    **observed.columns(),
+                }
+                yield Part(answers.number, segment, columns)
+
+    who = "'calibration_curve'"
+    request = request.needing(Needs(scores=who, probabilities=who))
+    columns = request.label_field + request.layout_fields(schemas.CALIBRATION)
+    return computed_result(request, request.selected(), columns, compute)

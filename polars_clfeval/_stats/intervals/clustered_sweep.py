@@ -1,0 +1,121 @@
+"""A sweep from the arrays, for bounds where rows come in clusters.
+
+A variance over clusters needs the sum over clusters of each product of two counts, at every point.
+The entries that a pooled curve makes of one row are a cluster too.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import Ranking, ranking
+from polars_clfeval._arrays.sample import Sample
+from polars_clfeval._core.grid import WIDTH
+from polars_clfeval._core.sort import SQUARED, UNWEIGHTED
+from polars_clfeval._core.sweep import CURVE, Sweep, curve_classes
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.rows import Request
+from polars_clfeval._schemas import COUNTS, fields
+from polars_clfeval._stats.intervals.variance import count_clusters
+from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, weight_ratio
+from polars_clfeval._stats.results import Part, computed_plan
+
+N_CLUSTERS = "clusters"
+# The column that sums each product, by the positions of its two counts.
+PRODUCTS = {
+    (i, j): f"{COUNTS[i]} times {COUNTS[j]}" for i, j in combinations_with_replacement(range(4), 2)
+}
+
+
+def clustered_sweep(request: Request, average: str | None) -> Sweep:
+    is_pooled = average == "micro"
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        curves = [
+            (answers, label)
+            for answers in sample.models
+            for label in curve_classes(answers.obs, request, average)
+        ]
+        for number, (answers, label) in enumerate(curves):
+            obs = answers.obs.as_probabilities() if request.needs.probabilities else answers.obs
+            widths = request.scores[answers.number].widths
+            width = widths[min(obs.scored.index(label), len(widths) - 1)]
+            if is_pooled and request.average_over is not None:
+                obs = obs.only_scores(obs.codes(request.average_over))
+            segment, columns = _points(obs, None if is_pooled and len(obs.scores) > 1 else label)
+            columns["label"] = obs.classes[label : label + 1]
+            columns |= {CURVE: segment * len(curves) + number, WIDTH: request.widths.index(width)}
+            yield Part(answers.number, segment, columns)
+
+    prefixes = ["", SQUARED, UNWEIGHTED] if request.weight else [""]
+    sums = [prefix + name for prefix in prefixes for name in COUNTS]
+    sums += ["positives", "negatives", N_CLUSTERS, *PRODUCTS.values()]
+    if request.weight:
+        sums.append(WEIGHT_RATIO)
+    columns = request.label_field + fields(pl.Int64, CURVE, WIDTH)
+    columns += fields(pl.Float64, "threshold", *sums)
+    return Sweep(computed_plan(request, request.selected(), columns, compute))
+
+
+def cluster_squares(factors: Array, column: Callable[[str], Array]) -> Array:
+    """The sum over clusters of the square of `factors`, one per count, times their own counts."""
+    total = sum(
+        (1 if i == j else 2) * factors[i] * factors[j] * column(name)
+        for (i, j), name in PRODUCTS.items()
+    )
+    return np.asarray(total)
+
+
+def _points(obs: Observations, label: int | None) -> tuple[Array, dict[str, Any]]:
+    """Each point's segment, and its sums: for one class, or for all classes pooled."""
+    own = obs.pooled() if label is None else obs
+    weight_in_cluster = own.total_weight
+    if obs.cluster is not None:
+        n_clusters = count_clusters(obs)
+    else:
+        # A row's entries are one cluster, and its count is how often that cluster occurs.
+        own = own.changed(cluster=np.tile(np.arange(len(obs)), len(own) // max(len(obs), 1)))
+        n_clusters = obs.unweighted().total()
+        if own.count is not None:
+            weight_in_cluster = own.weigh(own.count**-0.5)
+    ranked = ranking(own, 1 if label is None else label)
+    segment, threshold = ranked.points.numbers(), ranked.at_points(ranked.score).astype(np.float64)
+    threshold[ranked.points.first] = np.nan
+    columns = {"threshold": threshold, N_CLUSTERS: n_clusters[segment]}
+
+    running = ranked.accumulate(own.total_weight)
+    columns |= running.counts._asdict()
+    columns |= {"positives": running.positives[segment], "negatives": running.negatives[segment]}
+    if own.weight is not None:
+        columns[WEIGHT_RATIO] = weight_ratio(own, 1 if label is None else label)[segment]
+        for prefix, rows in ((SQUARED, own.squared()), (UNWEIGHTED, own.unweighted())):
+            sums = ranked.accumulate(rows.total_weight).counts
+            columns |= {prefix + name: each for name, each in sums._asdict().items()}
+
+    before, after = _counts_in_own_cluster(own, ranked, weight_in_cluster)
+    for (i, j), name in PRODUCTS.items():
+        # A row changes the product of its own cluster alone.
+        products = ranked.segments.running_sum(after[i] * after[j] - before[i] * before[j])
+        if i >= 2:  # Products of fn and tn fall to zero at the last point, not rise from it.
+            products -= ranked.segments.spread(products[ranked.segments.last])
+        columns[name] = ranked.at_points(products)
+    return segment, columns
+
+
+def _counts_in_own_cluster(
+    obs: Observations, ranked: Ranking, weight: Array | None
+) -> tuple[Array, Array]:
+    """Just before and after each row is predicted positive, with the axes (count, position)."""
+    weight = ranked.in_order(np.ones(len(obs)) if weight is None else weight)
+    adds_tp, adds_fp = weight * ranked.is_positive, weight * ~ranked.is_positive
+    rows = pl.DataFrame({"tp": adds_tp, "fp": adds_fp}).with_columns(
+        segment=ranked.segments.numbers(), cluster=ranked.in_order(np.asarray(obs.cluster))
+    )
+    above = rows.select(pl.col("tp", "fp").cum_sum().over("segment", "cluster")).to_numpy().T
+    in_all = rows.select(pl.col("tp", "fp").sum().over("segment", "cluster")).to_numpy().T
+    after = np.array([*above, *(in_all - above)])
+    return after - np.array([adds_tp, adds_fp, -adds_tp, -adds_fp]), after

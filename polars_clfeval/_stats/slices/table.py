@@ -1,0 +1,132 @@
+"""The table of `find_slices`, and the limits of its search."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import comb
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.sample import Sample
+from polars_clfeval._errors import DataError, check_whole
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._numbers import Array
+from polars_clfeval._progress import Progress
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._schemas import fields
+from polars_clfeval._stats.compare.baselines import baseline_model
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
+from polars_clfeval._stats.intervals.variance import Term
+from polars_clfeval._stats.results import Part, computed_result
+from polars_clfeval._stats.slices.conditions import Feature
+from polars_clfeval._stats.slices.losing_slices import LossSearch
+from polars_clfeval._stats.slices.screen import feature_sets
+from polars_clfeval._stats.slices.search import Search
+
+MAX_COMBINATIONS = 2_000
+MAX_SLICES = 100_000
+RESAMPLES = 200
+
+
+def find_slices(
+    evaluation: Evaluation,
+    features: Any,
+    max_depth: int,
+    min_size: int,
+    top: int,
+    level: float,
+    progress: Progress,
+    baseline: Any = None,
+    is_for_a_report: bool = False,
+) -> Frame:
+    """A report gets each slice's `positives` in place of a column per feature."""
+    request, [metric] = evaluation.request, evaluation.metrics
+    for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
+        check_whole(argument, value, 1)
+    options = IntervalOptions(level, None if metric.has_influence else RESAMPLES)
+    columns = request.source.keys(features, "features")
+    reference = None if baseline is None else baseline_model(request, baseline)
+    if not columns:
+        raise DataError("`features` is empty. Name the columns to slice by.")
+    depth = min(max_depth, len(columns))
+    if (n := sum(comb(len(columns), size) for size in range(1, depth + 1))) > MAX_COMBINATIONS:
+        raise DataError(
+            f"{len(columns)} features at depth {depth} make {n:,} combinations, over the limit of "
+            f"{MAX_COMBINATIONS:,}. Pass fewer `features` or a lower `max_depth`."
+        )
+
+    def compute(sample: Sample) -> Iterator[Part]:
+        if not len(sample.rows):
+            return
+        timed = progress.restarted()
+        binned = [
+            Feature.from_column(c.name, sample.data[c.role], sample.rows.count) for c in columns
+        ]
+        _check_size(binned, depth)
+        for answers in (each for each in sample.models if each.number != reference):
+            searching: Callable[..., Search] = Search
+            if reference is not None:
+                theirs = sample.models[reference].also_answered_by(answers).obs
+                answers = answers.also_answered_by(sample.models[reference])
+                searching = partial(LossSearch, baseline=Term(theirs, evaluation.scope(theirs)))
+            obs = answers.obs
+            asked = None if answers.is_answered is None else answers.coverage_rows()
+            own = (
+                binned if asked is None else [each.where(asked.is_predicted(1)) for each in binned]
+            )
+            search = searching(metric, evaluation.scope(obs), obs, own, min_size, options, timed)
+            if not (found := search.worst(depth, top) if len(obs) else []):
+                continue
+            segments = np.array([segment for segment, _ in found])
+            table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
+            values: dict[str, Any] = {name: v[segments] for name, v in answers.sizes().items()}
+            values |= table.fill_nan(None).to_dict() | {
+                "metric": metric.name,
+                "baseline": str(baseline),
+            }
+            if is_for_a_report:
+                is_positive = obs.is_true(obs.positive or 0)
+                values["positives"] = _totals(obs.unweighted(), is_positive, own, found)
+            else:
+                values |= {c.name: table[f"feature {i}"] for i, c in enumerate(columns)}
+            if asked is not None:
+                answered, in_all = (
+                    _totals(asked, each, binned, found) for each in (asked.is_predicted(1), True)
+                )
+                values["coverage"] = answered / in_all
+            yield Part(answers.number, segments, values)
+
+    result = request.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)
+    features_named = fields(pl.String, *(column.name for column in columns))
+    result += fields(pl.Int64, "positives") if is_for_a_report else features_named
+    return computed_result(request, request.selected(also=columns), result, compute)
+
+
+def _totals(
+    obs: Observations,
+    is_counted: Array | bool,
+    binned: list[Feature],
+    found: list[tuple[int, dict[str, Any]]],
+) -> Array:
+    """For each slice that was found, the weight of its rows that count."""
+    totals = []
+    for segment, row in found:
+        texts = [(feature, row[f"feature {i}"]) for i, feature in enumerate(binned)]
+        conditions = [each.codes == each.conditions.index(text) for each, text in texts if text]
+        totals.append(obs.total(np.logical_and.reduce(conditions) & is_counted)[segment])
+    return np.array(totals)
+
+
+def _check_size(features: Sequence[Feature], max_depth: int) -> None:
+    sizes = np.array([len(feature.conditions) for feature in features], float)
+    slices = sum(sizes[list(chosen)].prod() for chosen in feature_sets(len(sizes), max_depth))
+    if slices > MAX_SLICES:
+        largest = features[int(sizes.argmax())]
+        raise DataError(
+            f"The search would cover {slices:,.0f} slices, over the limit of {MAX_SLICES:,}, "
+            f"chiefly because {largest.name!r} has {len(largest.conditions):,} values. "
+            "Leave it out, merge its rare values, or lower `max_depth`."
+        )

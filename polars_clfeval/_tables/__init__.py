@@ -1,0 +1,1 @@
+"""How good is a model, and on which rows is it wrong?"""
