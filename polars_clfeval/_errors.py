@@ -43,7 +43,7 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
-def shown(value: Any) -> str:
+def quoted(value: Any) -> str:
     """Quote a value as the caller would write it."""
     value = value.item() if isinstance(value, np.number | np.str_) else value
     return repr(str(value) if isinstance(value, date | time) else value)
@@ -51,7 +51,7 @@ def shown(value: Any) -> str:
 
 def for_keys(keys: Mapping[str, Any]) -> str:
     """As in " for region='north'", or nothing without keys."""
-    pairs = ", ".join(f"{name}={shown(value)}" for name, value in keys.items())
+    pairs = ", ".join(f"{name}={quoted(value)}" for name, value in keys.items())
     return f" for {pairs}" if pairs else ""
 
 
@@ -63,7 +63,7 @@ def suggestion(name: Any, known: Iterable[Any]) -> str:
     return f"The choices are {listing(by_spelling.values(), 24)}." if by_spelling else ""
 
 
-def rows(n: int) -> str:
+def several_rows(n: int) -> str:
     return "1 row" if n == 1 else f"{n:,} rows"
 
 

@@ -1,12 +1,8 @@
 """Each result's columns after its keys, declared once for the methods and the charts."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import polars as pl
-
-from polars_clfeval._errors import DataError
 
 Fields: TypeAlias = list[tuple[str, pl.DataType]]
 Layout: TypeAlias = tuple[str, ...]
@@ -62,10 +58,11 @@ LAYOUTS = (
 
 _TEXTS = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
 _TEXTS_OF_CHANGES = ("column", "feature", "condition")
-# Any other column is Float64, unless the request decides it.
-_DTYPES: dict[str, pl.DataType] = {
+# These are Int64, or Float64 under weights. Any column that is in neither list is Float64.
+AMOUNTS = (*COUNTS, "support", "count")
+DTYPES: dict[str, pl.DataType] = {
     **dict.fromkeys([*_TEXTS, *_TEXTS_OF_CHANGES], pl.String()),
-    "classes_skipped": pl.Int64(),
+    **dict.fromkeys(["n", "runs", "n_labelled", "n_dropped", "classes_skipped"], pl.Int64()),
     "best": pl.Boolean(),
 }
 
@@ -81,26 +78,6 @@ def names_in(layout: Layout) -> set[str]:
     return {*layout, *after_n, *last} - {METRICS}
 
 
-def fields_of(
-    layout: Layout, sizes: Fields, count_dtype: type[pl.DataType], metrics: Iterable[str]
-) -> Fields:
-    """A layout's columns with their dtypes. `sizes` take the place of `n`."""
-    dtypes = _DTYPES | dict(fields(count_dtype, *COUNTS, "support", "count"))
-    several = {"n": sizes, METRICS: fields(pl.Float64, *metrics)}
-    each = (several.get(name, [(name, dtypes.get(name, pl.Float64()))]) for name in layout)
-    return [field for some in each for field in some]
-
-
 def unless_taken(columns: Fields, keys: list[Any]) -> Fields:
     """For columns that a result can do without, so that a caller's key may have their name."""
     return [(name, dtype) for name, dtype in columns if name not in {key.name for key in keys}]
-
-
-def distinct_schema(columns: Fields) -> pl.Schema:
-    for name, times in Counter(name for name, _ in columns).items():
-        if times > 1:
-            raise DataError(
-                f"The result would have two columns named {name!r}. Rename yours with an alias, "
-                f"as in pl.col({name!r}).alias({name + '_'!r})."
-            )
-    return pl.Schema(columns)

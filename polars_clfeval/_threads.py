@@ -40,6 +40,6 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int)
         return list(pool.map(work_alike, items))
 
 
-def engine_for(rows: int) -> Literal["streaming", "in-memory"]:
-    """The engine for a query over so many rows. The streaming one has threads of its own."""
-    return "streaming" if rows >= STREAMED_ROWS and _may_wait() else "in-memory"
+def large_engine() -> Literal["streaming", "in-memory"]:
+    """The engine for a query over many rows. The streaming one has threads of its own."""
+    return "streaming" if _may_wait() else "in-memory"

@@ -1,10 +1,11 @@
 """Where a model should decline to answer, and the rows on which it went wrong."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._core import curves
+from polars_clfeval._core.curves import Points
 from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
@@ -15,13 +16,13 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
+    read,
 )
-from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.results import in_wide_form
-from polars_clfeval._tables import errors
+from polars_clfeval._tables.coverage import coverage_curve
+from polars_clfeval._tables.errors import find_errors, own_row
 
 
 class AnswerMethods(Namespace[FrameT]):
@@ -105,8 +106,8 @@ class AnswerMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score)
-        return cast(FrameT, curves.coverage_curve(request, curves.Points.parse(None, max_points)))
+        rows = read(self._frame, shared, truth, pred, score)
+        return cast(FrameT, coverage_curve(rows, Points.parse(None, max_points).most))
 
     def find_errors(
         self,
@@ -200,8 +201,11 @@ class AnswerMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = errors.with_own_rows(parse(self._frame, shared, truth, pred, score, threshold))
-        long = LongForm.parse(request, model, id, None)
-        model_column = long.model.name if long and long.model and long.model.is_stored else None
-        found = partial(errors.find_errors, top=top, baseline=baseline, model_column=model_column)
-        return cast(FrameT, in_wide_form(request, long, found, baseline))
+        source = Source(self._frame)
+        row = own_row(source)
+        rows = read(source, shared, truth, pred, score, threshold, long_keys=(model, id, None))
+        rows = replace(rows, models=[replace(each, row=row) for each in rows.models])
+        names = rows.long_keys and rows.long_keys.model
+        model_column = names.name if names and names.is_stored else None
+        found = partial(find_errors, top=top, baseline=baseline, model_column=model_column)
+        return cast(FrameT, in_wide_form(rows, found, baseline))

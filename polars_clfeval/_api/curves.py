@@ -3,10 +3,24 @@
 from collections.abc import Iterable
 from typing import Literal, cast
 
+from polars_clfeval import _schemas as schemas
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._core import curves
-from polars_clfeval._core.curves import DECISION_THRESHOLDS, Points
-from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._core.curves import (
+    DECISION,
+    DECISION_THRESHOLDS,
+    GAIN,
+    PRECISION_RECALL,
+    ROC,
+    Curve,
+    Points,
+    averaging,
+    curve,
+    net_benefit,
+)
+from polars_clfeval._core.sweep import EACH_CLASS, CurveClasses
+from polars_clfeval._errors import DataError
+from polars_clfeval._metrics.count_formulas import PRECISION, RECALL
+from polars_clfeval._metrics.registry import IntoMetrics, count_metric, several_metrics
 from polars_clfeval._read.arguments import (
     Abstain,
     IntoPreds,
@@ -17,11 +31,13 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
     pred_for,
+    read,
 )
-from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._stats.intervals import calibration_curve as calibration
+from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._stats.intervals.bands import Rate, curve_with_band
+from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
 
 
 class CurveMethods(Namespace[FrameT]):
@@ -121,20 +137,12 @@ class CurveMethods(Namespace[FrameT]):
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows, classes = averaging(rows.for_curves("the curve"), average, average_over)
         points = Points.parse(thresholds, max_points)
-        return cast(FrameT, curves.roc(request, points, average, level))
+        return cast(FrameT, _curve(ROC, RECALL, rows, points, level, classes))
 
     def pr_curve(
         self,
@@ -227,20 +235,12 @@ class CurveMethods(Namespace[FrameT]):
         └───────────┴────────┴───────────┴─────┴─────┴───────────────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows, classes = averaging(rows.for_curves("the curve"), average, average_over)
         points = Points.parse(thresholds, max_points)
-        return cast(FrameT, curves.pr_curve(request, points, average, level))
+        return cast(FrameT, _curve(PRECISION_RECALL, PRECISION, rows, points, level, classes))
 
     def sweep(
         self,
@@ -316,10 +316,10 @@ class CurveMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return cast(
-            FrameT, curves.metric_sweep(request, Points.parse(thresholds, max_points), metrics)
-        )
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score)
+        kind = Curve(schemas.SWEEP, [count_metric(m, "sweep") for m in several_metrics(metrics)])
+        points = Points.parse(thresholds, max_points)
+        return cast(FrameT, curve(kind, rows.for_curves("the curve"), points))
 
     def gain_curve(
         self,
@@ -397,8 +397,9 @@ class CurveMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score)
-        return cast(FrameT, curves.gain_curve(request, Points.parse(thresholds, max_points)))
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score)
+        points = Points.parse(thresholds, max_points)
+        return cast(FrameT, curve(GAIN, rows.for_curves("the curve"), points))
 
     def decision_curve(
         self,
@@ -482,10 +483,11 @@ class CurveMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        rows = rows.for_curves("'decision_curve'").as_probabilities("'decision_curve'")
         given = DECISION_THRESHOLDS if thresholds is None else thresholds
         points = Points.parse(given, max_points, "[0, 1]")
-        return cast(FrameT, curves.decision_curve(request, points, level))
+        return cast(FrameT, _curve(DECISION, net_benefit, rows, points, level, EACH_CLASS))
 
     def calibration_curve(
         self,
@@ -569,5 +571,21 @@ class CurveMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        return cast(FrameT, calibration.calibration_curve(request, bins, strategy, level))
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        return cast(FrameT, calibration_curve(rows, bins, strategy, level))
+
+
+def _curve(
+    kind: Curve, rate: Rate, rows: Rows, points: Points, level: float | None, classes: CurveClasses
+) -> Frame:
+    """Under a `level`, with the bounds of `rate`."""
+    if level is None and rows.cluster:
+        raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
+    if classes.average == "macro" and (level is not None or points.thresholds):
+        raise DataError(
+            "A point of a macro curve has another threshold in each class, so it takes neither "
+            "`thresholds` nor `level`. Use `max_points`, or leave out `average`."
+        )
+    if level is None:
+        return curve(kind, rows, points, classes)
+    return curve_with_band(kind, rate, rows, points, level, classes)

@@ -1,5 +1,7 @@
 """The report."""
 
+from typing import Any
+
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics
@@ -14,9 +16,10 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
+    read,
 )
-from polars_clfeval._read.columns import Column, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.columns import Column, FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.labels import averaged_labels
 from polars_clfeval._read.long_form import LongForm
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._report import Report
@@ -110,25 +113,21 @@ class ReportMethod(Namespace[FrameT]):
         >>> df.clf.report("y", score="p", title="Churn")  # Then: .save("churn.html")
         Report(title='Churn')
         """
-        from polars_clfeval._report.page import build
-
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(
-            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
+        source = Source(self._frame)
+        columns: list[Column] = source.keys(features, "features")
+        groups: list[Column] = source.keys(across, "across")
+        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (model, id, run)}
+        rows = read(source, shared, truth, pred, score, threshold, **design, may_lack_truth=True)
+        if rows.long_keys:
+            long = LongForm.of(rows, [*columns, *groups])
+            rows = long.widened(long.selected().lazy().collect())
+
+        from polars_clfeval._report.page import build  # Altair loads here.
+
+        over = averaged_labels(average_over, rows.truth)
+        return build(
+            rows, title, metrics, average, over, columns, groups, level, Progress(progress)
         )
-        columns: list[Column] = request.source.keys(features, "features")
-        groups: list[Column] = request.source.keys(across, "across")
-        if long := LongForm.parse(request, model, id, run, [*columns, *groups]):
-            request = long.widened(long.selected().lazy().collect())
-        return build(request, title, metrics, average, columns, groups, level, Progress(progress))

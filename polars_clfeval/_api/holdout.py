@@ -20,9 +20,9 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
+    read,
 )
-from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
@@ -186,27 +186,17 @@ class HoldoutMethods(Namespace[FrameT]):
         └──────────┴───────┴──────────┴─────┴──────────┴──────────┴──────┴─────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
+
+        def evaluated(source: Source) -> Evaluation:
+            rows = read(source, shared, truth, pred, score, threshold, cluster=cluster)
+            return Evaluation.parse_one(rows, metric, average, average_over)
+
         frame = without_other_parts(self._frame, split, held_out)
-        request = parse(frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.parse_one(request, metric, average)
-        holdout = Holdout.parse(evaluation, candidate, split, held_out)
-        return cast(
-            FrameT,
-            fit.diagnose(
-                holdout, IntervalOptions(level, progress=Progress(progress)), target, tolerance
-            ),
-        )
+        holdout = Holdout.read(frame, evaluated, candidate, split, held_out)
+        options = IntervalOptions(level, progress=Progress(progress))
+        return cast(FrameT, fit.diagnose(holdout, options, target, tolerance))
 
     def select_model(
         self,
@@ -303,20 +293,14 @@ class HoldoutMethods(Namespace[FrameT]):
         └───────┴──────────┴───────┴──────────┴──────┴──────────┴──────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        evaluation = Evaluation.parse_one(request, metric, average)
-        holdout = Holdout.parse(evaluation, candidate, split, held_out)
+
+        def evaluated(source: Source) -> Evaluation:
+            rows = read(source, shared, truth, pred, score, threshold, cluster=cluster)
+            return Evaluation.parse_one(rows, metric, average, average_over)
+
+        holdout = Holdout.read(self._frame, evaluated, candidate, split, held_out)
         return cast(
             FrameT, fit.select(holdout, IntervalOptions(level, progress=Progress(progress)))
         )

@@ -18,22 +18,22 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
     pred_for,
+    read,
 )
-from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
-from polars_clfeval._read.long_form import LongForm
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
-from polars_clfeval._stats.compare import table as compare
 from polars_clfeval._stats.compare.baselines import Baseline, is_best
+from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
-from polars_clfeval._stats.intervals import table as intervals
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.published import PublishedMethod, published_methods
+from polars_clfeval._stats.intervals.table import intervals
 from polars_clfeval._stats.results import in_wide_form
-from polars_clfeval._stats.slices import table as slices
-from polars_clfeval._stats.thresholds import table as threshold
+from polars_clfeval._stats.slices.table import find_slices
+from polars_clfeval._stats.thresholds.table import pick_threshold
 
 
 class InferenceMethods(Namespace[FrameT]):
@@ -156,29 +156,22 @@ class InferenceMethods(Namespace[FrameT]):
         └────────┴─────┴───────┴──────────┴──────────┴──────────┴───────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(
-            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
+        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (None, id, run)}
+        rows = read(
+            self._frame, shared, truth, pred, score, threshold, **design, may_lack_truth=True
         )
         chosen = None if metrics is None else several_metrics(metrics)
+        over = averaged_labels(average_over, rows.truth)
 
-        def bounded(wide: Request) -> Frame:
-            evaluation = Evaluation.parse(wide, chosen, average, zero_division)
-            published = published_methods(ci_method, evaluation)
+        def bounded(wide: Rows) -> Frame:
+            evaluation = Evaluation.parse(wide, chosen, average, over, zero_division)
+            published = () if ci_method is None else published_methods(ci_method, evaluation)
             options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
-            return intervals.intervals(evaluation, options, width)
+            return intervals(evaluation, options, width)
 
-        return cast(FrameT, in_wide_form(request, LongForm.parse(request, None, id, run), bounded))
+        return cast(FrameT, in_wide_form(rows, bounded))
 
     def compare(
         self,
@@ -325,34 +318,27 @@ class InferenceMethods(Namespace[FrameT]):
         └───────┴──────────┴────────────┴──────────┴──────────┴─────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(
-            self._frame, shared, truth, pred, score, threshold, cluster, proxy, may_lack_truth=True
-        )
+        source = Source(self._frame)
+        groups = None if across is None else Baseline.parse_for_compare(source, across, baseline)
+        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (model, id, run)}
+        rows = read(source, shared, truth, pred, score, threshold, **design, may_lack_truth=True)
         chosen = None if metrics is None else several_metrics(metrics)
-        groups = None if across is None else Baseline.parse_for_compare(request, across, baseline)
+        over, rivals = averaged_labels(average_over, rows.truth), "groups" if groups else "models"
 
-        def compared(wide: Request) -> Frame:
-            evaluation = Evaluation.parse(wide, chosen, average, zero_division)
-            published = published_methods(ci_method, evaluation, "groups" if groups else "models")
+        def compared(wide: Rows) -> Frame:
+            evaluation = Evaluation.parse(wide, chosen, average, over, zero_division)
+            published = (
+                () if ci_method is None else published_methods(ci_method, evaluation, rivals)
+            )
             options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
             rules = Verdicts.parse(
                 evaluation.metrics, level, margin, scale, adjust, is_best(baseline), wide.has_truth
             )
-            return compare.compare(evaluation, options, groups or baseline, rules, detect)
+            return compare(evaluation, options, groups or baseline, rules, detect)
 
-        long = LongForm.parse(request, model, id, run, groups.keys if groups else [])
-        return cast(FrameT, in_wide_form(request, long, compared, baseline))
+        return cast(FrameT, in_wide_form(rows, compared, baseline, groups.keys if groups else []))
 
     def pick_threshold(
         self,
@@ -441,11 +427,8 @@ class InferenceMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        picked = threshold.pick_threshold(
-            request, maximize, minimize, at_least, at_most, confidence
-        )
-        return cast(FrameT, picked)
+        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        return cast(FrameT, pick_threshold(rows, maximize, minimize, at_least, at_most, confidence))
 
     def find_slices(
         self,
@@ -556,25 +539,19 @@ class InferenceMethods(Namespace[FrameT]):
         └────────┴──────────┴─────┴───────┴──────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold, cluster)
-        columns = request.source.keys(features, "features")
+        source = Source(self._frame)
+        columns, long_keys = source.keys(features, "features"), (model, id, None)
+        rows = read(
+            source, shared, truth, pred, score, threshold, cluster=cluster, long_keys=long_keys
+        )
+        over = averaged_labels(average_over, rows.truth)
 
-        def found(wide: Request) -> Frame:
-            evaluation = Evaluation.parse_one(wide, metric, average)
-            return slices.find_slices(
+        def found(wide: Rows) -> Frame:
+            evaluation = Evaluation.parse_one(wide, metric, average, over)
+            return find_slices(
                 evaluation, columns, max_depth, min_size, top, level, Progress(progress), baseline
             )
 
-        long = LongForm.parse(request, model, id, None, columns)
-        return cast(FrameT, in_wide_form(request, long, found, baseline))
+        return cast(FrameT, in_wide_form(rows, found, baseline, columns))

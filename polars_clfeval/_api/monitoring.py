@@ -13,6 +13,7 @@ from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._monitoring import change, drift, label_free
+from polars_clfeval._monitoring.features import watched_columns
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
 from polars_clfeval._read.arguments import (
     Abstain,
@@ -24,11 +25,12 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
-    parse_rows,
+    read,
+    read_unlabelled,
 )
 from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._stats.compare.baselines import Baseline
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -125,8 +127,13 @@ class MonitoringMethods(Namespace[FrameT]):
         └──────┴──────────┴────────┴─────┴──────────┴──────────┴─────────┘
         """
         shared = Shared(by, weight=weight, count=count, missing=missing)
-        request = parse_rows(Source(self._frame), shared, cluster)
-        return cast(FrameT, drift.drift(request, columns, across, baseline, bins))
+        source = Source(self._frame)
+        groups = Baseline.parse(source, across, baseline)
+        others = {"by": by, "across": across, "weight": weight, "count": count, "cluster": cluster}
+        watched = watched_columns(source, columns, "columns", others)
+        return cast(
+            FrameT, drift.drift(read_unlabelled(source, shared, cluster), groups, watched, bins)
+        )
 
     @without_cluster
     def explain_change(
@@ -231,21 +238,15 @@ class MonitoringMethods(Namespace[FrameT]):
         └───────┴─────────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold)
-        return cast(
-            FrameT, change.explain_change(request, metric, average, across, baseline, features)
-        )
+        source = Source(self._frame)
+        groups = Baseline.parse(source, across, baseline)
+        others = {"by": by, "across": across, "weight": weight, "count": count}
+        watched = watched_columns(source, features, "features", others)
+        rows = read(source, shared, truth, pred, score, threshold)
+        evaluation = Evaluation.parse(rows, [metric], average, average_over)
+        return cast(FrameT, change.explain_change(evaluation, groups, watched))
 
     @without_cluster
     def estimate(
@@ -336,14 +337,12 @@ class MonitoringMethods(Namespace[FrameT]):
         │ accuracy ┆ 1000 ┆ 0.75  ┆ 0.723869 ┆ 0.775928 │
         └──────────┴──────┴───────┴──────────┴──────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, average_over=average_over
-        )
+        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
         labelled = _reference_frame(reference)
         inputs = UnlabelledInputs.parse(
             self._frame, shared, truth, score, threshold, labelled, fit_by
         )
-        evaluation = Evaluation.parse(inputs.request, metrics, average, zero_division)
+        evaluation = Evaluation.parse(inputs.rows, metrics, average, average_over, zero_division)
         return cast(FrameT, label_free.estimate(evaluation, inputs, level))
 
 

@@ -5,6 +5,7 @@ from typing import Literal, cast
 import polars as pl
 
 from polars_clfeval._api.base import Namespace
+from polars_clfeval._core.counts import confusion
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetrics
@@ -18,12 +19,12 @@ from polars_clfeval._read.arguments import (
     Missing,
     ScoreOf,
     Shared,
-    parse,
+    read,
 )
 from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._read.thresholds import IntoThreshold
-from polars_clfeval._tables import metrics as tables
 from polars_clfeval._tables import text
+from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table, metrics_table
 
 
 class TableMethods(Namespace[FrameT]):
@@ -99,8 +100,9 @@ class TableMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
+        rows = read(self._frame, shared, truth, pred, score, threshold).for_counts()
         return cast(
-            FrameT, tables.confusion(parse(self._frame, shared, truth, pred, score, threshold))
+            FrameT, confusion_of_sets(rows) if rows.may_predict_several else confusion(rows)
         )
 
     def confusion_matrix(
@@ -179,8 +181,8 @@ class TableMethods(Namespace[FrameT]):
         shared = Shared(
             by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(self._frame, shared, truth, pred, score, threshold)
-        return cast(FrameT, tables.confusion_matrix(request, normalize, dense))
+        rows = read(self._frame, shared, truth, pred, score, threshold).for_counts()
+        return cast(FrameT, matrix_table(rows, normalize, dense))
 
     def metrics(
         self,
@@ -271,23 +273,13 @@ class TableMethods(Namespace[FrameT]):
         └─────────┴─────┴─────────┴─────┴─────────────────┘
         """
         shared = Shared(
-            by,
-            positive,
-            labels,
-            score_labels,
-            weight,
-            count,
-            missing,
-            score_of,
-            abstain,
-            average_over,
+            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
         )
-        request = parse(
+        rows = read(
             self._frame, shared, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
         )
-        return cast(
-            FrameT, tables.metrics(Evaluation.parse(request, metrics, average, zero_division))
-        )
+        evaluation = Evaluation.parse(rows, metrics, average, average_over, zero_division)
+        return cast(FrameT, metrics_table(evaluation))
 
     def table(self, digits: int = 3) -> pl.DataFrame:
         """A result as a wide table of text, for a paper.

@@ -101,3 +101,10 @@ def _positions(values: pl.Series, levels: pl.Series) -> pl.Series:
             len(values),
         )
     )
+
+
+def to_floats(values: pl.Series) -> Array:
+    """A column's numbers in their own float width, those of a List end to end."""
+    flat = values.explode() if values.dtype.is_nested() else values
+    floats = (flat if flat.dtype.is_float() else flat.cast(pl.Float64)).to_numpy()
+    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from polars_clfeval._arrays.predictions import Pairs, Predictions, without_residue
-from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import Runs, blocks, changes, compact, group_sum
+from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
 from polars_clfeval._numbers import Array, Counts
 from polars_clfeval._threads import in_threads
 
@@ -127,7 +127,7 @@ class LabelSets(Predictions):
         np.add.at(sums, self.row, random_marks[self.label, self.outcome])
         return [sums]
 
-    def every_pair(self, rows: Rows, n_classes: int) -> Pairs:
+    def every_pair(self, rows: WeightedRows, n_classes: int) -> Pairs:
         """`truth` and `pred` are both each tag's pair."""
         pair = rows.within_segment(self.label, n_classes, self.row)
         return Pairs(Runs(np.arange(rows.n_segments + 1) * n_classes), pair, pair)
@@ -138,7 +138,7 @@ class LabelSets(Predictions):
         pair = position[: len(every.truth)]
         return Pairs(every.segments.among(used), pair, pair, used)
 
-    def pair_counts(self, rows: Rows, pairs: Pairs) -> Counts:
+    def pair_counts(self, rows: WeightedRows, pairs: Pairs) -> Counts:
         outcomes = np.multiply(pairs.truth, 3, dtype=np.int64) + self.outcome
 
         def count(weight: Array | None) -> Counts:

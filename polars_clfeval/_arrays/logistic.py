@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.rows import taken
 from polars_clfeval._arrays.runs import Runs, blocks, gather
+from polars_clfeval._arrays.weighted_rows import taken
 from polars_clfeval._numbers import Array
 
 MAX_STEPS, ROUGH_FIT_ROWS = 100, 50_000

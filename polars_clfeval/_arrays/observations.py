@@ -1,4 +1,4 @@
-"""The normal form: one model's checked rows, as arrays free of names and dtypes."""
+"""One model's checked rows, as arrays free of names and dtypes."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.predictions import OneLabel, Pairs, Predictions
-from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import group_sum
+from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
 from polars_clfeval._numbers import Array, Counts
 
 
@@ -26,7 +26,7 @@ class TopScores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Observations(Rows):
+class Observations(WeightedRows):
     """A class is its position in `classes`."""
 
     classes: pl.Series

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from polars_clfeval._arrays.rows import Rows, taken
 from polars_clfeval._arrays.runs import Runs, compact, group_sum
+from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
 from polars_clfeval._numbers import Array, Counts
 
 
@@ -59,14 +59,14 @@ class Predictions(ABC):
         """Arrays with a value per row, in all of which only equal rows agree."""
 
     @abstractmethod
-    def every_pair(self, rows: Rows, n_classes: int) -> Pairs: ...
+    def every_pair(self, rows: WeightedRows, n_classes: int) -> Pairs: ...
 
     @abstractmethod
     def pairs_in_use(self, every: Pairs) -> Pairs:
         """Without the pairs that no label needs."""
 
     @abstractmethod
-    def pair_counts(self, rows: Rows, pairs: Pairs) -> Counts:
+    def pair_counts(self, rows: WeightedRows, pairs: Pairs) -> Counts:
         """With the axes (..., pair)."""
 
     @abstractmethod
@@ -88,7 +88,7 @@ class Predictions(ABC):
         is_true, is_predicted = self.is_true(label), self.is_predicted(label)
         return np.asarray((~is_predicted).view(np.int8) * np.int8(2) + ~is_true)
 
-    def class_counts(self, rows: Rows, classes: Array, n_classes: int) -> Counts:
+    def class_counts(self, rows: WeightedRows, classes: Array, n_classes: int) -> Counts:
         """With the axes (..., segment, class)."""
         if len(classes) == 1:
             return self._class_by_class(rows, classes)
@@ -96,7 +96,7 @@ class Predictions(ABC):
         shape = (rows.n_segments, n_classes)
         return counts.each(lambda count: count.reshape(*count.shape[:-1], *shape)[..., classes])
 
-    def _class_by_class(self, rows: Rows, classes: Array) -> Counts:
+    def _class_by_class(self, rows: WeightedRows, classes: Array) -> Counts:
         def count(label: int) -> Array:
             outcomes = rows.within_segment(self.outcomes(label), 4)
             return group_sum(outcomes, 4 * rows.n_segments, rows.total_weight)
@@ -136,7 +136,7 @@ class OneLabel(Predictions):
     def without_predictions(self) -> Predictions:
         return OneLabel(self.truth)
 
-    def every_pair(self, rows: Rows, n_classes: int) -> Pairs:
+    def every_pair(self, rows: WeightedRows, n_classes: int) -> Pairs:
         truth = rows.within_segment(self.truth, n_classes)
         pred = truth if self.pred is None else rows.within_segment(self.pred, n_classes)
         return Pairs(Runs(np.arange(rows.n_segments + 1) * n_classes), truth, pred)
@@ -146,14 +146,14 @@ class OneLabel(Predictions):
         truth, pred = np.split(position, 2)
         return Pairs(every.segments.among(used), truth, pred, used)
 
-    def class_counts(self, rows: Rows, classes: Array, n_classes: int) -> Counts:
+    def class_counts(self, rows: WeightedRows, classes: Array, n_classes: int) -> Counts:
         if n_classes != 2 or len(classes) == 1:
             return super().class_counts(rows, classes, n_classes)
         first = self._class_by_class(rows, np.array([0]))
         both = zip(first, first.mirrored(), strict=True)
         return Counts(*(np.concatenate(count, axis=-1)[..., classes] for count in both))
 
-    def pair_counts(self, rows: Rows, pairs: Pairs) -> Counts:
+    def pair_counts(self, rows: WeightedRows, pairs: Pairs) -> Counts:
         segments, is_wrong = pairs.segments, pairs.truth != pairs.pred
 
         def right_and_wrong(pair: Array, weight: Array | None) -> tuple[Array, Array]:
@@ -194,10 +194,10 @@ class ThresholdPerClass(OneLabel):
     def pairs_in_use(self, every: Pairs) -> Pairs:
         return every
 
-    def class_counts(self, rows: Rows, classes: Array, n_classes: int) -> Counts:
+    def class_counts(self, rows: WeightedRows, classes: Array, n_classes: int) -> Counts:
         return self._class_by_class(rows, classes)
 
-    def pair_counts(self, rows: Rows, pairs: Pairs) -> Counts:
+    def pair_counts(self, rows: WeightedRows, pairs: Pairs) -> Counts:
         counts = self._class_by_class(rows, np.arange(len(pairs) // max(rows.n_segments, 1)))
         return counts.each(lambda count: count.reshape(*count.shape[:-2], -1))
 

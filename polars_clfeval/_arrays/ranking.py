@@ -17,7 +17,7 @@ from polars_clfeval._arrays.predictions import OneLabel
 from polars_clfeval._arrays.runs import Runs, blocks, changes, gather
 from polars_clfeval._arrays.sorting import descending_order, sorted_by_class
 from polars_clfeval._numbers import Array, Counts, Numbers
-from polars_clfeval._threads import THREADED_ROWS, engine_for, in_threads
+from polars_clfeval._threads import THREADED_ROWS, in_threads, large_engine
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.
 LOOPED_SEGMENT_ROWS = 1000
@@ -227,7 +227,7 @@ def _merged(obs: Observations, label: int) -> Observations:
     else:
         sums = [(pl.col("weight") * side).sum() for side in (~is_positive, is_positive)]
     merged = rows.group_by(keys).agg(negatives=sums[0], positives=sums[1])
-    ties = merged.collect(engine=engine_for(len(obs)))
+    ties = merged.collect(engine=large_engine())
     return Observations(
         n_rows=2 * len(ties),
         classes=pl.Series([False, True]),

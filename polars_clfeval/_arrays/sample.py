@@ -1,25 +1,25 @@
-"""Checked rows and each model's observations, from a frame of rows or of cells."""
+"""The array reader: `Rows` as checked observations, from their frame or from its cells."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.label_sets import LabelSets
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.rows import Rows, taken
+from polars_clfeval._arrays.predictions import OneLabel, Predictions
 from polars_clfeval._arrays.runs import changes, compact, group_sum
-from polars_clfeval._arrays.scores import ScoreReader
+from polars_clfeval._arrays.scores import with_scores
+from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.checks import run_checks, value_checks
-from polars_clfeval._read.classes import read_classes
-from polars_clfeval._read.doubts import ignored_counts, row_counts, warn_of_dropped_rows
-from polars_clfeval._read.dropped_rows import unlike_the_labelled
-from polars_clfeval._read.predictions import answered_name, with_traits
-from polars_clfeval._read.rows import IS_COMPLETE, ROWS, TOTAL_WEIGHT, Request, RowRequest
-from polars_clfeval._threads import engine_for
+from polars_clfeval._read.classes import Classes, checked_classes, checked_values, declared_places
+from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, WEIGHT, Column
+from polars_clfeval._read.label_sets import LabelSetColumn
+from polars_clfeval._read.labels import label_series
+from polars_clfeval._read.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RowSample:
     n_dropped: Array
     # Rows of weight 0 count in `n` and name classes, but are in no total, curve or slice.
     # These two have them, and `rows` and `data` do not.
-    all_rows: Rows
+    all_rows: WeightedRows
     all_data: pl.DataFrame
 
     @cached_property
@@ -38,7 +38,7 @@ class RowSample:
         return self.all_data if weight is None or weight.all() else self.all_data.filter(weight > 0)
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> WeightedRows:
         """Those of `data`."""
         return with_weight(self.all_rows)
 
@@ -57,7 +57,7 @@ class RowSample:
 
 
 @dataclass(frozen=True)
-class Answers:
+class ModelSample:
     """One model's observations, and which rows it answered."""
 
     number: int
@@ -90,7 +90,7 @@ class Answers:
             sizes["runs"] = rows.n_distinct(np.asarray(rows.run))
         return sizes
 
-    def in_segments(self, is_kept: Array) -> "Answers":
+    def in_segments(self, is_kept: Array) -> "ModelSample":
         """With the other segments emptied."""
         if is_kept.all():
             return self
@@ -98,13 +98,13 @@ class Answers:
         own = self._of_answered(self.answered.per_row(is_kept), taken(self.is_answered, is_asked))
         return replace(own, asked=self.asked.take(is_asked))
 
-    def also_answered_by(self, other: "Answers") -> "Answers":
+    def also_answered_by(self, other: "ModelSample") -> "ModelSample":
         if self.is_answered is None or other.is_answered is None:
             return self
         both = self.is_answered & other.is_answered
         return self._of_answered(other.is_answered[self.is_answered], both)
 
-    def _of_answered(self, is_kept: Array, is_answered: Array | None) -> "Answers":
+    def _of_answered(self, is_kept: Array, is_answered: Array | None) -> "ModelSample":
         answered, is_labelled = self.answered.take(is_kept), taken(self.is_labelled, is_kept)
         return replace(self, is_answered=is_answered, answered=answered, is_labelled=is_labelled)
 
@@ -119,10 +119,11 @@ class Answers:
 
 @dataclass(frozen=True)
 class Sample(RowSample):
-    models: list[Answers]
+    classes: Classes
+    models: list[ModelSample]
 
 
-RowsT = TypeVar("RowsT", bound=Rows)
+RowsT = TypeVar("RowsT", bound=WeightedRows)
 
 
 def with_weight(rows: RowsT) -> RowsT:
@@ -135,80 +136,131 @@ def _summed(sizes: dict[str, Array], group: Array | None, n_groups: int) -> dict
     return {name: group_sum(group, n_groups, values) for name, values in sizes.items()}
 
 
-def read_row_sample(data: pl.DataFrame, request: RowRequest, keep_emptied: bool) -> RowSample:
-    keys, n_dropped, rows, data = _read_rows(data, request, keep_emptied)
-    return RowSample(keys, n_dropped, rows, data)
+def read_row_sample(data: pl.DataFrame, rows: Rows, keep_emptied: bool) -> RowSample:
+    """`data` is what `Rows.plan` gives, or its cells.
 
-
-def read_sample(data: pl.DataFrame, request: Request, keep_emptied: bool = False) -> Sample:
-    """`keep_emptied` keeps the segments of which every row was dropped."""
-    keys, n_dropped, rows, data = _read_rows(data, request, keep_emptied)
-    masks = [data.get_column(answered_name(m), default=None) for m in range(len(request.models))]
-    own_data = [data if mask is None else data.filter(mask) for mask in masks]
-    classes = read_classes(data, own_data, request)
-    asked = classes.observations(rows)
-    models = []
-    for number, (mask, own) in enumerate(zip(masks, own_data, strict=True)):
-        is_answered = None if mask is None else mask.to_numpy()
-        obs = asked if is_answered is None else asked.take(is_answered)
-        obs = classes.with_predicted_labels(obs, number)
-        if request.models[number].scores or request.models[number].confidence:
-            obs = ScoreReader(own, request, number, classes).added_to(obs)
-        models.append(Answers(number, asked, is_answered, obs, n_dropped))
-    return Sample(keys, n_dropped, rows, data, models)
-
-
-def _read_rows(
-    data: pl.DataFrame, request: RowRequest, keep_emptied: bool
-) -> tuple[list[pl.Series], Array, Rows, pl.DataFrame]:
-    """The keys, the number dropped, and the complete rows as arrays and as a frame."""
-    are_cells = ROWS in data.columns
-    if not are_cells:
-        data = request.without_uncounted(data)
-        rows_in_plan, added = with_traits(data.lazy(), request)
-        if added := added | request.amounts:
-            data = rows_in_plan.with_columns(**added).collect(engine=engine_for(len(data)))
-    run_checks(value_checks(request), data)
-    if request.count:
-        request.source.warn_once("aggregates", ignored_counts(request.columns, request.count))
-
+    `keep_emptied` keeps the segments of which every row was dropped.
+    """
+    complete = checked_values(data, rows)
     keys: list[pl.Series] = []
     segment, n_segments = np.broadcast_to(0, len(data)), 1
-    if request.by:
-        keys, segment = encode_rows([data[column.role] for column in request.by])
+    if rows.by:
+        keys, segment = encode_rows([data[column.role] for column in rows.by])
         n_segments = len(keys[0])
     n_dropped = np.zeros(n_segments)
-    if request.drops_missing and not data[IS_COMPLETE].all():
+    if len(complete) < len(data):
         is_kept = data[IS_COMPLETE].to_numpy()
-        dropped = data.filter(~is_kept)
-        n_dropped = group_sum(segment[~is_kept], n_segments, row_counts(dropped))
-        warn_of_dropped_rows(dropped, request)
-        if isinstance(request, Request):
-            request.source.warn_once("unlabelled", unlike_the_labelled(data, request))
-        data, segment = data.filter(is_kept), segment[is_kept]
+        n_dropped = group_sum(segment[~is_kept], n_segments, taken(_counts(data), ~is_kept))
+        segment = segment[is_kept]
         if keys and not keep_emptied:
             used, segment = compact(segment, n_segments)
             keys, n_dropped, n_segments = [key[used] for key in keys], n_dropped[used], len(used)
+    found = _weighted_rows(complete, rows).grouped(segment, n_segments)
+    return RowSample(keys, n_dropped, found, complete)
 
-    count = total_weight = row_counts(data)
+
+def _counts(data: pl.DataFrame) -> Array | None:
+    """How many of the caller's rows each row or cell stands for, where that is not 1."""
+    names = [name for name in (COUNT, ROWS) if name in data.columns]
+    return data[names[0]].to_numpy() if names else None
+
+
+def _weighted_rows(data: pl.DataFrame, rows: Rows) -> WeightedRows:
+    count = total_weight = _counts(data)
     weight = None
-    if request.weight:
-        total_weight = data[TOTAL_WEIGHT].to_numpy()
-        if are_cells:  # A cell has the mean weight of its rows.
-            weight = total_weight / count
-        else:
-            weight = data[request.weight.role].cast(pl.Float64).to_numpy()
-    rows = Rows(
-        n_rows=len(data),
-        n_segments=n_segments,
-        segment=None if n_segments == 1 else segment,
-        weight=weight,
-        count=count,
-        total_weight=total_weight,
-        cluster=encode(data[request.cluster.role])[1] if request.cluster else None,
+    if rows.weight:
+        total_weight = data[WEIGHT].to_numpy()
+        # A cell has the mean weight of its rows.
+        weight = total_weight / count if ROWS in data.columns else data[rows.weight.role].to_numpy()
+    cluster = encode(data[rows.cluster.role])[1] if rows.cluster else None
+    found = WeightedRows(
+        n_rows=len(data), weight=weight, count=count, total_weight=total_weight, cluster=cluster
     )
-    if request.run and request.case:
-        runs, run = encode(data[request.run.role])
-        case = data[request.case.role].to_numpy()
-        rows = replace(rows, n_runs=max(len(runs), 1), run=run, case=case)
-    return keys, n_dropped, rows, data
+    if not (rows.run and rows.case):
+        return found
+    runs, run = encode(data[rows.run.role])
+    return replace(found, n_runs=max(len(runs), 1), run=run, case=data[rows.case.role].to_numpy())
+
+
+def read_sample(data: pl.DataFrame, rows: Rows, keep_emptied: bool = False) -> Sample:
+    """As `read_row_sample`, with the truth and each model's answers."""
+    sample = read_row_sample(data, rows, keep_emptied)
+    data, weighted = sample.all_data, sample.all_rows
+    masks = [data[model.answered.role] if model.answered else None for model in rows.models]
+    answered = [data if mask is None else data.filter(mask) for mask in masks]
+    labels = data[rows.truth.role]
+    is_labelled = labels.is_not_null().to_numpy() if labels.has_nulls() else None
+    truth = _Encoded.read(labels.drop_nulls(), rows.truth)
+    preds = [
+        _Encoded.read(own[model.pred.role], model.pred)
+        for model, own in zip(rows.models, answered, strict=True)
+        if model.pred
+    ]
+    classes = checked_classes(data, rows, [each.levels for each in (truth, *preds)])
+    asked = _observed_truth(weighted, classes, truth, is_labelled)
+
+    models = []
+    for number, (model, mask, own) in enumerate(zip(rows.models, masks, answered, strict=True)):
+        is_answered = None if mask is None else mask.to_numpy()
+        obs = asked if is_answered is None else asked.take(is_answered)
+        obs = _with_pred(obs, classes, preds[number] if preds else None, 1 + number)
+        if model.scores or model.confidence:
+            obs = with_scores(obs, own, classes, number)
+        models.append(ModelSample(number, asked, is_answered, obs, sample.n_dropped))
+    return Sample(sample.keys, sample.n_dropped, weighted, data, classes, models)
+
+
+class _Encoded(NamedTuple):
+    """A column of labels: its distinct ones, and the position of each label among them."""
+
+    levels: pl.Series
+    codes: Array
+    # Where rows hold several labels, the row of each.
+    row: Array | None = None
+
+    @classmethod
+    def read(cls, values: pl.Series, column: Column) -> "_Encoded":
+        if not isinstance(column, LabelSetColumn):
+            return cls(*encode(values))
+        row, held = column.flattened(values)
+        return (
+            cls(held.clear(), held.to_numpy(), row) if column.indicated else cls(*encode(held), row)
+        )
+
+    def as_classes(self, classes: Classes, column: int) -> Array:
+        """`codes` as positions among all classes. `column` counts the `label_columns`."""
+        positions = [classes.code[label] for label in classes.held[column].labels]
+        if positions == list(range(len(positions))):
+            return self.codes
+        return np.array(positions, np.int8 if len(classes.labels) < 128 else np.int32)[self.codes]
+
+
+def _observed_truth(
+    weighted: WeightedRows, classes: Classes, truth: _Encoded, is_labelled: Array | None
+) -> Observations:
+    """A row that awaits its label has the first class."""
+    codes, labels = truth.as_classes(classes, 0), classes.labels
+    predictions: Predictions = OneLabel(codes)
+    if truth.row is not None:
+        predictions = LabelSets.from_truth(len(weighted), len(labels), truth.row, codes)
+    elif is_labelled is not None:
+        predictions = OneLabel(np.zeros(len(weighted), np.int32))
+        predictions.truth[is_labelled] = codes
+    places = declared_places(labels, classes.rows)
+    return Observations(
+        **vars(weighted.changed()),
+        classes=label_series(labels, classes.rows.truth.dtype),
+        positive=classes.positive,
+        predictions=predictions,
+        places=np.array([places[label] for label in labels], float) if places else None,
+    )
+
+
+def _with_pred(
+    obs: Observations, classes: Classes, pred: _Encoded | None, column: int
+) -> Observations:
+    codes = pred.as_classes(classes, column) if pred else None
+    if not isinstance(sets := obs.predictions, LabelSets):
+        return obs.changed(predictions=OneLabel(obs.one_label.truth, codes))
+    row, labels = (pred.row, codes) if pred else np.empty((2, 0), int)
+    return obs.changed(predictions=sets.with_predictions(np.asarray(row), np.asarray(labels)))

@@ -14,7 +14,7 @@ import polars as pl
 from polars_clfeval._arrays.runs import BLOCK_ROWS, Runs, blocks, changes, gather, in_blocks
 from polars_clfeval._errors import check_choice
 from polars_clfeval._numbers import Array
-from polars_clfeval._threads import engine_for, in_threads
+from polars_clfeval._threads import in_threads, large_engine
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
@@ -50,7 +50,7 @@ def _sorted(keys: Array, kept: Array | None = None) -> Array:
         if kept is None
         else pl.LazyFrame({"key": keys, "kept": kept}).filter("kept")
     )
-    ascending = plan.select("key").sort("key").collect(engine=engine_for(len(keys)))
+    ascending = plan.select("key").sort("key").collect(engine=large_engine())
     return ascending.to_series().to_numpy()
 
 

@@ -1,90 +1,148 @@
-"""The first engine: rows merge into cells, and the cells give each class's counts. It streams.
+"""Each class against the rest: arithmetic on the cells of rows that have one prediction each."""
 
-A cell stands for the rows that share their segment, their truth and every model's prediction.
-"""
-
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._core.cells import checked_cells, filtered, weight_of_cells
+from polars_clfeval._core.classes import (
+    CLASSES,
+    IS_AGAINST_REST,
+    POSITIVE,
+    models,
+    positive_class,
+    rest_class,
+    segments,
+    two_classes,
+)
+from polars_clfeval._metrics.count_formulas import ACCURACY, F1, PRECISION, RECALL
 from polars_clfeval._numbers import COLUMNS
-from polars_clfeval._read.checks import check_results, merged_results, value_checks
-from polars_clfeval._read.columns import Column, Frame
-from polars_clfeval._read.dropped_rows import score_sums
-from polars_clfeval._read.predictions import with_traits
-from polars_clfeval._read.rows import ROWS, Request, RowRequest
-from polars_clfeval._read.thresholds import ThresholdTable
-from polars_clfeval._threads import STREAMED_ROWS
+from polars_clfeval._read.classes import MAX_CLASS_ROWS, Classes, check_class_rows
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.labels import label_series
+from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._read.scores import MODEL
 
-# Up to this many cells, comparing every row with each is faster than hashing it.
-COMPARED_CELLS = 4
-# The columns of the cells that Python has checked: TABLE numbers each segment and model, and
-# `truth` and `pred` are the numbers of classes.
-TABLE, WEIGHT = "table", "weight"
+CONFUSION_RATES = {rate.name: rate.expression() for rate in (ACCURACY, PRECISION, RECALL, F1)}
+_SUPPORT = COLUMNS.positives
 
 
-def merged_cells(request: RowRequest, rows: pl.LazyFrame | None = None) -> Frame:
-    """The cells, with their amounts and the results of the checks."""
-    rows, frame = request.counted_rows() if rows is None else rows, request.source.frame
-    is_large = isinstance(frame, pl.DataFrame) and len(frame) >= STREAMED_ROWS
-    few = _few_cells(rows, request) if is_large else None
-    if few is not None:
-        return few
-    return request.collected_if_eager(merged(rows_as_cells(rows, request), request))
+def confusion(rows: Rows) -> Frame:
+    cells = checked_cells(rows.checking(check_size))
+    columns = rows.label_field + rows.layout_fields(schemas.CONFUSION, CONFUSION_RATES)
+    return cells.result(counts_by_class(cells), columns, {"support": _SUPPORT, **CONFUSION_RATES})
 
 
-def rows_as_cells(rows: pl.LazyFrame, request: RowRequest) -> pl.LazyFrame:
-    rows, keys = _with_keys(rows, request)
-    stored = {column.role for column in request.columns}
-    added = {name: key for name, key in keys.items() if name not in stored}
-    evidence = {check.name: check.evidence for check in value_checks(request)}
-    return rows.with_columns(**added, **_sums(request), **evidence)
+def check_size(found: Classes) -> None:
+    """For a result with a row per class."""
+    is_of_one = found.rows.positive is not None or not all(found.scored)
+    if not is_of_one and len(found.labels) * len(found.data) > MAX_CLASS_ROWS:
+        check_class_rows(len(found.labels), found.n_segments)
 
 
-def merged(
-    cells: pl.LazyFrame,
-    request: RowRequest,
-    also_by: Sequence[Any] = (),
-    also_keep: Sequence[str] = (),
-) -> pl.LazyFrame:
-    """Merge the cells that share their keys and `also_by`. Of `also_keep`, any one value stays."""
-    keys = _with_keys(cells, request)[1]
-    examples = {column.role: None for column in _label_columns(request) if column.role not in keys}
-    n_rows = pl.sum(ROWS) if ROWS in cells.collect_schema() else pl.len().cast(pl.Float64)
-    return cells.group_by(*keys, *also_by).agg(
-        n_rows.alias(ROWS),
-        *(pl.sum(name) for name in _sums(request)),
-        *(pl.first(name) for name in (*examples, *also_keep)),
-        *merged_results(value_checks(request)),
+def counts_by_class(cells: Rows, only: list[Any] | None = None, **sizes: pl.Expr) -> pl.LazyFrame:
+    """The counts frame: a row per segment, model and class, with `sizes` of the segment's cells.
+
+    The classes are `only` those listed, or the positive one where it alone was asked about.
+    """
+    tasks, reported = models_with_classes(cells), pl.col(CLASSES)
+    if only is not None:
+        listed = pl.lit(label_series(only, cells.truth.dtype)).implode()
+        reported = reported.list.filter(pl.element().is_in(listed))
+    elif _is_any_against_rest(cells) or cells.positive is not None:
+        is_of_one = pl.col(IS_AGAINST_REST) | (cells.positive is not None)
+        positive = pl.concat_list(POSITIVE).list.drop_nulls()
+        reported = pl.when(is_of_one).then(positive).otherwise(reported)
+    labels = tasks.select(MODEL, "model", label=reported).explode("label")
+    wanted = crossed(segments(cells, **sizes), labels)
+    counts = one_vs_rest(cells, outcomes(cells, tasks), wanted, ["model", *sizes])
+    return counts.filter(pl.col("model").is_not_null())
+
+
+def crossed(outer: pl.LazyFrame, inner: pl.LazyFrame) -> pl.LazyFrame:
+    return outer.join(inner, how="cross", maintain_order="left_right")
+
+
+def _is_any_against_rest(cells: Rows) -> bool:
+    return any(model.is_selected for model in cells.models)
+
+
+def models_with_classes(cells: Rows) -> pl.LazyFrame:
+    """`models`, with the POSITIVE class. One that IS_AGAINST_REST has two CLASSES."""
+
+    def selects(model: Model) -> pl.Expr:
+        if model.is_selected and model.highest:  # Only the rows tell if the score is a single one.
+            return model.is_selected.value.count() > 0
+        return pl.lit(model.is_selected is not None)
+
+    found = models(cells, **{IS_AGAINST_REST: list(map(selects, cells.models))})
+    found = found.with_columns(positive_class(cells).alias(POSITIVE))
+    if not _is_any_against_rest(cells):
+        return found
+    classes = pl.when(IS_AGAINST_REST).then(two_classes(cells)).otherwise(CLASSES)
+    return found.with_columns(classes.alias(CLASSES))
+
+
+def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.LazyFrame:
+    """A row per cell and MODEL: its segment, `truth`, `pred` and `weight`.
+
+    `tasks` are the `models_with_classes`. `is_merged` sets every model against the rest.
+    """
+    weight, keys = weight_of_cells(cells), {key.role: key.value for key in cells.by}
+    each = []
+    for number, model in enumerate(cells.models):
+        label, is_used = model.predicted_label, cells.is_used(model)
+        own = {"truth": cells.truth.value, "weight": weight}
+        own["pred"] = label.value if label else pl.when(False).then(cells.truth.value)
+        if model.is_selected or is_merged:
+            selecting = [model.is_selected.value] if model.is_selected else []
+            selecting += [cells.is_positive(label)] if is_merged and label else []
+            own |= {
+                "is true": cells.is_positive(cells.truth),
+                "is selected": pl.coalesce(selecting),
+            }
+        if cells.weight:
+            is_used = (weight > 0) if is_used is None else is_used & (weight > 0)
+        found = filtered(cells.frame, is_used, **keys, **own)
+        each.append(found.with_columns(pl.lit(number, pl.Int32).alias(MODEL)))
+    stacked = pl.concat(each, how="diagonal")
+    if not (is_merged or _is_any_against_rest(cells)):
+        return stacked
+
+    def side(is_positive: str, given: str) -> pl.Expr:
+        merged = pl.when(is_positive).then(POSITIVE).otherwise("rest")
+        if cells.is_multilabel or not any(model.predicted_label for model in cells.models):
+            return merged
+        return pl.when(pl.col("is selected").is_null()).then(given).otherwise(merged)
+
+    sides = tasks.select(MODEL, POSITIVE, rest=rest_class())
+    return stacked.join(sides, MODEL).select(
+        *keys, MODEL, "weight", truth=side("is true", "truth"), pred=side("is selected", "pred")
     )
 
 
-def one_vs_rest(cells: pl.LazyFrame, carried: list[str], is_weighted: bool) -> pl.LazyFrame:
-    """The counts frame: a row per TABLE and class that any cell names, in order of first mention.
+def one_vs_rest(
+    cells: Rows, outcomes: pl.LazyFrame, wanted: pl.LazyFrame, carried: list[str]
+) -> pl.LazyFrame:
+    """The counts of each `wanted` segment, MODEL and `label` in their order, then of any others.
 
-    Each gets the `carried` columns of its first cell.
+    The wanted ones keep their columns `carried`.
     """
-    weight, is_right = pl.col(WEIGHT), pl.col("truth") == pl.col("pred")
-    # A cell bears on two classes: its true one, and its predicted one.
-    both_classes = cells.with_columns(
-        is_right=is_right,
-        is_true_class=pl.lit([True, False], pl.Array(pl.Boolean, 2)),
-        label_code=pl.concat_arr("truth", "pred"),
-    ).explode("is_true_class", "label_code")
-    is_right, is_true_class = pl.col("is_right"), pl.col("is_true_class")
-    sums = {
-        "tp": (weight * (is_true_class & is_right)).sum(),
-        "fp": (weight * (~is_true_class & ~is_right)).sum(),
-        "fn": (weight * (is_true_class & ~is_right)).sum(),
-    }
-    if is_weighted:
-        sums["wrong cells"] = (~is_right).sum()
-    classes = both_classes.group_by(TABLE, "label_code", maintain_order=True)
-    counts = classes.agg(pl.col(carried).first(), **sums)
+    table, weight = [*cells.segment_keys, MODEL], pl.col("weight")
+    is_right = pl.col("truth").eq_missing(pl.col("pred"))
+    # A cell bears on two classes only: its true one, and its predicted one.
+    of_truth = {"label": pl.col("truth"), "tp": weight * is_right, "fn": weight * ~is_right}
+    of_pred = {"label": pl.col("pred"), "fp": weight * ~is_right}
+    more = {"wrong cells": (~is_right).cast(pl.Int64)} if cells.weight else {}
+    sides = [outcomes.select(*table, **side, **more) for side in (of_truth, of_pred)]
+    classes = pl.concat([wanted, *sides], how="diagonal").group_by(
+        *table, "label", maintain_order=True
+    )
+    counts = classes.agg(pl.first(*carried), pl.sum("tp", "fp", "fn", *more))
     tp, fp, fn, _ = COLUMNS
-    total = (tp + fn).sum().over(TABLE)
-    return counts.with_columns(tn=_exact_tn() if is_weighted else total - tp - fp - fn)
+    tn = _exact_tn().over(table) if cells.weight else (tp + fn).sum().over(table) - tp - fp - fn
+    return counts.with_columns(tn=tn)
 
 
 def _exact_tn() -> pl.Expr:
@@ -96,60 +154,4 @@ def _exact_tn() -> pl.Expr:
     # Each wrong cell is counted by two classes.
     has_wrong_elsewhere = wrong_cells.sum() > 2 * wrong_cells
     wrong_elsewhere = pl.when(has_wrong_elsewhere).then((fn.sum() - fn - fp).clip(0)).otherwise(0)
-    tn: pl.Expr = right_elsewhere + wrong_elsewhere
-    return tn.over(TABLE)
-
-
-def _few_cells(rows: pl.LazyFrame, request: RowRequest) -> pl.DataFrame | None:
-    """The cells of rows in memory at a fraction of the cost, if a sample shows all there are."""
-    labels = _label_columns(request)
-    if _sums(request) or any(c.as_stored.dtype.is_nested() or c.dtype.is_float() for c in labels):
-        return None
-    if isinstance(request, Request) and isinstance(request.threshold, ThresholdTable):
-        return None
-    keys = _with_keys(rows, request)[1]
-    seen = rows.gather_every(997).select(**keys).unique().collect(engine="in-memory")
-    if not 0 < len(seen) <= COMPARED_CELLS or any(dtype.is_nested() for dtype in seen.dtypes):
-        return None
-
-    def size(cell: int) -> pl.Expr:
-        values = {name: pl.lit(seen[name][cell : cell + 1]).first() for name in keys}
-        return pl.all_horizontal(key == values[name] for name, key in keys.items()).sum()
-
-    sizes = pl.concat_list(map(size, range(len(seen))))
-    found = rows.select(*check_results(value_checks(request)), len=pl.len(), sizes=sizes)
-    totals = found.collect(engine="streaming")
-    n_rows = totals["sizes"][0].cast(pl.Float64)
-    if n_rows.sum() != totals["len"][0]:
-        return None
-    in_first_cell = (
-        each.extend_constant(None, len(seen) - 1) for each in totals.drop("len", "sizes")
-    )
-    return seen.with_columns(*in_first_cell, n_rows.alias(ROWS))
-
-
-def _sums(request: RowRequest) -> dict[str, pl.Expr]:
-    return request.amounts | score_sums(request)
-
-
-def _label_columns(request: RowRequest) -> list[Column]:
-    return request.label_columns if isinstance(request, Request) else []
-
-
-def _with_keys(rows: pl.LazyFrame, request: RowRequest) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
-    """What tells cells apart, after the rows to read it from."""
-    kept = [*request.by, *filter(None, [request.cluster])]
-    if isinstance(request, Request):
-        kept += [*request.proxy, *request.sampled_by]
-    if isinstance(request, Request) and isinstance(request.threshold, ThresholdTable):
-        kept += request.threshold.keys
-    rows, traits = with_traits(rows, request)
-    keys = {column.role: column.value for column in kept} | traits
-    for labels in _label_columns(request):
-        if labels.as_stored.dtype.is_float():
-            # Scores mistaken for labels must not make a cell each before they are refused.
-            is_broken = labels.value != labels.value.floor()
-            keys[f"{labels.role} key"] = pl.when(is_broken).then(0.5).otherwise(labels.value)
-        else:
-            keys[labels.role] = labels.value
-    return rows, keys
+    return cast(pl.Expr, right_elsewhere + wrong_elsewhere)

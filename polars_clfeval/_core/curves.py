@@ -2,217 +2,199 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache, cached_property
+from sys import float_info
+from typing import Any, NamedTuple, cast
 
-import numpy as np
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.ranking import CurveSums, Steps
-from polars_clfeval._core import macro
-from polars_clfeval._core.grid import Grid
-from polars_clfeval._core.sweep import Sweep, at_first, is_near_end, sweeps
+from polars_clfeval._core.grid import Grid, binned_sweeps
+from polars_clfeval._core.macro import mean_precision, mean_roc
+from polars_clfeval._core.sweep import (
+    CURVE,
+    EACH_CLASS,
+    FP,
+    TP,
+    CurveClasses,
+    Sweep,
+    at_first,
+    is_near_end,
+    sweeps,
+)
 from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
-from polars_clfeval._metrics.registry import count_metric, several_metrics
-from polars_clfeval._numbers import COLUMNS, Array, Counts, Numbers, where
+from polars_clfeval._numbers import COLUMNS, Counts, Numbers, where
+from polars_clfeval._read.classes import Classes
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.scores import SCORE
 from polars_clfeval._schemas import Layout
-from polars_clfeval._stats.intervals.bands import Band, variance_sweeps
-from polars_clfeval._stats.results import final_result
-from polars_clfeval._tables.answers import answer_needs, answer_sweeps
-
-DECISION_THRESHOLDS = np.arange(1, 100) / 100
-LIFT = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
 
 
-@dataclass(frozen=True)
-class Points:
-    """Which points of a sweep a curve shows."""
+@dataclass(frozen=True, eq=False)
+class Curve:
+    layout: Layout
+    rates: Sequence[CountMetric]
+    area: RankMetric | None = None
 
-    thresholds: Array | None
+    @cached_property
+    def values(self) -> dict[str, pl.Expr]:
+        return {rate.name: rate.expression() for rate in self.rates}
+
+    @cached_property
+    def has_products(self) -> bool:
+        return any(rate.has_products for rate in self.rates)
+
+
+def net_benefit(threshold: Numbers) -> CountMetric:
+    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
+    odds = where(threshold < 1, threshold / (1 - threshold), float("nan"))
+    return CountMetric(
+        name="net_benefit",
+        formula=lambda c: (c.tp - odds * c.fp) / c.total,
+        range=(float("-inf"), 1.0),
+    )
+
+
+_NET_BENEFIT = net_benefit(pl.col(SCORE))
+_TREAT_ALL = CountMetric(
+    name="treat_all",
+    formula=lambda c: _NET_BENEFIT.formula(Counts(c.positives, c.negatives, 0, 0)),
+)
+_LIFT = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
+
+ROC = Curve(schemas.ROC, [FPR, RECALL.alias("tpr")], ROC_AUC)
+PRECISION_RECALL = Curve(schemas.PR, [RECALL, PRECISION], AVERAGE_PRECISION)
+GAIN = Curve(schemas.GAIN, [SELECTION_RATE, RECALL.alias("gain"), _LIFT])
+DECISION_THRESHOLDS = [percent / 100 for percent in range(1, 100)]
+DECISION = Curve(schemas.DECISION, [_NET_BENEFIT, _TREAT_ALL])
+
+
+class Points(NamedTuple):
+    """Which points of a sweep a curve shows: those at descending thresholds, and at most `most`."""
+
+    thresholds: list[float] | None
     most: int | None
 
     @classmethod
-    def parse(
-        cls, thresholds: Any, max_points: int | None, within: str = "[-inf, inf]"
-    ) -> "Points":
-        if max_points is not None:
-            check_whole("max_points", max_points, 2)
+    def parse(cls, thresholds: Any, most: int | None, within: str = "[-inf, inf]") -> "Points":
+        if most is not None:
+            check_whole("max_points", most, 2)
         if thresholds is None:
-            return cls(None, max_points)
+            return cls(None, most)
         given = list(thresholds) if isinstance(thresholds, Iterable) else []
         if not given:
             raise DataError(f"`thresholds` must be a list of numbers, not {thresholds!r}.")
         for threshold in given:
             check_number("thresholds", threshold, within)
-        return cls(np.unique(np.array(given, np.float64))[::-1], max_points)
+        return cls(sorted(set(map(float, given)), reverse=True), most)
+
+    def grid(self, rows: Rows, classes: CurveClasses) -> Grid | None:
+        return None if self.thresholds is None else Grid.of(self.thresholds, rows, classes)
 
 
-def roc(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [FPR, RECALL.alias("tpr")], Band.parse(request, level, RECALL)
-    return _curve(request, points, schemas.ROC, rates, ROC_AUC, average, band)
-
-
-def pr_curve(request: Request, points: Points, average: str | None, level: float | None) -> Frame:
-    rates, band = [RECALL, PRECISION], Band.parse(request, level, PRECISION)
-    return _curve(request, points, schemas.PR, rates, AVERAGE_PRECISION, average, band)
-
-
-def gain_curve(request: Request, points: Points) -> Frame:
-    return _curve(request, points, schemas.GAIN, [SELECTION_RATE, RECALL.alias("gain"), LIFT])
-
-
-def metric_sweep(request: Request, points: Points, metrics: Any) -> Frame:
-    chosen = [count_metric(metric, "sweep") for metric in several_metrics(metrics)]
-    return _curve(request, points, schemas.SWEEP, chosen)
-
-
-def decision_curve(request: Request, points: Points, level: float | None) -> Frame:
-    threshold = pl.col("threshold")
-    net_benefit = _net_benefit(threshold)
-    treat_all = CountMetric(
-        name="treat_all",
-        formula=lambda c: net_benefit.formula(Counts(c.positives, c.negatives, 0, 0)),
-    )
-    request = request.needing(Needs(scores="'decision_curve'", probabilities="'decision_curve'"))
-    band = Band.parse(request, level, _net_benefit)
-    return _curve(request, points, schemas.DECISION, [net_benefit, treat_all], band=band)
-
-
-def coverage_curve(request: Request, points: Points) -> Frame:
-    """A sweep over the confidence, whose positives are the right answers."""
-    if request.is_multilabel:
-        raise DataError("Rows of several labels have no one confidence, so no coverage curve.")
-    if not request.scores:
-        raise DataError(
-            "`coverage_curve` orders the answers by their confidence, so needs `score=`."
-        )
-    is_single = request.score_of != "pred" and any(scores.is_single for scores in request.scores)
-    needs = answer_needs(request, "coverage_curve")
-    request = request.needing(replace(needs, probabilities=needs.confidence if is_single else ""))
-    covered, asked = COLUMNS.predicted, pl.col("asked")
-    values = {"coverage": (covered / asked).clip(0, 1), "accuracy": PRECISION.expression()}
-    risk = (covered - covered.shift()).clip(0) / asked * (1 - values["accuracy"])
-    curves = []
-    for found in answer_sweeps(request):
-        steps = found.points.with_columns(risk=risk)
-        steps = steps.with_columns(aurc=found.overall(pl.col("risk").sum()))
-        steps = steps.filter(pl.col("threshold").is_not_null())
-        if points.most:
-            is_short = at_first(is_near_end(-points.most))
-            way = covered / COLUMNS.total
-            steps = _thinned(steps, way - at_first(way), 1 - at_first(way), points.most, is_short)
-        curves.append(steps)
-    return final_result(pl.concat(curves), request, request.layout_fields(schemas.COVERAGE), values)
-
-
-def _net_benefit(threshold: Numbers) -> CountMetric:
-    """Vickers and Elkin (2006): a false positive costs the odds of the threshold."""
-    odds = where(threshold < 1, threshold / (1 - threshold), np.nan)
-    return CountMetric(
-        name="net_benefit", formula=lambda c: (c.tp - odds * c.fp) / c.total, range=(-np.inf, 1.0)
-    )
-
-
-def _curve(
-    request: Request,
-    points: Points,
-    layout: Layout,
-    rates: Sequence[CountMetric],
-    area: RankMetric | None = None,
-    average: str | None = None,
-    band: Band | None = None,
-) -> Frame:
+def averaging(rows: Rows, average: str | None, average_over: Any) -> tuple[Rows, CurveClasses]:
+    """Read the two arguments, and declare their checks."""
     check_choice("average", average, (None, "micro", "macro"))
-    request = request if request.needs.reads_scores else request.needing(Needs(scores="the curve"))
-    values = {rate.name: rate.expression() for rate in rates}
-    if band:
-        layout += schemas.BOUNDS
-    columns = ([] if average else request.label_field) + request.layout_fields(layout, values)
-    if average == "macro" and area:
-        if band or points.thresholds is not None:
-            raise DataError(
-                "A point of a macro curve has another threshold in each class, so it takes neither "
-                "`thresholds` nor `level`. Use `max_points`, or leave out `average`."
-            )
-        nulls = dict.fromkeys(["threshold", *schemas.COUNTS], pl.lit(None))
-        return final_result(_macro(request, area, points.most), request, columns, nulls)
+    if (only := averaged_labels(average_over, rows.truth)) is None:
+        return rows, CurveClasses(average)
 
-    grid = None if points.thresholds is None else Grid(points.thresholds, request.widths)
+    def check_scored(found: Classes) -> None:
+        for own in found.scored if len(found.data) else []:
+            scored = own or [found.labels[found.positive or 0]]
+            if {*scored}.isdisjoint(only) or len(scored) == 1 < len(only):
+                raise DataError("`average_over` needs a score for each class that it names.")
+
+    return rows.naming(only).checking(check_scored), CurveClasses(average, only)
+
+
+def curve(kind: Curve, rows: Rows, points: Points, classes: CurveClasses = EACH_CLASS) -> Frame:
+    grid = points.grid(rows, classes)
+    if kind.area and classes.average == "macro":
+        return _macro_curve(kind, kind.area, rows, points, classes)
     # An exact area needs every score, so only a curve without one can merge them first.
-    found = (variance_sweeps if band else sweeps)(request, average, None if area else grid)
-    shown = pl.concat(
-        _shown(_with_area(each, area, request) if area else each, grid, points.most)
-        for each in found
-    )
-    if band:
-        shown = band.added_to(shown)
-    return final_result(with_float_counts(shown, rates), request, columns, values)
+    found = binned_sweeps(rows, classes, grid) if grid and not kind.area else sweeps(rows, classes)
+    return curve_result(kind, rows, shown_points(kind, rows, found, grid, points.most), classes)
 
 
-def _macro(request: Request, area: RankMetric, most: int | None) -> pl.LazyFrame:
-    mean = macro.mean_roc if area is ROC_AUC else macro.mean_precision
-    curves = [
-        mean(_with_area(each, area, request).points, request.keys)
-        for each in sweeps(request, "macro")
-    ]
-    if most is None:
-        return pl.concat(curves)
-    is_short = at_first(is_near_end(-most))
-    return _thinned(pl.concat(curves), pl.col("way"), pl.col("whole_way"), most, is_short)
+def shown_points(
+    kind: Curve, rows: Rows, found: list[Sweep], grid: Grid | None, most: int | None
+) -> pl.LazyFrame:
+    """The points asked for, under their thresholds, each with its whole curve's area."""
+    each = (_with_area(sweep, kind.area, rows) if kind.area else sweep for sweep in found)
+    return pl.concat(_shown(sweep, grid, most) for sweep in each)
 
 
-def _with_area(found: Sweep, area: RankMetric, request: Request) -> Sweep:
-    tp, fp = COLUMNS.tp, COLUMNS.fp
+def curve_result(
+    kind: Curve, rows: Rows, points: pl.LazyFrame, classes: CurveClasses, more: Layout = ()
+) -> Frame:
+    columns = [] if classes.average else rows.label_field
+    columns += rows.layout_fields(kind.layout + more, kind.values)
+    points = with_float_counts(points) if kind.has_products else points
+    return rows.result(points, columns, kind.values)
+
+
+def _macro_curve(
+    kind: Curve, area: RankMetric, rows: Rows, points: Points, classes: CurveClasses
+) -> Frame:
+    mean = mean_roc if area is ROC_AUC else mean_precision
+    found = (_with_area(sweep, area, rows) for sweep in sweeps(rows, classes))
+    curves = pl.concat(mean(sweep.points, rows.keys) for sweep in found)
+    if points.most:
+        curves = thinned(curves, pl.col("way"), pl.col("whole_way"), points.most)
+    nulls = dict.fromkeys([SCORE, *schemas.COUNTS], pl.lit(None))
+    return rows.result(curves, rows.layout_fields(kind.layout), nulls)
+
+
+def _with_area(found: Sweep, area: RankMetric, rows: Rows) -> Sweep:
     # Counts only rise along a curve, so at an opening point the lesser of the two is 0.
     points = found.points.with_columns(
-        tp_above=pl.min_horizontal(tp.shift(), tp), fp_above=fp.shift().fill_null(0)
+        tp_above=pl.min_horizontal(TP.shift(), TP), fp_above=FP.shift().fill_null(0)
     )
-    tp_above, fp_above = pl.col("tp_above"), pl.col("fp_above")
-    positives, negatives = pl.col("positives"), pl.col("negatives")
-    if found.is_one_curve:
-        positives, negatives = tp.max(), fp.max()
-    sums, is_weighted = CurveSums(lambda terms: found.overall(terms.sum())), bool(request.weight)
-    steps = Steps(sums, tp, fp, tp_above, fp_above, positives, negatives, is_weighted)
-    points = points.with_columns(area.value_from_steps(steps).alias(area.name))
+    points = points.with_columns(_area(area, found.is_one_curve, rows.weight is not None))
     return replace(found, points=points.with_columns(pl.col(area.name).fill_nan(None)))
 
 
+@cache
+def _area(area: RankMetric, is_one_curve: bool, is_weighted: bool) -> pl.Expr:
+    """The metric's own formula over the points. Building it takes as long as a small curve does."""
+    totals = (TP.max(), FP.max()) if is_one_curve else (pl.col("positives"), pl.col("negatives"))
+    sums = CurveSums(lambda terms: terms.sum() if is_one_curve else terms.sum().over(CURVE))
+    steps = Steps(sums, TP, FP, pl.col("tp_above"), pl.col("fp_above"), *totals, is_weighted)
+    return cast(pl.Expr, area.value_from_steps(steps).alias(area.name))
+
+
 def _shown(found: Sweep, grid: Grid | None, most: int | None) -> pl.LazyFrame:
-    """The points asked for, under their thresholds."""
     if grid and most and len(grid.thresholds) > most:
-        points = grid.at_thresholds(found.points, only_ends=True)
-        way = _way() - at_first(_way())
+        points, way = grid.at_thresholds(found.points, only_ends=True), _WAY - at_first(_WAY)
         whole_way = pl.when(is_near_end(-1)).then(way).backward_fill()
-        return _thinned(points, way, whole_way, most, is_short=False)
+        return thinned(points, way, whole_way, most, keeps_short=False)
     if grid:
-        return grid.at_thresholds(found.points, only_ends=False)
-    points = found.opened()
+        return grid.at_thresholds(found.points)
     if most is None:
-        return points
+        return found.opened()
     whole_way = pl.sum_horizontal(COLUMNS.positives > 0, COLUMNS.negatives > 0).cast(pl.Float64)
-    is_short = at_first(is_near_end(-most))
-    return _thinned(points, _way(), whole_way, most, is_short)
+    return thinned(found.opened(), _WAY, whole_way, most)
 
 
-def _way() -> Numbers:
-    """How far a point has come through ROC space."""
-    return RECALL.value_from_counts(COLUMNS, undefined=0.0) + FPR.value_from_counts(
-        COLUMNS, undefined=0.0
-    )
+# How far a point has come through ROC space.
+_WAY = RECALL.value_from_counts(COLUMNS, 0.0) + FPR.value_from_counts(COLUMNS, 0.0)
 
 
-def _thinned(
-    points: pl.LazyFrame, way: pl.Expr, whole_way: pl.Expr, most: int, is_short: pl.Expr | bool
+def thinned(
+    points: pl.LazyFrame, way: pl.Expr, whole_way: pl.Expr, most: int, keeps_short: bool = True
 ) -> pl.LazyFrame:
     """Keep each curve's ends, and the first point past each even mark along the way."""
-    marks_per_unit = (most - 1) / whole_way.clip(lower_bound=np.finfo(float).eps)
+    marks_per_unit = (most - 1) / whole_way.clip(lower_bound=float_info.epsilon)
     # The margin keeps a point that lies on a mark from depending on the order of a sum.
     marks_passed = (way * marks_per_unit + 1e-9).floor().clip(upper_bound=most - 2)
     is_past_mark = pl.col("mark").ne_missing(pl.col("mark").shift())
-    is_kept = is_past_mark | is_near_end(1) | is_near_end(-1) | is_short
+    is_kept = is_past_mark | is_near_end(1) | is_near_end(-1)
+    if keeps_short:  # A curve of no more points than that stays whole.
+        is_kept |= at_first(is_near_end(-most))
     return points.with_columns(mark=marks_passed).filter(is_kept)

@@ -1,39 +1,24 @@
-"""The second engine: the counts at every threshold, as a plan under all curves.
+"""The counts at every threshold: sort by score, add up, and keep the last entry of each tie.
 
-One branch sorts the rows and accumulates them. The other merges them into cells, which Python
-checks and turns into the curves' opening points. So no later step can skip the checks, and as
-the sort does not depend on Python, the optimiser can share it between curves.
+One branch of the plan does that. The other checks the cells, and gives each curve its opening
+point. Every result row stems from both, so no later step can skip the checks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.sample import Sample
-from polars_clfeval._core.counts import merged, merged_cells, rows_as_cells
-from polars_clfeval._core.grid import WIDTH, Grid
-from polars_clfeval._core.sort import (
-    MODEL,
-    POSITION,
-    POSITIVE,
-    SCORE,
-    SIGN,
-    SQUARED,
-    UNWEIGHTED,
-    Entries,
-    filtered,
-    stacked,
-)
-from polars_clfeval._errors import DataError
-from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import IS_COMPLETE, Model, Request
-from polars_clfeval._read.scores import Scores
-from polars_clfeval._schemas import fields
-from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, with_weight_ratio
-from polars_clfeval._stats.results import Part, cached_unless_repeatable, computed_plan, read_once
+from polars_clfeval._core.cells import checked_cells, filtered
+from polars_clfeval._core.classes import POSITIVE, SCORED, models, positive_class, scored, segments
+from polars_clfeval._core.counts import crossed
+from polars_clfeval._core.sort import SIGN, Entries
+from polars_clfeval._read.columns import WEIGHT, is_text
+from polars_clfeval._read.labels import label_series
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.scores import IS_POSITIVE, MODEL, POSITION, SCORE, Scores, as_entries
 
 # The number of a curve.
 CURVE = "curve"
@@ -48,7 +33,7 @@ class Sweep:
 
     A curve's points stand together: an opening one with a null threshold, where nothing is
     predicted positive, and then one per distinct score, descending. Many curves have their totals
-    in `positives` and `negatives` too. For a variance, the counts also come under other prefixes.
+    in `positives` and `negatives` too.
     """
 
     points: pl.LazyFrame
@@ -57,8 +42,8 @@ class Sweep:
     def opened(self) -> pl.LazyFrame:
         """The points, with the threshold `inf` at each opening unless a score reaches that too."""
         threshold = pl.col(SCORE)
-        is_reached = threshold.shift(-1) == np.inf
-        opening = pl.when(is_reached).then(None).otherwise(threshold.fill_null(np.inf))
+        is_reached = threshold.shift(-1) == inf
+        opening = pl.when(is_reached).then(None).otherwise(threshold.fill_null(inf))
         return self.points.with_columns(opening.alias(SCORE), is_opening=threshold.is_null())
 
     def overall(self, aggregate: pl.Expr) -> pl.Expr:
@@ -66,146 +51,135 @@ class Sweep:
         return aggregate if self.is_one_curve else aggregate.over(CURVE)
 
 
-def is_near_end(steps: int) -> pl.Expr:
-    """Whether a point's curve ends within that many steps back, or ahead if they are negative."""
-    return pl.col(CURVE).ne_missing(pl.col(CURVE).shift(steps))
+class CurveClasses(NamedTuple):
+    """Which classes get a curve. By default the positive one, or else each that has a score."""
+
+    # Either average takes in every class that has a score, and "micro" makes one curve of them.
+    average: str | None = None
+    only: list[Any] | None = None
+
+    def scores(self, rows: Rows) -> list[Scores]:
+        """Each model's, as far as they are used."""
+        return rows.scores if any(self) else list(map(rows.scores_in_use, rows.scores))
 
 
-def at_first(values: pl.Expr) -> pl.Expr:
-    """Give each point its curve's first value. Filling streams, where a window would not."""
-    return pl.when(is_near_end(1)).then(values).forward_fill()
+class FurtherSums(NamedTuple):
+    """What a caller needs along each curve besides its counts."""
+
+    # Amounts of each row, by the prefix of the four counts that they make.
+    amounts: Mapping[str, pl.Expr] = {}
+    # Gives the sorted entries a column of that name, which has one value within a CURVE or all.
+    of_curve: Mapping[str, Callable[[pl.LazyFrame, str | None], pl.LazyFrame]] = {}
+
+
+EACH_CLASS, COUNTS_ALONE = CurveClasses(), FurtherSums()
 
 
 def sweeps(
-    request: Request, average: str | None = None, merged_on: Grid | None = None
+    rows: Rows, classes: CurveClasses = EACH_CLASS, further: FurtherSums = COUNTS_ALONE
 ) -> list[Sweep]:
-    """All curves in the order of the result: a sweep each if they are a few models, else one.
-
-    An `average` takes in every class that has a score, and "micro" makes one curve of them.
-    `merged_on` a grid, the rows stream into its bins, and only the bins are sorted.
-    """
-    pooled = average == "micro"
-    every_class = bool(average or request.average_over)
-    used = [request.scores_in_use(scores, every_class) for scores in request.scores]
-    # Bins would hide how the classes' weights compare at the same score.
-    needs_each_score = request.needs.variance and request.weight is not None
-    if merged_on is None or request.abstain is not None or needs_each_score:
-        request = read_once(request)
-        rows = request.counted_rows()
-        cells = merged_cells(request, rows)
-        models = _entries(rows, request, used, pooled)
+    """All curves in the order of the result: a sweep each if they are a few models, else one."""
+    rows, used = rows.drawn_once(), classes.scores(rows)
+    amounts = {"": pl.col(WEIGHT), **further.amounts} if rows.amounts else {}
+    are_alike = all(s.is_single and not m.answered for s, m in zip(used, rows.models, strict=True))
+    if are_alike and rows.n_rows is None and len(used) > MOST_LAZY_BRANCHES:
+        stacked = scored_entries(filtered(rows.plan(), rows.is_used()), rows, used)
+        each = [Entries(stacked, [*rows.segment_keys, MODEL], amounts)]
     else:
-        bins = _binned(request.counted_rows(), request, used, merged_on)
-        is_usable = pl.col(IS_COMPLETE) if request.drops_missing else True
-        own_bins = [filtered(bins, (pl.col(MODEL) == m) & is_usable) for m in range(len(used))]
-        # Each row has exactly one entry at the first position of the first model.
-        each_row_once = filtered(bins, (pl.col(MODEL) == 0) & (pl.col(POSITION) == 0))
-        cells = request.collected_if_eager(merged(each_row_once, request))
-        models = [
-            Entries.from_bins(*own, request, pooled) for own in zip(own_bins, used, strict=True)
-        ]
-    return accumulated(_checked_openings(cells, request, used, average), models, request)
+        each = []
+        for model, scores in zip(rows.models, used, strict=True):
+            own = scored_entries(filtered(rows.plan(), rows.is_used(model)), rows, [scores])
+            each.append(grouped_entries(own, rows, scores, classes, amounts))
+    return accumulated(openings(checked_cells(rows), classes), each, rows, further)
 
 
-def _entries(
-    rows: pl.LazyFrame, request: Request, used: list[Scores], pooled: bool
-) -> list[Entries]:
-    usable = [usable_rows(rows, model, request) for model in request.models]
-    are_alike = request.abstain is None and all(scores.is_single for scores in used)
-    is_lazy = isinstance(request.source.frame, pl.LazyFrame)
-    if are_alike and is_lazy and len(used) > MOST_LAZY_BRANCHES:
-        return [Entries.from_single_scores(usable[0], used, request)]
-    return [Entries.from_rows(*own, request, pooled) for own in zip(usable, used, strict=True)]
+def scored_entries(frame: pl.LazyFrame, rows: Rows, used: list[Scores]) -> pl.LazyFrame:
+    found = as_entries(frame, used, rows.truth, rows.positive)
+    return found.with_columns(pl.col(SCORE).clip(0, 1)) if rows.uses_probabilities else found
 
 
-def usable_rows(rows: pl.LazyFrame, model: Model, request: Request) -> pl.LazyFrame:
-    """Those that are complete, and that the model answered."""
-    conditions = [request.is_complete] if request.drops_missing else []
-    conditions += [] if model.answered is None else [model.answered]
-    return filtered(rows, pl.all_horizontal(conditions)) if conditions else rows
+def grouped_entries(
+    frame: pl.LazyFrame,
+    rows: Rows,
+    scores: Scores,
+    classes: CurveClasses,
+    amounts: dict[str, pl.Expr],
+) -> Entries:
+    """One model's, with what tells its curves apart."""
+    if scores.is_single:
+        return Entries(frame, rows.segment_keys, amounts)
+    if classes.average != "micro":
+        return Entries(frame, [*rows.segment_keys, POSITION], amounts)
+    if classes.only is not None:
+        positions = [scores.position_of(label) for label in classes.only]
+        frame = filtered(frame, pl.any_horizontal(pl.col(POSITION) == each for each in positions))
+    return Entries(frame, rows.segment_keys, amounts)
 
 
-def accumulated(openings: pl.LazyFrame, models: list[Entries], request: Request) -> list[Sweep]:
-    """`openings` has each curve's first point, with MODEL and POSITION, in the result's order."""
+def openings(cells: Rows, classes: CurveClasses) -> pl.LazyFrame:
+    """A row per curve, in the result's order: its keys, MODEL, `label` and POSITION."""
+    used, dtype = classes.scores(cells), cells.truth.dtype
+    if all(scores.is_single for scores in used):
+        curves = models(cells).select(MODEL, "model", label=positive_class(cells))
+        curves = curves.with_columns(pl.lit(0, pl.Int32).alias(POSITION))
+    else:
+        curves = _class_curves(cells, used, classes)
+    if classes.average == "micro":
+        curves = curves.unique(MODEL, keep="first", maintain_order=True)
+        curves = curves.with_columns(pl.lit(0, pl.Int32).alias(POSITION))
+    elif classes.average is None and is_text(dtype):  # Without any label no class is positive.
+        curves = filtered(curves, pl.col("label").is_not_null())
+    return crossed(segments(cells), curves)
+
+
+def _class_curves(cells: Rows, used: list[Scores], classes: CurveClasses) -> pl.LazyFrame:
+    own, label = pl.col(SCORED), pl.col("label")
+    found = models(cells, **{SCORED: [scored(cells, scores) for scores in used]})
+    found = found.with_columns(positive_class(cells).alias(POSITIVE))
+    labels = pl.when(own.list.len() > 0).then(own).otherwise(pl.concat_list(POSITIVE))
+    positions = pl.int_ranges(labels.list.len(), dtype=pl.Int32).alias(POSITION)
+    curves = found.select(MODEL, "model", POSITIVE, positions, label=labels)
+    curves = curves.explode(POSITION, "label")
+    if classes.only is not None:
+        listed = pl.lit(label_series(classes.only, cells.truth.dtype)).implode()
+        curves = filtered(curves, label.is_in(listed))
+    elif classes.average is None:
+        curves = filtered(curves, (label == pl.col(POSITIVE)).fill_null(True))
+    if cells.labels is not None:
+        label = label.replace_strict(
+            label_series(cells.labels, cells.truth.dtype), range(len(cells.labels)), default=None
+        )
+    return curves.drop(POSITIVE).sort(MODEL, label)
+
+
+def accumulated(
+    openings: pl.LazyFrame, models: list[Entries], rows: Rows, further: FurtherSums = COUNTS_ALONE
+) -> list[Sweep]:
+    """`openings` has a row per curve, with its keys, MODEL and POSITION, in the result's order."""
     openings = openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
     if any(entries.groups for entries in models):
-        return [_many_curves(openings, models, request)]
-    return [_one_curve(openings.filter(pl.col(MODEL) == m), e) for m, e in enumerate(models)]
+        return [_many_curves(openings, models, rows, further)]
+    if len(models) == 1:
+        return [_one_curve(openings, models[0], further)]
+    openings = rows.collected(openings, may_stream=False).lazy().cache()
+    return [
+        _one_curve(filtered(openings, pl.col(MODEL) == number), entries, further)
+        for number, entries in enumerate(models)
+    ]
 
 
-def _binned(rows: pl.LazyFrame, request: Request, used: list[Scores], grid: Grid) -> pl.LazyFrame:
-    """Cells by curve and bin. Any one score of a bin reaches the thresholds that all of them do.
-
-    It is one group_by for all models and the checks, as polars would buffer the rows for a second.
-    """
-    entries = stacked(rows_as_cells(rows, request), used, request)
-    keys = MODEL, POSITION, POSITIVE, grid.bin(pl.col(SCORE)).alias("bin")
-    bins = request.collected_if_eager(merged(entries, request, keys, [SCORE]))
-    if isinstance(bins, pl.DataFrame):
-        return bins.lazy()
-    return cached_unless_repeatable(bins, judged_by=rows)
-
-
-def curve_classes(obs: Observations, request: Request, average: str | None) -> list[int]:
-    """The classes that get a curve. Any one stands for a pooled curve."""
-    classes = obs.scored if average else obs.curve_classes()
-    if request.average_over is not None:
-        classes = [c for c in obs.codes(request.average_over).tolist() if c in obs.scored]
-        if len(obs) and (not classes or len(obs.scored) == 1 < len(request.average_over)):
-            raise DataError("`average_over` needs a score for each class that it names.")
-    return classes[:1] if average == "micro" else classes
-
-
-def _checked_openings(
-    cells: Frame, request: Request, used: list[Scores], average: str | None
-) -> pl.LazyFrame:
-    """Each curve's opening point, in the order of the result."""
-    pooled = average == "micro"
-
-    def compute(sample: Sample) -> Iterator[Part]:
-        for answers, scores in zip(sample.models, used, strict=True):
-            model, obs = answers.number, answers.answered
-            classes = curve_classes(obs, request, average)
-            position_of = {label: i for i, label in enumerate(obs.scored)}
-            positions = [0 if pooled or scores.is_single else position_of[c] for c in classes]
-            # The first axis is the segment, the second the class.
-            positions_of = np.tile(np.array(positions, int), (obs.n_segments, 1))
-            widths = [request.widths.index(width) for width in scores.widths]
-            columns = {
-                "label": obs.classes[np.tile(np.array(classes, int), obs.n_segments)],
-                POSITION: positions_of,
-                WIDTH: np.take(widths, positions_of, mode="clip"),
-            }
-            constants = {MODEL: model, SCORE: None, "tp": 0, "fp": 0}
-            yield Part(model, np.arange(obs.n_segments).repeat(len(classes)), columns | constants)
-
-    columns = request.label_field + fields(pl.Int32, MODEL, POSITION, WIDTH)
-    columns += request.layout_fields((SCORE, "tp", "fp"))
-    return computed_plan(request, cells, columns, compute)
-
-
-def _one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
-    """The opening joins last, so that two curves share the sums as well as the sort."""
-    sums = _sum_names(entries)
-    ratio = [WEIGHT_RATIO] if SQUARED in entries.amounts else []
-    points = _running_sums(entries.descending(), entries).select(SCORE, *sums, *ratio)
-    opening = opening.with_columns(**dict.fromkeys(sums[2:], 0.0)) if sums[2:] else opening
+def _one_curve(opening: pl.LazyFrame, entries: Entries, further: FurtherSums) -> Sweep:
+    sums, of_curve = _sum_names(entries), list(further.of_curve)
+    points = _running_sums(entries.descending(), entries, further).select(SCORE, *sums, *of_curve)
+    opening = opening.with_columns(**dict.fromkeys(sums, pl.lit(0, pl.Int64)))
     points = pl.concat([opening, points], how="diagonal_relaxed")
-    keys = [pl.exclude(SCORE, *sums, *ratio).head(1).first(), *map(pl.max, ratio)]
+    keys = [pl.exclude(SCORE, *sums, *of_curve).head(1).first(), *map(pl.max, of_curve)]
     return Sweep(points.with_columns(keys, **_left_below(sums, pl.Expr.max)), is_one_curve=True)
 
 
-def _sum_names(entries: Entries) -> list[str]:
-    return [f"{prefix}{side}" for prefix in entries.amounts or [""] for side in ("tp", "fp")]
-
-
-def _left_below(sums: list[str], total: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
-    """Each `fn` and `tn`: what a side's running sum has yet to reach."""
-    rest = {"tp": "fn", "fp": "tn"}
-    return {name[:-2] + rest[name[-2:]]: total(pl.col(name)) - pl.col(name) for name in sums}
-
-
-def _many_curves(openings: pl.LazyFrame, models: list[Entries], request: Request) -> Sweep:
+def _many_curves(
+    openings: pl.LazyFrame, models: list[Entries], rows: Rows, further: FurtherSums
+) -> Sweep:
     """The sorted entries join their curve as Lists, and all curves are accumulated end to end."""
     runs = []
     for model, entries in enumerate(models):
@@ -213,28 +187,28 @@ def _many_curves(openings: pl.LazyFrame, models: list[Entries], request: Request
         lacking = {name: number for name, number in numbers.items() if name not in entries.groups}
         runs.append(entries.in_lists().with_columns(**lacking))
     # No run has the sign 0, so its Lists are null and explode into the opening.
-    signs = pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)
-    wanted = openings.drop(SCORE, "tp", "fp").with_columns(signs).explode(SIGN)
-    on = [*(key.role for key in request.by), MODEL, POSITION, SIGN]
+    wanted = openings.with_columns(pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)).explode(SIGN)
+    on = [*rows.segment_keys, MODEL, POSITION, SIGN]
     all_runs, lists = pl.concat(runs, how="diagonal"), entries.ranked_columns
     joined = wanted.join(all_runs, on=on, how="left", nulls_equal=True, maintain_order="left")
+    # Exploded Lists stream on as a few huge batches. A slice of every row cuts them up anew.
     long = joined.explode(lists).slice(-(2**62))
     long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
 
-    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
+    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, further, within=CURVE)
     if not entries.amounts:
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
     points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
-    of_variance = _left_below(_sum_names(entries)[2:], lambda sums: sums.max().over(CURVE))
+    of_further = _left_below(_sum_names(entries)[2:], lambda sums: sums.max().over(CURVE))
     fn, tn = pl.col("positives") - TP, pl.col("negatives") - FP
-    return Sweep(points.with_columns(fn=fn, tn=tn, **of_variance))
+    return Sweep(points.with_columns(fn=fn, tn=tn, **of_further))
 
 
 def _running_sums(
-    ranked: pl.LazyFrame, entries: Entries, within: str | None = None
+    ranked: pl.LazyFrame, entries: Entries, further: FurtherSums, within: str | None = None
 ) -> pl.LazyFrame:
     """Running sums of each side, kept at the last entry of each tie."""
-    is_positive = pl.col(POSITIVE).fill_null(False)
+    is_positive = pl.col(IS_POSITIVE).fill_null(False)
     if not entries.amounts:
         summed = ranked.with_columns(tp=is_positive.cast(pl.Int64).cum_sum())
         summed = summed.with_row_index("fp", offset=1).with_columns(FP.cast(pl.Int64) - TP)
@@ -247,8 +221,26 @@ def _running_sums(
         # Taking off the earlier curves' sum afterwards would round a light curve away.
         sums = sums.over(within, mapping_strategy="explode") if within else sums
         summed = ranked.with_columns(**added).with_columns(sums)
-    if SQUARED in entries.amounts:
-        copies = pl.col(f"{UNWEIGHTED}amount")
-        weight = pl.col("amount") / copies
-        summed = with_weight_ratio(summed, pl.col(SCORE), pl.col(POSITIVE), weight, copies, within)
+    for step in further.of_curve.values():
+        summed = step(summed, within)
     return summed.filter((pl.col(SCORE) != pl.col(SCORE).shift(-1)).fill_null(True))
+
+
+def _sum_names(entries: Entries) -> list[str]:
+    return [f"{prefix}{side}" for prefix in entries.amounts or [""] for side in ("tp", "fp")]
+
+
+def _left_below(sums: list[str], total: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
+    """Each `fn` and `tn`: what a side's running sum has yet to reach."""
+    rest = {"tp": "fn", "fp": "tn"}
+    return {name[:-2] + rest[name[-2:]]: total(pl.col(name)) - pl.col(name) for name in sums}
+
+
+def is_near_end(steps: int) -> pl.Expr:
+    """Whether a point's curve ends within that many steps back, or ahead if they are negative."""
+    return pl.col(CURVE).ne_missing(pl.col(CURVE).shift(steps))
+
+
+def at_first(values: pl.Expr) -> pl.Expr:
+    """Give each point its curve's first value. Filling streams, where a window would not."""
+    return pl.when(is_near_end(1)).then(values).forward_fill()

@@ -18,7 +18,7 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame, Source, is_text
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Layout
 from polars_clfeval._stats.results import Part, assembled, python_step
 
@@ -43,11 +43,13 @@ def _held_out(name: Any) -> str:
     return name.strip().lower()
 
 
-def read_segments(data: pl.DataFrame, segment: Array, request: Request) -> Sample:
+def read_segments(data: pl.DataFrame, segment: Array, rows: Rows) -> Sample:
     """A sample whose one key is the number given for each row."""
-    key = Column("segment", "by", pl.Int64(), pl.lit(None), "segment", pl.col("segment"))
-    data = data.with_columns(pl.Series(key.role, segment, pl.Int64))
-    return read_sample(data, replace(request, by=[key]))
+    key = Column.made("segment", pl.Int64())
+    rows = replace(rows, by=[key]).holding(
+        data.with_columns(pl.Series(key.role, segment, pl.Int64))
+    )
+    return read_sample(rows.plan().collect(engine="in-memory"), rows)
 
 
 @dataclass(frozen=True)
@@ -60,42 +62,46 @@ class Holdout:
     held_out: str
 
     @classmethod
-    def parse(cls, evaluation: Evaluation, candidate: Any, split: Any, held_out: Any) -> "Holdout":
-        source = evaluation.request.source
-        part = source.one(_part_of(source.frame, split), "split")
-        return cls(evaluation, source.keys(candidate, "candidate"), part, _held_out(held_out))
+    def read(
+        cls,
+        frame: Frame,
+        evaluated: Callable[[Source], Evaluation],
+        candidate: Any,
+        split: Any,
+        held_out: Any,
+    ) -> "Holdout":
+        part, held_out = _part_of(frame, split), _held_out(held_out)
+        # An expression such as a median must not see the test rows.
+        source = Source(frame, apart=None if held_out == "test" else part.eq_missing("test"))
+        candidates, parts = source.keys(candidate, "candidate"), source.one(part, "split")
+        return cls(evaluated(source), candidates, parts, held_out)
 
     def table(
         self, layout: Layout, compute: Callable[["Candidates"], Iterable[Part]], needs: list[str]
     ) -> Frame:
         """A result with the keys and `layout`. `needs` are the parts that must occur."""
-        request = self.evaluation.request
+        rows = self.evaluation.rows
         own = [(column.name, column.dtype) for column in self.candidate]
-        schema = request.result_schema(own + request.layout_fields(layout))
+        schema = rows.result_schema(own + rows.layout_fields(layout))
 
         def work(data: pl.DataFrame) -> pl.DataFrame:
-            data = request.without_uncounted(data)
-            data = data.drop_nulls(self.part.role) if request.drops_missing else data
+            data = data.drop_nulls(self.part.role) if rows.drops_missing else data
             if data.is_empty():
                 return pl.DataFrame(schema=schema)
             self._check_parts(data, needs)
             found = Candidates.read(data, self)
-            return assembled(request, found.keys[: len(request.by)], compute(found), schema)
+            return assembled(rows, found.keys[: len(rows.by)], compute(found), schema)
 
-        columns = [*request.columns, *self.candidate, self.part]
-        if self.held_out != "test":  # An expression such as a median must not see the test rows.
-            is_test = self.part.expr.eq_missing("test")
-            columns = [c if c.is_stored else replace(c, expr=c.expr.over(is_test)) for c in columns]
-        return python_step(request.source.select(columns), schema, work)
+        return python_step(rows.selected([*self.candidate, self.part]), schema, work)
 
     def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
         names = encode(data[self.part.role])[0].to_list()
-        for name in (name for name in names if name not in (*PARTS, self.held_out)):
+        if odd := [name for name in names if name not in (*PARTS, self.held_out)]:
             raise DataError(
-                f"{self.part} has {name!r}, which is none of {listing(PARTS)}. Rename it, filter "
+                f"{self.part} has {odd[0]!r}, which is none of {listing(PARTS)}. Rename it, filter "
                 "those rows out, or pass it as `held_out=`."
             )
-        for name in (name for name in needs if name not in names):
+        if name := next((name for name in needs if name not in names), None):
             hint = "" if name == "train" else " Pass the part to judge on as `held_out=`."
             raise DataError(f"{self.part} has no rows of {name!r}.{hint}")
 
@@ -116,14 +122,14 @@ class Candidates:
 
     @classmethod
     def read(cls, data: pl.DataFrame, holdout: Holdout) -> "Candidates":
-        request, part = holdout.evaluation.request, data[holdout.part.role]
-        columns = [data[column.role] for column in (*request.by, *holdout.candidate)]
+        rows, part = holdout.evaluation.rows, data[holdout.part.role]
+        columns = [data[column.role] for column in (*rows.by, *holdout.candidate)]
         keys, entry = encode_rows(columns) if columns else ([], np.zeros(len(data), int))
-        of_by = keys[: len(request.by)]
+        of_by = keys[: len(rows.by)]
         segment = encode_rows(of_by)[1] if of_by else np.zeros(entry.max() + 1, int)
         sides = 2 * entry.astype(int) + (part == holdout.held_out).to_numpy()
         used = part.is_in(["train", holdout.held_out]).to_numpy()
-        sample = read_segments(data.filter(used), sides[used], request)
+        sample = read_segments(data.filter(used), sides[used], rows)
         pairs = np.full(2 * len(segment), len(sample.n))
         pairs[sample.keys[0].to_numpy()] = np.arange(len(sample.n))
         segments = Runs.from_lengths(np.bincount(segment))

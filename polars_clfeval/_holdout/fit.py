@@ -78,17 +78,19 @@ def select(holdout: Holdout, options: IntervalOptions) -> Frame:
 def _test(found: Candidates, model: int, has_won: Array, options: IntervalOptions) -> Array:
     """Each entry's test value and bounds. Only the rows of a model's wins are read."""
     evaluation, numbers = found.holdout.evaluation, np.full((3, len(has_won)), np.nan)
-    rows = has_won[found.entry_of_rows] & (found.data[found.holdout.part.role] == "test").to_numpy()
-    if not rows.any():
+    is_test = (
+        has_won[found.entry_of_rows] & (found.data[found.holdout.part.role] == "test").to_numpy()
+    )
+    if not is_test.any():
         return numbers
     # The average and the positive class stay those of the choice, whatever the test rows hold.
-    request, chosen_on = evaluation.request, found.sample.models[model].answered
-    average, positive = evaluation.scope(chosen_on).average, request.positive
+    rows, chosen_on = evaluation.rows, found.sample.models[model].answered
+    average, positive = evaluation.scope(chosen_on).average, rows.positive
     if average == "binary" and chosen_on.positive in range(chosen_on.n_classes):
         positive = chosen_on.classes[chosen_on.positive or 0]
-    request = replace(request, models=[request.models[model]], positive=positive)
-    sample = read_segments(found.data.filter(rows), found.entry_of_rows[rows], request)
-    obs, evaluation = sample.models[0].obs, replace(evaluation, request=request, average=average)
+    rows = replace(rows, models=[rows.models[model]], positive=positive)
+    sample = read_segments(found.data.filter(is_test), found.entry_of_rows[is_test], rows)
+    obs, evaluation = sample.models[0].obs, replace(evaluation, rows=rows, average=average)
     test = estimate(evaluation.metrics[0], obs, evaluation.scope(obs), options)
     numbers[:, sample.keys[0].to_numpy()] = np.hstack([test.value, test.low, test.high]).T
     return numbers

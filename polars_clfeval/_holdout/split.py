@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._arrays.runs import Runs
-from polars_clfeval._errors import DataError, check_number, check_whole, rows
+from polars_clfeval._errors import DataError, check_number, check_whole, several_rows
 from polars_clfeval._holdout.split_warnings import FinishedSplit
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import COUNT_COLUMN, Column, Frame, Source
@@ -42,7 +42,11 @@ def split(
             time = _greatest(time, unit)[unit]
         part = _assign(shares, seed, len(data), stratum, unit, time)
         for empty in np.flatnonzero(np.bincount(part, minlength=len(names)) == 0)[:1]:
-            units = f"{rows(len(data))} in these clusters" if clusters else rows(len(data))
+            units = (
+                f"{several_rows(len(data))} in these clusters"
+                if clusters
+                else several_rows(len(data))
+            )
             raise DataError(
                 f"With {units} there are too few "
                 f"for the part {names[empty]!r}. Use more data or other `fractions`."
@@ -77,7 +81,9 @@ def _codes(data: pl.DataFrame, columns: list[Column]) -> Array | None:
         values = data[column.role]
         missing = (values.fill_nan(None) if values.dtype.is_float() else values).null_count()
         if missing and column.argument != "stratify":
-            raise DataError(f"{column} is null or NaN in {rows(missing)}. Fill or drop them first.")
+            raise DataError(
+                f"{column} is null or NaN in {several_rows(missing)}. Fill or drop them first."
+            )
     return encode_rows([data[column.role] for column in columns])[1] if columns else None
 
 

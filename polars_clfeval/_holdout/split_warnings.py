@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.runs import compact
-from polars_clfeval._errors import listing, rows, warn
+from polars_clfeval._errors import listing, several_rows, warn
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
 
@@ -38,8 +38,8 @@ class FinishedSplit:
         for (early, before), (late, after) in cuts:
             if n := int(np.count_nonzero(before > after.min())):
                 warn(
-                    f"By `order_by` ({columns}), {early!r} has {rows(n)} later than the start of "
-                    f"{late!r}, since each stratum is cut at a time of its own. Leave out "
+                    f"By `order_by` ({columns}), {early!r} has {several_rows(n)} later than the "
+                    f"start of {late!r}, since each stratum is cut at a time of its own. Leave out "
                     "`stratify` to keep the future out of the earlier part."
                 )
                 return
@@ -47,7 +47,7 @@ class FinishedSplit:
             if before.max() == after.min():
                 is_tied = time == after.min()
                 warn(
-                    f"The {rows(int(is_tied.sum()))} where `order_by` ({columns}) is "
+                    f"The {several_rows(int(is_tied.sum()))} where `order_by` ({columns}) is "
                     f"{self._value(times, is_tied)} lie in both {early!r} and {late!r}. Pass the "
                     "same as `cluster` to keep each moment in one part."
                 )

@@ -11,13 +11,13 @@ import polars as pl
 from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
-from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
+from polars_clfeval._metrics.evaluation import Evaluation, in_order_of_classes, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
-from polars_clfeval._read.arguments import Label, Labels, Shared, parse
+from polars_clfeval._read.arguments import Label, Labels, Shared, read
 from polars_clfeval._read.columns import Source
 from polars_clfeval._read.doubts import alphabetical_order
 from polars_clfeval._read.labels import as_labels
-from polars_clfeval._tables import metrics as tables
+from polars_clfeval._tables.metrics import metrics_table
 
 
 def scorer(
@@ -88,9 +88,9 @@ class Scorer:
         classes = _classes(estimator, rows)
         methods = [self._method(metric, estimator, classes) for metric in metrics]
         responses = {method: _response(estimator, x, method, classes) for method in set(methods)}
-        source, found = Source(rows.with_columns(**responses)), {}
+        frame, found = rows.with_columns(**responses), {}
         for metric, method in zip(metrics, methods, strict=True):
-            value = self._value(metric, source, method, classes)
+            value = self._value(metric, frame, method, classes)
             found[metric.name] = np.nan if value is None else metric.direction() * value
         return found.popitem()[1] if isinstance(self.metric, str | Metric | pl.Expr) else found
 
@@ -121,24 +121,24 @@ class Scorer:
         raise DataError(f"{metric.name!r} needs {' or '.join(methods)}, which {name} lacks.")
 
     def _value(
-        self, metric: Metric, source: Source, response: str, classes: list[Any] | None
+        self, metric: Metric, frame: pl.DataFrame, response: str, classes: list[Any] | None
     ) -> float | None:
-        is_ordered = isinstance(source.schema["y"], pl.Enum)
+        is_ordered = isinstance(frame.schema["y"], pl.Enum)
         shared = Shared(
             positive=self.positive,
             labels=None if is_ordered or classes is None else sorted(classes),
             score_labels=None if response == "predict" else classes,
-            weight="weight" if "weight" in source.schema else None,
-            average_over=self.average_over,
+            weight="weight" if "weight" in frame.schema else None,
         )
         if response == "predict":
-            request = parse(source, shared, "y", response)
+            rows = read(frame, shared, "y", response)
         else:
-            request = parse(source, shared, "y", None, response, self.threshold)
-        evaluation = Evaluation.parse(request, metric.alias("value"), self.average)
+            rows = read(frame, shared, "y", None, response, self.threshold)
+        evaluation = Evaluation.parse(rows, metric.alias("value"), self.average, self.average_over)
         if not is_ordered:  # A model's classes are sorted, which says nothing of their order.
-            source.warn_once("order", alphabetical_order(request.labels or [], evaluation.request))
-        value: float | None = tables.metrics(evaluation).lazy().collect()["value"].item()
+            who = in_order_of_classes([metric], evaluation.average, rows)
+            rows.warn_once("order", alphabetical_order(rows.labels or [], rows.truth, who))
+        value: float | None = metrics_table(evaluation).lazy().collect()["value"].item()
         return value
 
 

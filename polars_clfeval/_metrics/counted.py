@@ -1,6 +1,6 @@
 """Metrics of the four counts: how they are averaged and differentiated."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, TypeAlias
 
@@ -9,15 +9,7 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope, class_weights
-from polars_clfeval._numbers import (
-    COLUMNS,
-    UNIT_TABLES,
-    Array,
-    Counts,
-    Numbers,
-    filled,
-    where,
-)
+from polars_clfeval._numbers import COLUMNS, UNIT_TABLES, Array, Counts, Numbers, filled, where
 
 Formula: TypeAlias = Callable[[Counts], Numbers]
 # Sums a formula over the classes. A metric of all classes at once is written in terms of one.
@@ -90,6 +82,11 @@ class CountMetric(Metric):
     @property
     def is_of_each_class(self) -> bool:
         return self.overall is None
+
+    @property
+    def has_products(self) -> bool:
+        """Whether it may multiply counts, as a plain share does not."""
+        return not self.share or self.overall is not None
 
     def weighs_classes_alike(self, scope: Scope) -> bool:
         return self.is_mean_of_classes if self.overall else super().weighs_classes_alike(scope)
@@ -171,11 +168,9 @@ class CountMetric(Metric):
         return np.asarray(as_true_negative + obs.predictions.influence(pairs, beyond_that))
 
 
-def with_float_counts(counts: pl.LazyFrame, metrics: Iterable[CountMetric]) -> pl.LazyFrame:
-    """Products of whole counts could overflow. A share has none, so it is spared the cast."""
-    if all(metric.share and not metric.overall for metric in metrics):
-        return counts
-    return counts.with_columns(COLUMNS.each(lambda count: count.cast(pl.Float64)))
+def with_float_counts(counts: pl.LazyFrame) -> pl.LazyFrame:
+    """Products of whole counts could overflow."""
+    return counts.with_columns(pl.col(*Counts._fields).cast(pl.Float64))
 
 
 def gradient(formula: Formula, counts: Counts) -> Counts:

@@ -1,85 +1,108 @@
-"""What to measure: a request together with its metrics and their averaging."""
+"""What to measure: rows together with its metrics and their averaging."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.sample import Answers
+from polars_clfeval._arrays.sample import ModelSample
+from polars_clfeval._arrays.scores import by_position
 from polars_clfeval._errors import DataError, check_choice, check_number, listing, suggestion
 from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
-from polars_clfeval._metrics.count_formulas import COVERAGE, SELECTION_RATE
+from polars_clfeval._metrics.count_formulas import (
+    ACCURACY,
+    COVERAGE,
+    F1,
+    PRECISION,
+    RECALL,
+    SELECTION_RATE,
+)
 from polars_clfeval._metrics.multilabel import for_label_sets
-from polars_clfeval._metrics.ranked import HandTill
+from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, HandTill
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._read.classes import Classes, check_class_rows, declared_places
+from polars_clfeval._read.columns import COUNT
+from polars_clfeval._read.doubts import alphabetical_order, sums_other_than_one, warn_of_one_hot
+from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
-from polars_clfeval._stats.compare.baselines import Pairing
 
-MAX_CLASS_ROWS = 10_000_000
+if TYPE_CHECKING:
+    from polars_clfeval._stats.compare.baselines import Pairing
+
+
+_OVER_CLASSES = ("macro", "micro", "weighted")
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    request: Request
+    rows: Rows
     metrics: list[Metric]
     average: Average
+    # The classes that the average runs over, unless that is all of them.
+    over: list[Any] | None
     zero_division: float | None
 
     @classmethod
     def parse(
-        cls, request: Request, metrics: Any, average: Average, zero_division: float | None = None
+        cls,
+        rows: Rows,
+        metrics: Any,
+        average: Average,
+        average_over: Any = None,
+        zero_division: float | None = None,
+        keeps_scores: bool = False,
     ) -> "Evaluation":
+        """`keeps_scores` keeps every class's score, whether or not a metric uses it."""
         check_choice("average", average, (*AVERAGES, None))
         if zero_division is not None:
             check_number("zero_division", zero_division, "[-inf, inf]")
-        chosen = several_metrics(default_metrics(request) if metrics is None else metrics)
-        if request.abstain is None and any(metric.is_coverage for metric in chosen):
+        over = averaged_labels(average_over, rows.truth)
+        chosen = _default_metrics(rows) if metrics is None else several_metrics(metrics)
+        if rows.refusals is None and any(metric.is_coverage for metric in chosen):
             raise DataError("'coverage' is the share of rows answered, so it needs `abstain=`.")
-        if not request.has_truth:
-            _check_without_truth(request, chosen, average)
-        if request.average_over is not None:
-            average = _average_of_some(average, chosen)
-        if request.is_multilabel or average == "samples":
-            average = _average_of_labels(request, average)
+        if not rows.has_truth:
+            _check_without_truth(
+                rows, chosen, average not in ("auto", "binary", None) or bool(over)
+            )
+        if over is not None:
+            rows, average = rows.naming(over), _average_of_some(average, chosen)
+        if rows.is_multilabel or average == "samples":
+            average = _average_of_labels(rows, average)
             chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
-        needs = metric_needs(chosen, average, has_positive=request.positive is not None)
-        needs = replace(needs, truth=request.has_truth and not request.proxy)
-        if request.proxy and _has_predictions(request):  # They may have decided what was labelled.
-            needs = replace(needs, predictions=True)
-        return cls(request.needing(needs), chosen, average, zero_division)
+        rows = rows_for(rows, [*chosen, ROC_AUC] if keeps_scores else chosen)
+        rows = rows.checking(partial(_check_averaging, chosen, average, over))
+        return cls(rows, chosen, average, over, zero_division)
 
     @classmethod
-    def parse_one(cls, request: Request, metric: Any, average: Average) -> "Evaluation":
+    def parse_one(
+        cls, rows: Rows, metric: Any, average: Average, average_over: Any
+    ) -> "Evaluation":
         """For methods that order things by one number."""
         check_choice("average", average, AVERAGES)
-        default = "roc_auc" if request.scores else "accuracy"
-        evaluation = cls.parse(request, [default if metric is None else metric], average)
+        default = ROC_AUC if rows.scores else ACCURACY
+        evaluation = cls.parse(rows, [default if metric is None else metric], average, average_over)
         evaluation.metrics[0].direction()
         refuse_coverage(evaluation.metrics[0])
         return evaluation
 
     @property
     def label_fields(self) -> Fields:
-        return self.request.label_field if self.average is None else []
+        return self.rows.label_field if self.average is None else []
 
     def scope(self, obs: Observations) -> Scope:
         average = self.average
         if average == "auto":
-            average = "macro" if obs.positive is None and self.request.has_truth else "binary"
-        if average == "binary" and obs.positive is None and obs.n_classes:
-            who, other = "average='binary'", "another `average`"
-            if not self.request.has_truth:
-                who, other = "The selection rate", "average=None for that of each class"
-            raise DataError(
-                f"{who} needs a positive class among {listing(obs.classes)}. "
-                f"Pass `positive=`, or {other}."
-            )
-        if self.request.average_over is not None:
-            return self._scope_of_some(obs, obs.codes(self.request.average_over))
-        is_one = self.request.positive is not None or len(obs.scored) == 1
+            average = "macro" if obs.positive is None and self.rows.has_truth else "binary"
+        if self.over is not None:
+            over = obs.codes(self.over)
+            if average is None:
+                return Scope(None, over, self.zero_division)
+            return Scope(average, np.arange(obs.n_classes), self.zero_division, over)
+        is_one = self.rows.positive is not None or len(obs.scored) == 1
         if average == "binary" or (is_one and obs.positive is not None):
             classes = np.array([obs.positive or 0])
         else:
@@ -88,28 +111,7 @@ class Evaluation:
             average, obs.named(classes) if average is None else classes, self.zero_division
         )
 
-    def _scope_of_some(self, obs: Observations, over: Array) -> Scope:
-        request = self.request
-        if len(obs) and len(over) < len(request.average_over or []):
-            raise DataError(
-                "Beside `positive`, the other classes have no score or prediction of their own and "
-                "are merged, so `average_over` cannot name them."
-            )
-        unscored = [label for label in over.tolist() if label not in obs.scored]
-        if (
-            request.needs.scores
-            and unscored
-            and (len(obs.scored) == 1 or len(unscored) == len(over))
-        ):
-            raise DataError(
-                f"`average_over` has {obs.classes[unscored[0]]!r}, which has no score for "
-                f"{request.needs.scores}. Give `score` a column for every class."
-            )
-        if self.average is None:
-            return Scope(None, over, self.zero_division)
-        return Scope(self.average, np.arange(obs.n_classes), self.zero_division, over)
-
-    def measured(self, metric: Metric, answers: Answers) -> tuple[Observations, Scope]:
+    def measured(self, metric: Metric, answers: ModelSample) -> tuple[Observations, Scope]:
         """The rows and the classes that a metric measures."""
         if not metric.is_coverage:
             return answers.obs, self.scope(answers.obs)
@@ -119,7 +121,7 @@ class Evaluation:
         return answers.coverage_rows(by_class=True), self.scope(answers.obs)
 
     def result_rows(
-        self, answers: Answers, each: int = 1, pairing: Pairing | None = None
+        self, answers: ModelSample, each: int = 1, pairing: "Pairing | None" = None
     ) -> tuple[Array, dict[str, Any]]:
         """`each` rows per segment, or per compared group, and per column of the scope.
 
@@ -127,11 +129,8 @@ class Evaluation:
         """
         obs, scope = answers.obs, self.scope(answers.obs)
         n_groups = obs.n_segments if pairing is None else len(pairing)
-        if scope.average is None and (n := n_groups * scope.width * each) > MAX_CLASS_ROWS:
-            raise DataError(
-                f"{scope.width:,} classes in {n_groups:,} segments make {n:,} rows, over the limit "
-                f"of {MAX_CLASS_ROWS:,}. Ask for an average, or pass `positive=` or less in `by`."
-            )
+        if scope.average is None:
+            check_class_rows(scope.width, n_groups, each)
         group = np.arange(n_groups).repeat(scope.width * each)
         columns: dict[str, Any]
         if pairing is None:
@@ -148,25 +147,102 @@ class Evaluation:
         return segment, columns
 
 
-def metric_needs(metrics: list[Metric], average: Average, has_positive: bool) -> Needs:
-    def who(*inputs: Input) -> str:
-        return listing(metric.name for metric in metrics if metric.needs in inputs)
-
-    is_over_classes = average in ("macro", "micro", "weighted")
-    is_ordered = is_over_classes or (average == "auto" and not has_positive)
-    of_scores = who("scores", "probabilities", "class scores", "confidence")
-    return Needs(
-        predictions=bool(who("predictions")),
-        scores=who("scores", "probabilities"),
-        class_ranks=who("class scores"),
-        confidence=who("confidence"),
-        probabilities=who("probabilities", "confidence"),
-        sums_to_one=any(
-            m.needs in ("probabilities", "confidence") and m.ideal is None for m in metrics
-        ),
-        class_order=listing(m.name for m in metrics if m.needs_order and is_ordered),
-        averaged_scores=of_scores if is_over_classes else "",
+def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
+    """With what the metrics use and no more, since only that is checked."""
+    of_ranks, of_values = (
+        needing(metrics, "class scores"),
+        needing(metrics, "scores", "probabilities"),
     )
+    of_probabilities = needing(metrics, "probabilities", "confidence")
+    if of_ranks and (not rows.scores or any(scores.is_single for scores in rows.scores)):
+        raise DataError(f"{of_ranks} needs class scores, given in `score=`.")
+    if of_probabilities and not rows.scores:
+        raise DataError(f"{of_probabilities} needs probabilities, given in `score=`.")
+    if any(
+        metric.needs in ("probabilities", "confidence") and metric.ideal is None
+        for metric in metrics
+    ):
+        is_doubtful = rows.is_multilabel and rows.threshold is None
+        rows = rows.checking(warn_of_one_hot if is_doubtful else _warn_of_sums)
+    # Under `proxy`, the predictions may have decided which rows were labelled.
+    predicts = needing(metrics, "predictions") or (rows.proxy and _has_predictions(rows))
+    if of_values or (of_ranks and rows.is_multilabel):
+        rows = rows.with_every_score(of_values or of_ranks)
+    elif not of_ranks:
+        rows = rows.with_confidence_alone() if of_probabilities else rows.without_scores()
+    rows = rows.with_predictions() if predicts else rows.without_predictions()
+    return rows.as_probabilities(of_probabilities) if of_probabilities else rows
+
+
+def needing(metrics: list[Metric], *inputs: Input) -> str:
+    """The metrics that need any of these, for a message."""
+    return listing(metric.name for metric in metrics if metric.needs in inputs)
+
+
+def _warn_of_sums(found: Classes) -> None:
+    rows, effect = (
+        found.rows,
+        "Log loss, Brier and ECE take them as they are. Divide each row by its sum.",
+    )
+    for model, scored, is_partial in zip(
+        rows.models, found.scored, found.are_partial, strict=False
+    ):
+        if model.scores and len(scored) > 1 and not (is_partial or rows.is_multilabel):
+            data = found.data.filter(model.answered.value) if model.answered else found.data
+            each = by_position([data[c.role] for c in model.scores.columns], len(scored), 0)
+            count = data[COUNT].to_numpy() if rows.count else None
+            rows.warn_once("sums", sums_other_than_one(model.scores.name, each, count, effect))
+
+
+def _check_averaging(
+    metrics: list[Metric], average: Average, over: list[Any] | None, found: Classes
+) -> None:
+    rows, labels = found.rows, found.labels
+    is_binary = average == "binary" or (average == "auto" and not rows.has_truth)
+    if is_binary and found.positive is None and labels:
+        who, other = "average='binary'", "another `average`"
+        if not rows.has_truth:
+            who, other = "The selection rate", "average=None for that of each class"
+        raise DataError(
+            f"{who} needs a positive class among {listing(labels)}. Pass `positive=`, or {other}."
+        )
+    if not (rows.labels or declared_places(labels, rows)):
+        who = in_order_of_classes(metrics, average, rows)
+        rows.warn_once("order", alphabetical_order(labels, rows.truth, who))
+    for number, scored in enumerate(found.scored):
+        is_merged = found.is_against_rest(number) and len(labels) > 2
+        of_scores = listing(metric.name for metric in metrics if metric.needs != "predictions")
+        if is_merged and scored and of_scores and average in _OVER_CLASSES:
+            raise DataError(
+                "With `threshold` and `positive`, count metrics are of that class and the rest, "
+                f"while {of_scores} is averaged over all classes. Ask for them in two calls."
+            )
+        if over is not None:
+            _check_averaged_scores(found, number, over, needing(metrics, "scores", "probabilities"))
+
+
+def in_order_of_classes(metrics: list[Metric], average: Average, rows: Rows) -> str:
+    """The metrics whose value depends on that order, for a message."""
+    is_of_all = average in _OVER_CLASSES or (average == "auto" and rows.positive is None)
+    return listing(metric.name for metric in metrics if metric.needs_order and is_of_all)
+
+
+def _check_averaged_scores(found: Classes, number: int, over: list[Any], needed_by: str) -> None:
+    scored, is_against_rest = found.scored[number], found.is_against_rest(number)
+    if is_against_rest or not scored:
+        scored = [found.labels[found.positive or 0]]
+    if is_against_rest and len(found.labels) > 2 and over != scored:
+        raise DataError(
+            "Beside `positive`, the other classes have no score or prediction of their own and "
+            "are merged, so `average_over` cannot name them."
+        )
+    held = [label for label in found.labels if label in over]
+    unscored = [label for label in held if label not in scored]
+    if needed_by and unscored and (len(scored) == 1 or unscored == held):
+        raise DataError(
+            f"`average_over` has {unscored[0]!r}, which has no score for {needed_by}. Give "
+            "`score` a column for every class."
+        )
 
 
 def refuse_coverage(metric: Metric) -> None:
@@ -174,18 +250,18 @@ def refuse_coverage(metric: Metric) -> None:
         raise DataError("'coverage' is a metric of `metrics`, `intervals` and `compare` alone.")
 
 
-def _check_without_truth(request: Request, metrics: list[Metric], average: Average) -> None:
+def _check_without_truth(rows: Rows, metrics: list[Metric], is_averaged: bool) -> None:
     reads_truth = [
         repr(metric.name)
         for metric in metrics
         if not metric.is_coverage and getattr(metric, "share", None) != SELECTION_RATE.share
     ]
-    if average not in ("auto", "binary", None) or request.average_over is not None:
+    if is_averaged:
         reads_truth.append("An average over the classes")
     if reads_truth:
         raise DataError(
             f"{reads_truth[0]} needs the true labels, and the frame has no column 'y_true'. Name "
-            f"them in `truth`. {suggestion('y_true', request.source.schema)}"
+            f"them in `truth`. {suggestion('y_true', rows.given_names)}"
         )
 
 
@@ -200,30 +276,26 @@ def _average_of_some(average: Average, metrics: list[Metric]) -> Average:
     return "macro" if average == "auto" else average
 
 
-def _average_of_labels(request: Request, average: Average) -> Average:
-    if not request.is_multilabel:
+def _average_of_labels(rows: Rows, average: Average) -> Average:
+    if not rows.is_multilabel:
         raise DataError(
             "average='samples' is for rows that hold several labels. With one class a row, "
             "'micro' is the mean over rows."
         )
-    if request.positive is None:
+    if rows.positive is None:
         return "macro" if average == "auto" else average
     if average not in ("auto", "binary", None):
         raise DataError(f"`positive` picks one label, and average={average!r} takes all. Pass one.")
     return average and "binary"
 
 
-def _has_predictions(request: Request) -> bool:
-    has_class_scores = not all(scores.is_single for scores in request.scores)
-    return request.has_pred or request.threshold is not None or has_class_scores
+def _has_predictions(rows: Rows) -> bool:
+    has_class_scores = not all(scores.is_single for scores in rows.scores)
+    return rows.has_pred or rows.threshold is not None or has_class_scores
 
 
-def default_metrics(request: Request) -> list[str]:
-    names = []
-    if _has_predictions(request):
-        names += ["accuracy", "precision", "recall", "f1"]
-    if request.scores:
-        names += ["roc_auc", "average_precision"]
-    if not request.has_truth:
-        names = [SELECTION_RATE.name]
-    return names if request.abstain is None else [*names, "coverage"]
+def _default_metrics(rows: Rows) -> list[Metric]:
+    found: list[Metric] = [ACCURACY, PRECISION, RECALL, F1] if _has_predictions(rows) else []
+    found += [ROC_AUC, AVERAGE_PRECISION] if rows.scores else []
+    found = found if rows.has_truth else [SELECTION_RATE]
+    return found if rows.refusals is None else [*found, COVERAGE]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -15,33 +15,28 @@ from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
 from polars_clfeval._metrics.evaluation import Evaluation, refuse_coverage
 from polars_clfeval._metrics.means import MeanMetric
-from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
+from polars_clfeval._monitoring.features import id_like_values, paired_periods
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.baselines import Baseline
-from polars_clfeval._stats.results import Part, computed_plan, final_result
+from polars_clfeval._stats.results import Part, computed_plan
 from polars_clfeval._stats.slices.conditions import Feature
 
 MAX_ROWS = 5_000_000
 
 
-def explain_change(
-    request: Request, given: Any, average: Average, across: Any, named: Any, features: Any
-) -> Frame:
-    check_choice("average", average, AVERAGES)
-    evaluation = Evaluation.parse(request, [given], average)
-    request, [metric] = evaluation.request, evaluation.metrics
+def explain_change(evaluation: Evaluation, baseline: Baseline, columns: list[Column]) -> Frame:
+    check_choice("average", evaluation.average, AVERAGES)
+    rows, [metric] = evaluation.rows, evaluation.metrics
     refuse_coverage(metric)
     _check_ratio(metric, evaluation.average)
-    baseline = Baseline.parse(request, across, named)
-    columns = watched_columns(baseline, features, "features")
 
     def compute(sample: Sample) -> Iterator[Part]:
-        pairing = paired_periods(baseline, sample)
+        pairing = paired_periods(baseline, sample, rows)
         if pairing is None or not len(sample.rows):
             return
-        binned = list(_features(columns, sample, baseline, pairing.n_sides))
+        binned = list(_features(columns, sample, rows, pairing.n_sides))
         for answers in sample.models if binned else []:
             scope, obs = evaluation.scope(answers.obs), pairing.regroup(answers.obs)
             _check_ratio(metric, scope.average)
@@ -54,16 +49,14 @@ def explain_change(
             values = pairing.columns(group, answers) | table.to_dict() | {"metric": metric.name}
             yield Part(answers.number, pairing.segment[group], values)
 
-    result = baseline.fields(request.layout_fields(schemas.CHANGE))
-    result += schemas.unless_taken([("metric", pl.String())], [*request.by, baseline.across])
-    rows = request.selected(also=[*baseline.keys, *columns])
-    parts = computed_plan(request, rows, result, compute, also_by=baseline.keys)
-    return final_result(parts, request, result, {}, [baseline.across])
+    result = baseline.fields(rows.layout_fields(schemas.CHANGE))
+    result += schemas.unless_taken([("metric", pl.String())], [*rows.by, baseline.across])
+    data = rows.selected(also=[*baseline.keys, *columns])
+    parts = computed_plan(rows, data, result, compute, also_by=baseline.keys)
+    return rows.result(parts, result, {}, [baseline.across])
 
 
-def _features(
-    columns: list[Column], sample: Sample, baseline: Baseline, n_sides: int
-) -> Iterator[Feature]:
+def _features(columns: list[Column], sample: Sample, rows: Rows, n_sides: int) -> Iterator[Feature]:
     obs = sample.rows
     for column in columns:
         values = sample.data[column.role]
@@ -71,7 +64,7 @@ def _features(
         n_values = len(feature.conditions) - values.has_nulls()
         n_known = obs.unweighted().total(values.is_not_null().to_numpy()).sum()
         messages = list(id_like_values(column, n_values, n_known, "it explains nothing"))
-        baseline.request.source.warn_once(f"ids in {column.name}", messages)
+        rows.warn_once(f"ids in {column.name}", messages)
         if messages:
             continue
         if (size := n_sides * len(feature.conditions)) > MAX_ROWS:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._arrays.runs import compact, group_sum
+from polars_clfeval._arrays.weighted_rows import WeightedRows
 from polars_clfeval._numbers import Array, effective_size
 from polars_clfeval._stats.intervals import bounds
 
@@ -20,7 +20,7 @@ class Dependence(NamedTuple):
     @classmethod
     def from_clusters(
         cls,
-        obs: Rows,
+        obs: WeightedRows,
         amounts: Array | None,
         pairs: Array,
         bins_of: Callable[[int, Array], Array],

@@ -1,7 +1,6 @@
 """The table of `drift`."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,24 +9,16 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.encoding import encode
 from polars_clfeval._arrays.sample import RowSample, read_row_sample
 from polars_clfeval._errors import check_whole
-from polars_clfeval._monitoring.features import id_like_values, paired_periods, watched_columns
+from polars_clfeval._monitoring.features import id_like_values, paired_periods
 from polars_clfeval._monitoring.shifts import Shift, SidePairs
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.checks import EXACT_INTEGERS
 from polars_clfeval._read.columns import Column, Frame
-from polars_clfeval._read.rows import RowRequest
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.scores import EXACT_INTEGERS
 from polars_clfeval._stats.compare.baselines import Baseline
 from polars_clfeval._stats.intervals.bounds import holm
 from polars_clfeval._stats.intervals.table import rows_for_variance
-from polars_clfeval._stats.results import (
-    Part,
-    assembled,
-    final_result,
-    python_step,
-    read_once,
-    split_by,
-    with_roles_as_names,
-)
+from polars_clfeval._stats.results import Part, assembled, python_step
 
 MAX_BINS = 1000
 ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25
@@ -35,25 +26,23 @@ ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25
 Measure = Callable[[RowSample, SidePairs, Column], Shift]
 
 
-def drift(request: RowRequest, given: Any, across: Any, named: Any, bins: int) -> Frame:
+def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> Frame:
     check_whole("bins", bins, 2, MAX_BINS)
-    baseline = Baseline.parse(request, across, named)
-    columns = watched_columns(baseline, given, "columns")
-    request = read_once(request, also=[*baseline.keys, *columns])
-    result = baseline.fields(request.layout_fields(schemas.DRIFT))
-    schema = with_roles_as_names(request).result_schema(result)
+    rows = rows.drawn_once()
+    result = baseline.fields(rows.layout_fields(schemas.DRIFT))
+    schema = rows.result_schema(result, by_role=True)
 
-    def tests(some: list[Column], measure: Measure, split: RowRequest, data: Frame) -> pl.LazyFrame:
+    def tests(some: list[Column], measure: Measure, split: Rows, data: Frame) -> pl.LazyFrame:
         def work(data: pl.DataFrame) -> pl.DataFrame:
-            sample, parts = read_row_sample(data, split, request.drops_missing), []
-            if pairing := paired_periods(baseline, sample):
+            sample, parts = read_row_sample(data, split, rows.drops_missing), []
+            if pairing := paired_periods(baseline, sample, rows):
                 sides = SidePairs(pairing.regroup(sample.rows), pairing.pairs)
                 common = pairing.columns(pairing.pairs[0], sample)
                 common |= {"p_adjusted": None, "verdict": None}
                 for column in some:
                     found = measure(sample, sides, column)._asdict() | {"column": column.name}
                     parts.append(Part(0, pairing.segment, common | found))
-            return assembled(request, sample.keys[: len(request.by)], parts, schema)
+            return assembled(rows, sample.keys[: len(rows.by)], parts, schema)
 
         return python_step(data, schema, work).lazy()
 
@@ -64,24 +53,24 @@ def drift(request: RowRequest, given: Any, across: Any, named: Any, bins: int) -
         levels, codes = encode(sample.keys[-1])
         n_known = sample.n[sample.keys[-1].is_not_null().to_numpy()].sum()
         if messages := list(id_like_values(column, levels.count(), n_known, "its drift is null")):
-            request.source.warn_once(f"ids in {column.name}", messages)
+            rows.warn_once(f"ids in {column.name}", messages)
             return Shift(*np.full((3, sides.n_pairs), np.nan))
         return sides.categorical_shift(column, sample.rows.per_row(codes), len(levels))
 
     # Numbers are read together, as rows. The values of any other column are counted by polars.
     numbers = [c for c in columns if c.dtype.is_numeric() or c.dtype.is_temporal()]
-    by_group, each = split_by(request, baseline.keys), []
+    by_group, each = rows.split_by(baseline.keys), []
     for column in (column for column in columns if column not in numbers):
-        by_value = split_by(by_group, [column])
+        by_value = by_group.split_by([column])
         each.append(tests([column], categorical_shift, by_value, rows_for_variance(by_value)))
     if numbers:
         each.append(tests(numbers, numeric_shift, by_group, by_group.selected(also=numbers)))
 
     position = pl.col("column").cast(pl.Enum([column.name for column in columns]))
-    stacked = pl.concat(each).sort(*request.keys, baseline.across.role, position, nulls_last=True)
+    stacked = pl.concat(each).sort(*rows.keys, baseline.across.role, position, nulls_last=True)
     # All of a segment's tests are one family.
-    adjusted = stacked.with_columns(p_adjusted=holm(pl.col("p_value"), request.keys))
-    return final_result(adjusted, request, result, {"verdict": _verdict()}, [baseline.across])
+    adjusted = stacked.with_columns(p_adjusted=holm(pl.col("p_value"), rows.keys))
+    return rows.result(adjusted, result, {"verdict": _verdict()}, [baseline.across])
 
 
 def _floats(values: pl.Series) -> Array:

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._arrays.sample import RowSample
-from polars_clfeval._errors import DataError, rows
-from polars_clfeval._read.columns import Column, check_key, is_several, is_text
+from polars_clfeval._errors import DataError, several_rows
+from polars_clfeval._read.columns import Column, Source, check_key, is_several, is_text
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.baselines import Baseline, Pairing
 
 # Among at least this many rows, this share of distinct values marks a column of ids.
@@ -16,14 +17,15 @@ TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
 MANY_GROUPS = 1000
 
 
-def watched_columns(baseline: Baseline, given: Any, argument: str) -> list[Column]:
-    """A selector passes over the columns that already make the groups or weigh the rows."""
-    request = baseline.request
+def watched_columns(
+    source: Source, given: Any, argument: str, others: dict[str, Any]
+) -> list[Column]:
+    """A selector passes over the `others`: the arguments that make the groups or weigh the rows."""
     columns: dict[str, Column] = {}
-    others = [*request.by, baseline.across, request.weight, request.count, request.cluster]
-    in_use = {column.name for column in others if column}
+    aside = Source(source.frame)
+    in_use = {column.name for name, each in others.items() for column in aside.many(each, name)}
     for each in given if isinstance(given, list | tuple) else [given]:
-        for column in request.source.many(each, argument):
+        for column in source.many(each, argument):
             if column.is_stored and is_several(each) and column.name in in_use:
                 continue
             earlier = columns.setdefault(column.name, _plain(column))
@@ -40,7 +42,7 @@ def _plain(column: Column) -> Column:
         pl.Array: ".arr.to_struct().struct.unnest()",
         pl.List: ".list.get(0).alias(...) for each position",
     }
-    for cure in (cure for dtype, cure in cures.items() if column.dtype == dtype):
+    if cure := next((cure for dtype, cure in cures.items() if column.dtype == dtype), None):
         raise DataError(
             f"{column} is {column.dtype}, but needs one value a row. Pass its parts, as "
             f"pl.col({column.name!r}){cure}."
@@ -53,15 +55,15 @@ def id_like_values(column: Column, n_values: int, n_rows: float, outcome: str) -
     if n_rows >= TELLING_ROWS and n_values > SHARE_OF_IDS * n_rows:
         cast = "; if it holds numbers or dates as text, cast it" if is_text(column.dtype) else ""
         yield (
-            f"{column} has {n_values:,} distinct values in {rows(int(n_rows))}, like an id, so "
-            f"groups have next to none in common and {outcome}. Leave it out{cast}."
+            f"{column} has {n_values:,} distinct values in {several_rows(int(n_rows))}, like an "
+            f"id, so groups have next to none in common and {outcome}. Leave it out{cast}."
         )
 
 
-def paired_periods(baseline: Baseline, sample: RowSample) -> Pairing | None:
+def paired_periods(baseline: Baseline, sample: RowSample, rows: Rows) -> Pairing | None:
     """`Baseline.pair`, but for timestamps that were meant to be periods."""
     across, n_rows = baseline.across, int((sample.n + sample.n_dropped).sum())
-    n_groups = sample.keys[len(baseline.request.by)].n_unique()
+    n_groups = sample.keys[len(rows.by)].n_unique()
     if n_groups >= MANY_GROUPS and n_rows < 2 * n_groups:
         example = (
             f", as in pl.col({across.name!r}).dt.truncate('1w')"
@@ -69,7 +71,7 @@ def paired_periods(baseline: Baseline, sample: RowSample) -> Pairing | None:
             else ""
         )
         raise DataError(
-            f"{across} has {n_groups:,} distinct values in {rows(n_rows)}, which leaves a group "
-            f"next to none to compare. Round it to periods{example}."
+            f"{across} has {n_groups:,} distinct values in {several_rows(n_rows)}, which leaves a "
+            f"group next to none to compare. Round it to periods{example}."
         )
-    return baseline.pair(sample)
+    return baseline.pair(sample, rows)

@@ -1,7 +1,6 @@
 """The table of `estimate`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_cla
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.doubts import sums_other_than_one
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import fields
 from polars_clfeval._stats.intervals import bounds
 from polars_clfeval._stats.results import Part, computed_result
@@ -31,17 +30,16 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
     for metric in metrics:
         _check_metric(metric)
     # The chances need every score, whatever the metrics are.
-    needs = replace(evaluation.request.needs, scores="`estimate`", truth=False)
+    rows = evaluation.rows.with_every_score("`estimate`")
     if not inputs.reference:
-        needs = replace(needs, probabilities="`estimate` without a `reference`")
-    request = replace(evaluation.request, needs=needs)
-    columns = evaluation.label_fields + request.layout_fields(schemas.ESTIMATE)
+        rows = rows.as_probabilities("`estimate` without a `reference`")
+    columns = evaluation.label_fields + rows.layout_fields(schemas.ESTIMATE)
     if inputs.has_truth:
         columns += fields(pl.Float64, "realised")
 
     def compute(sample: Sample) -> Iterator[Part]:
         reference = inputs.read_reference()
-        is_awaited = sample.data.select(request.truth.is_missing).to_series().to_numpy()
+        is_awaited = sample.data.select(rows.truth.is_missing).to_series().to_numpy()
         for answers in sample.models:
             obs = answers.obs if reference else answers.obs.as_probabilities()
             segment, found = evaluation.result_rows(answers, each=len(metrics))
@@ -51,15 +49,13 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
             fits = (
                 _fits(inputs, sample, reference, answers.number) if reference and len(obs) else None
             )
-            found |= _model_estimates(request, answers.number, obs, fits, metrics, scope, z)
+            found |= _model_estimates(rows, answers.number, obs, fits, metrics, scope, z)
             if inputs.has_truth:
                 found["realised"] = _realised(metrics, obs, scope, is_awaited)
             found["metric"] = np.resize([metric.name for metric in metrics], len(segment))
             yield Part(answers.number, segment, found)
 
-    return computed_result(
-        request, request.selected([ours for ours, _ in inputs.fit_by]), columns, compute
-    )
+    return computed_result(rows, rows.selected([ours for ours, _ in inputs.keys]), columns, compute)
 
 
 def _check_metric(metric: Metric) -> None:
@@ -75,21 +71,22 @@ def _check_metric(metric: Metric) -> None:
 
 
 def _fits(inputs: UnlabelledInputs, sample: Sample, reference: Sample, model: int) -> GroupFits:
-    obs, request = sample.models[model].obs, inputs.request
-    keys = Keys.read(inputs.fit_by, sample.data, reference.data) if inputs.fit_by else None
+    obs, rows = sample.models[model].obs, inputs.rows
+    is_split = inputs.is_fitted_apart and inputs.keys
+    keys = Keys.read(inputs.keys, sample.data, reference.data) if is_split else None
     fits = GroupFits.fit(reference.models[model].obs, obs, deciding_classes(obs), keys)
-    name, warn_once = request.models[model].name, request.source.warn_once
+    name, warn_once = rows.models[model].name, rows.warn_once
     for _, own, calibration in fits.groups:
         warn_once("one-sided reference", calibration.uninformative_fits(name, own))
         warn_once("beyond the reference", calibration.scores_out_of_range(name, own))
-        for column in inputs.unfitted:
+        for column in [] if inputs.is_fitted_apart else inputs.keys:
             keys = Keys.read([column], sample.data, reference.data)
             warn_once("unlike calibrations", unlike_calibrations(calibration, keys))
     return fits
 
 
 def _model_estimates(
-    request: Request,
+    rows: Rows,
     model: int,
     obs: Observations,
     fits: GroupFits | None,
@@ -100,10 +97,10 @@ def _model_estimates(
     """`value`, `low` and `high`, with the axes (segment, scope's column, metric)."""
     found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
     if len(obs):
-        name, labels = request.models[model].name, deciding_classes(obs)
+        name, labels = rows.models[model].name, deciding_classes(obs)
         if not fits and len(labels) > 1:
             effect = "Each is divided by its row's sum. Pass a `reference` to learn what they mean."
-            request.source.warn_once(
+            rows.warn_once(
                 "sums", sums_other_than_one(name, [*obs.scores.values()], obs.count, effect)
             )
         unlabelled = fits.applied(obs) if fits else Unlabelled.from_scores(obs, labels)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._arrays.runs import Runs, compact, group_sum
+from polars_clfeval._arrays.weighted_rows import WeightedRows
 from polars_clfeval._errors import DataError
 from polars_clfeval._monitoring.clusters import Dependence
 from polars_clfeval._monitoring.distributions import Distribution
@@ -33,7 +33,7 @@ class Shift(NamedTuple):
 class SidePairs:
     """Rows whose segments are the sides of `pairs`, which has the axes (side, pair)."""
 
-    def __init__(self, obs: Rows, pairs: Array) -> None:
+    def __init__(self, obs: WeightedRows, pairs: Array) -> None:
         self.obs, self.pairs, self.n_pairs = obs, pairs, pairs.shape[1]
         self.amounts = _amounts(obs)
         self._rows: list[Array] = []
@@ -120,7 +120,7 @@ class SidePairs:
         )
 
 
-def _amounts(obs: Rows) -> Array | None:
+def _amounts(obs: WeightedRows) -> Array | None:
     """The axes are (count or total weight or squared weights, row). None where all are 1."""
     if obs.total_weight is None:
         return None

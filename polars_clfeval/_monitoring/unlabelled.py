@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,21 @@ import polars as pl
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._read.arguments import Shared, label_dtype_of_scores, parse
+from polars_clfeval._read.arguments import Shared, label_dtype_of_scores, read
 from polars_clfeval._read.columns import Column, Frame, Source
-from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._read.rows import Rows
 
 
 @dataclass(frozen=True)
 class UnlabelledInputs:
-    request: Request
-    reference: Request | None
+    rows: Rows
+    reference: Rows | None
     # Whether the evaluated frame has a column of labels.
     has_truth: bool
     # Columns of the frame, each with the reference's. Those of `fit_by` split the fit. Without that
-    # argument, `unfitted` has the segments' columns, by which it might have to be split.
-    fit_by: list[tuple[Column, Column]]
-    unfitted: list[tuple[Column, Column]]
+    # argument they are the segments' columns, by which it might have to be split.
+    keys: list[tuple[Column, Column]]
+    is_fitted_apart: bool
 
     @classmethod
     def parse(
@@ -41,52 +41,52 @@ class UnlabelledInputs:
         source, named = Source(frame), "y_true" if truth is None else truth
         # Without a reference, a truth that was named can only be the frame's own.
         has_truth = _is_in(source, named) or (truth is not None and reference is None)
-        theirs = (
-            None if reference is None else _parse_reference(reference, source, shared, named, score)
-        )
-        if not has_truth or source.one(named, "truth").dtype == pl.Null:
+        theirs, paired = None, []
+        if reference is not None:
+            their_source = Source(reference)
+            paired = _paired_keys(source, their_source, shared.by, fit_by)
+            theirs = _read_reference(their_source, shared, named, score)
+        elif source.keys(fit_by, "fit_by"):
+            raise DataError("`fit_by` splits the fit of a `reference`, so it needs one.")
+        if not has_truth or Source(frame).one(named, "truth").dtype == pl.Null:
             dtype = theirs.truth.dtype if theirs else label_dtype_of_scores(source, shared, score)
             named = pl.lit(None, dtype).alias(theirs.truth.name if theirs else str(named))
-        request = parse(source, shared, named, None, score, threshold)
-        if request.is_multilabel or (theirs and theirs.is_multilabel):
+        rows = replace(read(source, shared, named, None, score, threshold), needs_truth=False)
+        if rows.is_multilabel or (theirs and theirs.is_multilabel):
             raise DataError(
                 "`estimate` takes one class a row. For one of several labels, pass its score, and "
                 "as `truth` whether a row holds it: pl.col('tags').list.contains(label)."
             )
-        if theirs and (ours := [m.name for m in request.models]) != [m.name for m in theirs.models]:
+        if theirs and (ours := [m.name for m in rows.models]) != [m.name for m in theirs.models]:
             raise DataError(f"`score` gives {ours} in the frame, but others in `reference`.")
-        if theirs is None:
-            if source.keys(fit_by, "fit_by"):
-                raise DataError("`fit_by` splits the fit of a `reference`, so it needs one.")
-            return cls(request, theirs, has_truth, [], [])
-        if fit_by is not None:
-            ours_by = source.keys(fit_by, "fit_by")
-            with in_reference():
-                theirs_by = theirs.source.keys(fit_by, "fit_by")
-            if [c.name for c in ours_by] != [c.name for c in theirs_by]:
-                raise DataError("`fit_by` gives other columns in the frame than in `reference`.")
-            return cls(request, theirs, has_truth, list(zip(ours_by, theirs_by, strict=True)), [])
-        return cls(request, theirs, has_truth, [], _in_both(request.by, theirs.source))
+        theirs = theirs and replace(theirs, warned=rows.warned)
+        return cls(rows, theirs, has_truth, paired, is_fitted_apart=fit_by is not None)
 
     def read_reference(self) -> Sample | None:
         """The labelled rows, if there are any."""
-        if (request := self.reference) is None:
+        if (rows := self.reference) is None:
             return None
         with in_reference():
-            also = [theirs for _, theirs in self.fit_by + self.unfitted]
-            data = request.selected(also).lazy().collect(engine="in-memory")
-            sample = read_sample(data, request)
-            check_classes(sample.models[0].obs, request.truth.name)
+            data = rows.plan([theirs for _, theirs in self.keys]).collect(engine="in-memory")
+            sample = read_sample(data, rows)
+            _check_classes(sample.models[0].obs, rows.truth.name)
         return sample
 
 
-def _in_both(columns: list[Column], reference: Source) -> list[tuple[Column, Column]]:
-    """Those that the reference has too."""
+def _paired_keys(ours: Source, theirs: Source, by: Any, fit_by: Any) -> list[tuple[Column, Column]]:
+    """The columns of `fit_by`, or else those of `by` that the reference has too."""
+    if fit_by is not None:
+        ours_by = ours.keys(fit_by, "fit_by")
+        with in_reference():
+            theirs_by = theirs.keys(fit_by, "fit_by")
+        if [c.name for c in ours_by] != [c.name for c in theirs_by]:
+            raise DataError("`fit_by` gives other columns in the frame than in `reference`.")
+        return list(zip(ours_by, theirs_by, strict=True))
     found = []
-    for column in columns:
+    for column in ours.keys(by, "by"):
         with suppress(DataError):
-            [theirs] = reference.keys(column.name if column.is_stored else column.expr, "fit_by")
-            found.append((column, theirs))
+            [other] = theirs.keys(column.name if column.is_stored else column.expr, "fit_by")
+            found.append((column, other))
     return found
 
 
@@ -101,7 +101,7 @@ def deciding_classes(obs: Observations) -> list[int]:
     return [obs.positive or 0] if is_one else list(obs.scores)
 
 
-def check_classes(reference: Observations, truth: str) -> None:
+def _check_classes(reference: Observations, truth: str) -> None:
     seen = reference.classes.gather(np.unique(reference.one_label.truth))
     if not len(reference):
         raise DataError("It has no rows to learn from.")
@@ -118,16 +118,12 @@ def _is_in(source: Source, given: Any) -> bool:
     return all(isinstance(name, str) and name in source.schema for name in names)
 
 
-def _parse_reference(
-    reference: Any, of_call: Source, shared: Shared, truth: Any, score: Any
-) -> Request:
+def _read_reference(source: Source, shared: Shared, truth: Any, score: Any) -> Rows:
     with in_reference():
-        source = Source(reference)
-        source.warned = of_call.warned
         # A plain test set may serve as the reference of sampled or counted rows.
         weight, count = (c if _is_in(source, c) else None for c in (shared.weight, shared.count))
         own = shared._replace(by=None, weight=weight, count=count)
-        return parse(source, own, truth, None, score).needing(Needs(scores="`estimate`"))
+        return read(source, own, truth, None, score).for_curves("`estimate`")
 
 
 @contextmanager

@@ -1,19 +1,23 @@
 """The checks of values. Each is an expression, so that only its result leaves polars."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_clfeval._errors import DataError, rows
-from polars_clfeval._read.columns import Column, as_list, element_dtype, float_width
-from polars_clfeval._read.labels import LabelSetColumn
-from polars_clfeval._read.rows import Request, RowRequest
-from polars_clfeval._read.scores import Scores
-from polars_clfeval._threads import engine_for
+from polars_clfeval._errors import DataError, several_rows
+from polars_clfeval._read.columns import Column
+from polars_clfeval._read.label_sets import LabelSetColumn
+from polars_clfeval._read.scores import EXACT_INTEGERS
+from polars_clfeval._threads import STREAMED_ROWS, large_engine
 
-EXACT_INTEGERS = 2**53
+if TYPE_CHECKING:
+    from polars_clfeval._read.rows import Model, Rows
+
+
 # Rounding may carry a probability this far outside [0, 1]. The excess covers Float32's own.
 PROBABILITY_SLACK = 1e-4 + 1e-7
 
@@ -34,7 +38,7 @@ class Check:
     def merged_value(self, results: pl.Series) -> Any:
         return results.max() if self.allowance is None else results.sum()
 
-    def within(self, is_checked: pl.Expr) -> "Check":
+    def within(self, is_checked: pl.Expr) -> Check:
         return replace(self, evidence=pl.when(is_checked).then(self.evidence))
 
 
@@ -43,39 +47,38 @@ def check_results(checks: Sequence[Check]) -> list[pl.Expr]:
     return [check.merged(check.evidence) for check in checks]
 
 
-def merged_results(checks: Sequence[Check]) -> list[pl.Expr]:
-    """The same from columns that hold each check's evidence, or its earlier results."""
-    return [check.merged(pl.col(check.name)) for check in checks]
-
-
 def run_checks(checks: Sequence[Check], frame: pl.DataFrame) -> None:
     """Raise for the first fault in a frame of rows, or in one of results."""
-    if not checks:
-        return
-    if checks[0].name in frame.columns:
-        row = tuple(check.merged_value(frame.get_column(check.name)) for check in checks)
-    else:  # Streamed, the evidence of many rows is never held at once.
-        results = frame.lazy().select(check_results(checks))
-        row = results.collect(engine=engine_for(len(frame))).row(0)
-    for check, result in zip(checks, row, strict=True):
+    if checks and checks[0].name not in frame.columns:
+        # Streamed, the evidence of many rows is never held at once.
+        engine = large_engine() if len(frame) >= STREAMED_ROWS else "in-memory"
+        frame = frame.lazy().select(check_results(checks)).collect(engine=engine)
+    for check in checks:
+        result = check.merged_value(frame.get_column(check.name))
         if result is not None and (check.allowance is None or result > check.allowance):
             raise DataError(check.message(result))
 
 
-def value_checks(request: RowRequest) -> list[Check]:
-    checks = [_amount_check(request.weight)] if request.weight else []
-    if isinstance(request, Request):
-        checks += _model_checks(request)
-    if request.drops_missing:
-        checks = [check.within(request.is_complete) for check in checks]
+def value_checks(rows: Rows) -> list[Check]:
+    checks = [_amount_check(rows.weight)] if rows.weight else []
+    if isinstance(threshold := rows.threshold, Column):
+        message = f"{threshold} has null or NaN, but every row needs one. Fill the gaps."
+        checks.append(Check("threshold is missing", threshold.is_missing, lambda _: message, 0))
+    checks += _misfit_checks([rows.truth])
+    for model in rows.models:
+        own = [*_misfit_checks(model.inputs), *model.checks]
+        checks += [check.within(model.answered.value) for check in own] if model.answered else own
+    if rows.drops_missing:
+        checks = [check.within(rows.is_complete) for check in checks]
     else:
-        checks = [*map(_missing_check, request.required), *checks]
-    if request.count:  # A dropped row's count still goes into `n_dropped`.
-        checks += _count_checks(request.count)
-    return list({check.name: check for check in checks}.values())
+        checks = [*(_missing_check(*gap) for gap in rows.gaps), *checks]
+    if rows.count:  # A dropped row's count still goes into `n_dropped`.
+        checks += _count_checks(rows.count)
+    first_of_name: dict[str, Check] = {}
+    return [check for check in checks if first_of_name.setdefault(check.name, check) is check]
 
 
-def _missing_check(column: Column) -> Check:
+def _missing_check(column: Column, is_gap: pl.Expr) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
     if column.argument == "truth":
         advice += (
@@ -91,88 +94,58 @@ def _missing_check(column: Column) -> Check:
         advice += " A row without labels is an empty list, as .fill_null([]) makes it."
     return Check(
         f"{column.role} is missing",
-        column.is_missing,
-        lambda n: f"{column} is null or NaN in {rows(n)}. {advice}",
+        is_gap,
+        lambda n: f"{column} is null or NaN in {several_rows(n)}. {advice}",
         allowance=0,
     )
 
 
+def _misfit_checks(columns: list[Column]) -> list[Check]:
+    misfits = (column.misfit for column in columns if column.misfit)
+    return [Check(f"{lost.role} is a misfit", lost.value, message) for lost, message in misfits]
+
+
 def _value_check(name: str, column: Column, value: pl.Expr, is_fault: pl.Expr, why: str) -> Check:
     """`why` follows the column's name and a faulty value."""
-    evidence = pl.when(column.where_needed(is_fault)).then(value)
+    evidence = pl.when(is_fault).then(value)
     return Check(f"{column.role} {name}", evidence, lambda found: f"{column} has {found}, {why}")
 
 
 def _amount_check(column: Column) -> Check:
-    value = column.value.cast(pl.Float64)
-    is_invalid, why = (value < 0) | value.is_infinite(), "but must be finite and not negative."
-    return _value_check("is negative or infinite", column, value, is_invalid, why)
+    value, why = column.value, "but must be finite and not negative."
+    return _value_check("is no amount", column, value, (value < 0) | value.is_infinite(), why)
 
 
 def _count_checks(column: Column) -> Iterator[Check]:
-    value, hint = column.value.cast(pl.Float64).fill_nan(None), "Did you mean `weight`?"
+    value, hint = column.value.fill_nan(None), "Did you mean `weight`?"
     yield _amount_check(column)
-    if not column.dtype.is_integer():
+    if not (column.given_dtype or column.dtype).is_integer():
         why = f"but counts rows. {hint}"
         yield _value_check("is fractional", column, value, value != value.floor(), why)
     message = f"{column} adds up to more than 2^53 rows. {hint}"
     yield Check("count in all", value, lambda _: message, EXACT_INTEGERS)
 
 
-def _model_checks(request: Request) -> Iterator[Check]:
-    if isinstance(threshold := request.threshold, Column):
-        message = f"{threshold} has null or NaN, but every row needs one. Fill the gaps."
-        yield Check("threshold is missing", threshold.is_missing, lambda _: message, allowance=0)
-    for scores in request.scores:
-        yield from _exact_integer_checks(scores)
-        yield from _probability_checks(scores, request)
-    for model in request.models:
-        if model.confidence and request.needs.probabilities:
-            why = f"but {request.needs.probabilities} needs probabilities."
-            yield from _unit_range_checks([model.confidence], why)
+def probability_checks(rows: Rows, model: Model, needed_by: str) -> list[Check]:
+    why = f"but {needed_by} needs probabilities."
+    if model.scores is None:
+        return unit_range_checks([model.confidence] if model.confidence else [], why)
+    # Beside a threshold, the classes other than the positive one are merged.
+    used = model.scores if rows.threshold is None else rows.scores_in_use(model.scores, None)
+    return unit_range_checks(used.columns, f"{why} Convert it first.")
 
 
-def _exact_integer_checks(scores: Scores) -> Iterator[Check]:
-    why = (
-        "an integer beyond 2^53, where Float64 cannot tell neighbours apart. "
-        "Subtract an offset or rank the column first."
-    )
-    for column in (c for c in scores.columns if element_dtype(c.dtype).is_integer()):
-        for end, value in _extremes(column):
-            is_inexact = value.cast(pl.Int128).abs() > EXACT_INTEGERS
-            yield _value_check(f"{end} is inexact", column, value, is_inexact, why)
-
-
-def _probability_checks(scores: Scores, request: Request) -> Iterable[Check]:
-    has_threshold, who = request.threshold is not None, request.needs.probabilities
-    if request.score_of == "pred" and scores.given:
-        return _unit_range_checks([scores.given], "but score_of='pred' needs probabilities.")
-    if who:
-        in_use = request.scores_in_use(scores, every_class=not has_threshold)
-        return _unit_range_checks(
-            in_use.columns, f"but {who} needs probabilities. Convert it first."
-        )
-    if has_threshold or not request.predicts_from_scores:
-        return []
-    why = "so 0.5 is no safe threshold. Pass `threshold=`."
-    if scores.is_single or not request.predicts_highest:
-        return _unit_range_checks(request.scores_in_use(scores).columns, why)
-    if scores.labels is not None:
-        return []
-    is_single = scores.either(lambda layout: pl.lit(layout.is_single))
-    return [check.within(is_single) for check in _unit_range_checks(scores.columns, why)]
-
-
-def _unit_range_checks(columns: list[Column], why: str) -> Iterator[Check]:
+def unit_range_checks(columns: list[Column], why: str) -> list[Check]:
+    checks = []
     for column in columns:
-        for end, given in _extremes(column):
-            value = given.cast(float_width(column.dtype))
-            is_outside = ~value.is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)
-            name = f"{end} is no probability"
-            yield _value_check(name, column, value, is_outside, f"outside [0, 1], {why}")
+        extremes = {"value": column.value}
+        if column.dtype.is_nested():
+            extremes = {"minimum": column.value.list.min(), "maximum": column.value.list.max()}
+        for end, value in extremes.items():
+            name, is_outside = f"{end} is no probability", ~is_probability(value)
+            checks.append(_value_check(name, column, value, is_outside, f"outside [0, 1], {why}"))
+    return checks
 
 
-def _extremes(column: Column) -> list[tuple[str, pl.Expr]]:
-    if not column.dtype.is_nested():
-        return [("value", column.value)]
-    return [("minimum", as_list(column).list.min()), ("maximum", as_list(column).list.max())]
+def is_probability(value: pl.Expr) -> pl.Expr:
+    return value.is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK)

@@ -1,202 +1,234 @@
-"""Which classes a frame has, which is positive, and which labels are too suspect to accept."""
+"""The checks of the classes: which there are, which is positive, and whether each has a score.
 
-from collections.abc import Sequence
+They see the cells of a plan, or the rows that become arrays.
+"""
+
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.label_sets import LabelSets
-from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.predictions import OneLabel, Predictions
-from polars_clfeval._arrays.rows import Rows
 from polars_clfeval._errors import DataError, listing, suggestion
-from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import is_text
-from polars_clfeval._read.doubts import alphabetical_order, one_hot_labels
-from polars_clfeval._read.labels import (
-    as_labels,
-    check_same_labels,
-    label_series,
-    loosely,
-    two_class_coding,
-)
-from polars_clfeval._read.predictions import shape_name
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.checks import run_checks
+from polars_clfeval._read.columns import IS_COMPLETE, Column, is_text
+from polars_clfeval._read.dropped_rows import warn_of_dropped_rows
+from polars_clfeval._read.label_sets import LabelSetColumn, check_same_labels
+from polars_clfeval._read.labels import as_labels, loosely, two_class_coding
+from polars_clfeval._read.list_scores import unsaved_error
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import Scores
 from polars_clfeval._read.suspect_labels import (
-    LabelColumn,
+    HeldLabels,
     check_refusals,
     check_spellings,
     warn_of_labels,
 )
 
+MAX_CLASS_ROWS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Classes:
-    """The classes in order. Each list has an element per model that gives such a column."""
-
-    labels: pl.Series
-    code: dict[Any, int]
+    rows: Rows
+    # The complete rows or cells.
+    data: pl.DataFrame
+    # In order. None stands for whatever is not positive, where no row names it.
+    labels: list[Any]
+    # An inferred one that the data lacks lies past the last.
     positive: int | None
-    places: Array | None
-    truth: LabelColumn
-    # Which rows have a true label, where not all need one.
-    is_labelled: Array | None
-    preds: list[LabelColumn]
-    # The label of each score, or none for a single one, and whether rows hold only the best few.
+    # Those of the truth, and then those of each `pred`.
+    held: list[HeldLabels]
+    # For each model with scores: the label of each, or none for a single one; and whether its rows
+    # hold only their best few.
     scored: list[list[Any]]
     are_partial: list[bool]
 
-    def observations(self, rows: Rows) -> Observations:
-        """The truth of all rows. One that awaits its label has the first class."""
-        codes = self.truth.recoded(self.code)
-        predictions: Predictions
-        if self.truth.row is not None:
-            predictions = LabelSets.from_truth(len(rows), len(self.labels), self.truth.row, codes)
-        elif self.is_labelled is not None:
-            predictions = OneLabel(np.zeros(len(rows), np.int32))
-            predictions.truth[self.is_labelled] = codes
-        else:
-            predictions = OneLabel(codes)
-        return Observations(
-            **vars(rows.changed()),
-            classes=self.labels,
-            positive=self.positive,
-            predictions=predictions,
-            places=self.places,
-        )
+    @cached_property
+    def code(self) -> dict[Any, int]:
+        return {label: i for i, label in enumerate(self.labels)}
 
-    def with_predicted_labels(self, obs: Observations, model: int) -> Observations:
-        """`obs` are the rows that the model answered."""
-        pred = self.preds[model] if self.preds else None
-        if isinstance(sets := obs.predictions, LabelSets):
-            held = (
-                (np.asarray(pred.row), pred.recoded(self.code)) if pred else np.empty((2, 0), int)
+    def is_against_rest(self, number: int) -> bool:
+        """Whether a model tells only the positive class from all others."""
+        model = self.rows.models[number]
+        if model.pred or not model.scores or self.rows.is_multilabel:
+            return False
+        has_threshold = self.rows.threshold is not None
+        return not self.scored[number] or (has_threshold and self.positive is not None)
+
+    def check_saved(self, needed_by: str) -> None:
+        for scores in compress(self.rows.scores, self.are_partial):
+            raise unsaved_error(scores, needed_by)
+
+    def check_listed(self, labels: list[Any]) -> None:
+        """For `average_over`."""
+        if len(self.data) and (odd := [label for label in labels if label not in self.labels]):
+            raise DataError(
+                f"`average_over` has {odd[0]!r}, which is not among the classes. "
+                f"{suggestion(odd[0], self.labels)} If these rows merely lack it, list it in "
+                "`labels=`."
             )
-            return obs.changed(predictions=sets.with_predictions(*held))
-        codes = pred.recoded(self.code) if pred else None
-        return obs.changed(predictions=OneLabel(obs.one_label.truth, codes))
+
+    @property
+    def n_segments(self) -> int:
+        return self.data.n_unique(self.rows.segment_keys) if self.rows.by else 1
 
 
-def read_classes(data: pl.DataFrame, answered: list[pl.DataFrame], request: Request) -> Classes:
-    """`answered` has the rows of `data` that each model answered."""
-    is_labelled = None
-    if not request.needs.truth:
-        is_labelled = data.select(~request.truth.is_missing).to_series().to_numpy()
-    labelled = data if is_labelled is None else data.filter(is_labelled)
-    truth, *preds = columns = [
-        LabelColumn.read(own, column, request.truth)
-        for own, column in zip([labelled, *answered], request.label_columns, strict=False)
+def check_cells(cells: pl.DataFrame, rows: Rows) -> Classes:
+    """Everything that a plan's Python step raises or warns of."""
+    complete = checked_values(cells, rows)
+    held = [_distinct_labels(complete[column.role], column) for column in rows.label_columns]
+    return checked_classes(complete, rows, held)
+
+
+def checked_values(data: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """The complete ones among the rows or cells."""
+    run_checks(rows.checks, data)
+    if not rows.drops_missing or data[IS_COMPLETE].all():
+        return data
+    warn_of_dropped_rows(data, rows)
+    return data.filter(IS_COMPLETE)
+
+
+def _distinct_labels(values: pl.Series, column: Column) -> pl.Series:
+    values = values.drop_nulls()
+    if isinstance(column, LabelSetColumn):
+        values = column.flattened(values)[1]
+    return values.unique().sort()
+
+
+def checked_classes(data: pl.DataFrame, rows: Rows, distinct: list[pl.Series]) -> Classes:
+    """`distinct` has the sorted values of each of the `label_columns`."""
+    held = [
+        HeldLabels(column, _listed(values, column), data)
+        for column, values in zip(rows.label_columns, distinct, strict=True)
     ]
     scored, are_partial = [], []
-    for model, scores in enumerate(request.scores):
-        shapes = (
-            [] if scores.shape is None else answered[model][shape_name(model)].unique().to_list()
-        )
-        scored.append(_scored_labels(scores, shapes, request))
-        are_partial.append(scores.lacks_values(shapes, len(scored[-1])))
+    for scores in rows.scores:
+        shapes = data[scores.shape.role].drop_nulls().unique().to_list() if scores.shape else None
+        if shapes == []:
+            scored.append(labels_without_rows(scores, rows))
+        else:
+            scored.append(scores.checked_labels(shapes or [], rows.truth))
+        are_partial.append(scores.is_partial(shapes or [], len(scored[-1])))
 
-    named = [label for each in scored for label in each]
-    classes = _find_classes(columns, named, request)
-    if request.score_of == "pred" and request.scores and len(classes) > 2:
+    named = {label for each in scored for label in each}
+    labels = _in_order(held, named, rows)
+    if len(labels) > 2 and any(model.confidence and model.scores for model in rows.models):
         raise DataError(
-            f"With the classes {listing(classes)}, the confidence in the predicted one does not "
+            f"With the classes {listing(labels)}, the confidence in the predicted one does not "
             "tell the others' scores. Pass a score per class, or ask only for count metrics and "
             "metric.ece(top_label=True)."
         )
-    classes, positive = _with_positive(classes, request, has_single_score=not all(scored))
-    if len(data):
-        _check_averaged(classes, request)
-    order = _order_of_pred(classes, request)
-    warn_of_labels(columns, {*named, request.positive, *(request.average_over or [])}, request)
-    if request.needs.class_order and not (order or request.labels):
-        request.source.warn_once("order", alphabetical_order(classes, request))
-    if request.is_multilabel:
-        request.source.warn_once("one-hot", one_hot_labels(columns, len(data), request))
-        _check_indicated(truth, preds, scored, request)
-    return Classes(
-        labels=label_series(classes, request.truth.dtype),
-        code={label: i for i, label in enumerate(classes)},
-        positive=positive,
-        places=np.array([order[label] for label in classes], float) if order else None,
-        truth=truth,
-        is_labelled=is_labelled,
-        preds=preds,
-        scored=scored,
-        are_partial=are_partial,
-    )
+    labels, positive = _with_positive(labels, rows, has_single_score=not all(scored))
+    has_foreign = any({*pred.labels} - {*held[0].labels} for pred in held[1:])
+    if rows.labels is None and (has_foreign or is_text(rows.truth.dtype)):
+        warn_of_labels(held, {*named, rows.positive, *rows.named_labels}, rows)
+    found = Classes(rows, data, labels, positive, held, scored, are_partial)
+    if rows.is_multilabel:
+        _check_indicated(found)
+    for number in range(len(scored)):
+        _check_scored(found, number)
+    for check in rows.class_checks:
+        check(found)
+    return found
 
 
-def _scored_labels(scores: Scores, shapes: list[Any], request: Request) -> list[Any]:
-    """The class of each class score; none for a single score."""
-    if shapes or scores.shape is None:
-        return scores.classes(shapes, request.truth)
-    positions = [0, 1] if request.positive in (None, 0) else [0, request.positive]
-    return scores.labels or request.labels or as_labels(positions, request.truth, "`score` has")
+def _listed(values: pl.Series, column: Column) -> list[Any]:
+    if isinstance(column, LabelSetColumn) and column.indicated:
+        return column.indicated
+    is_whole = values.dtype.is_float() or values.dtype.is_decimal()
+    return list(map(int, values)) if is_whole else values.to_list()
 
 
-def _check_indicated(
-    truth: LabelColumn, preds: list[LabelColumn], scored: list[list[Any]], request: Request
-) -> None:
-    for pred in preds:
-        check_same_labels(request.truth, list({*pred.labels, *truth.labels}), pred.column)
-    for scores, labels in zip(request.scores, scored, strict=True):
-        if labels and truth.codes.size:
-            check_same_labels(request.truth, labels, f"{scores.name!r} (`score`)")
+def labels_without_rows(scores: Scores, rows: Rows) -> list[Any]:
+    """What a List is taken to score where no row shows it."""
+    positions = [0, 1] if rows.positive in (None, 0) else [0, rows.positive]
+    return scores.labels or rows.labels or as_labels(positions, rows.truth, "`score` has")
 
 
-def _find_classes(
-    columns: Sequence[LabelColumn], scored: Sequence[Any], request: Request
-) -> list[Any]:
-    """The classes in order. `columns` starts with the truth; `scored` have score columns."""
-    check_refusals(columns, request.abstain or [])
-    if (listed := request.labels) is not None:
-        known = set(listed)
-        for column in columns:
-            for label in (label for label in column.labels if label not in known):
+def _in_order(held: list[HeldLabels], scored: set[Any], rows: Rows) -> list[Any]:
+    if rows.refusals:
+        check_refusals(held, rows.refusals)
+    if rows.labels is not None:
+        known = set(rows.labels)
+        for each in held:
+            if odd := [label for label in each.labels if label not in known]:
                 raise DataError(
-                    f"{column.column} has {label!r} in {column.n_rows(label)}, "
-                    f"which is not in `labels`. {suggestion(label, listed)}"
+                    f"{each.column} has {odd[0]!r} in {each.n_rows(odd[0])}, "
+                    f"which is not in `labels`. {suggestion(odd[0], rows.labels)}"
                 )
-        return listed
-    found_in = {label: column for column in reversed(columns) for label in column.labels}
-    classes = sorted({*found_in, *scored})
-    if order := _order_of_pred(classes, request):
-        classes.sort(key=order.__getitem__)
-    if is_text(columns[0].column.dtype):
-        check_spellings(classes, found_in, {*scored, request.positive}, request.truth)
-    elif any(column.column.dtype == pl.Boolean for column in columns):
-        for label in (label for label in found_in if label not in (0, 1)):
-            raise DataError(
-                f"{found_in[label].column} has {label!r}, which a Boolean label cannot match. "
-                "Compare that column with its positive class, or pass `labels=`."
-            )
-    return classes
+        return rows.labels
+    labels = sorted(scored.union(*(each.labels for each in held)))
+    if places := declared_places(labels, rows):
+        labels.sort(key=places.__getitem__)
+    if is_text(rows.truth.dtype):
+        check_spellings(labels, held, {*scored, rows.positive})
+    elif any(each.column.given_dtype == pl.Boolean for each in held):
+        for each in held:
+            if odd := [label for label in each.labels if label not in (0, 1)]:
+                raise DataError(
+                    f"{each.column} has {odd[0]!r}, which a Boolean label cannot match. "
+                    "Compare that column with its positive class, or pass `labels=`."
+                )
+    return labels
 
 
-def _check_averaged(classes: list[Any], request: Request) -> None:
-    for label in (label for label in request.average_over or [] if label not in classes):
-        raise DataError(
-            f"`average_over` has {label!r}, which is not among the classes. "
-            f"{suggestion(label, classes)} If these rows merely lack it, list it in `labels=`."
-        )
+def declared_orders(rows: Rows) -> list[pl.Enum]:
+    """The Enums that `pred` came in. Without `labels`, the first with all classes orders them."""
+    dtypes = (column.given_dtype for column in rows.label_columns if rows.labels is None)
+    return [dtype for dtype in dtypes if isinstance(dtype, pl.Enum) and is_text(rows.truth.dtype)]
 
 
-def _order_of_pred(classes: list[Any], request: Request) -> dict[Any, int] | None:
-    """The levels of an Enum on `pred`, where it holds all classes and nothing else orders them."""
-    dtypes = (column.dtype for column in request.label_columns if request.labels is None)
-    for dtype in (dtype for dtype in dtypes if isinstance(dtype, pl.Enum)):
-        levels = {label: i for i, label in enumerate(dtype.categories)}
-        if levels.keys() >= set(classes):
-            return levels
+def declared_places(labels: list[Any], rows: Rows) -> dict[Any, int] | None:
+    for dtype in declared_orders(rows):
+        places = {label: i for i, label in enumerate(dtype.categories)}
+        if places.keys() >= set(labels):
+            return places
     return None
 
 
-def _mapping_to_paste(classes: list[Any], request: Request) -> str:
+def _with_positive(
+    classes: list[Any], rows: Rows, has_single_score: bool
+) -> tuple[list[Any], int | None]:
+    """Find the positive class, and add it or its opposite where the data lacks them."""
+    dtype, positive = rows.truth.dtype, rows.positive
+    coding = None if rows.is_multilabel else two_class_coding(classes, dtype)
+    if positive is None and coding is not None:
+        positive = coding[1]
+    if positive is None:
+        if has_single_score and not classes:
+            return [None, None], 0
+        if has_single_score:
+            hint = _mapping_to_paste(classes, rows)
+            if rows.has_pred and not rows.is_multilabel:
+                hint += " If it is the confidence in `pred`, pass score_of='pred'."
+            raise DataError(
+                f"A single score needs a positive class, and {rows.truth.name!r} has the labels "
+                f"{listing(classes)}. {hint}"
+            )
+        return classes, None
+    if positive not in classes:
+        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
+            raise DataError(
+                f"`positive` is {positive!r}, which is not among the labels of "
+                f"{rows.truth.name!r}. {suggestion(positive, classes)}"
+            )
+        # Left out of the list of classes, it is still the one that "binary" reports.
+        if rows.positive is None and not has_single_score:
+            return classes, len(classes)
+        classes = sorted([*classes, positive])
+    has_threshold = has_single_score or rows.threshold is not None
+    if len(classes) == 1 and has_threshold and not rows.is_multilabel:
+        coding = two_class_coding(classes, dtype)
+        classes = list(coding) if coding else [*classes, None]
+    return classes, classes.index(positive)
+
+
+def _mapping_to_paste(classes: list[Any], rows: Rows) -> str:
     """A dict to paste, if the models look like one model's column per class."""
-    names = [scores.name for scores in request.scores]
+    names = [scores.name for scores in rows.scores]
     if len(names) != len(classes):
         return "Pass `positive=`, or a score per class: {label: column}."
     by_ending = [[n for n in names if loosely(n).endswith(loosely(label))] for label in classes]
@@ -205,38 +237,40 @@ def _mapping_to_paste(classes: list[Any], request: Request) -> str:
     return f"If these columns are one model's classes, pass score={mapping!r}; else `positive=`."
 
 
-def _with_positive(
-    classes: list[Any], request: Request, has_single_score: bool
-) -> tuple[list[Any], int | None]:
-    """Find the positive class, and add it or its opposite where the data lacks them."""
-    dtype, positive = request.truth.dtype, request.positive
-    coding = None if request.is_multilabel else two_class_coding(classes, dtype)
-    if positive is None and coding is not None:
-        positive = coding[1]
-    if positive is None:
-        if has_single_score and not classes:
-            return [None, None], 0
-        if has_single_score:
-            hint = _mapping_to_paste(classes, request)
-            if request.has_pred and not request.is_multilabel:
-                hint += " If it is the confidence in `pred`, pass score_of='pred'."
-            raise DataError(
-                f"A single score needs a positive class, and {request.truth.name!r} has the labels "
-                f"{listing(classes)}. {hint}"
-            )
-        return classes, None
-    if positive not in classes:
-        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
-            raise DataError(
-                f"`positive` is {positive!r}, which is not among the labels of "
-                f"{request.truth.name!r}. {suggestion(positive, classes)}"
-            )
-        # Left out of the list of classes, it is still the one that "binary" reports.
-        if request.positive is None and not has_single_score:
-            return classes, len(classes)
-        classes = sorted([*classes, positive])
-    has_threshold = has_single_score or request.threshold is not None
-    if len(classes) == 1 and has_threshold and not request.is_multilabel:
-        coding = two_class_coding(classes, dtype)
-        classes = list(coding) if coding else [*classes, None]
-    return classes, classes.index(positive)
+def _check_indicated(found: Classes) -> None:
+    rows, (truth, *preds) = found.rows, found.held
+    for pred in preds:
+        check_same_labels(rows.truth, list({*pred.labels, *truth.labels}), pred.column)
+    for scores, labels in zip(rows.scores, found.scored, strict=True):
+        if labels and len(found.data):
+            check_same_labels(rows.truth, labels, f"{scores.name!r} (`score`)")
+
+
+def _check_scored(found: Classes, number: int) -> None:
+    """Every true class needs a score, and every score a class."""
+    rows, scored, needed = found.rows, found.scored[number], list(found.held[0].labels)
+    scores, answered = rows.scores[number], rows.models[number].answered
+    has_rows = found.data[answered.role].any() if answered else len(found.data)
+    if not scored or (needed and not has_rows):
+        return
+    if found.positive is not None:
+        needed.append([*found.labels, 1][found.positive])
+    known = set(scored)
+    unscored = [label for label in needed if label not in known]
+    # Where rows hold their best classes, a class may be among those in no row.
+    if unscored and not (found.are_partial[number] and len(unscored) < len(needed)):
+        cure = scores.cure_for_unscored(rows.truth)
+        raise DataError(
+            f"The class {unscored[0]!r} has no score in {scores.name!r} (`score`). {cure}"
+        )
+    if odd := sorted(known - set(found.labels), key=scored.index):
+        raise DataError(f"`score` has the class {odd[0]!r}, which is not in `labels`.")
+
+
+def check_class_rows(n_classes: int, n_segments: int, each: int = 1) -> None:
+    """For a result with `each` rows per class and segment."""
+    if (n := n_classes * n_segments * each) > MAX_CLASS_ROWS:
+        raise DataError(
+            f"{n_classes:,} classes in {n_segments:,} segments make {n:,} rows, over the limit "
+            f"of {MAX_CLASS_ROWS:,}. Ask for an average, or pass `positive=` or less in `by`."
+        )

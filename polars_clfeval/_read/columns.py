@@ -1,17 +1,15 @@
-"""Names, expressions and selectors, resolved against a frame's schema and checked for dtype."""
+"""Names, expressions and selectors, resolved against a frame's schema and given fixed names."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from functools import reduce
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_clfeval._errors import DataError, suggestion, warn
-from polars_clfeval._numbers import Array
+from polars_clfeval._errors import DataError, suggestion
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 FrameT = TypeVar("FrameT", pl.DataFrame, pl.LazyFrame)
@@ -19,10 +17,20 @@ IntoColumn: TypeAlias = str | pl.Expr
 IntoColumns: TypeAlias = IntoColumn | Sequence[IntoColumn]
 
 COUNT_COLUMN = "clf_count"
+# What rows add up to: their number, their `count`, and their weight times their count.
+ROWS, COUNT, WEIGHT = "rows", "total count", "total weight"
+IS_COMPLETE = "is complete"
 # For a Python step in a plan: a later filter must change neither its numbers nor its checks.
 NO_PUSHDOWNS: dict[str, Any] = dict.fromkeys(
     ["predicate_pushdown", "projection_pushdown", "slice_pushdown"], False
 )
+
+
+class Misfit(NamedTuple):
+    """A column of the values that had no place in another's dtype, and what to say of one."""
+
+    column: "Column"
+    message: Callable[[Any], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,111 +40,102 @@ class Column:
     name: str
     argument: str
     dtype: pl.DataType
-    # How to get it from the caller's frame, and how to read it from then on.
-    expr: pl.Expr
     role: str
+    # How it is made, and how it is read from then on.
+    expr: pl.Expr
     value: pl.Expr
-    # Whether the frame holds this very column under `name`.
+    # Whether the caller's frame holds this very column under `name`.
     is_stored: bool = False
-    # Where only some rows need a sound value, as those that a model answered do: which.
-    needed_where: pl.Expr | None = None
+    # Where it was converted: the dtype that it had, and the values that were lost.
+    given_dtype: pl.DataType | None = None
+    misfit: Misfit | None = None
+
+    @classmethod
+    def made(cls, role: str, dtype: pl.DataType, expr: pl.Expr | None = None) -> "Column":
+        """One of our own, which no argument names."""
+        return cls(role, role, dtype, role, pl.col(role) if expr is None else expr, pl.col(role))
 
     def __str__(self) -> str:
         return f"Column {self.name!r} (`{self.argument}`)"
 
-    def each(self, of_label: Callable[["Column"], pl.Expr]) -> pl.Expr:
-        """An expression of a row's label; of several labels, a List of those."""
-        return of_label(self)
-
-    def any(self, holds: Callable[["Column"], pl.Expr]) -> pl.Expr:
-        """Whether a condition holds for any label of a row."""
-        return holds(self)
-
     @property
-    def as_stored(self) -> "Column":
-        """With the dtype of the whole column, where `dtype` is that of one label in it."""
-        return self
+    def roles(self) -> list[str]:
+        """With that of its misfits."""
+        return [self.role, self.misfit.column.role] if self.misfit else [self.role]
+
+    def suffixed(self, suffix: str) -> Self:
+        """The same under another role."""
+        role = self.role + suffix
+        misfit = self.misfit and self.misfit._replace(column=self.misfit.column.suffixed(suffix))
+        return replace(self, role=role, value=pl.col(role), misfit=misfit)
+
+    def each(self, of_label: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        """An expression of a row's label; of several labels, a List of those."""
+        return of_label(self.value)
+
+    def any(self, holds: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        """Whether a condition holds for any label of a row."""
+        return holds(self.value)
+
+    def first(self, of_label: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        """An expression of the first of a row's labels for which it is not null."""
+        return of_label(self.value)
 
     @property
     def is_missing(self) -> pl.Expr:
-        """Whether a row that needs a value has a null or NaN, or one among its values."""
-        stored = self.as_stored
+        """Whether a row was given a null or NaN, or one among its values."""
+        return self.is_gap & self.misfit.column.value.is_null() if self.misfit else self.is_gap
 
-        def is_gap(values: pl.Expr) -> pl.Expr:
-            is_float = element_dtype(stored.dtype).is_float()
-            return values.is_nan().fill_null(True) if is_float else values.is_null()
+    @property
+    def is_gap(self) -> pl.Expr:
+        """Also true of misfits, so the same as `is_missing` once the checks have passed."""
+        return has_gap(self.value, self.dtype)
 
-        if not stored.dtype.is_nested():
-            return self.where_needed(is_gap(self.value))
-        has_gap = as_list(stored).list.eval(is_gap(pl.element())).list.any().fill_null(True)
-        return self.where_needed(has_gap)
 
-    def where_needed(self, is_fault: pl.Expr) -> pl.Expr:
-        return is_fault if self.needed_where is None else is_fault & self.needed_where
+ColumnT = TypeVar("ColumnT", bound=Column)
+
+
+def has_gap(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype.is_nested():
+        gaps = as_list(values, dtype).list.eval(has_gap(pl.element(), element_dtype(dtype)))
+        return gaps.list.any().fill_null(True)
+    return values.is_nan().fill_null(True) if dtype.is_float() else values.is_null()
 
 
 class Source:
-    """A frame's columns. In the expression form they are read from the Struct `packed`."""
+    """The caller's frame. It notes each column that is asked for, and each step that converts one.
 
-    def __init__(self, frame: Frame, packed: pl.Expr | None = None) -> None:
-        self.frame, self._packed = frame, packed
+    In the expression form the columns are fields of the Struct `packed`, and steps nest in place.
+    Rows that differ in `apart` do not see each other in the caller's expressions.
+    """
+
+    def __init__(
+        self, frame: Frame, packed: pl.Expr | None = None, apart: pl.Expr | None = None
+    ) -> None:
+        self.frame, self._packed, self._apart = frame, packed, apart
         self.schema = frame.collect_schema()
+        self.given: list[Column] = []
         self._position = {name: position for position, name in enumerate(self.schema)}
-        self._n_derived: Counter[str] = Counter()
-        self.warned: set[str] = set()
-        # Whether `frame` is no longer the caller's, but holds the columns under their roles.
-        self.is_selected = False
+        self._steps: list[pl.Expr] = []
+        self._n_roles: Counter[str] = Counter()
 
-    def warn_once(self, kind: str, messages: Iterable[str]) -> None:
-        """Warn with the first message, unless the call has warned of this kind before."""
-        if kind in self.warned:
-            return
-        for message in islice(messages, 1):
-            warn(message)
-            self.warned.add(kind)
+    def plan(self) -> pl.LazyFrame:
+        """Every column noted so far, under its role."""
+        selected = self.frame.lazy().select(
+            (c.expr if c.is_stored or self._apart is None else c.expr.over(self._apart)).alias(
+                c.role
+            )
+            for c in self.given
+        )
+        return reduce(pl.LazyFrame.with_columns, self._steps, selected)
 
-    def derive(self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
-        self._n_derived[argument] += 1
-        number = self._n_derived[argument]
-        role = "given threshold" if argument == "threshold" else argument  # Curves make their own.
-        role = role if number == 1 else f"{role} {number}"
-        value = pl.col(role) if self._packed is None else self._packed.struct.field(argument)
-        return Column(name, argument, dtype, expr, role, value)
-
-    def select(self, columns: Sequence[Column]) -> Frame:
-        """The columns under their roles."""
-        frame, columns = self.frame, list({column.role: column for column in columns}.values())
-        if self.is_selected:
-            held = frame.collect_schema()
-            return frame.select(c.role if c.role in held else c.expr.alias(c.role) for c in columns)
-        if isinstance(frame, pl.DataFrame) and all(column.is_stored for column in columns):
-            # A tenth of the cost of a query.
-            return pl.DataFrame([frame.get_column(c.name).alias(c.role) for c in columns])
-        try:
-            return frame.select(column.expr.alias(column.role) for column in columns)
-        except pl.exceptions.ShapeError as error:
-            raise DataError(f"Each expression must give one value per row: {error}") from None
-
-    def holding(self, selected: Frame) -> "Source":
-        """The same call's source, once its columns have been selected into this frame."""
-        source = copy(self)
-        source.frame, source.is_selected = selected, True
-        return source
-
-    def lazily(self) -> "Source":
-        """The same call's source, from which `select` makes a plan."""
-        source = copy(self)
-        source.frame = self.frame.lazy()
-        return source
+    # Asking for columns
 
     def one(self, given: Any, argument: str) -> Column:
         columns = self._resolve(given, argument)
         if len(columns) != 1:
             raise DataError(f"`{argument}` must be one column, but {given} gives {len(columns)}.")
         return columns[0]
-
-    def optional(self, given: Any, argument: str) -> Column | None:
-        return None if given is None else self.one(given, argument)
 
     def many(self, given: Any, argument: str) -> list[Column]:
         if given is None:
@@ -148,12 +147,25 @@ class Source:
         """Columns whose values name groups of rows."""
         return [check_key(column) for column in self.many(given, argument)]
 
+    def note(
+        self, name: str, argument: str, dtype: pl.DataType, expr: pl.Expr, is_stored: bool = False
+    ) -> Column:
+        """`expr` reads the caller's frame."""
+        role = self._new_role(argument)
+        value = pl.col(role) if self._packed is None else self._packed.struct.field(argument)
+        self.given.append(Column(name, argument, dtype, role, expr, value, is_stored))
+        return self.given[-1]
+
+    def _new_role(self, argument: str) -> str:
+        self._n_roles[argument] += 1
+        role = "given threshold" if argument == "threshold" else argument  # Curves make their own.
+        return role if (number := self._n_roles[argument]) == 1 else f"{role} {number}"
+
     def _stored(self, name: str, argument: str) -> Column:
         if name not in self.schema:
             raise DataError(f"`{argument}`: the frame has no column {name!r}. {self._hint(name)}")
         # By position, since polars reads names such as "*" and "^a$" as patterns.
-        column = self.derive(name, argument, self.schema[name], pl.nth(self._position[name]))
-        return replace(column, is_stored=True)
+        return self.note(name, argument, self.schema[name], pl.nth(self._position[name]), True)
 
     def _hint(self, name: str) -> str:
         for separator in ";\t|":
@@ -162,8 +174,6 @@ class Source:
         return suggestion(name, self.schema)
 
     def _resolve(self, given: Any, argument: str) -> list[Column]:
-        if isinstance(given, Column):
-            return [given]
         if isinstance(given, str):
             return [self._stored(given, argument)]
         if not isinstance(given, pl.Expr):
@@ -179,8 +189,6 @@ class Source:
                     self._stored(name, argument)
             cause = str(error).splitlines()[0]
             raise DataError(f"`{argument}`: {given} cannot be computed: {cause}") from None
-        if pl.Unknown in map(type, schema.dtypes()):  # Older polars leaves some for the values.
-            schema = pl.DataFrame(schema=self.schema).select(given).schema
         if given.meta.is_column_selection():
             if not schema:
                 raise DataError(f"`{argument}`: {given} matches no column.")
@@ -188,11 +196,44 @@ class Source:
             names = [name for name in schema if name != COUNT_COLUMN] or schema.names()
             return [self._stored(name, argument) for name in names]
         if len(schema) == 1:
-            return [self.derive(name, argument, dtype, given) for name, dtype in schema.items()]
+            return [self.note(name, argument, dtype, given) for name, dtype in schema.items()]
         return [
-            self.derive(name, argument, dtype, pl.struct(given).struct[position])
+            self.note(name, argument, dtype, pl.struct(given).struct[position])
             for position, (name, dtype) in enumerate(schema.items())
         ]
+
+    # Converting them
+
+    def derived(self, like: Column, dtype: pl.DataType, value: pl.Expr) -> Column:
+        """One more column, made of the values of others."""
+        role = self._new_role(like.argument)
+        value = self._step(role, value)
+        return Column(like.name, like.argument, dtype, role, like.expr, value)
+
+    def converted(self, column: ColumnT, dtype: pl.DataType, value: pl.Expr) -> ColumnT:
+        """The column with `value` in the place of what it held."""
+        given_dtype, value = column.given_dtype or column.dtype, self._step(column.role, value)
+        return replace(column, dtype=dtype, value=value, given_dtype=given_dtype)
+
+    def refusing(self, column: ColumnT, misfits: pl.Expr, message: Callable[[Any], str]) -> ColumnT:
+        """Before a conversion: the column with the values that it would lose, null elsewhere."""
+        return replace(column, misfit=Misfit(self.derived(column, column.dtype, misfits), message))
+
+    def fields(self, column: Column) -> dict[str, Column]:
+        """Those of a Struct, by name."""
+        found = {}
+        for i, (name, dtype) in enumerate(
+            pl.Schema(cast(pl.Struct, column.dtype).to_schema()).items()
+        ):
+            field = self.derived(column, dtype, column.value.struct[i])
+            found[name] = replace(field, name=f"{column.name}.{name}", expr=column.expr.struct[i])
+        return found
+
+    def _step(self, role: str, value: pl.Expr) -> pl.Expr:
+        if self._packed is not None:
+            return value
+        self._steps.append(value.alias(role))
+        return pl.col(role)
 
 
 def is_several(given: Any) -> bool:
@@ -204,23 +245,6 @@ def is_several(given: Any) -> bool:
 
 def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
-
-
-def as_list(column: Column) -> pl.Expr:
-    return column.value.arr.to_list() if isinstance(column.dtype, pl.Array) else column.value
-
-
-def flattened(values: pl.Series) -> pl.Series:
-    """The elements of a List or Array without nulls. `explode` warns on some polars versions."""
-    if isinstance(values.dtype, pl.List):
-        # polars 1.35 reshapes all that lies behind a sliced List, so that one needs a copy.
-        flat, size = values.reshape((-1,)), values.list.len().cast(pl.Int64).sum()
-        return (
-            flat
-            if len(flat) == size
-            else values.gather(pl.int_range(len(values), eager=True)).reshape((-1,))
-        )
-    return values.reshape((-1,))
 
 
 def check_key(column: Column) -> Column:
@@ -236,6 +260,10 @@ def element_dtype(dtype: pl.DataType) -> pl.DataType:
 def float_width(dtype: pl.DataType) -> pl.DataType:
     """Floats keep their width, so that a threshold can be compared in it."""
     return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()
+
+
+def as_list(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return values.arr.to_list() if isinstance(dtype, pl.Array) else values
 
 
 _READ_VECTORS = r"read it with .str.extract_all(r'[^\[\](),\s]+').cast(pl.List(pl.Float64))"
@@ -270,10 +298,3 @@ def _why_text(column: Column, frame: Frame) -> str:
         if len(examples := odd.filter(odd.str.contains(pattern))):
             return f"It has {examples[0]!r}, which suggests {cause}."
     return "Its text reads as numbers, so convert it with .str.strip_chars().cast(pl.Float64)."
-
-
-def to_floats(values: pl.Series) -> Array:
-    """A column's numbers in their own float width, those of a nested one end to end."""
-    width = float_width(values.dtype)
-    floats = (flattened(values) if values.dtype.is_nested() else values).cast(width).to_numpy()
-    return floats if len(floats) else floats.copy()  # NumPy can crash on polars' empty buffers.

@@ -1,18 +1,21 @@
 """Input that gives an answer, but perhaps not the one meant. Generators yield the warnings."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import listing, rows
+from polars_clfeval._errors import listing, several_rows
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, as_list, element_dtype, is_text
-from polars_clfeval._read.labels import LabelSetColumn
-from polars_clfeval._read.rows import COUNT, ROWS, Model, Request, RowRequest
-from polars_clfeval._read.suspect_labels import LabelColumn
+from polars_clfeval._read.columns import Column, is_text
+from polars_clfeval._read.label_sets import indicated_by
+
+if TYPE_CHECKING:
+    from polars_clfeval._read.classes import Classes
 
 SUM_TOLERANCE = 0.01
 # How polars prints the aggregates that depend on how often a row occurs, unlike `min` and `max`.
@@ -23,83 +26,46 @@ _AGGREGATE = re.compile(
 )
 
 
-def row_counts(data: pl.DataFrame) -> Array | None:
-    """How many of the caller's rows each row or cell stands for, where that is not 1."""
-    names = [name for name in (COUNT, ROWS) if name in data.columns]
-    return data[names[0]].cast(pl.Float64).to_numpy() if names else None
-
-
-def warn_of_dropped_rows(dropped: pl.DataFrame, request: RowRequest) -> None:
-    """For the rows that `missing="drop"` leaves out."""
-    truth = request.truth if isinstance(request, Request) else None
-    if isinstance(truth, LabelSetColumn) and truth.indicated:
-        request.source.warn_once("dropped labels", _dropped_known_labels(dropped, truth))
-
-
-def _dropped_known_labels(dropped: pl.DataFrame, truth: LabelSetColumn) -> Iterator[str]:
-    stored = truth.as_stored
-    is_known = pl.element().is_not_null()
-    if element_dtype(stored.dtype).is_float():
-        is_known &= pl.element().is_not_nan()
-    is_partly_known = truth.is_missing & as_list(stored).list.eval(is_known).list.any()
-    partly_known = dropped.filter(is_partly_known)
-    counts = row_counts(partly_known)
-    if n := len(partly_known) if counts is None else int(counts.sum()):
-        yield (
-            f"{truth} has an unknown label beside known ones in {rows(n)}, and missing='drop' "
-            "leaves those rows out for every label. To keep the known ones, unpivot to a row per "
-            "case and label, and pass the label in `by`."
-        )
-
-
-def one_hot_labels(columns: Sequence[LabelColumn], n_rows: int, request: Request) -> Iterator[str]:
+def warn_of_one_hot(found: Classes) -> None:
     """Read as one class a row, such indicators give other predictions, accuracy and losses."""
+    rows, data = found.rows, found.data
 
-    def is_one_hot(each: LabelColumn) -> bool:
-        has_indicators = (
-            isinstance(each.column, LabelSetColumn) and len(each.column.indicated or []) > 1
-        )
-        return (
-            has_indicators and each.row is not None and np.array_equal(each.row, np.arange(n_rows))
-        )
+    def is_one_hot(column: Column) -> bool:
+        if len(indicated_by(column) or []) < 2:
+            return False
+        return bool((data[column.role].arr.sum() == 1).all(ignore_nulls=False))
 
-    matters = (
-        request.needs.predictions or request.needs.sums_to_one
-    ) and not request.was_given_threshold
-    if matters and n_rows and all(map(is_one_hot, columns)):
-        settle = "pass them as Lists" if request.has_pred else "pass `threshold=`"
-        yield (
-            f"{request.truth} has exactly one label in every row, so it looks one-hot, but is read "
+    if len(data) and all(map(is_one_hot, rows.label_columns)):
+        settle = "pass them as Lists" if rows.has_pred else "pass `threshold=`"
+        message = (
+            f"{rows.truth} has exactly one label in every row, so it looks one-hot, but is read "
             "as labels that are each right or wrong on their own. For one class a row, take "
             f".arr.arg_max() of it; if the labels are independent, {settle}."
         )
+        rows.warn_once("one-hot", [message])
 
 
-def alphabetical_order(classes: list[Any], request: Request) -> Iterator[str]:
+def alphabetical_order(classes: list[Any], truth: Column, needed_by: str) -> Iterator[str]:
     """For classes in an order that nobody declared."""
-    if request.needs.class_order and is_text(request.truth.dtype) and len(classes) > 2:
+    if needed_by and is_text(truth.dtype) and len(classes) > 2:
         yield (
-            f"{request.needs.class_order} takes the classes of {request.truth.name!r} in "
-            f"alphabetical order: {listing(classes)}. Give their order in `labels=`, or cast them "
-            "to an Enum."
+            f"{needed_by} takes the classes of {truth.name!r} in alphabetical order: "
+            f"{listing(classes)}. Give their order in `labels=`, or cast them to an Enum."
         )
 
 
 def confidence_as_score(
-    model: Model, score: Array, data: pl.DataFrame, request: Request
+    given: Column, score: Array, pred: Column, is_predicted: pl.Expr, data: pl.DataFrame
 ) -> Iterator[str]:
     """Whether the one score of two classes looks like the confidence in the predicted one."""
-    pred = model.pred or model.unused_pred
-    if not (pred and model.scores and len(score)) or score[:100].min() < 0.5:
+    if not len(score) or score[:100].min() < 0.5 or score.min() < 0.5 or score.max() > 1:
         return
-    if score.min() < 0.5 or score.max() > 1:
-        return
-    is_predicted, scores = request.is_positive(pred), pl.lit(pl.Series(score))
+    scores = pl.lit(pl.Series(score))
     # Null, and so no warning, where either side has no row.
     overlaps = scores.filter(~is_predicted).max() >= scores.filter(is_predicted).min()
     if data.select(overlaps).item():
         yield (
-            f"{model.scores.columns[0]} is never under 0.5 and no threshold on it gives "
+            f"{given} is never under 0.5 and no threshold on it gives "
             f"{pred.name!r}, so it looks like the confidence in the predicted class. If so, pass "
             "score_of='pred'; if it is the positive class's score, score_of='positive'."
         )
@@ -109,6 +75,7 @@ def sums_other_than_one(
     name: str, scores: Sequence[Array], count: Array | None, effect: str
 ) -> Iterator[str]:
     """`scores` are all classes' probabilities, each with a value per row."""
+    scores = [each.clip(0, 1) if _is_outside(each) else each for each in scores]
     total = sum(scores[1:], scores[0].astype(np.float64))
     gap = np.abs(total - 1) - 1e-6  # The margin spares a sum of just 0.99.
     is_off = gap > SUM_TOLERANCE
@@ -119,9 +86,13 @@ def sums_other_than_one(
     if is_off.any():
         n = int(is_off.sum() if count is None else count[is_off].sum())
         yield (
-            f"The class scores in {name!r} (`score`) do not sum to 1 in {rows(n)}; one sum is "
-            f"{total[is_off][0]:.4g}. {effect}"
+            f"The class scores in {name!r} (`score`) do not sum to 1 in {several_rows(n)}; one "
+            f"sum is {total[is_off][0]:.4g}. {effect}"
         )
+
+
+def _is_outside(score: Array) -> bool:
+    return bool(score.min(initial=0) < 0 or score.max(initial=1) > 1)
 
 
 def _last_digit(scores: Sequence[Array]) -> float:

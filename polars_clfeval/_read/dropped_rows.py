@@ -1,52 +1,74 @@
-"""Whether the rows that `missing="drop"` leaves out for a null truth are like the others."""
+"""The rows that `missing="drop"` leaves out: whether labels go with them, or they are unusual."""
 
 from collections.abc import Iterator
 from statistics import NormalDist
 
 import polars as pl
 
-from polars_clfeval._errors import WARNING_ALPHA
-from polars_clfeval._read.predictions import prediction_name
-from polars_clfeval._read.rows import COUNT, ROWS, Request, RowRequest
+from polars_clfeval._errors import WARNING_ALPHA, several_rows
+from polars_clfeval._read.columns import COUNT, ROWS, Column, element_dtype, has_gap
+from polars_clfeval._read.label_sets import indicated_by
+from polars_clfeval._read.rows import Rows
 
 # The warning is for more than this share of the rows, and a gap of this many standard deviations.
 MANY_ROWS, NOTABLE_GAP = 0.2, 0.1
 COMMONEST_PREDICTIONS = 10
 
 
-def score_sums(request: RowRequest) -> dict[str, pl.Expr]:
+def warn_of_dropped_rows(data: pl.DataFrame, rows: Rows) -> None:
+    """`data` is all rows as `Rows.plan` gives them, or all cells."""
+    if indicated_by(rows.truth):
+        rows.warn_once("dropped labels", _dropped_known_labels(data, rows.truth))
+    rows.warn_once("unlabelled", _unlike_the_labelled(data, rows))
+
+
+def size_in(data: pl.DataFrame) -> pl.Expr:
+    """How many of the caller's rows each row or cell stands for."""
+    names = [name for name in (COUNT, ROWS) if name in data.columns]
+    return pl.col(names[0]) if names else pl.repeat(1.0, pl.len())
+
+
+def _dropped_known_labels(data: pl.DataFrame, truth: Column) -> Iterator[str]:
+    is_known = ~has_gap(pl.element(), element_dtype(data[truth.role].dtype))
+    is_partly_known = truth.is_gap & truth.value.arr.to_list().list.eval(is_known).list.any()
+    if n := int(data.select(size_in(data).filter(is_partly_known).sum()).item()):
+        yield (
+            f"{truth} has an unknown label beside known ones in {several_rows(n)}, and "
+            "missing='drop' leaves those rows out for every label. To keep the known ones, "
+            "unpivot to a row per case and label, and pass the label in `by`."
+        )
+
+
+def score_sums(rows: Rows) -> dict[str, pl.Expr]:
     """What cells must add up, so that their scores can be compared too."""
-    if not (isinstance(request, Request) and request.needs.reads_scores and _may_warn(request)):
+    if not (rows.uses_scores and _may_warn(rows)):
         return {}
-    size = request.amounts.get(COUNT, pl.lit(1, pl.Float64))
+    size = rows.amounts.get(COUNT, pl.lit(1, pl.Float64))
     return {
         f"{name}, power {power}": term
-        for name, score in _scores(request).items()
+        for name, score in _scores(rows).items()
         for power, term in enumerate(_powers(score, size))
     }
 
 
-def unlike_the_labelled(data: pl.DataFrame, request: Request) -> Iterator[str]:
-    """`data` is all rows, with their `amounts` and predictions, or all cells."""
-    if not _may_warn(request):
+def _unlike_the_labelled(data: pl.DataFrame, rows: Rows) -> Iterator[str]:
+    if not _may_warn(rows):
         return
-    size = next(
-        (pl.col(name) for name in (COUNT, ROWS) if name in data.columns), pl.repeat(1.0, pl.len())
-    )
-    is_unlabelled = request.truth.is_missing
+    size = size_in(data)
+    is_unlabelled = rows.truth.is_gap
     share = data.select(size.filter(is_unlabelled).sum() / size.sum()).item()
     if not MANY_ROWS < share < 1:
         return
-    variables = [_powers(each, size) for each in _predicted_classes(data, request, size)]
-    for name, score in _scores(request).items():
+    variables = [_powers(each, size) for each in _predicted_classes(data, rows, size)]
+    for name, score in _scores(rows).items():
         if ROWS not in data.columns:
             variables.append(_powers(score, size))
-        elif score_sums(request):
+        elif score_sums(rows):
             variables.append([pl.col(f"{name}, power {power}") for power in range(3)])
     z = -NormalDist().inv_cdf(WARNING_ALPHA / 2 / max(len(variables), 1))
-    if any(_differs(data, request, sums, z) for sums in variables):
+    if any(_differs(data, rows, sums, z) for sums in variables):
         yield (
-            f"missing='drop' leaves out {share:.0%} of the rows for a null {request.truth.name!r}, "
+            f"missing='drop' leaves out {share:.0%} of the rows for a null {rows.truth.name!r}, "
             "and their predictions or scores differ from the others'. So the result is for the "
             "labelled rows alone, and may be far off for all. Pass as `proxy` what decided "
             "which rows were labelled. Or pass `weight`: one over each row's chance of being "
@@ -54,14 +76,14 @@ def unlike_the_labelled(data: pl.DataFrame, request: Request) -> Iterator[str]:
         )
 
 
-def _may_warn(request: Request) -> bool:
-    return request.drops_missing and request.needs.truth and request.weight is None
+def _may_warn(rows: Rows) -> bool:
+    return rows.drops_missing and rows.needs_truth and rows.weight is None
 
 
-def _scores(request: Request) -> dict[str, pl.Expr]:
+def _scores(rows: Rows) -> dict[str, pl.Expr]:
     """A number or two for each model. They are drawn in, so that outliers do not decide."""
     found = {}
-    for number, scores in enumerate(request.scores):
+    for number, scores in enumerate(rows.scores):
         if scores.is_single:
             found[f"score of model {number}"] = scores.columns[0].value.cast(pl.Float64)
         else:
@@ -70,13 +92,10 @@ def _scores(request: Request) -> dict[str, pl.Expr]:
     return {name: each.fill_nan(None).clip(-1e100, 1e100).arcsinh() for name, each in found.items()}
 
 
-def _predicted_classes(data: pl.DataFrame, request: Request, size: pl.Expr) -> Iterator[pl.Expr]:
+def _predicted_classes(data: pl.DataFrame, rows: Rows, size: pl.Expr) -> Iterator[pl.Expr]:
     """Whether a row is predicted as each of the commonest classes."""
-    names = [model.pred.role for model in request.models if model.pred]
-    names += [prediction_name(number, 0) for number in range(len(request.models))]
-    for name in (
-        name for name in names if name in data.columns and not data[name].dtype.is_nested()
-    ):
+    made = ((m.predicted_label, m.is_selected, *m.reached[:1]) for m in rows.models)
+    for name in (c.role for each in made for c in each if c and not data[c.role].dtype.is_nested()):
         sizes = (
             data.group_by(name)
             .agg(size=size.sum())
@@ -92,16 +111,16 @@ def _powers(values: pl.Expr, size: pl.Expr) -> list[pl.Expr]:
     return [values.is_not_null() * size, values * size, values**2 * size]
 
 
-def _differs(data: pl.DataFrame, request: Request, terms: list[pl.Expr], z: float) -> bool:
+def _differs(data: pl.DataFrame, rows: Rows, terms: list[pl.Expr], z: float) -> bool:
     """Mantel's (1963) test that the unlabelled rows have the mean of their segments."""
     n, total, squares = map(pl.col, names := ("n", "total", "squares"))
     is_unlabelled = pl.col("is unlabelled")
-    rows = data.select(
-        *(key.value for key in request.by),
-        request.truth.is_missing.alias("is unlabelled"),
+    sums = data.select(
+        *(key.value for key in rows.by),
+        rows.truth.is_gap.alias("is unlabelled"),
         **dict(zip(names, terms, strict=True)),
     )
-    segments = rows.group_by([key.role for key in request.by] or pl.lit(0)).agg(
+    segments = sums.group_by(rows.segment_keys or pl.lit(0)).agg(
         pl.col(names).sum(),
         own_n=n.filter(is_unlabelled).sum(),
         own_total=total.filter(is_unlabelled).sum(),

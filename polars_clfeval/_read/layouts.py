@@ -1,90 +1,64 @@
-"""Which layout a `score` argument has: the one place that tells them apart by dtype."""
+"""Which layout class scores have: the one place that tells them apart by dtype."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
-from polars_clfeval._errors import DataError, listing
-from polars_clfeval._read.columns import Column, Source, check_number_dtype, is_several, is_text
-from polars_clfeval._read.labels import LabelSetColumn, listed_labels
+from polars_clfeval._errors import DataError
+from polars_clfeval._read.columns import Column, Source, check_number_dtype, element_dtype, is_text
+from polars_clfeval._read.label_sets import LabelSetColumn
+from polars_clfeval._read.labels import listed_labels
 from polars_clfeval._read.list_scores import (
     ListScores,
-    UnnamedListScores,
+    NumberedScores,
     is_named_score,
-    named_scores,
+    labels_at_positions,
+    read_named_scores,
 )
-from polars_clfeval._read.scores import ArrayScores, Scores, classes_at_positions
+from polars_clfeval._read.scores import Scores, as_floats
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
-def parse_scores(given: Any, score_labels: Any, source: Source, truth: Column) -> list[Scores]:
-    """One entry per model."""
-    named = None if score_labels is None else listed_labels(score_labels, truth, "score_labels")
-    if isinstance(given, Mapping):
-        labels = listed_labels(given.keys(), truth, "score")
-        columns = [source.one(column, "score") for column in given.values()]
-        models = [Scores("score", [check_number_dtype(c, source.frame) for c in columns], labels)]
-    elif isinstance(given, list | tuple) and any(isinstance(each, Mapping) for each in given):
-        raise DataError(
-            "Several models need names, and a dict has none. Pass a Struct per model: "
-            "pl.struct(cat='p_cat', dog='p_dog').alias('new')."
-        )
-    else:
-        columns = source.many(given, "score") if is_several(given) else [source.one(given, "score")]
-        models = [_parse_column(column, named, source, truth) for column in columns]
-        if named and is_several(given) and all(model.is_single for model in models):
-            if len(named) != len(columns):
-                names = listing(column.name for column in columns)
-                raise DataError(f"`score` is [{names}], but `score_labels` has {len(named)}.")
-            return [Scores("score", [model.columns[0] for model in models], named)]
-    if (
-        named
-        and not any(model.is_packed for model in models)
-        and not isinstance(truth, LabelSetColumn)
-    ):
-        raise DataError(
-            "`score_labels` names the positions of an Array, a List or a list of columns; "
-            "`score` is none of these."
-        )
-    return models
-
-
-def _parse_column(column: Column, named: list[Any] | None, source: Source, truth: Column) -> Scores:
-    def derived(dtype: pl.DataType, expr: pl.Expr, name: str = column.name) -> Column:
-        return source.derive(name, "score", dtype, expr)
-
+def read_nested_scores(
+    column: Column, score_labels: list[Any] | None, source: Source, truth: Column
+) -> Scores:
     if is_spark_vector(column.dtype):
-        column = derived(pl.List(pl.Float64), _dense(column.expr))
-    dtype = column.dtype
+        column = source.converted(column, pl.List(pl.Float64), _dense(column.value))
+    dtype, name = column.dtype, column.name
     if is_named_score(dtype):
-        own = f"pl.col({column.name!r}).struct"
+        own = f"pl.col({name!r}).struct"
         raise DataError(
             f"{column} holds the top label and its score alone. Pass pred={own}['label'], "
             f"score={own}['score'] and score_of='pred', or ask the model for all scores."
         )
     if isinstance(dtype, pl.Struct):
-        labels = listed_labels([field.name for field in dtype.fields], truth, "score")
-        fields = [
-            derived(inner, column.expr.struct[i], f"{column.name}.{name}")
-            for i, (name, inner) in enumerate(pl.Schema(dtype.to_schema()).items())
-        ]
-        return Scores(column.name, [check_number_dtype(f, source.frame) for f in fields], labels)
-    if not isinstance(dtype, pl.Array | pl.List):
-        return Scores(column.name, [check_number_dtype(column, source.frame)])
-    inner: Any = dtype.inner
-    if is_named_score(inner):
-        return named_scores(column, named, source, truth)
-    if not inner.is_numeric():
-        cure = _cure_for_nesting(dtype, truth)
+        return read_class_columns(name, source.fields(column), source, truth)
+    inner = element_dtype(dtype)
+    if not (inner.is_numeric() or is_named_score(inner)):
+        cure = _cure_for_nesting(cast(pl.List, dtype), truth)
         raise DataError(f"{column} is {dtype}, but must hold one number per class. {cure}")
-    if isinstance(dtype, pl.List):
-        return (ListScores if named else UnnamedListScores)(column.name, [column], named)
-    if dtype.size == 1 and named is None:
-        return Scores(column.name, [derived(inner, column.expr.arr.first())])
-    labels = classes_at_positions(column, dtype.size, named, truth)
-    return ArrayScores(column.name, [column], labels)
+    if isinstance(dtype, pl.Array):
+        if inner.is_numeric() and dtype.size == 1 and score_labels is None:
+            single = source.converted(column, inner, column.value.arr.first())
+            return Scores(name, [as_floats(single, source)])
+        column = source.converted(column, pl.List(inner), column.value.arr.to_list())
+    if is_named_score(inner):
+        return read_named_scores(column, score_labels, source, truth)
+    column = as_floats(column, source)
+    if isinstance(dtype, pl.Array):
+        labels = labels_at_positions(column, dtype.size, score_labels, truth)
+        return ListScores(name, [column], labels)
+    length = source.derived(column, pl.UInt32(), column.value.list.len().cast(pl.UInt32))
+    return (ListScores if score_labels else NumberedScores)(name, [column], score_labels, length)
+
+
+def read_class_columns(
+    name: str, columns: dict[Any, Column], source: Source, truth: Column
+) -> Scores:
+    labels = listed_labels(list(columns), truth, "score")
+    checked = (check_number_dtype(column, source.frame) for column in columns.values())
+    return Scores(name, [as_floats(column, source) for column in checked], labels)
 
 
 def _cure_for_nesting(dtype: pl.List | pl.Array, truth: Column) -> str:

@@ -5,18 +5,17 @@ That form has a row per case and run, and columns of its own for each model.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.runs import blocks, compact
-from polars_clfeval._errors import DataError, listing, rows, shown
+from polars_clfeval._errors import DataError, listing, quoted, several_rows
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, Frame, check_key
-from polars_clfeval._read.rows import Model, Request
-from polars_clfeval._read.thresholds import ThresholdTable
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.rows import LongKeys, Model, Rows
 
 MAX_MODELS = 1000
 # Beyond this many gaps for each row that is there, the ids do not pair the models.
@@ -26,8 +25,8 @@ LACKING = -1
 
 @dataclass(frozen=True)
 class LongForm:
-    # Read from the frame as it is, so with one model where `model` tells them apart.
-    request: Request
+    # As they were read, so with one model where `model` tells them apart.
+    rows: Rows
     model: Column | None
     ids: list[Column]
     runs: list[Column]
@@ -35,20 +34,13 @@ class LongForm:
     others: list[Column]
 
     @classmethod
-    def parse(
-        cls, request: Request, model: Any, ids: Any, runs: Any, others: Sequence[Column] = ()
-    ) -> "LongForm | None":
-        """None where the frame has a row per case already."""
-        source = request.source
-        name = None if model is None else check_key(source.one(model, "model"))
-        found = cls(request, name, source.keys(ids, "id"), source.keys(runs, "run"), [*others])
-        if not (found.model or found.runs or found.ids):
-            return None
+    def of(cls, rows: Rows, others: Sequence[Column]) -> "LongForm":
+        found = cls(rows, *cast(LongKeys, rows.long_keys), [*others])
         found._check_arguments()
-        return replace(found, request=_with_thresholds_by_model(request, name))
+        return found
 
     def _check_arguments(self) -> None:
-        request = self.request
+        rows = self.rows
         if not self.ids:
             raise DataError(
                 f"`{'model' if self.model else 'run'}` needs `id`: the column that says which "
@@ -59,74 +51,73 @@ class LongForm:
                 "`id` pairs the rows of a `model` or `run` column, so pass one of those. For rows "
                 "that depend on each other, pass `cluster`."
             )
-        if self.model and len(request.models) > 1:
+        if self.model and len(rows.models) > 1:
             raise DataError("With `model` the models are in rows, so name one `pred` or `score`.")
-        if self.runs and request.count:
+        if self.runs and rows.count:
             raise DataError("Under `run` each row is one case, so there can be no `count`.")
-        if self.runs and request.proxy:
+        if self.runs and rows.proxy:
             raise DataError(
                 "`proxy` takes the rows for independent, and under `run` a case has several. "
                 "Judge one run, or pass the labelled rows alone."
             )
-        for column in [*request.by, *self.others, *self.ids, *self.runs]:
+        for column in [*rows.by, *self.others, *self.ids, *self.runs]:
             if self.model and column.expr.meta.eq(self.model.expr):
                 raise DataError(
                     f"{column} is the `model` too. Leave it out of `{column.argument}`."
                 )
 
     def selected(self) -> Frame:
-        own = [column for model in self.request.models for column in model.columns]
-        return self.request.selected(also=[*self._keys, *self.others, *own])
+        columns = [*self.rows.columns, *self._keys, *self.others]
+        roles = dict.fromkeys(role for column in columns for role in column.roles)
+        return self.rows.collected(self.rows.frame.select(*roles), may_stream=False)
 
     @property
     def _keys(self) -> list[Column]:
         return [*filter(None, [self.model]), *self.runs, *self.ids]
 
-    def without_rows(self, baseline: Any) -> Request:
+    def without_rows(self, baseline: Any) -> Rows:
         """For the result's schema and the checks of arguments, which need no model's real name."""
-        empty = pl.DataFrame(schema=self.selected().collect_schema())
-        request = self.widened(empty, baseline)
-        return replace(request, source=request.source.lazily())
+        empty = self.widened(pl.DataFrame(schema=self.selected().collect_schema()), baseline)
+        return empty.holding(empty.frame)
 
-    def widened(self, data: pl.DataFrame, baseline: Any = None) -> Request:
+    def widened(self, data: pl.DataFrame, baseline: Any = None) -> Rows:
         """`data` is what `selected` gives."""
-        request, data = self.request, self._identified(data)
+        rows, data = self.rows, self._identified(data)
         names, model = self._models(data, baseline)
         case = encode_rows([data[column.role] for column in self.ids])[1]
         run = encode_rows([data[column.role] for column in self.runs])[1] if self.runs else None
         places = self._places(model, len(names), run, case)
-        if request.by and np.count_nonzero(places != LACKING) < len(data):
+        if rows.by and np.count_nonzero(places != LACKING) < len(data):
             # Each segment may number its own cases.
-            case = encode_rows([data[column.role] for column in [*request.by, *self.ids]])[1]
+            case = encode_rows([data[column.role] for column in [*rows.by, *self.ids]])[1]
             places = self._places(model, len(names), run, case)
         self._check_once_each(data, places)
 
         any_place = places.max(axis=0)
         wide = self._shared_columns(data, places, any_place)
         if self.model:
-            request, own = self._with_models(data, names, places)
+            rows, own = self._with_models(data, names, places)
             wide |= own
         if (places == LACKING).any():
             self._check_gaps_allowed(data, names, places)
             is_paired = pl.Series((places != LACKING).all(axis=0)).replace(False, None)
-            request = replace(request, is_paired=_held(wide, "is paired", is_paired))
+            rows = replace(rows, is_paired=_held(wide, "is paired", is_paired))
         if run is not None:
             self._check_runs(data, run, case)
             run_column = _held(wide, "run number", pl.Series(run[any_place]), self.runs)
             case_column = _held(wide, "case number", pl.Series(case[any_place]), self.ids)
-            request = replace(request, run=run_column, case=case_column)
-        return replace(request, source=request.source.holding(pl.DataFrame(wide)))
+            rows = replace(rows, run=run_column, case=case_column)
+        return replace(rows, long_keys=None).holding(pl.DataFrame(wide))
 
     def _identified(self, data: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that do not say whose they are."""
-        data = self.request.without_uncounted(data)
         for key in self._keys:
             if not (n := data.select(key.is_missing.sum()).item()):
                 continue
-            if not self.request.drops_missing:
+            if not self.rows.drops_missing:
                 raise DataError(
-                    f"{key} is null or NaN in {rows(n)}. Fill the gaps, or pass missing='drop' to "
-                    "leave those rows out."
+                    f"{key} is null or NaN in {several_rows(n)}. Fill the gaps, or pass "
+                    "missing='drop' to leave those rows out."
                 )
             data = data.filter(~key.is_missing)
         return data
@@ -164,11 +155,9 @@ class LongForm:
         self, data: pl.DataFrame, places: Array, any_place: Array
     ) -> dict[str, pl.Series]:
         """Those that describe the case, on which the models must agree."""
-        request = self.request
-        of_models = [column for model in request.models for column in model.columns]
-        own = {column.role for column in of_models} if self.model else set()
-        shared = {c.role: c for c in [*request.columns, *of_models, *self.others]}
-        wide = {role: _gathered(data[role], any_place) for role in shared if role not in own}
+        rows = replace(self.rows, models=[]) if self.model else self.rows
+        shared = {role: c for c in [*rows.columns, *self.others] for role in c.roles}
+        wide = {role: _gathered(data[role], any_place) for role in shared}
         for place in places if self.model else []:
             place = np.where(place == LACKING, any_place, place)
             for role, values in wide.items():
@@ -188,21 +177,16 @@ class LongForm:
 
     def _with_models(
         self, data: pl.DataFrame, names: list[str], places: Array
-    ) -> tuple[Request, dict[str, pl.Series]]:
-        """The request with a model for each name, and the columns of those."""
-        [given] = self.request.models
+    ) -> tuple[Rows, dict[str, pl.Series]]:
+        """The rows with a model for each name, and the columns of those."""
+        [given] = self.rows.models
+        roles = dict.fromkeys(role for column in given.columns for role in column.roles)
         models: list[Model] = []
         wide: dict[str, pl.Series] = {}
-        for name, place in zip(names, places, strict=True):
-            model = _named(self.request.more_models()[0], name)
-            if given.row:
-                row = _gathered(data[given.row.role], place)
-                model = replace(model, row=_held(wide, f"row of model {len(models)}", row))
-            for theirs, ours in zip(given.columns, model.columns, strict=True):
-                if ours.role not in wide:
-                    wide[ours.role] = _gathered(data[theirs.role], place)
-            models.append(model)
-        return replace(self.request, models=models, names_models=True), wide
+        for number, (name, place) in enumerate(zip(names, places, strict=True)):
+            models.append(_renamed(given, name, suffix := f" of model {number}"))
+            wide |= {role + suffix: _gathered(data[role], place) for role in roles}
+        return replace(self.rows, models=models, names_models=True), wide
 
     def _check_once_each(self, data: pl.DataFrame, places: Array) -> None:
         if np.count_nonzero(places != LACKING) == len(data):
@@ -218,7 +202,7 @@ class LongForm:
     def _check_gaps_allowed(self, data: pl.DataFrame, names: list[str], places: Array) -> None:
         is_lacking = places == LACKING
         has_whole_case = not is_lacking.any(axis=0).all()
-        if self.request.drops_missing and has_whole_case:
+        if self.rows.drops_missing and has_whole_case:
             return
         model, wide_row = np.argwhere(is_lacking)[0]
         example = _described(data, places[:, wide_row].max(), [*self.runs, *self.ids])
@@ -226,8 +210,8 @@ class LongForm:
         if not has_whole_case:
             cure = "No case has a row for every model: they must share their ids and runs."
         raise DataError(
-            f"The model {names[model]!r} is missing {rows(int(is_lacking[model].sum()))} that "
-            f"others have, such as that for {example}. {cure}"
+            f"The model {names[model]!r} is missing {several_rows(int(is_lacking[model].sum()))} "
+            f"that others have, such as that for {example}. {cure}"
         )
 
     def _check_runs(self, data: pl.DataFrame, run: Array, case: Array) -> None:
@@ -238,30 +222,21 @@ class LongForm:
             )
         any_row = np.zeros(int(case.max(initial=0)) + 1, np.int64)
         any_row[case] = np.arange(len(case))
-        truth = data[self.request.truth.role]
+        truth = data[self.rows.truth.role]
         if not (theirs := truth.gather(any_row[case])).equals(truth):
             where = _described(data, theirs.ne_missing(truth).arg_true()[0], self.ids)
             raise DataError(
-                f"{self.request.truth} differs between the runs for {where}. `id` must name the "
+                f"{self.rows.truth} differs between the runs for {where}. `id` must name the "
                 "same case in every run, so it cannot be a row's number within its fold."
             )
 
 
-def _with_thresholds_by_model(request: Request, model: Column | None) -> Request:
-    """In a frame of thresholds, a key named like `model` is the model."""
-    table = request.threshold
-    if not (model and isinstance(table, ThresholdTable)):
-        return request
-    for key in (key for key in table.keys if key.name == model.name):
-        others = [each for each in table.keys if each is not key]
-        table = ThresholdTable(
-            table.rows.rename({key.role: "model"}), others, [*table.own, "model"]
-        )
-    return replace(request, threshold=table)
-
-
-def _named(model: Model, name: str) -> Model:
-    return replace(model, name=name, scores=model.scores and replace(model.scores, name=name))
+def _renamed(model: Model, name: str, suffix: str) -> Model:
+    own: dict[str, Any] = {
+        n: c.suffixed(suffix) for n, c in vars(model).items() if isinstance(c, Column)
+    }
+    scores = model.scores and replace(model.scores.suffixed(suffix), name=name)
+    return replace(model, name=name, scores=scores, **own)
 
 
 def _held(
@@ -269,7 +244,7 @@ def _held(
 ) -> Column:
     """Add a column of our own making to `wide`."""
     wide[role], name = values, " and ".join(column.name for column in made_of) or role
-    return Column(name, role, values.dtype, pl.col(role), role, pl.col(role))
+    return replace(Column.made(role, values.dtype), name=name)
 
 
 def _gathered(values: pl.Series, place: Array) -> pl.Series:
@@ -280,4 +255,4 @@ def _gathered(values: pl.Series, place: Array) -> pl.Series:
 
 
 def _described(data: pl.DataFrame, row: int, keys: list[Column]) -> str:
-    return ", ".join(f"{key.name}={shown(data[key.role][int(row)])}" for key in keys)
+    return ", ".join(f"{key.name}={quoted(data[key.role][int(row)])}" for key in keys)

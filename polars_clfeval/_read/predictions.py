@@ -1,218 +1,180 @@
 """What scores predict: the highest class, or whichever classes reach their threshold."""
 
-from collections.abc import Iterator
-from typing import Any, cast
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
 from polars_clfeval._errors import DataError
-from polars_clfeval._read.columns import NO_PUSHDOWNS, Column, float_width
-from polars_clfeval._read.labels import as_label, whole_number
-from polars_clfeval._read.list_scores import NamedScores
-from polars_clfeval._read.rows import IS_COMPLETE, Request, RowRequest
-from polars_clfeval._read.scores import Scores
+from polars_clfeval._read.checks import unit_range_checks
+from polars_clfeval._read.columns import Column, element_dtype
+from polars_clfeval._read.labels import as_number, is_positive
+from polars_clfeval._read.list_scores import unsaved_error
+from polars_clfeval._read.scores import NOT_OFFERED, Scores
 from polars_clfeval._read.thresholds import ThresholdTable
 
+if TYPE_CHECKING:
+    from polars_clfeval._read.classes import Classes
+    from polars_clfeval._read.rows import Model, Rows
+
+
 DEFAULT_THRESHOLD = 0.5
+_UNSAFE = "so 0.5 is no safe threshold. Pass `threshold=`."
+_LABEL, _THRESHOLD = pl.col("label"), pl.col("threshold")
 
 
-def reaches(
-    scores: pl.Expr, threshold: pl.Expr, dtype: pl.DataType, is_list: bool = False
-) -> pl.Expr:
-    """The rule for a positive prediction: `score >= threshold`, in the float width of `dtype`."""
-    width = float_width(dtype)
-    threshold = threshold.cast(pl.List(width) if is_list else width)
-    if not dtype.is_nested():
-        return scores.cast(width) >= threshold
+def reaches(scores: Column, threshold: pl.Expr, is_by_position: bool = False) -> pl.Expr:
+    """The rule for a positive prediction: `score >= threshold`, in the score's own float width."""
+    if not scores.dtype.is_nested():
+        return scores.value >= threshold.cast(scores.dtype)
+    threshold = threshold.cast(scores.dtype if is_by_position else element_dtype(scores.dtype))
     # Lists subtract but do not compare. Equal infinities leave NaN, which polars ranks above 0.
-    return (scores.cast(pl.List(width)) - threshold).list.eval(pl.element() >= 0)
+    return (scores.value - threshold).list.eval(pl.element() >= 0)
 
 
-def prediction_name(model: int, column: int) -> str:
-    return f"model {model} predicts {column}"
+def predicted_by_scores(rows: Rows) -> Rows:
+    """The rows with each model's `highest`, `is_selected` and `reached`, where they apply."""
+    frame, thresholds = rows.frame, _Thresholds(rows)
+    models = [_predicting(rows, model, thresholds) for model in rows.models]
+    if any(model.reaches_all for model in models):
+        rows = rows.checking(_check_unsaved_reach)
+    if isinstance(table := rows.threshold, ThresholdTable):
+        frame = table.joined_to(frame, pl.any_horizontal(thresholds.used), thresholds.aggregates)
+        rows = rows.checking(_check_thresholds_found)
+    made = [c for m in models for c in (m.highest, m.is_selected, m.reaches_all, *m.reached) if c]
+    frame = frame.with_columns(column.expr.alias(column.role) for column in made)
+    return replace(rows, frame=frame, models=models)
 
 
-def _threshold_name(model: int, column: int) -> str:
-    return f"model {model} threshold {column}"
+def _predicting(rows: Rows, model: Model, thresholds: _Thresholds) -> Model:
+    given = cast(Scores, model.scores)
+    scores, role = rows.scores_in_use(given), given.columns[0].role
 
+    def made(name: str, dtype: pl.DataType, expr: pl.Expr) -> Column:
+        return Column.made(f"{role} {name}", dtype, expr)
 
-def answered_name(model: int) -> str:
-    return f"model {model} answered"
+    def selecting(single: Scores, is_single: pl.Expr | None = None) -> Model:
+        threshold = thresholds.of_class(model, None)
+        is_selected = reaches(single.columns[0], threshold)
+        is_selected = is_selected if is_single is None else pl.when(is_single).then(is_selected)
+        column = made("is selected", pl.Boolean(), is_selected)
+        return replace(model, is_selected=column, threshold_of_positive=threshold)
 
+    if rows.predicts_highest and not given.is_single:
+        highest, is_single = given.highest(rows.truth.dtype), given.is_single_in_row
+        if is_single is not None:
+            checks = [
+                check.within(is_single) for check in unit_range_checks(given.columns, _UNSAFE)
+            ]
+            model = replace(selecting(given.only(1), is_single), checks=[*model.checks, *checks])
+        return replace(model, highest=made("highest", rows.truth.dtype, highest))
 
-def shape_name(model: int) -> str:
-    return f"model {model} scored"
-
-
-def unsaved_name(model: int) -> str:
-    return f"model {model} may predict unsaved"
-
-
-def with_traits(rows: pl.LazyFrame, request: RowRequest) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
-    """The rows, and all that Python needs to know of each besides its columns."""
-    found = {IS_COMPLETE: request.is_complete} if request.drops_missing else {}
-    if not isinstance(request, Request):
-        return rows, found
-    for number, model in enumerate(request.models):
-        if model.answered is not None:
-            found[answered_name(number)] = model.answered
-        if model.scores and model.scores.shape is not None:
-            found[shape_name(number)] = model.scores.shape
-        if request.predicts_from_scores:
-            found |= predictions_from_scores(request, number)
-            if isinstance(model.scores, NamedScores) and not request.predicts_highest:
-                found[unsaved_name(number)] = _may_predict_unsaved(request, number)
-    return with_thresholds(rows, request), found
-
-
-def predictions_from_scores(request: Request, model: int) -> dict[str, pl.Expr]:
-    """The highest class score, or else a Boolean or a List of them per column."""
-    scores = request.scores[model]
-    if request.predicts_highest and not scores.is_single:
-        return {prediction_name(model, 0): scores.either(_without_threshold)}
-    return {
-        prediction_name(model, i): reaches(*each)
-        for i, each in enumerate(scores_and_thresholds(request, model))
-    }
-
-
-def _without_threshold(scores: Scores) -> pl.Expr:
-    if not scores.is_single:
-        return scores.highest()
-    [one] = scores.columns
-    return reaches(one.value, pl.lit(DEFAULT_THRESHOLD), one.dtype).cast(pl.UInt32)
-
-
-def _may_predict_unsaved(request: Request, model: int) -> pl.Expr:
-    """Whether a class that ranks below all of a row's scores could still reach its threshold."""
-    if isinstance(table := request.threshold, ThresholdTable) and "label" in table.own:
-        return pl.lit(True)
-    scores, [(_, own, *_)] = request.scores[model], scores_and_thresholds(request, model)
-    return reaches(scores.as_list().list.min(), own, scores.widths[0])
-
-
-def scores_and_thresholds(
-    request: Request, model: int
-) -> Iterator[tuple[pl.Expr, pl.Expr, pl.DataType, bool]]:
-    """The arguments of `reaches` for each column of a model's scores that is in use."""
-    used, threshold = request.scores_in_use(request.scores[model]), request.threshold
-    for i, score in enumerate(used.columns):
-        values, is_list = used.as_list() if used.is_packed else score.value, False
-        if isinstance(threshold, ThresholdTable):
-            own, is_list = pl.col(_threshold_name(model, i)), _has_lists(threshold, score)
-            if is_list:
-                own = own.fill_null([None]).list.gather(
-                    used.either(_threshold_positions), null_on_oob=True
-                )
-        elif isinstance(threshold, Column):
-            own = threshold.value
-        else:
-            own = pl.lit(DEFAULT_THRESHOLD if threshold is None else threshold, pl.Float64)
-        yield values, own, score.dtype, is_list
-
-
-def _threshold_positions(scores: Scores) -> pl.Expr:
-    """Where each of a row's scores finds its threshold. A single one is the class 1's."""
+    if rows.threshold is None:
+        checks = unit_range_checks(rows.scores_in_use(given, None).columns, _UNSAFE)
+        model = replace(model, checks=[*model.checks, *checks])
+    if given.best:
+        [column], [width] = given.columns, given.widths
+        lowest = replace(column, dtype=width, value=column.value.list.min())
+        reaches_all = reaches(lowest, thresholds.least(model))
+        model = replace(model, reaches_all=made("reaches all", pl.Boolean(), reaches_all))
     if scores.is_single:
-        return pl.lit([1], pl.List(pl.Int64))
-    return pl.int_ranges(scores.as_list().list.len().fill_null(0))
+        return selecting(scores)
+    if scores.labels is None and not rows.is_multilabel:
+        # If the classes turn out to be two, then 1 is the positive one.
+        model = selecting(scores.only(1))
+    each = thresholds.of_columns(model, scores)
+    dtype = pl.List(pl.Boolean) if scores.is_list else pl.Boolean()
+    reached = [
+        made(f"{i} reached", dtype, reaches(column, threshold, thresholds.are_by_class))
+        for i, (column, threshold) in enumerate(zip(scores.columns, each, strict=True))
+    ]
+    return replace(model, reached=reached, thresholds=each)
 
 
-def with_thresholds(rows: pl.LazyFrame, request: Request) -> pl.LazyFrame:
-    """Join a frame's threshold for each column of scores, or null where it has none."""
-    if not isinstance(table := request.threshold, ThresholdTable):
-        return rows
-    schema = {key.role: key.dtype for key in table.keys} | {"anchor": pl.Boolean()}
-    on = list(schema)
-    for model, scores in enumerate(request.scores):
-        for i, score in enumerate(request.scores_in_use(scores).columns):
-            is_list = _has_lists(table, score)
-            if is_list and isinstance(scores, NamedScores) and not scores.labels:
-                raise DataError(
-                    f"For a threshold per class, list those of {score} in `score_labels=`."
-                )
-            schema[_threshold_name(model, i)] = pl.List(pl.Float64) if is_list else pl.Float64()
+class _Thresholds:
+    """Gives each threshold as an expression. Those of a frame are columns, which it notes."""
 
-    def widen(thresholds: pl.DataFrame) -> pl.DataFrame:
-        # The anchor gives a frame without keys something to join on.
-        thresholds = thresholds.with_columns(pl.col("threshold").fill_nan(None), anchor=True)
-        wide = thresholds.select(on).unique()
-        for model, scores in enumerate(request.scores):
-            own = _rows_for_model(scores, thresholds, table, request)
-            of_model = own.group_by(on).agg(_threshold_per_column(model, own, table, request))
-            wide = wide.join(of_model, on=on, how="left", nulls_equal=True)
-        return wide.cast(pl.Schema(schema))
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.given = rows, rows.threshold
+        self.are_by_class = isinstance(self.given, ThresholdTable) and "label" in self.given.own
+        # The aggregates of the frame that make the columns, and which of its rows they read.
+        self.aggregates: dict[str, pl.Expr] = {}
+        self.used: list[pl.Expr] = []
 
-    wide = table.rows.map_batches(widen, schema=schema, **NO_PUSHDOWNS)
-    rows = rows.with_columns(anchor=True)
-    return rows.join(wide, on=on, how="left", nulls_equal=True, maintain_order="left")
+    def of_class(self, model: Model, label: Any) -> pl.Expr:
+        """None is the positive class."""
+        if isinstance(self.given, ThresholdTable):
+            return self._column(self._aggregate(model, label))
+        if isinstance(self.given, Column):
+            return self.given.value
+        return pl.lit(DEFAULT_THRESHOLD if self.given is None else self.given, pl.Float64)
 
+    def least(self, model: Model) -> pl.Expr:
+        """That of a class whose score was not saved, as far as can be told."""
+        return pl.lit(NOT_OFFERED) if self.are_by_class else self.of_class(model, None)
 
-def missing_threshold_error(
-    row: dict[str, Any], scores: Scores, label: Any, request: Request
-) -> DataError:
-    """Say why a row of the data found no threshold for a model and a class."""
-    table = cast(ThresholdTable, request.threshold)
-    own = _rows_for_model(scores, table.rows.collect(engine="in-memory"), table, request)
-    matches = [key.value.eq_missing(pl.lit(row[key.role], key.dtype)) for key in table.keys]
-    if "label" in table.own:
-        matches.append(pl.col("position") == _position(label, scores, request))
-    where = table.where(row | {"model": scores.name, "label": label})
-    if own.filter(True, *matches).is_empty():
-        advice = "Add one, or filter out the rows that need it."
-        return DataError(f"The `threshold` frame has no row{where}. {advice}")
-    return DataError(
-        f"The `threshold` frame has a null threshold{where}, as when none met the constraints. "
-        "Fill it with `fill_null`, or filter out those rows."
-    )
+    def of_columns(self, model: Model, scores: Scores) -> list[pl.Expr]:
+        """One for each column of class scores. For a List it may be a List, by position."""
+        if not self.are_by_class:
+            return [self.of_class(model, None)] * len(scores.columns)
+        if not scores.is_list:
+            return [self.of_class(model, label) for label in scores.labels or []]
+        if scores.labels:
+            by_position = pl.concat_list(self._aggregate(model, label) for label in scores.labels)
+        elif scores.best:
+            raise DataError(
+                f"For a threshold per class, list those of {scores.columns[0]} in `score_labels=`."
+            )
+        else:
+            by_position = self._by_number(model)
+        positions = pl.int_ranges(scores.columns[0].value.list.len().fill_null(0))
+        return [
+            self._column(by_position).fill_null([None]).list.gather(positions, null_on_oob=True)
+        ]
 
+    def _aggregate(self, model: Model, label: Any) -> pl.Expr:
+        self.used.append(_applies(self.rows, model, label))
+        return pl.when(self.used[-1]).then(_THRESHOLD).max()
 
-def _has_lists(table: ThresholdTable, score: Column) -> bool:
-    return "label" in table.own and score.dtype.is_nested()
+    def _by_number(self, model: Model) -> pl.Expr:
+        """The thresholds of the classes 0, 1, 2, ..., with nulls from the first that lacks one."""
+        number = as_number(_LABEL, self.rows.truth.dtype)
+        self.used.append(cast(ThresholdTable, self.given).is_for(model.name, number >= 0))
+        number, threshold = number.filter(self.used[-1]), _THRESHOLD.filter(self.used[-1])
+        is_in_place = number.sort() == pl.int_range(number.len())
+        return pl.when(is_in_place).then(threshold.sort_by(number)).implode()
 
-
-def _position(label: Any, scores: Scores, request: Request) -> int | None:
-    """Which of the scores in use a label of the threshold frame is for."""
-    label = as_label(label, request.truth.dtype)
-    if request.presumed_positive is None:
-        return scores.position(label)
-    is_positive = (
-        whole_number(label) == 1 if request.positive is None else label == request.positive
-    )
-    return 0 if is_positive else None
+    def _column(self, aggregate: pl.Expr) -> pl.Expr:
+        name = f"joined threshold {len(self.aggregates)}"
+        self.aggregates[name] = aggregate
+        return pl.col(name)
 
 
-def _rows_for_model(
-    scores: Scores, thresholds: pl.DataFrame, table: ThresholdTable, request: Request
-) -> pl.DataFrame:
-    """A model's rows of the threshold frame, each with the position of its class."""
-    if "model" in table.own:
-        thresholds = thresholds.filter(pl.col("model").cast(pl.String) == scores.name)
-    labels = thresholds["label"].to_list() if "label" in table.own else []
-    found = {label: _position(label, scores, request) for label in set(labels)}
-    positions = pl.Series([found[label] for label in labels], dtype=pl.Int64) if found else 0
-    own = thresholds.with_columns(position=positions).drop_nulls("position")
-    repeated = own.filter(pl.struct("position", *(key.role for key in table.keys)).is_duplicated())
-    for row in repeated.head(1).to_dicts():
-        raise DataError(
-            f"The `threshold` frame has several rows{table.where(row)}. Filter it to one, or pass "
-            "the column that tells them apart in `by`."
-        )
-    return own
+def _applies(rows: Rows, model: Model, label: Any) -> pl.Expr:
+    """Which rows of the frame of thresholds are for a class, or with None for the positive one."""
+    is_class = is_positive(_LABEL, rows.truth.dtype, rows.positive if label is None else label)
+    return cast(ThresholdTable, rows.threshold).is_for(model.name, is_class)
 
 
-def _threshold_per_column(
-    model: int, own: pl.DataFrame, table: ThresholdTable, request: Request
-) -> list[pl.Expr]:
-    """Aggregates that turn the rows of one key into a threshold per column of scores."""
+def _check_unsaved_reach(found: Classes) -> None:
+    for model, is_partial in zip(found.rows.models, found.are_partial, strict=False):
+        if is_partial and model.reaches_all and found.data[model.reaches_all.role].any():
+            raise unsaved_error(cast(Scores, model.scores), "a threshold that those could reach")
 
-    def at(position: int) -> pl.Expr:
-        wanted = position if "label" in table.own else 0
-        return pl.when(pl.col("position") == wanted).then("threshold").max()
 
-    scores = request.scores_in_use(request.scores[model])
-    if not _has_lists(table, scores.columns[0]):
-        return [at(i).alias(_threshold_name(model, i)) for i in range(len(scores.columns))]
-    # A List needs a threshold for each position, or of two positions for the last.
-    positions = range(own["position"].n_unique() + 1)
-    return [pl.concat_list(map(at, positions)).alias(_threshold_name(model, 0))]
+def _check_thresholds_found(found: Classes) -> None:
+    """A prediction is null where the frame had no threshold for it."""
+    rows, table = found.rows, cast(ThresholdTable, found.rows.threshold)
+    for model, scored in zip(rows.models, found.scored, strict=True):
+        is_of_positive = model.is_selected and (found.positive is not None or not model.reached)
+        columns = [cast(Column, model.is_selected)] if is_of_positive else model.reached
+        for position, column in enumerate(columns):
+            if len(lacking := found.data.filter(column.is_gap)):
+                row = lacking.row(0, named=True)
+                if column.dtype.is_nested():
+                    position = row[column.role].index(None)
+                label = found.labels[found.positive or 0] if is_of_positive else scored[position]
+                applies = _applies(rows, model, None if is_of_positive else label)
+                raise table.lacking_error(row | {"model": model.name, "label": label}, applies)

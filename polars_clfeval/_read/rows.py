@@ -1,305 +1,167 @@
-"""What a call asks for, with its columns resolved against the frame's schema."""
+"""The normal form: the caller's rows under fixed names and dtypes, with their checks declared."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from polars_clfeval._errors import DataError
-from polars_clfeval._read.columns import Column, Frame, FrameT, Source
-from polars_clfeval._read.labels import LabelSetColumn, as_label, is_positive, two_class_coding
-from polars_clfeval._read.scores import Scores
-from polars_clfeval._read.thresholds import Threshold, threshold_columns
-from polars_clfeval._schemas import Fields, Layout, distinct_schema, fields, fields_of
-from polars_clfeval._threads import engine_for
+from polars_clfeval._errors import DataError, warn
+from polars_clfeval._read.checks import Check, probability_checks, value_checks
+from polars_clfeval._read.columns import COUNT, IS_COMPLETE, WEIGHT, Column, Frame
+from polars_clfeval._read.doubts import warn_of_one_hot
+from polars_clfeval._read.label_sets import LabelSetColumn
+from polars_clfeval._read.labels import as_label, is_positive, two_class_coding
+from polars_clfeval._read.predictions import predicted_by_scores
+from polars_clfeval._read.scores import NOT_OFFERED, Scores
+from polars_clfeval._read.thresholds import Threshold, ThresholdTable
+from polars_clfeval._schemas import AFTER_N, AMOUNTS, DTYPES, METRICS, Fields, Layout
+from polars_clfeval._threads import STREAMED_ROWS, large_engine
 
-# What a cell adds up: its rows, their `count`, and their weight times count.
-ROWS, COUNT, TOTAL_WEIGHT = "rows", "total count", "total weight"
-# What a band needs as well: the sum of squared weights, and the count of the rows that have any.
-SQUARED_WEIGHT, WEIGHTED_ROWS = "squared weight", "weighted rows"
-IS_COMPLETE = "is complete"
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a method needs of the models. A text says who needs it, for the message if it lacks."""
-
-    predictions: bool = False
-    # The value of every class's score; their order in each row; the predicted class's score.
-    scores: str = ""
-    class_ranks: str = ""
-    confidence: str = ""
-    # That the scores which are read lie within [0, 1], and that a row's sum to 1.
-    probabilities: str = ""
-    sums_to_one: bool = False
-    # That the classes have an order; that they stay apart for an average of their scores.
-    class_order: str = ""
-    averaged_scores: str = ""
-    # Sums of squared weights at each threshold.
-    variance: bool = False
-    # Whether every row needs its true label.
-    truth: bool = True
-
-    @property
-    def reads_scores(self) -> bool:
-        return bool(self.scores or self.class_ranks or self.confidence)
+if TYPE_CHECKING:
+    from polars_clfeval._read.classes import Classes
 
 
 @dataclass(frozen=True)
 class Model:
+    """One model's columns. All labels have the truth's dtype."""
+
     name: str
-    pred: Column | None
-    scores: Scores | None
-    # A `pred` that no metric needs. It is read to tell what the score is of.
-    unused_pred: Column | None = None
-    # Under score_of="pred", the caller's own score, where that is needed as it is.
+    pred: Column | None = None
+    scores: Scores | None = None
+    # Whether a row got an answer, if any may not have. Elsewhere `pred` is null.
+    answered: Column | None = None
+    # The confidence in `pred`, where that is what the caller gave as the score.
     confidence: Column | None = None
-    # Under `abstain`, whether a row got an answer.
-    answered: pl.Expr | None = None
+    # A `pred` that may show a single score to be such a confidence, though nobody said so.
+    witness: Column | None = None
     # For a result that returns the caller's rows: this model's, each as a Struct.
     row: Column | None = None
 
-    @property
-    def columns(self) -> list[Column]:
-        scores = [*self.scores.columns, *self.scores.other_columns] if self.scores else []
-        return [column for column in (self.pred, *scores, self.row) if column]
-
-
-@dataclass(frozen=True, kw_only=True)
-class RowRequest:
-    """Which rows, in which segments, and how much each counts. It needs no labels."""
-
-    source: Source
-    by: list[Column]
-    weight: Column | None
-    count: Column | None
-    cluster: Column | None
-    drops_missing: bool
-    # Where the models were fitted several times: the numbers of each row's run and case.
-    run: Column | None = None
-    case: Column | None = None
-    # Null where some model had no row for the case.
-    is_paired: Column | None = None
+    # What the scores predict. It is the label of the highest; or whether the positive class's
+    # score reaches its threshold; or whether each class's does, laid out as the scores are.
+    highest: Column | None = None
+    is_selected: Column | None = None
+    reached: Sequence[Column] = ()
+    # Where a row may hold only its best scores: whether even the lowest reaches the threshold.
+    reaches_all: Column | None = None
+    # The thresholds that gave those, as expressions over the frame.
+    threshold_of_positive: pl.Expr | None = None
+    thresholds: Sequence[pl.Expr] = ()
+    # What the steps since reading have demanded of the values.
+    checks: Sequence[Check] = ()
 
     @property
-    def is_lazy(self) -> bool:
-        return isinstance(self.source.frame, pl.LazyFrame)
+    def predicted_label(self) -> Column | None:
+        return self.pred or self.highest
 
     @property
-    def is_weighted(self) -> bool:
-        return self.weight is not None
-
-    @property
-    def key_fields(self) -> Fields:
-        """The columns that lead a result."""
-        return [(key.name, key.dtype) for key in self.by]
-
-    @property
-    def keys(self) -> list[str]:
-        """The same within a plan."""
-        return [key.role for key in self.by]
-
-    @property
-    def required(self) -> list[Column]:
+    def inputs(self) -> list[Column]:
         """The columns in which a missing value makes a row unusable."""
-        design = self.weight, self.count, self.cluster, self.run, self.case, self.is_paired
-        return [column for column in design if column]
+        scores = self.scores.columns if self.scores else [self.confidence]
+        return [column for column in (self.pred, *scores) if column]
+
+    @property
+    def traits(self) -> list[Column]:
+        """The columns of few values, in which the rows of a cell agree."""
+        given = self.predicted_label, self.answered, self.scores.shape if self.scores else None
+        return list(filter(None, [*given, self.is_selected, self.reaches_all, *self.reached]))
 
     @property
     def columns(self) -> list[Column]:
-        return [*self.by, *self.required]
+        others = self.confidence, self.witness, self.row, self.scores.best if self.scores else None
+        return [*self.inputs, *self.traits, *filter(None, others)]
 
-    @property
-    def is_complete(self) -> pl.Expr:
-        return ~pl.any_horizontal([column.is_missing for column in self.required] or False)
+    def if_answered(self, is_fault: pl.Expr) -> pl.Expr:
+        """A row without an answer may hold anything."""
+        return is_fault & self.answered.value if self.answered else is_fault
 
-    @property
-    def is_counted(self) -> pl.Expr:
-        """A row counted zero times is not there, so nothing about it matters."""
-        return self.count.value.cast(pl.Float64).ne_missing(0.0) if self.count else pl.lit(True)
 
-    def without_uncounted(self, rows: FrameT) -> FrameT:
-        return rows.filter(self.is_counted) if self.count else rows
+class LongKeys(NamedTuple):
+    """What tells rows apart where a case has one for each model or run."""
 
-    def counted_rows(self) -> pl.LazyFrame:
-        return self.without_uncounted(self.selected().lazy())
-
-    def selected(self, also: Sequence[Column] = ()) -> Frame:
-        return self.source.select([*self.columns, *also])
-
-    def collected_if_eager(self, plan: pl.LazyFrame) -> Frame:
-        if isinstance(frame := self.source.frame, pl.LazyFrame):
-            return plan
-        return plan.collect(engine=engine_for(len(frame)))
-
-    @property
-    def amounts(self) -> dict[str, pl.Expr]:
-        """What each row adds up, where it is not 1. One that lacks its count drops as one row."""
-        found = {}
-        if self.count:
-            found[COUNT] = self.count.value.cast(pl.Float64).fill_nan(1).fill_null(1)
-        if self.weight:
-            weight = self.weight.value.cast(pl.Float64)
-            found[TOTAL_WEIGHT] = weight * found[COUNT] if self.count else weight
-        return found
-
-    @property
-    def total_weight(self) -> pl.Expr | None:
-        amounts = self.amounts
-        return amounts.get(TOTAL_WEIGHT, amounts.get(COUNT))
-
-    def size_fields(self) -> Fields:
-        """`n`, and the columns that follow it."""
-        return fields(pl.Int64, "n", "n_dropped") if self.drops_missing else fields(pl.Int64, "n")
-
-    def layout_fields(self, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
-        """A layout's columns with their dtypes."""
-        count_dtype = pl.Float64 if self.is_weighted else pl.Int64
-        return fields_of(layout, self.size_fields(), count_dtype, metrics)
-
-    def result_schema(self, columns: Fields) -> pl.Schema:
-        return distinct_schema(self.key_fields + columns)
+    model: Column | None
+    ids: list[Column]
+    runs: list[Column]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request(RowRequest):
-    """Rows with their truth, and the models that are judged on them."""
+class Rows:
+    """`frame` has a row per case, and each of the columns here under its role."""
 
+    frame: pl.LazyFrame
+    # How many rows the caller's frame has, or None if it is lazy.
+    n_rows: int | None
+    by: list[Column]
     truth: Column
     models: list[Model]
     # Whether results have the key `model`.
-    names_models: bool
-    threshold: Threshold | None
-    # Whether the caller passed a `threshold`, needed or not.
-    was_given_threshold: bool
-    positive: Any
-    labels: list[Any] | None
-    score_of: str | None
-    abstain: list[Any] | None
-    average_over: list[Any] | None
-    # Parses the models once more, under further roles.
-    more_models: Callable[[], list[Model]]
+    names_models: bool = False
+    weight: Column | None = None
+    count: Column | None = None
+    drops_missing: bool = False
+
+    # What the arguments say of the classes, and labels that they name besides.
+    positive: Any = None
+    labels: list[Any] | None = None
+    named_labels: Sequence[Any] = ()
+    refusals: list[Any] | None = None
+    threshold: Threshold | None = None
+    # Whether the caller has true labels, and whether every row needs one.
+    has_truth: bool = True
+    needs_truth: bool = True
+    # Whether the scores are used as numbers and not only to predict, and whether as probabilities.
+    uses_scores: bool = True
+    uses_probabilities: bool = False
+
+    # The sampling design, which only the statistics read. `run` and `case` are numbers, and
+    # `is_paired` is null where some model had no row for the case.
+    cluster: Column | None = None
+    run: Column | None = None
+    case: Column | None = None
+    is_paired: Column | None = None
     # Where only some rows have a true label: what is known of all, and any further keys by which
     # the labelled ones may have been chosen.
     proxy: Sequence[Column] = ()
     sampled_by: Sequence[Column] = ()
-    # Without a truth, `truth` is null in every row.
-    has_truth: bool = True
-    needs: Needs = Needs()
+    # Until the rows have been widened.
+    long_keys: LongKeys | None = None
 
-    def needing(self, needs: Needs) -> "Request":
-        """Keep only the inputs that are needed, and refuse where one lacks."""
-        is_single = any(scores.is_single for scores in self.scores)
-        if needs.class_ranks and (is_single or not self.scores):
-            raise DataError(f"{needs.class_ranks} needs class scores, given in `score=`.")
-        if needs.reads_scores and not self.scores:
-            who = needs.probabilities or needs.scores or needs.confidence
-            what = "probabilities" if needs.probabilities else "scores"
-            raise DataError(f"{who} needs {what}, given in `score=`.")
-        return replace(
-            self,
-            models=[self._needed_part(model, needs) for model in self.models],
-            threshold=self.threshold if needs.predictions else None,
-            needs=needs,
-        )
+    # What the steps since reading have demanded of the classes.
+    class_checks: Sequence[Callable[["Classes"], None]] = ()
+    # For messages: the names in the caller's frame, and the kinds of warning given so far.
+    given_names: Sequence[str] = ()
+    warned: set[str] = field(default_factory=set)
 
-    def _needed_part(self, model: Model, needs: Needs) -> Model:
-        if not needs.predictions and self.score_of != "pred":
-            is_read = self.score_of is None or self.abstain is not None
-            unused = (model.pred or model.unused_pred) if is_read else None
-            return replace(model, pred=None, unused_pred=unused)
-        is_given = self.score_of == "pred" and bool(needs.confidence)
-        reads_scores = needs.scores or needs.class_ranks or (needs.confidence and not is_given)
-        return replace(
-            model,
-            scores=model.scores if reads_scores or not model.pred else None,
-            confidence=model.scores.given if is_given and model.scores else None,
-        )
-
-    def without_models(self) -> RowRequest:
-        return RowRequest(**{name: getattr(self, name) for name in RowRequest.__annotations__})
+    # What the rows hold
 
     @property
-    def is_weighted(self) -> bool:
-        return super().is_weighted or bool(self.proxy)
-
-    @property
-    def suits_cells(self) -> bool:
-        """Whether rows that agree on their labels and proxies can be merged, and few remain."""
-        return not (self.needs.reads_scores or any(c.dtype.is_float() for c in self.proxy))
-
-    # Columns
-
-    @property
-    def key_fields(self) -> Fields:
-        return super().key_fields + (fields(pl.String, "model") if self.names_models else [])
+    def segment_keys(self) -> list[str]:
+        return [key.role for key in self.by]
 
     @property
     def keys(self) -> list[str]:
-        return [*super().keys, "model"] if self.names_models else super().keys
-
-    @property
-    def label_field(self) -> Fields:
-        return [("label", self.truth.dtype)]
-
-    def size_fields(self) -> Fields:
-        n, *dropped = super().size_fields()
-        runs = fields(pl.Int64, "runs") if self.run else []
-        labelled = fields(pl.Int64, "n_labelled") if self.proxy else []
-        coverage = [] if self.abstain is None else fields(pl.Float64, "coverage")
-        return [n, *runs, *labelled, *coverage, *dropped]
+        """The columns that lead a result, as a plan names them."""
+        return [*self.segment_keys, "model"] if self.names_models else self.segment_keys
 
     @property
     def scores(self) -> list[Scores]:
-        return [model.scores for model in self.models if model.scores is not None]
+        return [model.scores for model in self.models if model.scores]
 
     @property
     def label_columns(self) -> list[Column]:
         return [self.truth, *(model.pred for model in self.models if model.pred)]
 
     @property
-    def required(self) -> list[Column]:
-        labels = self.label_columns if self.needs.truth else self.label_columns[1:]
-        scores = [column for scores in self.scores for column in scores.columns]
-        scores += [m.confidence for m in self.models if m.confidence and not m.scores]
-        return [*labels, *scores, *self.proxy, *super().required]
-
-    @property
-    def columns(self) -> list[Column]:
-        others = [model.unused_pred for model in self.models if model.unused_pred]
-        others += [column for scores in self.scores for column in scores.other_columns]
-        others += self.sampled_by
-        return [*self.by, self.truth, *self.required, *threshold_columns(self.threshold), *others]
-
-    @property
-    def amounts(self) -> dict[str, pl.Expr]:
-        found = super().amounts
-        if self.needs.variance and self.weight:
-            weight = self.weight.value.cast(pl.Float64)
-            found[SQUARED_WEIGHT] = weight * found[TOTAL_WEIGHT]
-            found[WEIGHTED_ROWS] = (weight > 0).cast(pl.Float64) * found.get(COUNT, 1.0)
-        return found
-
-    @property
-    def widths(self) -> list[pl.DataType]:
-        """The distinct float widths of the scores."""
-        return list(dict.fromkeys(width for scores in self.scores for width in scores.widths))
-
-    # How predictions are made
+    def has_pred(self) -> bool:
+        return any(model.pred for model in self.models)
 
     @property
     def is_multilabel(self) -> bool:
         return isinstance(self.truth, LabelSetColumn)
-
-    @property
-    def has_pred(self) -> bool:
-        return self.models[0].pred is not None
-
-    @property
-    def predicts_from_scores(self) -> bool:
-        return self.needs.predictions and not self.has_pred
 
     @property
     def predicts_highest(self) -> bool:
@@ -308,8 +170,8 @@ class Request(RowRequest):
 
     @property
     def may_predict_several(self) -> bool:
-        """Whether the arguments leave it open that a row is predicted several classes, or none."""
-        return self.is_multilabel or (not self.predicts_highest and self.presumed_positive is None)
+        """Whether a row may be predicted as several classes, or as none."""
+        return self.is_multilabel or any(model.reached for model in self.models)
 
     @cached_property
     def presumed_positive(self) -> Any:
@@ -324,22 +186,220 @@ class Request(RowRequest):
             return coding[1]
         return as_label(1, self.truth.dtype) if has_single else None
 
-    def scores_in_use(self, scores: Scores, every_class: bool = False) -> Scores:
+    def scores_in_use(self, scores: Scores, lacking: float | None = NOT_OFFERED) -> Scores:
         """The scores that a curve or a threshold needs: with a positive class, its own alone."""
-        is_narrowed = self.presumed_positive is not None and not every_class
-        return scores.only(self.presumed_positive) if is_narrowed else scores
-
-    def clipped(self, score: pl.Expr) -> pl.Expr:
-        """Within [0, 1], where it is needed as a probability."""
-        return score.clip(0, 1) if self.needs.probabilities else score
+        is_whole = scores.is_single or self.presumed_positive is None
+        return scores if is_whole else scores.only(self.presumed_positive, lacking)
 
     def is_positive(self, labels: Column) -> pl.Expr:
-        return labels.any(lambda label: is_positive(label, self.truth, self.positive))
+        return labels.any(lambda label: is_positive(label, labels.dtype, self.positive))
 
-    def positions(self, labels: Column, scores: Scores) -> pl.Expr:
-        return scores.positions(labels, self.truth, self.positive)
+    # Which rows count, and how much
 
-    def label_position(self, label: Any, scores: Scores) -> pl.Expr:
-        """Where one class's score stands in each row."""
-        value, dtype = pl.lit(label), pl.Series([label]).dtype
-        return self.positions(Column("", "label", dtype, value, "", value), scores)
+    @property
+    def required(self) -> list[Column]:
+        """The columns besides the models' in which a missing value makes a row unusable."""
+        design = self.weight, self.count, self.cluster, self.run, self.case, self.is_paired
+        return [*self.proxy, *filter(None, design)]
+
+    @cached_property
+    def gaps(self) -> list[tuple[Column, pl.Expr]]:
+        """Each column that needs a value, with the rows that lack it."""
+        found = [(self.truth, self.truth.is_missing)] if self.needs_truth else []
+        found += [(c, m.if_answered(c.is_missing)) for m in self.models for c in m.inputs]
+        return found + [(column, column.is_missing) for column in self.required]
+
+    @property
+    def is_complete(self) -> pl.Expr:
+        return ~pl.any_horizontal([is_gap for _, is_gap in self.gaps] or False)
+
+    def is_used(self, model: Model | None = None) -> pl.Expr | None:
+        """Which rows of `plan`, or which cells, count for a model or for any. None for all."""
+        conditions = [pl.col(IS_COMPLETE)] if self.drops_missing else []
+        conditions += [model.answered.value] if model and model.answered else []
+        return pl.all_horizontal(conditions) if conditions else None
+
+    @property
+    def amounts(self) -> dict[str, pl.Expr]:
+        """What each row adds up, where it is not 1. One that lacks its count drops as one row."""
+        found = {}
+        if self.count:
+            found[COUNT] = found[WEIGHT] = self.count.value.fill_nan(1).fill_null(1)
+        if self.weight:
+            found[WEIGHT] = self.weight.value * found[COUNT] if self.count else self.weight.value
+        return found
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return value_checks(self)
+
+    # The frame
+
+    @property
+    def traits(self) -> list[Column]:
+        """The columns in which the rows of a cell agree."""
+        design = [*filter(None, [self.cluster]), *self.proxy, *self.sampled_by]
+        table = self.threshold if isinstance(self.threshold, ThresholdTable) else None
+        of_models = [column for model in self.models for column in model.traits]
+        return [*self.by, *design, *(table.keys if table else []), self.truth, *of_models]
+
+    @property
+    def columns(self) -> list[Column]:
+        threshold = [self.threshold] if isinstance(self.threshold, Column) else []
+        of_models = [column for model in self.models for column in model.columns]
+        return [*self.traits, *self.required, *threshold, *of_models]
+
+    def plan(self, also: Sequence[Column] = (), **more: pl.Expr) -> pl.LazyFrame:
+        """The columns in use, with the `amounts`, and IS_COMPLETE if any rows are dropped."""
+        roles = dict.fromkeys(role for column in (*self.columns, *also) for role in column.roles)
+        is_complete = {IS_COMPLETE: self.is_complete} if self.drops_missing else {}
+        return self.frame.select(*roles, **self.amounts, **is_complete, **more)
+
+    def selected(self, also: Sequence[Column] = ()) -> Frame:
+        """`plan`, collected if the caller's frame is eager. In memory, columns are not copied."""
+        return self.collected(self.plan(also), may_stream=False)
+
+    def holding(self, frame: Frame) -> "Rows":
+        """With another frame of the same columns."""
+        n_rows = len(frame) if isinstance(frame, pl.DataFrame) else None
+        return replace(self, frame=frame.lazy(), n_rows=n_rows)
+
+    def drawn_once(self) -> "Rows":
+        """For a plan of several branches, each of which would draw a random source anew."""
+        frame = self.collected(self.frame, may_stream=False)
+        return self.holding(frame if isinstance(frame, pl.DataFrame) else frame.cache())
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the caller's frame is in memory, and long enough to be worth streaming."""
+        return self.n_rows is not None and self.n_rows >= STREAMED_ROWS
+
+    def collected(self, plan: pl.LazyFrame, may_stream: bool = True) -> Frame:
+        """Eager gives eager, and lazy gives lazy."""
+        if self.n_rows is None:
+            return plan
+        try:
+            return plan.collect(
+                engine=large_engine() if may_stream and self.is_large else "in-memory"
+            )
+        except pl.exceptions.ShapeError as error:
+            raise DataError(f"Each expression must give one value per row: {error}") from None
+
+    # Steps that say what a method uses, and so what is checked
+
+    def for_counts(self) -> "Rows":
+        return self.without_scores().with_predictions()
+
+    def for_curves(self, needed_by: str) -> "Rows":
+        return self.without_predictions().with_every_score(needed_by)
+
+    def with_predictions(self) -> "Rows":
+        """The caller's, or else those of the scores."""
+        rows = (
+            self.checking(warn_of_one_hot)
+            if self.is_multilabel and self.threshold is None
+            else self
+        )
+        return rows if self.has_pred else predicted_by_scores(rows)
+
+    def without_predictions(self) -> "Rows":
+        """Scores that were made of `pred` still need it."""
+        models = [m if m.confidence else replace(m, pred=None) for m in self.models]
+        return replace(self, models=models, threshold=None)
+
+    def without_scores(self) -> "Rows":
+        """Scores that make the predictions stay for that."""
+        unused: dict[str, Any] = dict.fromkeys(["scores", "confidence", "witness"])
+        models = [replace(m, **unused) if m.pred else m for m in self.models]
+        return replace(self, models=models, uses_scores=False)
+
+    def without_models(self) -> "Rows":
+        """For what needs no label, so that a missing one drops no row."""
+        unused: dict[str, Any] = dict.fromkeys(["threshold", "refusals", "is_paired"])
+        return replace(self, models=[], names_models=False, needs_truth=False, proxy=(), **unused)
+
+    def with_confidence_alone(self) -> "Rows":
+        """Unlike the positive class's score, a confidence serves any number of classes."""
+        return replace(
+            self, models=[replace(m, scores=None) if m.confidence else m for m in self.models]
+        )
+
+    def with_every_score(self, needed_by: str) -> "Rows":
+        if not self.scores:
+            raise DataError(f"{needed_by} needs scores, given in `score=`.")
+        return replace(self, uses_scores=True).checking(lambda found: found.check_saved(needed_by))
+
+    def as_probabilities(self, needed_by: str) -> "Rows":
+        models = [
+            replace(model, checks=[*probability_checks(self, model, needed_by), *model.checks])
+            for model in self.models
+        ]
+        return replace(self, models=models, uses_probabilities=True)
+
+    def checking(self, check: Callable[["Classes"], None]) -> "Rows":
+        return replace(self, class_checks=[*self.class_checks, check])
+
+    def naming(self, labels: list[Any]) -> "Rows":
+        """With labels that a method's own arguments name, which must be classes."""
+        return replace(self, named_labels=labels).checking(lambda found: found.check_listed(labels))
+
+    def split_by(self, keys: Sequence[Column]) -> "Rows":
+        return replace(self, by=[*self.by, *keys])
+
+    def warn_once(self, kind: str, messages: Iterable[str]) -> None:
+        """Warn with the first message, unless the call has warned of this kind before."""
+        if kind not in self.warned and (message := next(iter(messages), None)):
+            self.warned.add(kind)
+            warn(message)
+
+    # Results
+
+    @property
+    def label_field(self) -> Fields:
+        return [("label", self.truth.dtype)]
+
+    def layout_fields(self, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
+        """A layout's columns with their dtypes. Some arguments add columns after `n`."""
+        is_there = self.run, self.proxy, self.refusals is not None, self.drops_missing
+        several = {"n": ["n", *compress(AFTER_N, is_there)]}
+        amount = pl.Float64() if self.weight or self.proxy else pl.Int64()
+        dtypes = DTYPES | dict.fromkeys(AMOUNTS, amount)
+        found: Fields = []
+        for name in layout:
+            if name == METRICS:
+                found += [(metric, pl.Float64()) for metric in metrics]
+            else:
+                found += [(n, dtypes.get(n, pl.Float64())) for n in several.get(name, [name])]
+        return found
+
+    def result_schema(self, columns: Fields, by_role: bool = False) -> pl.Schema:
+        """The keys, under their names or for a plan to go on from, and then `columns`."""
+        keys: Fields = [(key.role if by_role else key.name, key.dtype) for key in self.by]
+        keys += [("model", pl.String())] if self.names_models else []
+        name, times = Counter(name for name, _ in keys + columns).most_common(1)[0]
+        if times > 1:
+            raise DataError(
+                f"The result would have two columns named {name!r}. Rename yours with an alias, "
+                f"as in pl.col({name!r}).alias({name + '_'!r})."
+            )
+        return pl.Schema(keys + columns)
+
+    def result(
+        self,
+        plan: pl.LazyFrame,
+        columns: Fields,
+        values: Mapping[str, pl.Expr] = {},
+        keys: Sequence[Column] = (),
+    ) -> Frame:
+        """A plan's last step. A column is its entry in `values`, or else the plan's of that name.
+
+        `keys` are those of `columns` that are the caller's, and stand there under their roles.
+        """
+        name_of = {key.role: key.name for key in keys}
+        schema = self.result_schema([(name_of.get(name, name), dtype) for name, dtype in columns])
+        values = {**values, **{key.name: key.value for key in [*self.by, *keys]}}
+        result = plan.select(
+            (values[name] if name in values else pl.col(name)).cast(dtype).alias(name)
+            for name, dtype in schema.items()
+        )
+        return self.collected(result)

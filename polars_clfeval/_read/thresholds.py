@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, check_number, for_keys, suggestion
 from polars_clfeval._read.columns import (
+    NO_PUSHDOWNS,
     Column,
     Frame,
     IntoColumn,
@@ -15,6 +16,7 @@ from polars_clfeval._read.columns import (
     check_number_dtype,
     is_text,
 )
+from polars_clfeval._read.labels import in_dtype
 
 IntoThreshold: TypeAlias = float | IntoColumn | Frame
 
@@ -25,7 +27,7 @@ class ThresholdTable:
 
     rows: pl.LazyFrame
     keys: list[Column]
-    # Which of `model` and `label` it has.
+    # Which of `model` and `label` it has. They are text, and labels in the truth's dtype.
     own: list[str]
 
     def where(self, row: dict[str, Any]) -> str:
@@ -33,13 +35,58 @@ class ThresholdTable:
         names = {key.role: key.name for key in self.keys} | {name: name for name in self.own}
         return for_keys({name: row[role] for role, name in names.items()})
 
+    def is_for(self, model: str, is_class: pl.Expr) -> pl.Expr:
+        """Which of its rows apply to a model, and to classes whose `label` meets a condition."""
+        conditions = {"model": pl.col("model") == pl.lit(model), "label": is_class}
+        return pl.all_horizontal([conditions[name] for name in self.own] or pl.lit(True))
+
+    def joined_to(
+        self, frame: pl.LazyFrame, is_used: pl.Expr, thresholds: dict[str, pl.Expr]
+    ) -> pl.LazyFrame:
+        """Give each row of `frame` these aggregates of the rows that share its keys."""
+        keys = [key.role for key in self.keys]
+
+        def check_unrepeated(rows: pl.DataFrame) -> pl.DataFrame:
+            used = rows.filter(is_used)
+            if len(
+                repeated := used.filter(
+                    pl.struct(pl.repeat(0, pl.len()), *keys, *self.own).is_duplicated()
+                )
+            ):
+                where = self.where(repeated.row(0, named=True))
+                raise DataError(
+                    f"The `threshold` frame has several rows{where}. Filter it to one, or pass "
+                    "the column that tells them apart in `by`."
+                )
+            return rows
+
+        rows = self.rows.map_batches(check_unrepeated, **NO_PUSHDOWNS)
+        if not keys:
+            return frame.join(rows.select(**thresholds), how="cross", maintain_order="left")
+        wide = rows.group_by(keys).agg(**thresholds)
+        return frame.join(wide, keys, how="left", nulls_equal=True, maintain_order="left")
+
+    def lacking_error(self, row: dict[str, Any], is_for_it: pl.Expr) -> DataError:
+        """Say why a row of the data, given with its `model` and `label`, found no threshold."""
+        matches = [key.value.eq_missing(pl.lit(row[key.role], key.dtype)) for key in self.keys]
+        if self.rows.filter(is_for_it, *matches).collect(engine="in-memory").is_empty():
+            advice = "Add one, or filter out the rows that need it."
+            return DataError(f"The `threshold` frame has no row{self.where(row)}. {advice}")
+        return DataError(
+            f"The `threshold` frame has a null threshold{self.where(row)}, as when none met the "
+            "constraints. Fill it with `fill_null`, or filter out those rows."
+        )
+
 
 Threshold: TypeAlias = float | Column | ThresholdTable
 
 
-def parse_threshold(given: Any, source: Source, by: list[Column]) -> Threshold:
+def read_threshold(
+    given: Any, source: Source, by: list[Column], truth: Column, model: Column | None
+) -> Threshold:
+    """`model` names the models where they are in rows."""
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
-        return _parse_table(Source(given), source, by)
+        return _read_table(Source(given), source, by, truth, model)
     if isinstance(given, str | pl.Expr):
         return check_number_dtype(source.one(given, "threshold"), source.frame)
     if isinstance(given, Mapping):
@@ -52,7 +99,9 @@ def parse_threshold(given: Any, source: Source, by: list[Column]) -> Threshold:
     return float(given)
 
 
-def _parse_table(table: Source, source: Source, by: list[Column]) -> ThresholdTable:
+def _read_table(
+    table: Source, source: Source, by: list[Column], truth: Column, model: Column | None
+) -> ThresholdTable:
     names = table.schema.names()
     if "threshold" not in names:
         hint = suggestion("threshold", names)
@@ -61,25 +110,33 @@ def _parse_table(table: Source, source: Source, by: list[Column]) -> ThresholdTa
     if "tp" in names:  # In a result, what follows the threshold is a metric unless named as a key.
         end = names.index("threshold")
         names = names[:end] + [n for n in names[end:] if n in (*segments, "model", "label")]
-    own: list[str] = [name for name in ("model", "label") if name in names and name not in segments]
+    own_names = {
+        "model": model.name if model and model.name in names else "model",
+        "label": "label",
+    }
+    own = {
+        role: table.one(name, "threshold")
+        for role, name in own_names.items()
+        if name in names and name not in segments
+    }
+    taken = ["threshold", *(column.name for column in own.values())]
     keys = [
         segments.get(name) or source.keys(name, "threshold")[0]
         for name in names
-        if name not in (*own, "threshold") and (name in segments or name in source.schema)
+        if name not in taken and (name in segments or name in source.schema)
     ]
-    theirs = [_matching(table.one(key.name, "threshold"), key) for key in keys]
     value = check_number_dtype(table.one("threshold", "threshold"), table.frame)
-    columns = [
-        c.cast(key.dtype, strict=False).alias(key.role) for c, key in zip(theirs, keys, strict=True)
-    ]
-    columns += [table.one(name, "threshold").expr for name in own]
-    # A key that the data's dtype cannot hold matches no row, whatever a cast would make of it.
-    fits = [
-        cast.cast(pl.dtype_of(c), strict=False).eq_missing(c)
-        for c, cast in zip(theirs, columns, strict=False)
-    ]
-    rows = table.frame.lazy().filter(True, *fits).select(*columns, value.expr.cast(pl.Float64))
-    return ThresholdTable(rows, keys, own)
+    columns, fits = {"threshold": value.expr.cast(pl.Float64).fill_nan(None)}, []
+    for key in keys:
+        given = _matching(table.one(key.name, "threshold"), key)
+        columns[key.role] = given.cast(key.dtype, strict=False)
+        # A key that the data's dtype cannot hold matches no row, whatever a cast would make of it.
+        fits.append(columns[key.role].cast(pl.dtype_of(given), strict=False).eq_missing(given))
+    if "model" in own:
+        columns["model"] = own["model"].expr.cast(pl.String)
+    if "label" in own:
+        columns["label"] = in_dtype(own["label"].expr, own["label"].dtype, truth.dtype)
+    return ThresholdTable(table.frame.lazy().filter(True, *fits).select(**columns), keys, [*own])
 
 
 def _matching(column: Column, key: Column) -> pl.Expr:
@@ -89,9 +146,3 @@ def _matching(column: Column, key: Column) -> pl.Expr:
             "the data. Cast one to the other."
         )
     return column.expr.cast(pl.String) if is_text(column.dtype) else column.expr
-
-
-def threshold_columns(threshold: Threshold | None) -> list[Column]:
-    if isinstance(threshold, ThresholdTable):
-        return threshold.keys
-    return [threshold] if isinstance(threshold, Column) else []

@@ -1,4 +1,4 @@
-"""The report: one offline page, built from the results of one request."""
+"""The report: one offline page, built from the methods' results on one frame."""
 
 from dataclasses import dataclass, field
 from html import escape

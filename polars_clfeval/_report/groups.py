@@ -1,21 +1,30 @@
 """The segments or the periods of a report: which are kept, and how much each holds."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
+from polars_clfeval._arrays.sample import read_sample
 from polars_clfeval._charts.names import key_names
+from polars_clfeval._core.cells import merged_cells
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column
-from polars_clfeval._report.subject import GROUP, Subject, shown, size
-from polars_clfeval._report.truth import Truth, supports
-from polars_clfeval._tables import metrics as tables
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.rows import Model
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
+if TYPE_CHECKING:
+    from polars_clfeval._report.study import Study
+
+# The key of a result per segment or period, which holds their numbers.
+GROUP = "clf_group"
 MAX_SEGMENTS, MAX_WORST = 30, 10
 # Periods times models.
 MAX_PERIODS = 800
@@ -30,44 +39,66 @@ class Groups:
     # A row per group shown: GROUP, `key`, `name`, `rows`, `positives` and `marks`.
     table: pl.DataFrame
     n_in_all: int
+    # With these for its segments.
+    study: Study
 
     def described(self, result: pl.DataFrame) -> pl.DataFrame:
         return result.join(self.table, GROUP, maintain_order="left")
 
 
-def segments(
-    subject: Subject, truth: Truth, columns: list[Column], metric: Metric | None
-) -> Groups:
-    """Of too many segments, the worst by `metric` and then the largest."""
-    keys, codes, sizes = _numbered(subject, columns)
-    wanted = np.argsort(-sizes, kind="stable")
-    if len(sizes) > MAX_SEGMENTS and metric:
-        wanted = np.concatenate([_worst(subject, metric, codes), wanted])
-    kept = pl.Series(wanted).unique(maintain_order=True)[:MAX_SEGMENTS].sort().to_numpy()
-    return _groups(subject, truth, keys, codes, sizes, kept)
+def in_groups(result: Frame) -> pl.DataFrame:
+    """Without the rows of the groups that are not shown."""
+    result = cast(pl.DataFrame, result)
+    return result.drop_nulls(GROUP) if GROUP in result.columns else result
 
 
-def periods(subject: Subject, truth: Truth, column: Column) -> Groups:
-    """Of too many periods, the latest. Rows without a date are in none."""
-    keys, codes, sizes = _numbered(subject, [column])
-    dated = np.flatnonzero(keys[0].is_not_null())
-    kept = dated[-(MAX_PERIODS // len(subject.models)) :]
-    return replace(_groups(subject, truth, keys, codes, sizes, kept), n_in_all=len(dated))
+def true_classes(study: Study) -> tuple[Observations, list[pl.Series]]:
+    """The truth alone, and the keys of its segments."""
+    rows = replace(study.counted.without_models(), models=[Model("truth")], needs_truth=True)
+    sample = read_sample(merged_cells(rows).lazy().collect(), rows)
+    return sample.models[0].answered, sample.keys
 
 
-def _numbered(subject: Subject, columns: list[Column]) -> tuple[list[pl.Series], Array, Array]:
-    """The distinct keys, each row's place among them, and each one's number of rows."""
-    keys, codes = encode_rows(
-        [subject.rows[c.role].alias(unlike_a_pattern(c.name)) for c in columns]
+def supports(study: Study) -> pl.DataFrame:
+    """The rows of each class in each group, or else of the one class that was named."""
+    truth, keys = true_classes(study)
+    classes = (
+        np.arange(truth.n_classes) if study.rows.positive is None else np.array([truth.positive])
     )
-    sizes = subject.rows.select(size(subject.pooled)).to_series().to_numpy()
+    segment, place = np.divmod(np.arange(truth.n_segments * len(classes)), max(len(classes), 1))
+    support = truth.unweighted().support(classes).ravel().astype(np.int64)
+    found = pl.DataFrame([truth.classes[classes[place]], pl.Series("support", support)])
+    return in_groups(found.with_columns(key[segment] for key in keys))
+
+
+def in_segments(study: Study, columns: list[Column]) -> Groups:
+    """Of too many segments, the worst by the primary metric and then the largest."""
+    keys, codes, sizes = _numbered(study, columns)
+    wanted = np.argsort(-sizes, kind="stable")
+    if len(sizes) > MAX_SEGMENTS and (metric := study.primary_metric):
+        wanted = np.concatenate([_worst(study, metric, codes), wanted])
+    kept = pl.Series(wanted).unique(maintain_order=True)[:MAX_SEGMENTS].sort().to_numpy()
+    return _groups(study, keys, codes, sizes, kept)
+
+
+def in_periods(study: Study, column: Column) -> Groups:
+    """Of too many periods, the latest. Rows without a date are in none."""
+    keys, codes, sizes = _numbered(study, [column])
+    dated = np.flatnonzero(keys[0].is_not_null())
+    kept = dated[-(MAX_PERIODS // len(study.models)) :]
+    return replace(_groups(study, keys, codes, sizes, kept), n_in_all=len(dated))
+
+
+def _numbered(study: Study, columns: list[Column]) -> tuple[list[pl.Series], Array, Array]:
+    """The distinct keys, each row's place among them, and each one's number of rows."""
+    keys, codes = encode_rows([study.data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
+    sizes = study.data.select(study.size).to_series().to_numpy()
     return keys, codes, group_sum(codes, len(keys[0]), sizes)
 
 
-def _worst(subject: Subject, metric: Metric, codes: Array) -> Array:
+def _worst(study: Study, metric: Metric, codes: Array) -> Array:
     """Tiny segments crowd the extremes, so as many again are chosen with regard to size."""
-    request = subject.narrowed(pl.Series(GROUP, codes), cluster=None)
-    found = shown(tables.metrics(subject.evaluation(request, metric.alias("value"))))
+    found = study.values(study.grouped(pl.Series(GROUP, codes)).counted, metric.alias("value"))
     merit = pl.col("value") * metric.direction()
     weighed = (merit - merit.median()) * pl.col("n").sqrt()
     places = (
@@ -80,9 +111,7 @@ def _worst(subject: Subject, metric: Metric, codes: Array) -> Array:
     return pl.concat(places).to_numpy()
 
 
-def _groups(
-    subject: Subject, truth: Truth, keys: list[pl.Series], codes: Array, sizes: Array, kept: Array
-) -> Groups:
+def _groups(study: Study, keys: list[pl.Series], codes: Array, sizes: Array, kept: Array) -> Groups:
     numbers = pl.Series(GROUP, np.arange(len(kept)), pl.Int16)
     of_rows = numbers.clear(len(sizes)).scatter(kept, numbers).gather(codes)
     table = pl.DataFrame(numbers).with_columns(
@@ -91,19 +120,20 @@ def _groups(
         rows=sizes[kept].astype(np.int64),
     )
     title = " · ".join(key.name for key in keys)
-    return Groups(title, of_rows, _marked(table, supports(subject, of_rows), truth), len(sizes))
+    grouped = study.grouped(of_rows)
+    return Groups(title, of_rows, _marked(table, supports(grouped), study), len(sizes), grouped)
 
 
-def _marked(table: pl.DataFrame, classes: pl.DataFrame, truth: Truth) -> pl.DataFrame:
+def _marked(table: pl.DataFrame, classes: pl.DataFrame, study: Study) -> pl.DataFrame:
     """Figures rest on the rarer side: of the positive class, or else of the largest one."""
     support, positives, rows = pl.col("support"), pl.col("positives"), pl.col("rows")
-    if truth.positive is None:
-        rarer = support.max() if truth.is_multilabel else support.sum() - support.max()
+    if study.positive is None:
+        rarer = support.max() if study.has_label_sets else support.sum() - support.max()
         counts = classes.group_by(GROUP).agg(positives=None, rarer=rarer)
         rarer = pl.col("rarer")
     else:
         is_positive = pl.Series(
-            [each == truth.positive for each in classes["label"]], dtype=pl.Boolean
+            [each == study.positive for each in classes["label"]], dtype=pl.Boolean
         )
         counts = classes.filter(is_positive).select(GROUP, positives=support)
         rarer = pl.min_horizontal(positives, rows - positives)

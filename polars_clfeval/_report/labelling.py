@@ -1,7 +1,8 @@
-"""A report under `proxy`: which rows have a label, and what the proxy adds to them."""
+"""A report under `proxy`: how many rows each label stands for, and what the proxy adds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,73 +10,66 @@ import polars as pl
 from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._read.arguments import is_counted
 from polars_clfeval._read.columns import Column
-from polars_clfeval._read.rows import Request
-from polars_clfeval._report.layout import in_words, listed, percent, several
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._report.layout import in_words, listed, several
 from polars_clfeval._stats.few_labels.design import Design
 from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
 from polars_clfeval._stats.intervals.planning import rows_for_width, with_every_label
 from polars_clfeval._stats.intervals.variance import Term
 
-_WEIGHT, _COUNT = (
-    Column(name, name, pl.Float64(), pl.col(name), name, pl.col(name))
-    for name in ("weight of a label", "count of labels")
-)
+LABELS_WEIGHTED = Column.made("weight of a label", pl.Float64())
+LABELS_COUNTED = Column.made("count of labels", pl.Float64())
 
 
-@dataclass(frozen=True)
-class Labelling:
-    evaluation: Evaluation
-    sample: Sample
-    design: Design
+def weights_of_labels(rows: Rows) -> tuple[list[pl.Series], dict[str, float]]:
+    """The columns for `as_weighted_sample`, and how often each proxy names the true class."""
+    sample, design = _design(Evaluation.parse(rows, None, "auto").rows)
+    asked, labelled = sample.models[0].asked, design.labelled
+    weight, count = np.zeros((2, len(asked)))
+    weight[labelled], count[labelled] = design.expansion, 1
+    weight *= 1 if asked.weight is None else asked.weight
+    count *= 1 if asked.count is None else asked.count
 
-    @classmethod
-    def from_evaluation(cls, evaluation: Evaluation) -> "Labelling":
-        """That of all rows as one segment."""
-        request = evaluation.request
-        with np.errstate(all="ignore"):
-            sample = read_sample(request.selected().lazy().collect(), request)
-            return cls(evaluation, sample, Design.from_sample(sample, request))
+    cell, truth = design.cells.of_rows[labelled], asked.one_label.truth[labelled]
+    agreement = {}
+    for column, proxy in zip(rows.proxy, design.cells.variables, strict=False):
+        if proxy.classes is not None and (proxy.classes >= 0).any():
+            agrees = proxy.classes[proxy.codes[cell]] == truth
+            agreement[column.name] = float(np.average(agrees, weights=(weight * count)[labelled]))
+    return [
+        pl.Series(LABELS_WEIGHTED.role, weight),
+        pl.Series(LABELS_COUNTED.role, count),
+    ], agreement
 
-    def weighted(self, request: Request, rows: pl.DataFrame) -> tuple[Request, pl.DataFrame]:
-        """The labelled rows as a weighted sample, in which the others count zero times."""
-        given, labelled = self.sample.all_rows, self.design.labelled
-        weight, count = np.zeros((2, len(rows)))
-        weight[labelled], count[labelled] = self.design.expansion, 1
-        weight *= 1 if given.weight is None else given.weight
-        count *= 1 if given.count is None else given.count
-        rows = rows.with_columns(pl.Series(_WEIGHT.role, weight), pl.Series(_COUNT.role, count))
-        return replace(request, proxy=(), sampled_by=(), weight=_WEIGHT, count=_COUNT), rows
 
-    def agreements(self) -> Iterator[str]:
-        """For each proxy that names classes."""
-        asked, design = self.sample.models[0].asked, self.design
-        weight = design.expansion * (
-            1 if asked.total_weight is None else asked.total_weight[design.labelled]
-        )
-        cell, truth = design.cells.of_rows[design.labelled], asked.one_label.truth[design.labelled]
-        for column, proxy in zip(
-            self.evaluation.request.proxy, design.cells.variables, strict=False
-        ):
-            if proxy.classes is not None and (proxy.classes >= 0).any():
-                share = np.average(proxy.classes[proxy.codes[cell]] == truth, weights=weight)
-                about = percent(float(share))
-                yield f"{column.name} agrees with the true label on an estimated {about} of rows."
+def as_weighted_sample(rows: Rows) -> Rows:
+    """The labelled rows alone, weighted to stand for all."""
+    frame = rows.frame.filter(is_counted(LABELS_COUNTED))
+    design: dict[str, Any] = {"weight": LABELS_WEIGHTED, "count": LABELS_COUNTED}
+    return replace(rows, frame=frame, proxy=(), sampled_by=(), needs_truth=True, **design)
+
+
+def _design(rows: Rows) -> tuple[Sample, Design]:
+    with np.errstate(all="ignore"):
+        sample = read_sample(rows.plan().collect(engine="in-memory"), rows)
+        return sample, Design.from_sample(sample, rows)
 
 
 def worth_of_labels(
     evaluation: Evaluation, metric: Metric, model: int, options: IntervalOptions
 ) -> Iterator[str]:
     """How many labels, chosen at random and used alone, would give bounds as narrow."""
-    labelling = Labelling.from_evaluation(evaluation)
-    answers = labelling.design.applied_to(labelling.sample.models[model])
+    sample, design = _design(evaluation.rows)
+    answers = design.applied_to(sample.models[model])
     with np.errstate(all="ignore"):
         obs, scope = evaluation.measured(metric, answers)
         found = estimate(metric, obs, scope, options)
         width, alone = (found.high - found.low).item(), Term(with_every_label(obs), scope)
         n = rows_for_width(metric, alone, options, width, has_proxy=False).item()
     if np.isfinite(n + width):
-        names = listed([column.name for column in evaluation.request.proxy])
+        names = listed([column.name for column in evaluation.rows.proxy])
         yield (
             f"Without {names}, it would take about {several(int(float(f'{n:.2g}')), 'label')} "
             f"chosen at random to know the {in_words(metric.name)} as closely."

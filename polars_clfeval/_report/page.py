@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, cast
+from typing import Any
 
 import altair as alt
 import jinja2
@@ -17,14 +17,15 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._progress import Progress
 from polars_clfeval._read.columns import Column
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
 from polars_clfeval._report.audit.groups import LEAST_CASES, Audit, rates_alone, title_of
 from polars_clfeval._report.audit.labels import SELECTION, PartlyLabelled
 from polars_clfeval._report.audit.words import audit_facts
 from polars_clfeval._report.findings import by_importance
-from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.groups import GROUP, Groups, supports
 from polars_clfeval._report.layout import Block, has_long_word, split_at_names
+from polars_clfeval._report.reading import read_study, with_metrics
 from polars_clfeval._report.sections.classes import classes
 from polars_clfeval._report.sections.explorer import explorer
 from polars_clfeval._report.sections.headline import facts, headline
@@ -32,9 +33,7 @@ from polars_clfeval._report.sections.probabilities import calibration
 from polars_clfeval._report.sections.segments import segments, slices
 from polars_clfeval._report.sections.winner import winner
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, Subject
 from polars_clfeval._report.time.periods import periods
-from polars_clfeval._report.truth import supports
 from polars_clfeval._stats.compare.same_cases import same_cases
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
@@ -55,18 +54,19 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def build(
-    request: Request,
+    rows: Rows,
     title: str,
     metrics: Any,
     average: Average,
+    over: list[Any] | None,
     features: list[Column],
     across: list[Column],
     level: float,
     progress: Progress,
 ) -> Report:
-    if len(request.models) > MAX_MODELS:
+    if len(rows.models) > MAX_MODELS:
         raise DataError(
-            f"A report holds at most {MAX_MODELS} models, not {len(request.models)}. "
+            f"A report holds at most {MAX_MODELS} models, not {len(rows.models)}. "
             "Shortlist them with `metrics` or `compare` first."
         )
     check_choice("average", average, AVERAGES)
@@ -76,16 +76,16 @@ def build(
     )
     if metrics is not None:
         metrics = several_metrics(metrics)
-        Evaluation.parse(request, metrics, average)  # To refuse them before any row is read.
-    if across or not request.has_truth:
+        Evaluation.parse(rows, metrics, average, over)  # To refuse them before any row is read.
+    if across or not rows.has_truth:
         title = "Fairness audit" if across and title == DEFAULT_TITLE else title
-        subject = Subject.read(_audited(request, features, across), across, average, options)
-        said, sections = _audit(subject, metrics, across)
+        study = read_study(_audited(rows, features, across), across, average, over, options)
+        said, sections = _audit(study, metrics, across)
     else:
-        study = Study.from_subject(Subject.read(request, features, average, options), metrics)
-        if study.truth.n and study.segments:
-            request.source.warn_once("same cases", _same_cases_in_segments(study))
-        steps = progress.each("Writing the report", STEPS if study.truth.n else STEPS[:1])
+        study = with_metrics(read_study(rows, features, average, over, options), metrics)
+        if study.n and study.segments:
+            rows.warn_once("same cases", _same_cases_in(study, study.segments))
+        steps = progress.each("Writing the report", STEPS if study.n else STEPS[:1])
         sections = list(filter(None, (step(study) for step in steps)))
         said = list(facts(study))
     html = _TEMPLATES.get_template("page.html").render(
@@ -107,46 +107,44 @@ def _unique_id(used: Counter[str], name: str) -> str:
     return name if used[name] == 1 else f"{name}-{used[name]}"
 
 
-def _audited(request: Request, features: list[Column], across: list[Column]) -> Request:
+def _audited(rows: Rows, features: list[Column], across: list[Column]) -> Rows:
     if features:
         raise DataError(
             "`features` is for finding where a model goes wrong, which needs true labels and is "
             "no part of an audit. Ask for a report without `across`, or name groups in `across`."
         )
-    return replace(request, sampled_by=across)
+    return replace(rows, sampled_by=across)
 
 
 def _audit(
-    subject: Subject, metrics: list[Metric] | None, across: list[Column]
+    study: Study, metrics: list[Metric] | None, across: list[Column]
 ) -> tuple[list[str], list[Block]]:
     """Its facts and sections. Without groups there are only the rates of all rows, or of `by`."""
     rates = ["selection_rate", "recall", "fpr", "precision"]
-    default = several_metrics(rates if subject.request.has_truth else rates[:1])
-    subject = replace(subject, metrics=metrics or default)
+    default = several_metrics(rates if study.rows.has_truth else rates[:1])
+    study = replace(study, metrics=metrics or default)
     # The mean selection rate of all classes is the same in every group.
-    if subject.average == "auto" and SELECTION in [metric.name for metric in subject.metrics]:
-        subject = replace(subject, average="binary")
-    if not across or subject.rows.is_empty():
-        return list(audit_facts(subject, "")), [rates_alone(subject)]
-    if not (partly := PartlyLabelled.from_subject(subject)):
-        sections = list(Audit.from_subject(subject, across).sections())
-        return list(audit_facts(subject, title_of(across))), [*sections, Block("method")]
+    if study.average == "auto" and SELECTION in [metric.name for metric in study.metrics]:
+        study = replace(study, average="binary")
+    if not across or study.data.is_empty():
+        return list(audit_facts(study, "")), [rates_alone(study)]
+    if not (partly := PartlyLabelled.from_study(study)):
+        sections = list(Audit.from_study(study, across).sections())
+        return list(audit_facts(study, title_of(across))), [*sections, Block("method")]
     sections = [
         section
         for part, whose in partly.parts()
-        for section in Audit.from_subject(part, across).sections(whose)
+        for section in Audit.from_study(part, across).sections(whose)
     ]
-    everyone = replace(partly.everyone, metrics=subject.metrics)
+    everyone = replace(partly.everyone, metrics=study.metrics)
     said = audit_facts(everyone, title_of(across), partly.fact())
     return list(said), [*sections, Block("method", findings=partly.findings())]
 
 
-def _same_cases_in_segments(study: Study) -> Iterator[str]:
-    subject = study.subject
-    request = replace(subject.pooled, source=subject.request.source.holding(subject.rows))
-    classes = supports(subject, cast(Groups, study.segments).codes)
+def _same_cases_in(study: Study, segments: Groups) -> Iterator[str]:
+    classes = supports(segments.study)
     totals = classes["support"].to_numpy().reshape(classes[GROUP].n_unique(), -1)
-    return same_cases(request, request.by, [], totals)
+    return same_cases(study.pooled, study.rows.by, [], totals)
 
 
 @cache

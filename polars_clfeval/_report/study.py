@@ -1,56 +1,213 @@
-"""What all parts of a report share: the metrics, the one that judges, and the leading model."""
+"""What all parts of a report share: its rows, its metrics and its leading model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.ranking import ranking
-from polars_clfeval._arrays.sample import Answers
-from polars_clfeval._metrics.base import Metric
-from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._arrays.sample import Sample
+from polars_clfeval._charts.names import text_of
+from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._read.columns import Column
-from polars_clfeval._read.list_scores import NamedScores
-from polars_clfeval._report import groups
+from polars_clfeval._read.dropped_rows import size_in
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import surely_differs
-from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.groups import GROUP, Groups, in_groups, in_periods, in_segments
+from polars_clfeval._report.labelling import LABELS_COUNTED, as_weighted_sample
 from polars_clfeval._report.layout import strong
-from polars_clfeval._report.scored import Scored
-from polars_clfeval._report.subject import Subject, shown
-from polars_clfeval._report.truth import Truth
+from polars_clfeval._stats.compare.baselines import Baseline, is_best
+from polars_clfeval._stats.compare.table import compare
+from polars_clfeval._stats.compare.verdicts import Verdicts
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.table import intervals
-from polars_clfeval._threads import in_threads
+from polars_clfeval._stats.results import sample_of
+from polars_clfeval._tables.metrics import metrics_table
+from polars_clfeval._tables.text import REST
+
+MAX_SCORED_CLASSES = 12
 
 
 @dataclass(frozen=True)
 class Study:
-    subject: Subject
-    truth: Truth
-    metrics: list[Metric]
-    # Why the first metric was put first, where the caller named none.
-    reason: str
-    # The result of `intervals` on all rows.
-    overall: pl.DataFrame
+    """The rows are read once and the incomplete ones dropped, so that every part sees the same."""
 
-    @classmethod
-    def from_subject(cls, subject: Subject, metrics: list[Metric] | None) -> "Study":
-        truth, reason = Truth.from_subject(subject), ""
-        if metrics is None:
-            names, reason = _suitable_metrics(subject, truth)
-            metrics = several_metrics(names)
-        if subject.request.abstain is not None and not any(m.is_coverage for m in metrics):
-            metrics = [*metrics, COVERAGE]
-        subject = replace(subject, metrics=metrics, is_ranked=_ranks(subject, truth))
-        if subject.is_ranked and len(subject.models) > 1 and truth.positive is not None:
-            # The comparison needs the rows' order, from which the areas then follow without a sort.
-            in_threads(_rank, subject.sample().models, len(subject.rows))
-        return cls(subject, truth, metrics, reason, subject.intervals())
+    # As the caller gave them, with the incomplete ones, which drift can use as it needs no labels.
+    rows: Rows
+    all_data: pl.DataFrame
+    # The complete ones. In a study of groups they have the column GROUP.
+    data: pl.DataFrame
+    n_dropped: int
+    features: list[Column]
+    average: Average
+    average_over: list[Any] | None
+    options: IntervalOptions
+    # Under `proxy`: how often each column of it that names classes has the true label.
+    agreement: Mapping[str, float] = field(default_factory=dict)
+
+    metrics: list[Metric] = field(default_factory=list)
+    # Why the first metric was put first, where the caller named none.
+    reason: str = ""
+    # The number of rows in each class. Beside a positive class the others may be left out.
+    support: Mapping[Any, int] = field(default_factory=dict)
+    positive: Any = None
+    # The positive class's share, by weight.
+    prevalence: float | None = None
+    # Whether every class has a score.
+    is_ranked: bool = False
+
+    # Parts of the rows
+
+    def grouped(self, codes: pl.Series | None) -> "Study":
+        """With a segment for each of the codes, of which each row has one or null."""
+        return self if codes is None else replace(self, data=self.data.with_columns(codes))
+
+    def of(self, model: str) -> "Study":
+        models = [each for each in self.rows.models if each.name == model]
+        return replace(self, rows=replace(self.rows, models=models))
+
+    @property
+    def as_given(self) -> Rows:
+        """For the methods that allow for `run` and `proxy`."""
+        by = [Column.made(GROUP, self.data[GROUP].dtype)] if GROUP in self.data.columns else []
+        return replace(self.rows, by=by, names_models=True, drops_missing=False).holding(self.data)
+
+    @property
+    def pooled(self) -> Rows:
+        """For counts and curves. A case's rows are a cluster, and labelled rows are weighted."""
+        rows = self.as_given
+        rows = replace(rows, cluster=rows.cluster or rows.case, run=None, case=None)
+        return as_weighted_sample(rows) if rows.proxy else rows
+
+    @property
+    def counted(self) -> Rows:
+        """`pooled` for what has no bounds, and so needs no clusters."""
+        return replace(self.pooled, cluster=None)
+
+    @property
+    def size(self) -> pl.Expr:
+        """How many rows with a label each row of `data` stands for."""
+        return LABELS_COUNTED.value if self.rows.proxy else size_in(self.data)
+
+    @cached_property
+    def n(self) -> int:
+        """Of the rows with a label."""
+        return int(self.data.select(self.size.sum()).item())
+
+    @property
+    def n_in_all(self) -> int:
+        return int(self.data.select(size_in(self.data).sum()).item())
+
+    @property
+    def models(self) -> list[str]:
+        return [model.name for model in self.rows.models]
+
+    @property
+    def level(self) -> float:
+        return self.options.level
+
+    # The methods' results
+
+    def evaluation(self, rows: Rows, metrics: Any = None, keeps_scores: bool = False) -> Evaluation:
+        """With the caller's averaging, and the report's metrics unless others are given."""
+        chosen = self.metrics if metrics is None else metrics
+        return Evaluation.parse(rows, chosen, self.average, self.average_over, None, keeps_scores)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Read once, so that all parts share each model's sort."""
+        rows = self.evaluation(self.as_given, keeps_scores=self.is_ranked).rows
+        with np.errstate(all="ignore"):
+            return sample_of(rows.plan().collect(engine="in-memory"), rows)
+
+    @cached_property
+    def intervals(self) -> pl.DataFrame:
+        return in_groups(
+            intervals(self.evaluation(self.as_given), self.options, sample=self.sample)
+        )
+
+    def values(self, rows: Rows, metrics: Any) -> pl.DataFrame:
+        return in_groups(metrics_table(self.evaluation(rows, metrics)))
+
+    def compare_models(self, metrics: Any, baseline: str) -> pl.DataFrame:
+        evaluation = self.evaluation(self.as_given, metrics)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level)
+        return in_groups(compare(evaluation, self.options, baseline, verdicts, sample=self.sample))
+
+    def compare_groups(
+        self, metric: Metric, baseline: Any, by: Sequence[Column] = (), **rules: Any
+    ) -> pl.DataFrame:
+        """The groups against one of them, or against the best in each segment of `by`."""
+        rows = self.as_given
+        evaluation = self.evaluation(replace(rows, by=[*by]), metric)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level, **rules)
+        groups = Baseline(rows.by, [(baseline,)], may_pick_best=is_best(baseline))
+        return in_groups(compare(evaluation, self.options, groups, verdicts))
+
+    # The classes
+
+    @property
+    def has_label_sets(self) -> bool:
+        """Whether several labels a row are judged, and not one of them alone."""
+        return self.rows.is_multilabel and self.positive is None
+
+    @property
+    def n_positives(self) -> int:
+        return self.support.get(self.positive, 0)
+
+    @property
+    def n_rarer(self) -> int:
+        """The rows on the rarer side: of the positive class, or else of the largest one."""
+        if self.has_label_sets:
+            return max(self.support.values(), default=0)
+        n = max(self.support.values(), default=0) if self.positive is None else self.n_positives
+        return min(n, self.n - n)
 
     @property
     def predicts(self) -> bool:
-        return _predicts(self.subject, self.truth)
+        """Whether rows have predicted classes. Of two, the higher score is a threshold of 0.5."""
+        has_many = self.positive is None and len(self.support) > 2 and not self.has_label_sets
+        return self.rows.has_pred or self.rows.threshold is not None or has_many
+
+    def class_name(self, label: Any) -> str:
+        """True and 1 say nothing without their column's name."""
+        name = self.rows.truth.name
+        if isinstance(label, bool):
+            return name if label else f"not {name}"
+        if self.positive is not None and isinstance(label, int | float):
+            return f"{name} = {label:.15g}"
+        return text_of(label, REST)
+
+    def with_class_names(self, result: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return result.with_columns(
+            pl.Series(column, map(self.class_name, result[column]), pl.String) for column in columns
+        )
+
+    @cached_property
+    def per_class(self) -> pl.DataFrame:
+        """The leader's recall of each class, or else its AUC, with the surely lowest first."""
+        metric = "recall" if self.predicts else "roc_auc"
+        evaluation = Evaluation.parse(self.of(self.leader).as_given, metric, None)
+        found = in_groups(intervals(evaluation, self.options))
+        return found.drop_nulls("value").sort("high", "value", nulls_last=True, maintain_order=True)
+
+    @cached_property
+    def curve_classes(self) -> list[Any]:
+        each = [answers.obs for answers in self.sample.models]
+        return list(dict.fromkeys(obs.classes[c] for obs in each for c in obs.curve_classes()))
+
+    @cached_property
+    def shown_classes(self) -> list[Any]:
+        """Of too many with a curve, half are the weakest and the others the largest."""
+        weakest = [] if self.positive is not None else self.per_class["label"].to_list()
+        weak, labels = weakest[: MAX_SCORED_CLASSES // 2], self.curve_classes
+        wanted = sorted(labels, key=lambda label: (label not in weak, -self.support.get(label, 0)))
+        return [label for label in labels if label in wanted[:MAX_SCORED_CLASSES]]
+
+    # The models
 
     @property
     def primary_metric(self) -> Metric | None:
@@ -62,98 +219,36 @@ class Study:
     @cached_property
     def leader(self) -> str:
         if self.primary_metric is None:
-            return self.subject.models[0]
+            return self.models[0]
         merit = pl.col("value") * self.primary_metric.direction()
-        judged = self.overall.filter(metric=self.primary_metric.name)
+        judged = self.intervals.filter(metric=self.primary_metric.name)
         return str(judged.sort(-merit, nulls_last=True, maintain_order=True)["model"][0])
 
     def name_of(self, model: str) -> str:
         """For a sentence, where a lone model needs no name."""
-        return strong(model) if len(self.subject.models) > 1 else "the model"
-
-    @cached_property
-    def per_class(self) -> pl.DataFrame:
-        """The leader's recall of each class, or else its AUC, with the surely lowest first."""
-        metric = "recall" if self.predicts else "roc_auc"
-        request = self.subject.as_given(model=self.leader)
-        found = shown(intervals(Evaluation.parse(request, metric, None), self.subject.options))
-        return found.drop_nulls("value").sort("high", "value", nulls_last=True, maintain_order=True)
+        return strong(model) if len(self.models) > 1 else "the model"
 
     @cached_property
     def reversed_models(self) -> dict[str, float]:
         """Those whose scores surely rank the negatives higher, with their AUC."""
-        is_under_half = surely_differs(
-            pl.col("value"), pl.lit(0.5), len(self.subject.models), self.subject.level
-        )
-        found = self.overall.filter(is_under_half, pl.col("value") < 0.5, metric="roc_auc")
+        is_under_half = surely_differs(pl.col("value"), pl.lit(0.5), len(self.models), self.level)
+        found = self.intervals.filter(is_under_half, pl.col("value") < 0.5, metric="roc_auc")
         return dict(found.select("model", "value").rows())
 
-    @cached_property
-    def scored(self) -> Scored | None:
-        if not self.subject.is_ranked:
-            return None
-        weakest = [] if self.truth.positive is not None else self.per_class["label"].to_list()
-        return Scored.from_subject(self.subject, self.truth, weakest)
+    # The segments and periods
 
     @cached_property
     def segments(self) -> Groups | None:
-        columns = [column for column in self.subject.request.by if column is not self.time]
-        return (
-            groups.segments(self.subject, self.truth, columns, self.primary_metric)
-            if columns
-            else None
-        )
+        columns = [column for column in self.rows.by if column is not self.time]
+        return in_segments(self, columns) if columns else None
 
     @cached_property
     def periods(self) -> Groups | None:
-        return groups.periods(self.subject, self.truth, self.time) if self.time else None
+        return in_periods(self, self.time) if self.time else None
 
     @cached_property
     def time(self) -> Column | None:
         """The first date in `by`, if it has two values or more."""
-        dates = (c for c in self.subject.request.by if c.dtype in (pl.Date, pl.Datetime))
-        spans = ((c, self.subject.all_rows[c.role]) for c in dates)
+        dates = (c for c in self.rows.by if c.dtype in (pl.Date, pl.Datetime))
+        spans = ((c, self.all_data[c.role]) for c in dates)
         return next((column for column, values in spans if values.min() != values.max()), None)
-
-
-def _rank(answers: Answers) -> None:
-    for label in answers.obs.curve_classes():
-        ranking(answers.obs, label)
-
-
-def _ranks(subject: Subject, truth: Truth) -> bool:
-    """Whether every class has a score. Neither a confidence nor the best few give that."""
-    request = subject.request
-    if not request.scores or (request.score_of == "pred" and len(truth.support) > 2):
-        return False
-    for scores in (scores for scores in request.scores if isinstance(scores, NamedScores)):
-        shapes = subject.rows[scores.names.role].drop_nulls().unique().to_list()
-        if scores.lacks_values(shapes, len(scores.classes(shapes, request.truth))):
-            return False
-    return True
-
-
-def _predicts(subject: Subject, truth: Truth) -> bool:
-    """Whether rows have predicted classes. Of two, the higher score means a threshold of 0.5."""
-    request = subject.request
-    is_chosen = request.has_pred or request.threshold is not None
-    return is_chosen or (
-        truth.positive is None and len(truth.support) > 2 and not truth.is_multilabel
-    )
-
-
-def _suitable_metrics(subject: Subject, truth: Truth) -> tuple[list[str], str]:
-    of_scores = ["roc_auc", "average_precision"] if _ranks(subject, truth) else []
-    if of_scores and not _predicts(subject, truth):
-        return of_scores, "it needs no threshold"
-    of_counts = ["accuracy", "precision", "recall", "f1"]
-    if truth.positive is not None:
-        of_counts.insert(3, "specificity")
-    if truth.is_multilabel:
-        return ["f1", *of_counts[:-1], "hamming_loss", *of_scores], "it gives each label its due"
-    if not truth.is_lopsided:
-        return of_counts + of_scores, "the classes are of like size"
-    # F1 ignores the true negatives, so it flatters too where they are the rare ones.
-    first = "balanced_accuracy" if (truth.prevalence or 0) > 0.5 else "f1"
-    names = list(dict.fromkeys([first, *of_counts, *of_scores]))
-    return names, "plain accuracy flatters where a class is rare"

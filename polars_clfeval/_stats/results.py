@@ -1,10 +1,9 @@
 """Python's step in a plan: it reads a sample, and its arrays become a frame again."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -13,11 +12,10 @@ from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import NO_PUSHDOWNS, Column, Frame
 from polars_clfeval._read.long_form import LongForm
-from polars_clfeval._read.rows import Request, RowRequest
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.few_labels.design import standing_for_all
 
-RequestT = TypeVar("RequestT", bound=RowRequest)
 Compute: TypeAlias = Callable[[Sample], Iterable["Part"]]
 
 
@@ -36,14 +34,12 @@ def python_step(
 
 
 def in_wide_form(
-    request: Request,
-    long: LongForm | None,
-    method: Callable[[Request], Frame],
-    baseline: Any = None,
+    rows: Rows, method: Callable[[Rows], Frame], baseline: Any = None, also: Sequence[Column] = ()
 ) -> Frame:
     """A method's result. Models in rows are known only by their values, so it waits for those."""
-    if long is None:
-        return method(request)
+    if rows.long_keys is None:
+        return method(rows)
+    long = LongForm.of(rows, also)
     schema = method(long.without_rows(baseline)).collect_schema()
 
     def work(data: pl.DataFrame) -> pl.DataFrame:
@@ -53,46 +49,43 @@ def in_wide_form(
 
 
 def computed_result(
-    request: Request,
+    rows: Rows,
     data: Frame | Sample,
     columns: Fields,
     compute: Compute,
     also_by: Sequence[Column] = (),
 ) -> Frame:
-    """A result with the request's keys and `columns`, from `data`: its rows, or its cells.
+    """A result with the keys and `columns`, from `data`: its rows, or its cells.
 
     A sample that was read before keeps its sorts, so several results can share them.
     `also_by` splits the sample's segments further, for `compute` to bring together again.
     """
-    return _computed(request, request.result_schema(columns), data, compute, also_by)
+    return _computed(rows, rows.result_schema(columns), data, compute, also_by)
 
 
 def computed_plan(
-    request: Request,
+    rows: Rows,
     data: Frame | Sample,
     columns: Fields,
     compute: Compute,
     also_by: Sequence[Column] = (),
 ) -> pl.LazyFrame:
     """The same for a plan to go on from, so the keys stay named by their roles."""
-    schema = with_roles_as_names(request).result_schema(columns)
-    return _computed(request, schema, data, compute, also_by).lazy()
+    schema = rows.result_schema(columns, by_role=True)
+    return _computed(rows, schema, data, compute, also_by).lazy()
 
 
 def _computed(
-    request: Request,
+    rows: Rows,
     schema: pl.Schema,
     data: Frame | Sample,
     compute: Compute,
     also_by: Sequence[Column],
 ) -> Frame:
-    def work(rows: pl.DataFrame | Sample) -> pl.DataFrame:
-        sample = (
-            rows
-            if isinstance(rows, Sample)
-            else sample_of(rows, split_by(request, also_by), "n_dropped" in schema)
-        )
-        return assembled(request, sample.keys[: len(request.by)], compute(sample), schema)
+    def work(sample: pl.DataFrame | Sample) -> pl.DataFrame:
+        if not isinstance(sample, Sample):
+            sample = sample_of(sample, rows.split_by(also_by), "n_dropped" in schema)
+        return assembled(rows, sample.keys[: len(rows.by)], compute(sample), schema)
 
     if not isinstance(data, Sample):
         return python_step(data, schema, work)
@@ -100,68 +93,16 @@ def _computed(
         return work(data)
 
 
-def sample_of(data: pl.DataFrame, request: Request, keep_emptied: bool = False) -> Sample:
-    sample = read_sample(data, request, keep_emptied)
-    return standing_for_all(sample, request) if request.proxy else sample
-
-
-def final_result(
-    plan: pl.LazyFrame,
-    request: RowRequest,
-    columns: Fields,
-    values: Mapping[str, pl.Expr],
-    keys: Sequence[Column] = (),
-) -> Frame:
-    """A plan's last step. A column is its entry in `values`, or else the plan's of that name.
-
-    `keys` are those of `columns` that are the caller's, and stand there under their roles.
-    """
-    name_of = {key.role: key.name for key in keys}
-    schema = request.result_schema([(name_of.get(name, name), dtype) for name, dtype in columns])
-    values = {**values, **{key.name: key.value for key in [*request.by, *keys]}}
-    result = plan.select(
-        (values[name] if name in values else pl.col(name)).cast(dtype).alias(name)
-        for name, dtype in schema.items()
+def suits_cells(rows: Rows) -> bool:
+    """Whether rows that agree on their labels and proxies can be merged, and few remain."""
+    return not (rows.uses_scores and rows.models) and not any(
+        c.dtype.is_float() for c in rows.proxy
     )
-    return request.collected_if_eager(result)
 
 
-def split_by(request: RequestT, keys: Sequence[Column]) -> RequestT:
-    return replace(request, by=[*request.by, *keys]) if keys else request
-
-
-def with_roles_as_names(request: RequestT) -> RequestT:
-    return replace(request, by=[replace(key, name=key.role) for key in request.by])
-
-
-def read_once(request: RequestT, also: Sequence[Column] = ()) -> RequestT:
-    """The request over its own columns, so that all branches of a plan see the same rows."""
-    if request.source.is_selected:
-        return request
-    rows = request.source.select([*request.columns, *also])
-    shared = rows if isinstance(rows, pl.DataFrame) else cached_unless_repeatable(rows, rows)
-    return replace(request, source=request.source.holding(shared))
-
-
-# As `explain` prints them.
-_REPEATABLE_STEPS = {"DF", "PROJECT", "ESTIMATED", "SELECT", "WITH_COLUMNS", "FILTER", "FROM"}
-
-
-_UNREPEATABLE_CALLS = re.compile(
-    r"python|shuffle|sample|rand|rank|unique|mode|\.(so|pyd|dll|dylib)\b"
-)
-
-
-def cached_unless_repeatable(plan: pl.LazyFrame, judged_by: pl.LazyFrame) -> pl.LazyFrame:
-    """Each branch may run a plan anew, and so draw another random sample.
-
-    A cache rules that out, but keeps two curves from sharing their sort, and on polars 1 it reads
-    every column. So a plan that is known to give the same rows each time goes without.
-    """
-    printed = judged_by.explain(optimized=False)
-    steps = set(re.findall(r"^\s*([A-Z][A-Z_]+)\b", printed, re.MULTILINE))
-    is_repeatable = steps <= _REPEATABLE_STEPS and not _UNREPEATABLE_CALLS.search(printed)
-    return plan if is_repeatable else plan.cache()
+def sample_of(data: pl.DataFrame, rows: Rows, keep_emptied: bool = False) -> Sample:
+    sample = read_sample(data, rows, keep_emptied)
+    return standing_for_all(sample, rows) if rows.proxy else sample
 
 
 @dataclass(frozen=True)
@@ -177,7 +118,7 @@ class Part:
 
 
 def assembled(
-    request: RowRequest, keys: Sequence[pl.Series], parts: Iterable[Part], schema: pl.Schema
+    rows: Rows, keys: Sequence[pl.Series], parts: Iterable[Part], schema: pl.Schema
 ) -> pl.DataFrame:
     """Stack the parts and sort them by segment, keeping their order within one."""
     parts = [part for part in parts if len(part.segment)]
@@ -185,9 +126,9 @@ def assembled(
         return pl.DataFrame(schema=schema)
     names = schema.names()
     own = list(schema.items())[len(keys) :]
-    if isinstance(request, Request):
+    if rows.names_models:
         parts = [
-            replace(p, columns={"model": request.models[p.model].name, **p.columns}) for p in parts
+            replace(p, columns={"model": rows.models[p.model].name, **p.columns}) for p in parts
         ]
     frame = pl.DataFrame([_column(name, parts, dtype) for name, dtype in own])
     if not keys:

@@ -82,7 +82,7 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
     # A row per row of the result and column that it fills.
     row = pl.int_range(len(result) * len(texts), eager=True) // len(texts)
     names = pl.Series(
-        [f"{m}{endings[name]}" for m in result["metric"] for name in texts], dtype=str
+        [f"{m}{endings[name]}" for m in result["metric"] for name in texts], dtype=pl.String
     )
     cells = pl.select(pl.concat_list(texts.values()).explode()).to_series()
     keys = [as_text(result[name]) for name in result.columns if name not in own]

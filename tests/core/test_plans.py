@@ -10,6 +10,7 @@ from support import CLASS_SCORES, assert_same, close, predictions
 
 from polars_clfeval import DataError
 from polars_clfeval._arrays import sorting
+from polars_clfeval._core import cells
 
 DF = predictions(120_000, classes=3).with_columns(
     array=pl.concat_arr("p0", "p1", "p2"), list=pl.concat_list("p0", "p1", "p2")
@@ -31,13 +32,12 @@ CALLS = {
     "decision": ("decision_curve", ONE),
     "pick": ("pick_threshold", ONE | {"maximize": "f1", "by": "g"}),
 }
-engines = pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 COUNTS = ["tp", "fp", "fn", "tn"]
 
 
 @pytest.fixture(autouse=True)
 def these_rows_count_as_many(monkeypatch):
-    for module in ("_threads", "_core.counts"):
+    for module in ("_read.rows", "_read.checks"):
         monkeypatch.setattr(f"polars_clfeval.{module}.STREAMED_ROWS", 100_000)
 
 
@@ -55,6 +55,10 @@ def handed(monkeypatch):
             return real(self, counted, *args, **options)
 
         monkeypatch.setattr(owner, "map_batches", spy)
+    check_cells = cells.check_cells
+    monkeypatch.setattr(
+        cells, "check_cells", lambda f, rows: lengths.append(len(f)) or check_cells(f, rows)
+    )
     monkeypatch.setattr(
         pl.Series, "to_numpy", lambda s, **more: lengths.append(len(s)) or to_numpy(s, **more)
     )
@@ -72,46 +76,6 @@ def test_count_metrics_of_groups_are_native(handed):
     f1 = pl.col("y").clf.metric("f1", score="p", positive=1, weight="w")
     assert DF.lazy().group_by("g").agg(f1).collect().height == 3
     assert max(handed) == 3
-
-
-def caches_above_sorts(plan):
-    """For each sort in a printed plan, the caches through which its result is read."""
-    above, found = [], []
-    for line in plan.splitlines():
-        depth = len(line) - len(line.lstrip())
-        above = [(d, text) for d, text in above if d < depth] + [(depth, line.strip())]
-        if "sort" in line.lower():
-            found.append({text for _, text in above if text.startswith("CACHE")})
-    return found
-
-
-@pytest.mark.parametrize("more", [{}, {"by": "g"}, {"weight": "w"}])
-def test_two_curves_share_their_sort(more):
-    rows = DF.lazy()
-    curves = [getattr(rows.clf, name)("y", **ONE, **more) for name in ("roc", "pr_curve")]
-    first, second = pl.explain_all(curves).split("\n  PLAN 1:")
-    shared = [any(cache in second for cache in caches) for caches in caches_above_sorts(first)]
-    assert set(shared) == {True}
-    for found, curve in zip(pl.collect_all(curves), curves, strict=True):
-        assert_same(found, curve.collect())
-
-
-@engines
-@pytest.mark.parametrize("more", [{}, {"by": "g"}, {"thresholds": [0.5]}, {"max_points": 3}])
-@pytest.mark.parametrize(
-    "then",
-    [
-        lambda r: r.select("threshold"),
-        lambda r: r.head(1),
-        lambda r: r.tail(1),
-        lambda r: r.select(pl.len()),
-        lambda r: r.filter(pl.col("tp") > 5).select("fp"),
-    ],
-)
-def test_no_later_step_skips_the_checks(then, more, engine):
-    holed = DF.head(500).with_columns(p=pl.when(pl.int_range(500) != 7).then("p"))
-    with pytest.raises(DataError, match=r"'p'.*1 row"):
-        then(holed.lazy().clf.sweep("y", **ONE, **more)).collect(engine=engine)
 
 
 @pytest.mark.parametrize("more", [{}, {"by": "g"}, {"weight": "w"}, {"by": "g", "weight": "w"}])

@@ -16,6 +16,7 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._read.columns import Column
 from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, small_groups, status
 from polars_clfeval._report.findings import Finding
+from polars_clfeval._report.groups import GROUP
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -26,8 +27,7 @@ from polars_clfeval._report.layout import (
     in_words,
     strong,
 )
-from polars_clfeval._report.subject import GROUP, GROUP_COLUMN, Subject, shown
-from polars_clfeval._tables import metrics as tables
+from polars_clfeval._report.study import Study
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
 MAX_GROUPS = 200
@@ -38,7 +38,7 @@ SEGMENT = "clf_segment"
 
 @dataclass(frozen=True)
 class Audit:
-    subject: Subject
+    study: Study
     # Each row's group, within its segment.
     codes: pl.Series
     # A row per group: GROUP, its `name`, whether that `is_stated`, and its SEGMENT and `place`.
@@ -46,10 +46,10 @@ class Audit:
     title: str
 
     @classmethod
-    def from_subject(cls, subject: Subject, across: list[Column]) -> "Audit":
-        by = subject.request.by
+    def from_study(cls, study: Study, across: list[Column]) -> "Audit":
+        by = study.rows.by
         keys, codes = encode_rows(
-            [subject.rows[c.role].alias(unlike_a_pattern(c.name)) for c in [*by, *across]]
+            [study.data[c.role].alias(unlike_a_pattern(c.name)) for c in [*by, *across]]
         )
         if (n := len(keys[0])) > MAX_GROUPS:
             raise DataError(
@@ -65,15 +65,15 @@ class Audit:
             "place": pl.Series(_names(segments) if by else [""] * n, dtype=pl.String),
         }
         numbers = pl.Series(GROUP, codes, pl.Int64)
-        return cls(subject, numbers, pl.DataFrame(groups), title_of(across))
+        return cls(study, numbers, pl.DataFrame(groups), title_of(across))
 
     def sections(self, whose: str = "") -> Iterator[Block]:
         """`whose` names the rows, where they are not all."""
-        subject = self.subject
-        rates = subject.intervals(self.codes).join(self.groups, GROUP, maintain_order="left")
+        study = self.study
+        rates = study.grouped(self.codes).intervals.join(self.groups, GROUP, maintain_order="left")
         told: set[tuple[int, ...]] = set()
-        for metric in subject.metrics:
-            judged = pl.concat(self._judged(metric, model, rates) for model in subject.models)
+        for metric in study.metrics:
+            judged = pl.concat(self._judged(metric, model, rates) for model in study.models)
             each = judged.partition_by("model", SEGMENT)
             blocks = [self._block(metric, own, whose) for own in each]
             # The same small groups are named once.
@@ -86,7 +86,7 @@ class Audit:
 
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
         """The rates, with each one's `cases`, and its ratio's columns from `compare`."""
-        subject = self.subject
+        study = self.study
         rates = rates.filter(model=model, metric=metric.name).join(
             self._cases(metric, model), GROUP, "left", maintain_order="left"
         )
@@ -96,13 +96,10 @@ class Audit:
         rates = rates.with_columns(is_judged=is_judged.fill_null(False))
         is_kept = self.codes.is_in(rates.filter("is_judged")[GROUP].implode())
         segment = self.groups[SEGMENT].gather(self.codes)
-        judged = replace(subject, rows=subject.rows.with_columns(segment).filter(is_kept))
-        request = judged.as_given(self.codes.filter(is_kept), model)
-        by_segment = Column(SEGMENT, "by", pl.Int64(), pl.col(SEGMENT), SEGMENT, pl.col(SEGMENT))
+        own = study.grouped(self.codes).of(model)
+        judged = replace(own, data=own.data.with_columns(segment).filter(is_kept))
         rules = {"scale": "ratio", "margin": 1 - FOUR_FIFTHS, "adjust": True, "may_pick_best": True}
-        ratios = judged.compare_groups(
-            replace(request, by=[by_segment]), metric, GROUP_COLUMN, "best", **rules
-        )
+        ratios = judged.compare_groups(metric, "best", [Column.made(SEGMENT, pl.Int64())], **rules)
         ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
         reference = pl.col("value").filter(verdict="best").first().over(SEGMENT)
         rates = rates.join(ratios, GROUP, "left", maintain_order="left")
@@ -110,19 +107,15 @@ class Audit:
 
     def _cases(self, metric: Metric, model: str) -> pl.DataFrame:
         """How many rows each group's rate is a share of, or else all its rows."""
-        request = self.subject.narrowed(self.codes, model, weight=None, cluster=None)
+        rows = replace(self.study.grouped(self.codes).of(model).counted, weight=None)
         share = metric.share if isinstance(metric, CountMetric) and not metric.is_coverage else None
-        if share is None or not request.has_truth:
-            return shown(tables.metrics(self.subject.evaluation(request, metric))).select(
-                GROUP, cases="n"
-            )
+        if share is None or not rows.has_truth:
+            return self.study.values(rows, metric).select(GROUP, cases="n")
         trials = CountMetric(name="cases", formula=share.trials)
-        return shown(tables.metrics(self.subject.evaluation(request, trials))).select(
-            GROUP, "cases"
-        )
+        return self.study.values(rows, trials).select(GROUP, "cases")
 
     def _block(self, metric: Metric, rates: pl.DataFrame, whose: str) -> Block:
-        several_models = len(self.subject.models) > 1
+        several_models = len(self.study.models) > 1
         where = [rates["model"][0]] if several_models else []
         where += filter(None, [rates["place"][0], whose])
         rows: list[list[Cell]] = [
@@ -153,29 +146,29 @@ class Audit:
             high="ratio_high",
         )
         charts = [chart_of(drawn, 1 - FOUR_FIFTHS, title="")] if len(drawn) > 1 else []
-        findings = [gap_finding(metric, rates, where, self.subject.level)]
+        findings = [gap_finding(metric, rates, where, self.study.level)]
         return Block(
             "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)
         )
 
 
-def rates_alone(subject: Subject) -> Block:
+def rates_alone(study: Study) -> Block:
     """For a report without true labels or groups: the rates of all rows, and of each segment."""
-    found = subject.intervals().with_columns(name=pl.lit("All rows"))
-    if subject.request.by and len(subject.rows):
-        segments = Audit.from_subject(
-            replace(subject, request=replace(subject.request, by=[])), subject.request.by
+    found = study.intervals.with_columns(name=pl.lit("All rows"))
+    if study.rows.by and len(study.data):
+        segments = Audit.from_study(replace(study, rows=replace(study.rows, by=[])), study.rows.by)
+        own = study.grouped(segments.codes).intervals.join(
+            segments.groups, GROUP, maintain_order="left"
         )
-        own = subject.intervals(segments.codes).join(segments.groups, GROUP, maintain_order="left")
         found = pl.concat([found, own.select(found.columns)])
     rows: list[list[Cell]] = [
         [row["name"], row["model"], metric_title(row["metric"]), counted(row["n"]), bounded(row)]
         for row in found.to_dicts()
     ]
     table = PageTable(["", "Model", "Metric", "Rows", "Value"], rows, n_keys=3)
-    table = table.without(1, len(subject.models) == 1)
+    table = table.without(1, len(study.models) == 1)
     overall = found.row(0, named=True)
-    whose = f" of {strong(overall['model'])}" if len(subject.models) > 1 else ""
+    whose = f" of {strong(overall['model'])}" if len(study.models) > 1 else ""
     text = f"The {in_words(overall['metric'])}{whose} is {in_brackets(overall)}."
     finding = Finding("value", overall["model"], text, size=overall["value"] or 0)
     return Block("rates", [table], findings=[finding], heading="How many are selected?")

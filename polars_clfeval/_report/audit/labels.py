@@ -9,8 +9,7 @@ import polars as pl
 from polars_clfeval._metrics.count_formulas import SELECTION_RATE
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.layout import in_words, listed, percent, several, strong
-from polars_clfeval._report.subject import Subject, shown
-from polars_clfeval._tables import metrics as tables
+from polars_clfeval._report.study import Study
 
 SELECTION = SELECTION_RATE.name
 # With labels for the selected alone, or for the others alone, these are 0 or 1 in every group.
@@ -22,28 +21,28 @@ NOTABLE_SHARE = 0.05
 @dataclass(frozen=True)
 class PartlyLabelled:
     # With the selection rate alone, and with the other metrics.
-    everyone: Subject
-    labelled: Subject
+    everyone: Study
+    labelled: Study
 
     @classmethod
-    def from_subject(cls, subject: Subject) -> "PartlyLabelled | None":
-        request = subject.request
-        if not (subject.n and subject.n_dropped and request.needs.truth):
+    def from_study(cls, study: Study) -> "PartlyLabelled | None":
+        rows = study.rows
+        if not (study.n and study.n_dropped and rows.needs_truth):
             return None
         # The selection rate does not read the truth, so any known label can stand in.
-        truth = pl.col(request.truth.role)
-        stand_in = truth.filter(request.is_complete).first()
-        filled = pl.when(request.truth.is_missing).then(stand_in).otherwise(truth)
-        rows = subject.all_rows.with_columns(filled.alias(request.truth.role))
-        selection = [metric for metric in subject.metrics if metric.name == SELECTION]
-        others = [metric for metric in subject.metrics if metric.name != SELECTION]
-        if request.weight:  # It may already make the labelled rows stand for all.
-            selection, others = [], subject.metrics
-        everyone = replace(subject, rows=rows.filter(request.is_complete), metrics=selection)
-        if not (n_unlabelled := everyone.n - subject.n):
+        truth = rows.truth.value
+        stand_in = truth.filter(rows.is_complete).first()
+        filled = pl.when(rows.truth.is_missing).then(stand_in).otherwise(truth)
+        data = study.all_data.with_columns(filled.alias(rows.truth.role))
+        selection = [metric for metric in study.metrics if metric.name == SELECTION]
+        others = [metric for metric in study.metrics if metric.name != SELECTION]
+        if rows.weight:  # It may already make the labelled rows stand for all.
+            selection, others = [], study.metrics
+        everyone = replace(study, data=data.filter(rows.is_complete), metrics=selection)
+        if not (n_unlabelled := everyone.n - study.n):
             return None
-        everyone = replace(everyone, n_dropped=subject.n_dropped - n_unlabelled)
-        return cls(everyone, replace(subject, metrics=others))
+        everyone = replace(everyone, n_dropped=study.n_dropped - n_unlabelled)
+        return cls(everyone, replace(study, metrics=others))
 
     @property
     def share(self) -> float:
@@ -54,7 +53,7 @@ class PartlyLabelled:
         which = "every rate but the selection rate" if self.everyone.metrics else "every rate"
         return f"For want of a true label, {which} leaves out {several(n, 'row')} of those."
 
-    def parts(self) -> Iterator[tuple[Subject, str]]:
+    def parts(self) -> Iterator[tuple[Study, str]]:
         """Each with the words that its findings must open with."""
         unknown = self._unknown()
         known = [metric for metric in self.labelled.metrics if metric.name not in unknown]
@@ -78,7 +77,7 @@ class PartlyLabelled:
             )
         if unknown:
             sentences.append(f"So the {listed([*map(in_words, unknown)])} cannot be known.")
-        truth = self.labelled.request.truth.name
+        truth = self.labelled.rows.truth.name
         return [Finding("missing labels", truth, " ".join(sentences), -1, self.share)]
 
     def _unknown(self) -> list[str]:
@@ -98,6 +97,5 @@ class PartlyLabelled:
         return both.select("model", SELECTION, "of_all").drop_nulls().rows()
 
 
-def _selection_rate(subject: Subject) -> pl.DataFrame:
-    request = subject.narrowed(cluster=None, weight=None)
-    return shown(tables.metrics(subject.evaluation(request, [SELECTION])))
+def _selection_rate(study: Study) -> pl.DataFrame:
+    return study.values(replace(study.counted, weight=None), [SELECTION])

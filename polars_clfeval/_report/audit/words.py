@@ -9,7 +9,7 @@ from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.layout import in_words, listed, several, strong
-from polars_clfeval._report.subject import Subject
+from polars_clfeval._report.study import Study
 
 FOUR_FIFTHS = 0.8
 MEANINGS = {
@@ -20,41 +20,41 @@ MEANINGS = {
 }
 
 
-def audit_facts(subject: Subject, title: str, *unlabelled: str) -> Iterator[str]:
-    request = subject.request
-    yield f"{several(subject.n, 'labelled row' if subject.labelling else 'row')}" + (
+def audit_facts(study: Study, title: str, *unlabelled: str) -> Iterator[str]:
+    rows = study.rows
+    yield f"{several(study.n, 'labelled row' if study.rows.proxy else 'row')}" + (
         f", in groups of {title}." if title else "."
     )
     yield from unlabelled
-    if subject.labelling:
-        yield f"They stand for {several(int(subject.labelling.sample.n[0]), 'row')} in all."
-    if subject.n_dropped:
-        yield f"{subject.n_dropped:,} more had missing values and were left out."
-    positive = "positive" if request.positive is None else str(request.positive)
-    is_one = len(subject.models) == 1
-    if request.has_pred:
-        decision = f"its prediction ({subject.models[0]})" if is_one else "its prediction"
+    if study.rows.proxy:
+        yield f"They stand for {several(study.n_in_all, 'row')} in all."
+    if study.n_dropped:
+        yield f"{study.n_dropped:,} more had missing values and were left out."
+    positive = "positive" if rows.positive is None else str(rows.positive)
+    is_one = len(study.models) == 1
+    if rows.has_pred:
+        decision = f"its prediction ({study.models[0]})" if is_one else "its prediction"
         yield f"A row is selected where {decision} is {positive}."
-    elif isinstance(request.threshold, float):
-        score = f"its score ({subject.models[0]})" if is_one else "its score"
-        yield f"A row is selected where {score} is at least {request.threshold:.15g}."
-    elif request.threshold is not None:
+    elif isinstance(rows.threshold, float):
+        score = f"its score ({study.models[0]})" if is_one else "its score"
+        yield f"A row is selected where {score} is at least {rows.threshold:.15g}."
+    elif rows.threshold is not None:
         yield "A row is selected where its score reaches the threshold given for it."
     else:
         yield f"With no threshold given, a row is selected where {positive} is the likeliest class."
-    if request.has_truth:
-        yield f"The true labels are {request.truth.name}."
+    if rows.has_truth:
+        yield f"The true labels are {rows.truth.name}."
     else:
         yield "There are no true labels, so error rates cannot be compared."
-    if request.weight:
-        yield f"Rates are weighted by {request.weight.name}."
-    if request.cluster:
-        yield f"Rows that share their {request.cluster.name} count as dependent."
-    if request.run:
-        yield f"Rates are means over the runs ({request.run.name})."
-    if request.abstain is not None:
+    if rows.weight:
+        yield f"Rates are weighted by {rows.weight.name}."
+    if rows.cluster:
+        yield f"Rows that share their {rows.cluster.name} count as dependent."
+    if rows.run:
+        yield f"Rates are means over the runs ({rows.run.name})."
+    if rows.refusals is not None:
         yield "Rates are of the rows that were answered."
-    for metric in (metric for metric in subject.metrics if metric.name in MEANINGS):
+    for metric in (metric for metric in study.metrics if metric.name in MEANINGS):
         yield f"The {in_words(metric.name)} is {MEANINGS[metric.name]}."
 
 

@@ -6,7 +6,10 @@ from typing import cast
 import polars as pl
 
 from polars_clfeval._charts.style import counted, printed
+from polars_clfeval._core.counts import confusion
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import Finding, surely_differs
+from polars_clfeval._report.groups import in_groups
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -19,18 +22,16 @@ from polars_clfeval._report.layout import (
     strong,
 )
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import shown
-from polars_clfeval._tables.metrics import confusion, confusion_matrix
+from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table
 
 MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12
 
 
 def classes(study: Study) -> Block | None:
     if not study.predicts:
-        return _ranked_classes(study) if study.scored and study.truth.positive is None else None
-    subject, truth = study.subject, study.truth
-    counts, notes = shown(confusion(subject.narrowed(cluster=None))), []
-    n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(subject.models), 5)
+        return _ranked_classes(study) if study.is_ranked and study.positive is None else None
+    counts, notes = _confusion(study.counted.for_counts()), []
+    n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(study.models), 5)
     findings = [*_errors(study, counts.filter(model=study.leader)), *_weakest(study)]
     if n_classes > most:
         worst = counts.sort("f1", nulls_last=True, maintain_order=True)
@@ -39,28 +40,32 @@ def classes(study: Study) -> Block | None:
     rows: list[list[Cell]] = [
         [
             row["model"],
-            truth.name_of(row["label"]),
+            study.class_name(row["label"]),
             *(counted(row[name]) for name in ("support", "fn", "fp")),
             *(printed(row[name]) for name in ("precision", "recall", "f1")),
         ]
         for row in counts.to_dicts()
     ]
     header = ["Model", "Class", "True cases", "Missed", "False alarms", "Precision", "Recall", "F1"]
-    table = PageTable(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    table = PageTable(header, rows, n_keys=2).without(0, len(study.models) == 1)
     # With a threshold on each class's score, a row has no one predicted class.
-    has_matrix = n_classes > 2 and subject.request.predicts_highest
+    has_matrix = n_classes > 2 and study.rows.predicts_highest
     blocks = [_confusions(study, n_classes)] if has_matrix else []
     return Block("classes", [table], findings=findings, notes=notes, blocks=blocks)
 
 
+def _confusion(rows: Rows) -> pl.DataFrame:
+    return in_groups(confusion_of_sets(rows) if rows.may_predict_several else confusion(rows))
+
+
 def _ranked_classes(study: Study) -> Block:
     """Without predictions, a class is judged by how well its score ranks it."""
-    truth, found = study.truth, study.per_class
+    found = study.per_class
     rows: list[list[Cell]] = [
-        [truth.name_of(row["label"]), counted(truth.support.get(row["label"], 0)), bounded(row)]
+        [study.class_name(row["label"]), counted(study.support.get(row["label"], 0)), bounded(row)]
         for row in found[:MAX_ROWS].to_dicts()
     ]
-    of_leader = f" of {study.leader}" if len(study.subject.models) > 1 else ""
+    of_leader = f" of {study.leader}" if len(study.models) > 1 else ""
     table = PageTable(["Class", "True cases", f"ROC AUC{of_leader}"], rows)
     note = f"Only the {MAX_ROWS} weakest classes, of {len(found):,}, are shown."
     return Block(
@@ -73,14 +78,13 @@ def _ranked_classes(study: Study) -> Block:
 
 def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
     """Those of the positive class."""
-    subject = study.subject
     for row in counts.filter(pl.col("support") > 0).to_dicts():
-        if study.truth.positive is not None and row["label"] == study.truth.positive:
+        if study.positive is not None and row["label"] == study.positive:
             alarms = "false alarm" if row["fp"] == 1 else "false alarms"
-            about, how = "", ", by weight" if subject.pooled.weight else ""
-            if subject.labelling:
+            about, how = "", ", by weight" if study.pooled.weight else ""
+            if study.rows.proxy:
                 about, how = "about ", ", as estimated from the labelled rows"
-            elif subject.request.run:
+            elif study.rows.run:
                 how += ", counted over all runs"
             text = (
                 f"{opening(study.name_of(study.leader))} finds {about}{counted(row['tp'])} of the "
@@ -92,15 +96,15 @@ def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
 
 def _weakest(study: Study) -> Iterator[Finding]:
     """A class is weak if it is surely under the middle one of the others."""
-    if study.truth.positive is not None or len(found := study.per_class) < 2:
+    if study.positive is not None or len(found := study.per_class) < 2:
         return
     who, words = study.name_of(study.leader), in_words(found["metric"][0])
-    unit, usual = "label" if study.truth.is_multilabel else "class", found["value"][1:].median()
+    unit, usual = "label" if study.has_label_sets else "class", found["value"][1:].median()
     # The middle class is itself unsure, and most so among few.
     usual_low = found["low"][1:].median()
-    is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.subject.level)
+    is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.level)
     for row in found[:1].filter(is_weak, pl.col("value") < pl.lit(usual_low)).to_dicts():
-        name, others = study.truth.name_of(row["label"]), cast(float, usual)
+        name, others = study.class_name(row["label"]), cast(float, usual)
         text = (
             f"{opening(who)} does worst on the {unit} {strong(name)}: its {words} there is "
             f"{in_brackets(row)}, against {printed(others)} for a typical other {unit}."
@@ -111,17 +115,15 @@ def _weakest(study: Study) -> Iterator[Finding]:
 
 
 def _confusions(study: Study, n_classes: int) -> Block:
-    subject, charts = study.subject, []
-    cells = shown(
-        confusion_matrix(subject.narrowed(cluster=None), None, n_classes <= HEAT_MAP_CLASSES)
-    )
+    charts = []
+    cells = in_groups(matrix_table(study.counted.for_counts(), None, n_classes <= HEAT_MAP_CLASSES))
     if n_classes <= HEAT_MAP_CLASSES:
-        each = cells.partition_by("model", include_key=len(subject.models) > 1)
+        each = cells.partition_by("model", include_key=len(study.models) > 1)
         charts = list(map(chart_of, each))
     errors = cells.filter(pl.col("truth").ne_missing(pl.col("pred")), pl.col("count") > 0)
     errors = errors.sort("count", descending=True, maintain_order=True)
     errors = errors.group_by("model", maintain_order=True).head(MAX_CONFUSIONS)
-    named = study.truth.with_names(errors, "truth", "pred")
+    named = study.with_class_names(errors, "truth", "pred")
     rows: list[list[Cell]] = [
         [*keys, counted(count)]
         for *keys, count in named.select("model", "truth", "pred", "count").rows()
@@ -129,5 +131,5 @@ def _confusions(study: Study, n_classes: int) -> Block:
     table = PageTable(["Model", "True class", "Taken for", "Cases"], rows, n_keys=3)
     if not rows:
         return Block("confusions", charts=charts)
-    table = table.without(0, len(subject.models) == 1)
+    table = table.without(0, len(study.models) == 1)
     return Block("confusions", [table], charts, heading="The commonest confusions")

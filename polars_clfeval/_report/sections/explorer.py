@@ -1,19 +1,19 @@
 """The threshold explorer: every number that it can show, as text for the page's script."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.style import printed
-from polars_clfeval._read.predictions import scores_and_thresholds, with_thresholds
+from polars_clfeval._report.groups import GROUP
 from polars_clfeval._report.layout import Block
-from polars_clfeval._report.scored import Scored
 from polars_clfeval._report.sections.explorer_charts import charts
 from polars_clfeval._report.sections.rates import BOUNDED, RATES, rates_at
+from polars_clfeval._report.sections.scored import are_all_scores, classes_left_out, some_scores
 from polars_clfeval._report.sections.thresholds import OfferedThresholds
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP
 
 # Thresholds times curves, which bounds the size of the page.
 MAX_POINTS = 5_500
@@ -26,42 +26,43 @@ RARE = 0.2
 
 
 def explorer(study: Study) -> Block | None:
-    scored, subject = study.scored, study.subject
-    if scored is None:
+    if not study.is_ranked:
         return None
-    seen = {model: _finite_scores(study, scored, model) for model in subject.models}
-    models = [model for model in subject.models if len(seen[model])]
+    seen = {model: _finite_scores(study, model) for model in study.models}
+    models = [model for model in study.models if len(seen[model])]
     if not models:
         return None
-    n_curves = len(models) * len(scored.labels)
+    n_curves = len(models) * len(study.shown_classes)
     codes, names, notes = _choices(study, max(MAX_POINTS // FEWEST_THRESHOLDS // n_curves - 1, 0))
     size = min(max(MAX_POINTS // (n_curves * (len(names) + 1)), FEWEST_THRESHOLDS), MOST_THRESHOLDS)
     each = []
     for model in models:
-        given = _given(study, scored, model, codes)
+        given = _given(study, model, codes)
         offered = OfferedThresholds.from_scores(seen[model], size, list(given.values()))
-        table = rates_at(scored, model, offered.thresholds, codes)
+        table = rates_at(study, model, offered.thresholds, codes)
         # With these, any threshold that is typed finds the step that has its counts.
-        scores = offered.if_all_offered(seen[model]) if scored.are_all[model] else None
-        each.append(_model_data(scored, offered, table, given) | {"scores": scores})
+        scores = offered.if_all_offered(seen[model]) if are_all_scores(study, model) else None
+        each.append(_model_data(study, offered, table, given) | {"scores": scores})
     data = {
         "choices": {
             "segment": ["All rows", *names],
             "model": models,
-            "class": list(map(study.truth.name_of, scored.labels)),
+            "class": list(map(study.class_name, study.shown_classes)),
         },
         "titles": {"segment": "period"} if study.periods and not study.segments else {},
         "leader": models.index(study.leader) if study.leader in models else 0,
         "models": each,
         "charts": charts(),
     }
-    return Block("explorer", notes=scored.left_out + notes + _other_rule(study), explorer=data)
+    return Block(
+        "explorer", notes=classes_left_out(study) + notes + _other_rule(study), explorer=data
+    )
 
 
-def _finite_scores(study: Study, scored: Scored, model: str) -> Any:
-    seen = scored.thresholds(model)
+def _finite_scores(study: Study, model: str) -> Any:
+    seen = some_scores(study, model)
     seen = seen[np.isfinite(seen)]
-    scores = study.subject.request.scores[study.subject.models.index(model)]
+    scores = study.rows.scores[study.models.index(model)]
     if all(width == pl.Float32 for width in scores.widths):  # As written, not as widened.
         return seen.astype(np.float32).astype(str).astype(float)
     return seen
@@ -88,31 +89,28 @@ def _choices(study: Study, room: int) -> tuple[pl.Series | None, list[str], list
 
 def _other_rule(study: Study) -> list[str]:
     """Where the table of classes has figures of the same names, from other predictions."""
-    request = study.subject.request
-    if not study.predicts or request.threshold is not None:
+    rows = study.rows
+    if not study.predicts or rows.threshold is not None:
         return []
-    rule = "the predictions given" if request.has_pred else "each row's highest score"
+    rule = "the predictions given" if rows.has_pred else "each row's highest score"
     return [
         f"The table of classes goes by {rule}. Here a class is predicted wherever its own score "
         "reaches the threshold, so its recall and precision differ from that table's."
     ]
 
 
-def _given(
-    study: Study, scored: Scored, model: str, codes: pl.Series | None
-) -> dict[tuple[int, Any], float]:
+def _given(study: Study, model: str, codes: pl.Series | None) -> dict[tuple[int, Any], float]:
     """The caller's threshold for each choice of rows and each class, where it has just one."""
-    threshold = study.subject.request.threshold
+    threshold = study.rows.threshold
     if threshold is None or isinstance(threshold, float):
-        found = {(0, label): threshold for label in scored.labels}
+        found = {(0, label): threshold for label in study.shown_classes}
     else:
         found = {}
-        for label in scored.labels:
-            request = study.subject.narrowed(codes, model, positive=label)
-            [(_, own, *_)] = scores_and_thresholds(request, 0)
-            rows = with_thresholds(request.counted_rows(), request)
+        for label in study.shown_classes:
+            rows = replace(study.grouped(codes).of(model).pooled, positive=label).with_predictions()
+            own = rows.models[0].threshold_of_positive
             choices = (
-                rows.select(GROUP if codes is not None else pl.lit(0).alias(GROUP), at=own)
+                rows.frame.select(GROUP if codes is not None else pl.lit(0).alias(GROUP), at=own)
                 .unique()
                 .collect()
             )
@@ -125,27 +123,27 @@ def _given(
 
 
 def _model_data(
-    scored: Scored,
+    study: Study,
     offered: OfferedThresholds,
     table: pl.DataFrame,
     given: dict[tuple[int, Any], float],
 ) -> dict[str, Any]:
     curves = table.partition_by(GROUP, "label", as_dict=True)
     edges = offered.thresholds.searchsorted(offered.edges)
-    has_others = scored.subject.request.threshold is not None
+    has_others = study.rows.threshold is not None
     # A choice of rows without an opening of its own takes that of all rows.
-    opened = {(0, label) for label in scored.labels} | (given.keys() & curves.keys())
+    opened = {(0, label) for label in study.shown_classes} | (given.keys() & curves.keys())
     return {
         "thresholds": [str(each).removesuffix(".0") for each in offered.thresholds.tolist()],
         "edges": offered.edges.tolist(),
         "openings": {
-            f"{group},{scored.labels.index(label)}": _opening(
+            f"{group},{study.shown_classes.index(label)}": _opening(
                 curves[group, label], given.get((group, label)), has_others
             )
             for group, label in opened
         },
         "curves": {
-            f"{group},{scored.labels.index(label)}": _as_text(rows) | _bars(rows, edges)
+            f"{group},{study.shown_classes.index(label)}": _as_text(rows) | _bars(rows, edges)
             for (group, label), rows in curves.items()
         },
     }

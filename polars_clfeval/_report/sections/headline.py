@@ -43,94 +43,95 @@ MEANINGS = {
 
 def facts(study: Study) -> Iterator[str]:
     """The sentences that say what was measured."""
-    subject, truth, request = study.subject, study.truth, study.subject.request
-    rows, name = several(truth.n, "row"), request.truth.name
-    if subject.labelling:
-        in_all = several(int(subject.labelling.sample.n[0]), "row")
-        yield f"Of {in_all}, {percent(truth.n / subject.labelling.sample.n[0])} were labelled:"
-    if not truth.n:
+    rows = study.rows
+    counted, name = several(study.n, "row"), rows.truth.name
+    if study.rows.proxy:
+        in_all = several(study.n_in_all, "row")
+        yield f"Of {in_all}, {percent(study.n / study.n_in_all)} were labelled:"
+    if not study.n:
         yield f"No rows were there to judge against {name}."
-    elif truth.is_multilabel:
-        each = sum(truth.support.values()) / truth.n
-        labels = several(sum(map(bool, truth.support.values())), "label")
-        yield f"{rows} with {labels} in {name}, {each:.1f} to a row."
-    elif truth.positive is None:
-        n = sum(map(bool, truth.support.values()))
-        yield f"{rows} in {n:,} {'class' if n == 1 else 'classes'} of {name}."
+    elif study.has_label_sets:
+        each = sum(study.support.values()) / study.n
+        labels = several(sum(map(bool, study.support.values())), "label")
+        yield f"{counted} with {labels} in {name}, {each:.1f} to a row."
+    elif study.positive is None:
+        n = sum(map(bool, study.support.values()))
+        yield f"{counted} in {n:,} {'class' if n == 1 else 'classes'} of {name}."
     else:
-        label = truth.name_of(truth.positive)
-        label = f"{name} = {label}" if isinstance(truth.positive, str) else label
-        share = percent(truth.n_positives / truth.n)
-        yield f"{rows} with {several(truth.n_positives, 'positive')} ({label}):"
-        if subject.labelling and truth.prevalence is not None:
-            share = f"about {percent(truth.prevalence)} among all rows"
+        label = study.class_name(study.positive)
+        label = f"{name} = {label}" if isinstance(study.positive, str) else label
+        share = percent(study.n_positives / study.n)
+        yield f"{counted} with {several(study.n_positives, 'positive')} ({label}):"
+        if study.rows.proxy and study.prevalence is not None:
+            share = f"about {percent(study.prevalence)} among all rows"
         yield f"a prevalence of {share}."
-    if truth.n and truth.n_rarer < SMALL_CLASS:
+    if study.n and study.n_rarer < SMALL_CLASS:
         yield "That is few cases to go by, so every figure below is rough."
-    if subject.n_dropped:
-        yield f"{subject.n_dropped:,} more had missing values and were left out."
-    if request.weight:
-        share = "" if truth.prevalence is None else percent(truth.prevalence)
-        yield f"Figures are weighted by {request.weight.name}" + (
+    if study.n_dropped:
+        yield f"{study.n_dropped:,} more had missing values and were left out."
+    if rows.weight:
+        share = "" if study.prevalence is None else percent(study.prevalence)
+        yield f"Figures are weighted by {rows.weight.name}" + (
             f", which makes the prevalence {share}." if share else "."
         )
-    if subject.labelling:
+    if study.rows.proxy:
         yield "Each labelled row stands for others like it, so counts are estimates for all rows."
-        yield from subject.labelling.agreements()
+        for proxy, agreed in study.agreement.items():
+            yield f"{proxy} agrees with the true label on an estimated {percent(agreed)} of rows."
         yield from _worth_of_labels(study)
-    if request.cluster:
-        yield f"Rows that share their {request.cluster.name} count as dependent."
-    if request.run and request.case and truth.n:
-        runs, cases = (subject.rows[each.role].n_unique() for each in (request.run, request.case))
-        yield f"They are {several(cases, 'case')} in {several(runs, 'run')} ({request.run.name})."
+    if rows.cluster:
+        yield f"Rows that share their {rows.cluster.name} count as dependent."
+    if rows.run and rows.case and study.n:
+        runs, cases = (study.data[each.role].n_unique() for each in (rows.run, rows.case))
+        yield f"They are {several(cases, 'case')} in {several(runs, 'run')} ({rows.run.name})."
         yield "Metrics and comparisons are means over the runs, and allow for the luck of training."
         yield "Counts, curves, calibration and slices pool the runs' rows, and do not."
-    if request.abstain is not None:
+    if rows.refusals is not None:
         yield "A model is measured on the rows that it answered."
     if (average := _average(study)) == "samples":
         yield "Figures are means over the rows."
-        if request.average_over:
+        if study.average_over:
             yield f"They take in only the labels {_averaged(study)}."
-    elif request.average_over:
+    elif study.average_over:
         yield f"Figures of each class are {average} averages over {_averaged(study)} alone."
     elif average:
-        units = "labels" if truth.is_multilabel else "classes"
+        units = "labels" if study.has_label_sets else "classes"
         yield f"Figures are {average} averages over the {units}."
-    if not request.has_pred and any(metric.needs == "predictions" for metric in study.metrics):
+    if not rows.has_pred and any(metric.needs == "predictions" for metric in study.metrics):
         yield f"Predictions come from {_cut(study)}."
-    if study.primary_metric and study.reason and truth.n:
+    if study.primary_metric and study.reason and study.n:
         yield f"The verdicts are by {in_words(study.primary_metric.name)}, as {study.reason}."
 
 
 def _worth_of_labels(study: Study) -> Iterator[str]:
-    subject, metric = study.subject, study.primary_metric
+    metric = study.primary_metric
     if metric is not None:
-        evaluation = subject.evaluation(subject.as_given())
+        evaluation = study.evaluation(study.as_given)
         yield from worth_of_labels(
-            evaluation, metric, subject.models.index(study.leader), subject.options
+            evaluation, metric, study.models.index(study.leader), study.options
         )
 
 
 def _averaged(study: Study) -> str:
-    return listed(list(map(study.truth.name_of, study.subject.request.average_over or [])), most=8)
+    return listed(list(map(study.class_name, study.average_over or [])), most=8)
 
 
 def _average(study: Study) -> str:
-    average = study.subject.average
-    if average == "auto" and study.subject.request.average_over:
+    average = study.average
+    if average == "auto" and study.average_over:
         return "macro"
     if average == "auto":
-        return "macro" if study.truth.positive is None and study.truth.n else ""
+        return "macro" if study.positive is None and study.n else ""
     return "" if average == "binary" else str(average)
 
 
 def _cut(study: Study) -> str:
-    request = study.subject.request
-    if isinstance(request.threshold, float):
-        return f"a threshold of {request.threshold:.15g}"
-    if request.threshold is not None:
+    rows = study.rows
+    if isinstance(rows.threshold, float):
+        return f"a threshold of {rows.threshold:.15g}"
+    if rows.threshold is not None:
         return "the thresholds given"
-    if request.scores[0].is_single or request.is_multilabel:
+    if rows.scores[0].is_single or rows.is_multilabel:
         return "a threshold of 0.5, as none was given"
     return "each row's highest score"
 
@@ -138,19 +139,18 @@ def _cut(study: Study) -> str:
 def headline(study: Study) -> Block:
     rows: list[list[Cell]] = [
         [(metric_title(str(name)), _meaning(study, str(name))), *map(bounded, own.to_dicts())]
-        for (name,), own in study.overall.group_by("metric", maintain_order=True)
+        for (name,), own in study.intervals.group_by("metric", maintain_order=True)
     ]
-    subject = study.subject
-    names = subject.models if subject.request.names_models else ["Value"]
+    names = study.models if study.rows.names_models else ["Value"]
     findings = [*_reversed(study), *_refusals(study)]
-    if len(names) == 1 and study.truth.n:
+    if len(names) == 1 and study.n:
         findings.append(_lone_model_finding(study))
     return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
 
 
 def _meaning(study: Study, metric: str) -> str:
-    prevalence, meaning = study.truth.prevalence, MEANINGS.get(metric, "")
-    if metric == "accuracy" and study.truth.is_multilabel:
+    prevalence, meaning = study.prevalence, MEANINGS.get(metric, "")
+    if metric == "accuracy" and study.has_label_sets:
         return "the share of rows whose labels are all right"
     if prevalence is None or _average(study):
         return meaning
@@ -163,7 +163,7 @@ def _meaning(study: Study, metric: str) -> str:
 
 def _lone_model_finding(study: Study) -> Finding:
     metric = (study.primary_metric or study.metrics[0]).name
-    row = study.overall.row(by_predicate=pl.col("metric") == metric, named=True)
+    row = study.intervals.row(by_predicate=pl.col("metric") == metric, named=True)
     text = f"The model's {in_words(metric)} is {in_brackets(row)}."
     return Finding(
         "value", row["model"], text + beside_guessing(study, row), size=row["value"] or 0
@@ -182,11 +182,11 @@ def beside_guessing(study: Study, row: dict[str, Any]) -> str:
 
 def _reversed(study: Study) -> Iterator[Finding]:
     areas = dict(
-        study.overall.filter(metric="roc_auc").drop_nulls("value")["model", "value"].rows()
+        study.intervals.filter(metric="roc_auc").drop_nulls("value")["model", "value"].rows()
     )
     best = max((max(area, 1 - area) for area in areas.values()), default=0)
     for model, area in study.reversed_models.items():
-        if study.truth.positive is None and not study.truth.is_multilabel:
+        if study.positive is None and not study.has_label_sets:
             text = (
                 f"The scores of {study.name_of(model)} rank worse than guessing, with a ROC AUC of "
                 f"{printed(area)}. Check that they are in the order of their classes, which "
@@ -203,7 +203,7 @@ def _reversed(study: Study) -> Iterator[Finding]:
 
 
 def _refusals(study: Study) -> Iterator[Finding]:
-    coverage = study.overall.filter(pl.col("value") < 1, metric="coverage")
+    coverage = study.intervals.filter(pl.col("value") < 1, metric="coverage")
     for model, share in coverage.select("model", 1 - pl.col("value")).rows():
         text = (
             f"{opening(study.name_of(model))} refused {percent(share)} of the rows. Its figures "

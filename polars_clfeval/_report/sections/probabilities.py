@@ -10,7 +10,7 @@ from polars_clfeval._charts.style import inert
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import Finding, surely_differs
 from polars_clfeval._report.layout import (
     Block,
@@ -23,7 +23,11 @@ from polars_clfeval._report.layout import (
     percent,
     strong,
 )
-from polars_clfeval._report.scored import Scored
+from polars_clfeval._report.sections.scored import (
+    classes_left_out,
+    looks_like_probabilities,
+    of_shown_classes,
+)
 from polars_clfeval._report.study import Study
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
 from polars_clfeval._stats.intervals.table import intervals
@@ -37,10 +41,9 @@ THREE_ABREAST = {"width": 230, "height": 230}
 
 
 def calibration(study: Study) -> Block | None:
-    scored, subject = study.scored, study.subject
-    if scored is None:
+    if not study.is_ranked:
         return None
-    binned = partial(calibration_curve, bins=10, strategy="quantile", level=subject.level)
+    binned = partial(calibration_curve, bins=10, strategy="quantile", level=study.level)
 
     curves: dict[str, pl.DataFrame] = {}
     measures: dict[str, pl.DataFrame] = {}
@@ -48,19 +51,19 @@ def calibration(study: Study) -> Block | None:
     def fit(model: str) -> None:
         with suppress(DataError):  # A class that is not shown may have a score above 1.
             curves[model], measures[model] = (
-                scored.each_class(binned, model),
-                _measures(scored, model),
+                of_shown_classes(study, binned, model),
+                _measures(study, model),
             )
 
-    in_threads(fit, filter(scored.looks_like_probabilities, subject.models), len(subject.rows))
+    in_threads(fit, filter(partial(looks_like_probabilities, study), study.models), len(study.data))
     if not curves:
         return None
-    curves, measures = ({m: d[m] for m in subject.models if m in d} for d in (curves, measures))
-    notes = scored.left_out
-    if others := [model for model in subject.models if model not in curves]:
+    curves, measures = ({m: d[m] for m in study.models if m in d} for d in (curves, measures))
+    notes = classes_left_out(study)
+    if others := [model for model in study.models if model not in curves]:
         notes.append(f"The scores of {listed(others, most=8)} are not probabilities.")
     if fitless := [m for m, own in measures.items() if MEASURES[-1] not in own["metric"]]:
-        of = f" of {listed(fitless, most=8)}" if len(subject.models) > 1 else ""
+        of = f" of {listed(fitless, most=8)}" if len(study.models) > 1 else ""
         notes.append(f"Some scores{of} are exactly 0 or 1, which leaves no intercept or slope.")
     leader_first = sorted(curves, key=lambda model: model != study.leader)
     findings = [_finding(study, model, curves[model], measures[model]) for model in leader_first]
@@ -70,22 +73,22 @@ def calibration(study: Study) -> Block | None:
 
 def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
     """One for each class, so that each has the scale that suits it."""
-    drawn = study.truth.with_names(pl.concat(curves.values()), "label")
-    each = (drawn if len(study.subject.models) > 1 else drawn.drop("model")).partition_by("label")
+    drawn = study.with_class_names(pl.concat(curves.values()), "label")
+    each = (drawn if len(study.models) > 1 else drawn.drop("model")).partition_by("label")
     if len(each) == 1:
         return [chart_of(each[0], title="")]
     titles = map(inert, shortened([own["label"][0] for own in each]))
     return [chart_of(own, title=t, **THREE_ABREAST) for own, t in zip(each, titles, strict=True)]
 
 
-def _measures(scored: Scored, model: str) -> pl.DataFrame:
-    def measured(names: list[str], request: Request) -> Frame:
-        return intervals(Evaluation.parse(request, names, average=None), scored.subject.options)
+def _measures(study: Study, model: str) -> pl.DataFrame:
+    def measured(names: list[str], rows: Rows) -> Frame:
+        return intervals(Evaluation.parse(rows, names, average=None), study.options)
 
     try:
-        return scored.each_class(partial(measured, MEASURES), model)
+        return of_shown_classes(study, partial(measured, MEASURES), model)
     except DataError:  # A score of 0 or 1 has no log odds.
-        return scored.each_class(partial(measured, MEASURES[:1]), model)
+        return of_shown_classes(study, partial(measured, MEASURES[:1]), model)
 
 
 def _table(study: Study, measures: pl.DataFrame) -> PageTable:
@@ -93,18 +96,18 @@ def _table(study: Study, measures: pl.DataFrame) -> PageTable:
     rows: list[list[Cell]] = []
     for (model, label), own in measures.group_by("model", "label", maintain_order=True):
         cells = {row["metric"]: bounded(row) for row in own.to_dicts()}
-        keys = [str(model), study.truth.name_of(label)]
+        keys = [str(model), study.class_name(label)]
         rows.append([*keys, *(cells.get(name, "undefined") for name in names)])
     table = PageTable(["Model", "Class", *map(metric_title, names)], rows, n_keys=2)
-    return table.without(0, len(study.subject.models) == 1)
+    return table.without(0, len(study.models) == 1)
 
 
 def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFrame) -> Finding:
-    whose, level = "The probabilities", study.subject.level
-    if len(study.subject.models) > 1:
+    whose, level = "The probabilities", study.level
+    if len(study.models) > 1:
         whose += f" of {strong(model)}"
     ratios, value = measures.filter(pl.col("metric").is_in(RATIOS)), pl.col("value")
-    n_looks = (len(ratios) + len(bins)) * len(study.subject.models)
+    n_looks = (len(ratios) + len(bins)) * len(study.models)
     is_notable = ~value.is_between(1 / NOTABLE, NOTABLE)
     off = ratios.filter(is_notable, surely_differs(value, pl.lit(1.0), n_looks, level))
     predicted, observed = pl.col("predicted"), pl.col("observed")
@@ -118,8 +121,8 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
     if bins["label"].n_unique() > 1:
         faulty = {*off["label"], *off_bins["label"]}
         labels = [label for label in bins["label"].unique(maintain_order=True) if label in faulty]
-        names = listed(list(map(study.truth.name_of, labels)))
-        one, many = ("label", "labels") if study.truth.is_multilabel else ("class", "classes")
+        names = listed(list(map(study.class_name, labels)))
+        one, many = ("label", "labels") if study.has_label_sets else ("class", "classes")
         fault, direction = f"are off for the {one if len(labels) == 1 else many} {names}", 0
     else:
         fault, direction = _fault(dict(off["metric", "value"].rows()), bins, off_bins)
@@ -133,7 +136,7 @@ def _without_fault(study: Study, ratios: pl.DataFrame) -> str:
         return "show no sure fault, though these rows cannot confirm them"
     has_slope = "calibration_slope" in ratios["metric"]
     verdict = "hold" if has_slope else "are right on average, but their slope cannot be checked"
-    return f"{verdict} for the classes shown" if study.scored and study.scored.left_out else verdict
+    return f"{verdict} for the classes shown" if classes_left_out(study) else verdict
 
 
 def _fault(off: dict[str, float], bins: pl.DataFrame, off_bins: pl.DataFrame) -> tuple[str, int]:

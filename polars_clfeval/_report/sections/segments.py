@@ -7,7 +7,7 @@ import polars as pl
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._report.findings import Finding, search_alpha, surely_differs
-from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.groups import GROUP, Groups, in_groups
 from polars_clfeval._report.layout import (
     Block,
     Cell,
@@ -20,7 +20,6 @@ from polars_clfeval._report.layout import (
     several,
 )
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, shown
 from polars_clfeval._stats.slices.table import find_slices
 
 MAX_SLICES = 10
@@ -28,12 +27,12 @@ MOVE_WITH_PREVALENCE = ("precision", "ppv", "f1", "average_precision")
 
 
 def segments(study: Study) -> Block | None:
-    groups, subject = study.segments, study.subject
+    groups = study.segments
     if groups is None:
         return None
-    found = groups.described(subject.intervals(groups.codes))
+    found = groups.described(groups.study.intervals)
     name = pl.col("name") + pl.col("marks").str.replace(".+", " (small)")
-    models = ["model"] if len(subject.models) > 1 else []
+    models = ["model"] if len(study.models) > 1 else []
     drawn = found.filter(metric=(study.primary_metric or study.metrics[0]).name).select(
         name, *models, "metric", "n", "value", "low", "high"
     )
@@ -48,29 +47,27 @@ def segments(study: Study) -> Block | None:
 
 def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTable:
     """`found` is a result of `intervals`, with the groups described."""
-    sizes = ["rows"] if study.truth.positive is None else ["rows", "positives"]
+    sizes = ["rows"] if study.positive is None else ["rows", "positives"]
     rows: list[list[Cell]] = []
     for own in found.partition_by(GROUP, "model"):
         first = own.row(0, named=True)
         keys: list[Cell] = [(first["name"], first["marks"]), first["model"]]
         rows.append([*keys, *(counted(first[s]) for s in sizes), *map(bounded, own.to_dicts())])
     titles = map(metric_title, found["metric"].unique(maintain_order=True))
-    counts = [
-        f"Labelled {name}" if study.subject.labelling else name.capitalize() for name in sizes
-    ]
+    counts = [f"Labelled {name}" if study.rows.proxy else name.capitalize() for name in sizes]
     header = [groups.title, "Model", *counts, *titles]
-    return PageTable(header, rows, n_keys=2).without(1, len(study.subject.models) == 1)
+    return PageTable(header, rows, n_keys=2).without(1, len(study.models) == 1)
 
 
 def _weakest(study: Study, groups: Groups, found: pl.DataFrame) -> Iterator[Finding]:
     if (metric := study.primary_metric) is None:
         return
     own = {"model": study.leader, "metric": metric.name}
-    overall, value = study.overall.filter(**own)["value"].item(), pl.col("value")
+    overall, value = study.intervals.filter(**own)["value"].item(), pl.col("value")
     if overall is None or groups.n_in_all < 2:
         return
     weak = found.filter(
-        surely_differs(value, pl.lit(overall), groups.n_in_all, study.subject.level),
+        surely_differs(value, pl.lit(overall), groups.n_in_all, study.level),
         (value - overall) * metric.direction() < 0,
         **own,
     ).sort(value * metric.direction(), maintain_order=True)
@@ -94,24 +91,24 @@ def _small(groups: Groups) -> Iterator[Finding]:
 
 
 def slices(study: Study) -> Block | None:
-    subject, metric = study.subject, study.primary_metric
-    if not subject.features or metric is None:
+    metric = study.primary_metric
+    if not study.features or metric is None:
         return None
     search = find_slices(
-        subject.evaluation(subject.narrowed(), metric),
-        subject.features,
+        study.evaluation(study.pooled, metric),
+        study.features,
         max_depth=2,
         min_size=50,
         top=MAX_SLICES,
-        level=subject.level,
-        progress=subject.options.progress,
+        level=study.level,
+        progress=study.options.progress,
         is_for_a_report=True,
     )
-    found = shown(search).filter(pl.col("p_adjusted") < search_alpha(subject.level))
+    found = in_groups(search).filter(pl.col("p_adjusted") < search_alpha(study.level))
     findings = [_worst_slice(study, found.filter(model=study.leader), metric.name)]
     if found.is_empty():
         return Block("slices", findings=findings)
-    sizes = {"n": "Rows"} | ({} if study.truth.positive is None else {"positives": "Positives"})
+    sizes = {"n": "Rows"} | ({} if study.positive is None else {"positives": "Positives"})
     rows: list[list[Cell]] = [
         [
             row["model"],
@@ -131,7 +128,7 @@ def slices(study: Study) -> Block | None:
         "On the rest",
         "Difference",
     ]
-    table = PageTable(header, rows, n_keys=2).without(0, len(subject.models) == 1)
+    table = PageTable(header, rows, n_keys=2).without(0, len(study.models) == 1)
     return Block("slices", [table], findings=findings, notes=_prevalence_note(study))
 
 
@@ -142,7 +139,7 @@ def _worst_slice(study: Study, found: pl.DataFrame, metric: str) -> Finding:
         return Finding("all clear", "slices", text)
     row = found.row(0, named=True)
     cases = several(row["n"], "row")
-    if study.truth.positive is not None:
+    if study.positive is not None:
         cases += f" with {several(row['positives'], 'positive')}"
     text = (
         f"{opening(who)} does worst where {row['slice']} ({cases}): its {words} is "

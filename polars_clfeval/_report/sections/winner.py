@@ -24,15 +24,15 @@ from polars_clfeval._report.study import Study
 
 
 def winner(study: Study) -> Block | None:
-    subject, primary_metric = study.subject, study.primary_metric
-    if len(subject.models) < 2 or primary_metric is None:
+    primary_metric = study.primary_metric
+    if len(study.models) < 2 or primary_metric is None:
         return None
-    if study.overall.filter(metric=primary_metric.name)["value"].is_null().all():
+    if study.intervals.filter(metric=primary_metric.name)["value"].is_null().all():
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
-    compared = subject.compare_models(metrics, study.leader)
+    compared = study.compare_models(metrics, study.leader)
     # The leader was picked on these rows, so the pairs without it count too.
-    n_unseen, alpha = comb(len(subject.models) - 1, 2), 1 - subject.level
+    n_unseen, alpha = comb(len(study.models) - 1, 2), 1 - study.level
     # The first metric was fixed beforehand, so its verdict does not pay for looking at the others.
     is_primary = pl.col("metric") == primary_metric.name
     primary = as_one_family(compared.filter(is_primary), alpha, n_unseen)
@@ -42,7 +42,7 @@ def winner(study: Study) -> Block | None:
     overall, blocks = _overall(study, compared, primary_metric.name), []
     if study.segments:
         # Without a sure winner over all rows, looking for one in the segments is one more search.
-        alpha = 1 - subject.level if overall.direction else search_alpha(subject.level)
+        alpha = 1 - study.level if overall.direction else search_alpha(study.level)
         blocks = [_in_segments(study, study.segments, primary_metric.name, alpha)]
     notes = [
         f"The score of {strong(model)} is judged as given, though it points the wrong way."
@@ -54,7 +54,7 @@ def winner(study: Study) -> Block | None:
 
 def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
     leader, words = study.leader, in_words(metric)
-    judged = study.overall.filter(metric=metric)
+    judged = study.intervals.filter(metric=metric)
     best = judged.row(by_predicate=pl.col("model") == leader, named=True)
     if len(tied := judged.filter(value=best["value"])["model"]) > 1:
         text = f"{listed([*map(strong, tied)])} tie for the best {words}, {printed(best['value'])}."
@@ -79,9 +79,9 @@ def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
 
 
 def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> Block:
-    subject, n_shown = study.subject, len(segments.table)
-    compared = subject.compare_models(study.primary_metric, study.leader, segments.codes)
-    n_unseen = (segments.n_in_all - n_shown) * (len(subject.models) - 1)
+    n_shown = len(segments.table)
+    compared = segments.study.compare_models(study.primary_metric, study.leader)
+    n_unseen = (segments.n_in_all - n_shown) * (len(study.models) - 1)
     compared = segments.described(as_one_family(compared, alpha, n_unseen))
     keys: list[Cell] = list(compared.select("name", "marks").rows())
     stricter = (
@@ -92,7 +92,7 @@ def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> B
         "winner-by-segment",
         [_table(study, compared, segments.title, keys)],
         findings=[_segment_finding(study.leader, compared, bool(n_unseen))] if is_telling else [],
-        notes=[stricter] if alpha < 1 - subject.level else [],
+        notes=[stricter] if alpha < 1 - study.level else [],
         heading=f"{metric_title(metric)} in each segment",
     )
 
@@ -127,7 +127,7 @@ def _beaten(compared: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:
 
 def _table(study: Study, compared: pl.DataFrame, key: str, keys: list[Cell]) -> PageTable:
     """`compare` gives the others less the leader, and a reader looks for the leader's lead."""
-    leader, is_a_pair = study.leader, len(study.subject.models) == 2
+    leader, is_a_pair = study.leader, len(study.models) == 2
     turned = compared.with_columns(
         difference=0 - pl.col("difference"), low=0 - pl.col("high"), high=0 - pl.col("low")
     )

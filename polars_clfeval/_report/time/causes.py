@@ -16,10 +16,9 @@ from polars_clfeval._arrays.sample import read_sample
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
-from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.groups import GROUP, Groups
 from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, listed, percent, signed
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP
 from polars_clfeval._report.time.changes import Change, level_in_words, verb
 from polars_clfeval._stats.intervals.bounds import critical_value
 from polars_clfeval._stats.intervals.estimates import Estimate, IntervalOptions, estimate
@@ -111,7 +110,7 @@ class Split:
 
 def features_of(study: Study) -> list[Column]:
     """With the segments' columns, and without the time itself."""
-    columns = {c.name: c for c in [*study.subject.features, *study.subject.request.by]}
+    columns = {c.name: c for c in [*study.features, *study.rows.by]}
     return [c for c in columns.values() if study.time and c.name != study.time.name]
 
 
@@ -121,7 +120,7 @@ def explained(study: Study, groups: Groups, change: Change, heading: str) -> tup
         if not (splits := list(_splits(study, groups, change))):
             note = f"To see that, pass `features` with up to {MAX_CONDITIONS} values, or numbers."
             return "", Block("no-causes", heading=heading, notes=[note])
-        sentence, split = _cause(splits, study.subject.level)
+        sentence, split = _cause(splits, study.level)
         whole = change.new - change.old
         splits.sort(key=lambda each: -each.mix / whole)
         rows: list[list[Cell]] = [
@@ -133,15 +132,12 @@ def explained(study: Study, groups: Groups, change: Change, heading: str) -> tup
 
 
 def _splits(study: Study, groups: Groups, change: Change) -> Iterator[Split]:
-    subject, columns = study.subject, features_of(study)
-    evaluation = subject.evaluation(
-        subject.narrowed(change.sides(groups), study.leader), change.metric
-    )
-    data = evaluation.request.selected(also=columns).lazy().drop_nulls(GROUP).collect()
-    sample = read_sample(data, evaluation.request)
+    sides, columns = study.grouped(change.sides(groups)).of(study.leader), features_of(study)
+    evaluation = study.evaluation(sides.pooled, change.metric)
+    sample = read_sample(evaluation.rows.plan(columns).drop_nulls(GROUP).collect(), evaluation.rows)
     [answers] = sample.models
     obs, scope = evaluation.measured(change.metric, answers)
-    options = IntervalOptions(subject.level, None if change.metric.has_influence else RESAMPLES)
+    options = IntervalOptions(study.level, None if change.metric.has_influence else RESAMPLES)
     for column in columns:
         feature = Feature.from_column(column.name, sample.data[column.role], sample.rows.count)
         if answers.is_answered is not None and not change.metric.is_coverage:

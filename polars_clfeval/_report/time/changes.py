@@ -11,10 +11,9 @@ import polars as pl
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._report.findings import Finding, search_alpha
-from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.groups import GROUP, Groups
 from polars_clfeval._report.layout import in_words, opening, percent
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, across_groups
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.regimes import is_gradual, level_stretches, precisions
 
@@ -47,7 +46,7 @@ def changes_of(study: Study, groups: Groups, periods: pl.DataFrame, metric: Metr
         return []
     # Periods that are all perfect or all wrong show no error, yet a row could have differed.
     precision = precisions(values, np.maximum(se, 1 / n), n)
-    alpha, numbers = search_alpha(study.subject.level), periods[GROUP].to_numpy()
+    alpha, numbers = search_alpha(study.level), periods[GROUP].to_numpy()
     found = level_stretches(values, precision, alpha)
     stretches = [numbers[each].tolist() for each in found]
     if gradual := is_gradual(values, precision, found):
@@ -64,8 +63,8 @@ def _confirmed(
     changes = []
     for i, (before, after) in enumerate(pairwise(stretches)):
         change = Change(metric, before, after, np.nan, np.nan)
-        request, side = across_groups(study.subject.as_given(change.sides(groups), study.leader))
-        [row] = study.subject.compare_groups(request, metric, side, 0).to_dicts()
+        sides = study.grouped(change.sides(groups)).of(study.leader)
+        [row] = sides.compare_groups(metric, 0).to_dicts()
         is_sure = row["p_value"] is not None and row["p_value"] < alpha
         if not is_sure or abs(row["difference"]) < NOTABLE * abs(row["baseline_value"]):
             merged = [*stretches[:i], before + after, *stretches[i + 2 :]]
@@ -132,4 +131,4 @@ def what_is_measured(study: Study, metric: Metric) -> str:
     who = study.name_of(study.leader)
     if metric.is_coverage:
         return f"the share of rows that {who} refused"
-    return f"the {in_words(metric.name)}" + (f" of {who}" if len(study.subject.models) > 1 else "")
+    return f"the {in_words(metric.name)}" + (f" of {who}" if len(study.models) > 1 else "")

@@ -6,12 +6,12 @@ from typing import Any, cast
 import polars as pl
 
 from polars_clfeval._read.columns import Column
+from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import SMALL_CLASS, SMALL_ROWS, Groups
+from polars_clfeval._report.groups import GROUP, SMALL_CLASS, SMALL_ROWS, Groups
 from polars_clfeval._report.layout import Block, chart_of, opening, percent
 from polars_clfeval._report.sections.segments import table_by_group
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, size
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import explained
 from polars_clfeval._report.time.changes import change_finding, changes_of, what_is_measured
@@ -25,11 +25,11 @@ MORE_UNLABELLED = 0.2
 
 
 def periods(study: Study) -> Block | None:
-    groups, subject = study.periods, study.subject
+    groups = study.periods
     if groups is None:
         return None
-    calendar = Calendar.from_keys(subject.all_rows[cast(Column, study.time).role])
-    found, unlabelled = groups.described(subject.intervals(groups.codes)), _unlabelled(study)
+    calendar = Calendar.from_keys(study.all_data[cast(Column, study.time).role])
+    found, unlabelled = groups.described(groups.study.intervals), _unlabelled(study)
     judged = found.filter(~pl.col("key").is_in(unlabelled["key"].implode()), model=study.leader)
     findings, blocks = list(_missing_labels(unlabelled, calendar)), []
     for metric in study.metrics:
@@ -57,7 +57,7 @@ def periods(study: Study) -> Block | None:
 
 def _charts(study: Study, found: pl.DataFrame) -> list[dict[str, object]]:
     """Of the first metrics, and of the share answered."""
-    models = ["model"] if len(study.subject.models) > 1 else []
+    models = ["model"] if len(study.models) > 1 else []
     drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
     each = drawn.partition_by("metric")
     shown = [own for i, own in enumerate(each) if i < MAX_CHARTS or own["metric"][0] == "coverage"]
@@ -66,10 +66,10 @@ def _charts(study: Study, found: pl.DataFrame) -> list[dict[str, object]]:
 
 def _unlabelled(study: Study) -> pl.DataFrame:
     """The periods that lack their labels: `key`, their `share` without, and if each `is_latest`."""
-    request, key = study.subject.request, cast(Column, study.time).value.alias("key")
-    lacks = request.truth.is_missing if request.drops_missing and not request.proxy else False
-    rows = study.subject.all_rows.select(key, n=size(request), lacks=lacks).drop_nulls("key")
-    shares = rows.group_by("key").agg(
+    rows, key = study.rows, cast(Column, study.time).value.alias("key")
+    lacks = rows.truth.is_missing if rows.drops_missing and not rows.proxy else False
+    dated = study.all_data.select(key, n=size_in(study.all_data), lacks=lacks).drop_nulls("key")
+    shares = dated.group_by("key").agg(
         pl.sum("n"), share=(pl.col("n") * pl.col("lacks")).sum() / pl.sum("n")
     )
     is_over = pl.col("share") > pl.col("share").quantile(0.25, "lower") + MORE_UNLABELLED

@@ -11,12 +11,12 @@ from polars_clfeval._charts.style import printed
 from polars_clfeval._monitoring.drift import drift
 from polars_clfeval._read.columns import Column
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import SMALL_ROWS
+from polars_clfeval._report.groups import GROUP, SMALL_ROWS, in_groups
 from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, listed, p_value
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.subject import GROUP, GROUP_COLUMN, shown
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import features_of
+from polars_clfeval._stats.compare.baselines import Baseline
 
 MAX_COLUMNS, MAX_PERIODS = 20, 52
 
@@ -26,7 +26,7 @@ def drifted(study: Study, calendar: Calendar) -> Block | None:
         return None
     names = numbered([column.name for column in watched])
     columns = [replace(column, name=name) for column, name in zip(watched, names, strict=True)]
-    times = study.subject.all_rows[cast(Column, study.time).role]
+    times = study.all_data[cast(Column, study.time).role]
     keys = times.drop_nulls().unique().sort()
     # One period alone is a noisy reference, and the first is often cut short.
     n_first = max(len(keys) // 4, 1)
@@ -72,12 +72,20 @@ def _drift(
     study: Study, columns: list[Column], times: pl.Series, first: pl.Series, compared: pl.Series
 ) -> pl.DataFrame:
     """The result of `drift`, with the key `period`."""
-    subject, keys = study.subject, pl.concat([first, compared])
+    keys = pl.concat([first, compared])
     codes = times.replace_strict(keys, range(len(keys)), default=None, return_dtype=pl.Int64)
-    source = subject.request.source.holding(subject.all_rows.with_columns(codes.alias(GROUP)))
-    request = replace(subject.request.without_models(), source=source, by=[], run=None, case=None)
-    request = replace(request, cluster=subject.pooled.cluster, is_paired=None)
-    found = shown(drift(request, columns, GROUP_COLUMN, list(range(len(first))), bins=10))
+    watched = [
+        replace(Column.made(f"watched {i}", c.dtype), name=c.name) for i, c in enumerate(columns)
+    ]
+    values = (column.value.alias(own.role) for column, own in zip(columns, watched, strict=True))
+    rows = replace(
+        study.rows.without_models(), by=[], cluster=study.pooled.cluster, run=None, case=None
+    )
+    rows = rows.holding(study.all_data.with_columns(codes.alias(GROUP), *values))
+    baseline = Baseline(
+        [Column.made(GROUP, pl.Int64())], [(i,) for i in range(len(first))], is_pooled=True
+    )
+    found = in_groups(drift(rows, baseline, watched, bins=10))
     return found.with_columns(period=keys.gather(found[GROUP]))
 
 
@@ -106,17 +114,22 @@ def _findings(found: pl.DataFrame, latest: object, calendar: Calendar) -> Iterat
 
 def _outputs(study: Study) -> list[Column]:
     """The scores, or else the predictions. Of class scores, the leader's alone."""
-    request, scored = study.subject.request, study.scored
-    if scored is None:
-        return [] if request.is_multilabel else [m.pred for m in request.models if m.pred]
-    outputs, has_classes = [], len(scored.labels) > 1
-    for model in request.models:
+    rows = study.rows
+    if not study.is_ranked:
+        return [] if rows.is_multilabel else [_as_given(m.pred) for m in rows.models if m.pred]
+    outputs, has_classes = [], len(study.shown_classes) > 1
+    for model in rows.models:
         if model.scores is None or (has_classes and model.name != study.leader):
             continue
-        for label in scored.labels:
-            name = f"the score of {model.name}" if len(request.models) > 1 else "the score"
+        for label in study.shown_classes:
+            name = f"the score of {model.name}" if len(rows.models) > 1 else "the score"
             if has_classes:
-                name += f" for {study.truth.name_of(label)}"
-            score = model.scores.only(label).columns[0]
-            outputs.append(request.source.derive(name, "columns", score.dtype, score.value))
+                name += f" for {study.class_name(label)}"
+            outputs.append(replace(model.scores.only(label).columns[0], name=name))
     return outputs
+
+
+def _as_given(pred: Column) -> Column:
+    """Numbers drift as numbers, and other labels by value."""
+    dtype = pl.Float64() if (pred.given_dtype or pred.dtype).is_numeric() else pl.String()
+    return replace(pred, dtype=dtype, value=pred.value.cast(dtype))

@@ -1,6 +1,6 @@
 """The groups of `across`, and the rows that they are compared with."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +9,11 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.runs import changes
-from polars_clfeval._arrays.sample import Answers, RowSample, RowsT
-from polars_clfeval._errors import DataError, listing, shown, suggestion
+from polars_clfeval._arrays.sample import ModelSample, RowSample, RowsT
+from polars_clfeval._errors import DataError, listing, quoted, suggestion
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, check_key, is_text
-from polars_clfeval._read.rows import Request, RowRequest
+from polars_clfeval._read.columns import Column, Source, check_key, is_text
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.compare import periods
 
@@ -52,7 +52,7 @@ class Pairing:
         """The same rows with the sides for segments."""
         return obs.merged_segments(self.side, self.n_sides)
 
-    def columns(self, group: Array, sample: RowSample | Answers) -> dict[str, Any]:
+    def columns(self, group: Array, sample: RowSample | ModelSample) -> dict[str, Any]:
         """`across`, `baseline` and the sizes, for result rows of these groups."""
         per_group: dict[str, Any] = {**sample.sizes(self.side, self.n_sides), **self.across}
         return {name: each[group] for name, each in per_group.items()} | {"baseline": self.name}
@@ -60,37 +60,38 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Baseline:
-    request: RowRequest
     # Groups are the combinations of their values.
     columns: list[Column]
     # The groups that were named, with a value per column, or else a Boolean column. With neither,
     # the first group.
     values: list[tuple[Any, ...]] | None
-    chosen: Column | None
-    is_pooled: bool
+    chosen: Column | None = None
+    is_pooled: bool = False
     # Whether "best" asks for the best group, should none have that name.
     may_pick_best: bool = False
+    # The caller's Boolean columns, one of whose names may have been meant for an expression.
+    flags: Sequence[str] = ()
 
     @classmethod
-    def parse(cls, request: RowRequest, across: Any, baseline: Any) -> "Baseline":
-        return cls._of_columns(request, [check_key(request.source.one(across, "across"))], baseline)
+    def parse(cls, source: Source, across: Any, baseline: Any) -> "Baseline":
+        return cls._of_columns(source, [check_key(source.one(across, "across"))], baseline)
 
     @classmethod
-    def parse_for_compare(cls, request: RowRequest, across: Any, baseline: Any) -> "Baseline":
+    def parse_for_compare(cls, source: Source, across: Any, baseline: Any) -> "Baseline":
         """With intersections, and with the best group."""
-        if not (columns := request.source.keys(across, "across")):
+        if not (columns := source.keys(across, "across")):
             raise DataError("`across` is empty. Name the column whose groups are to be compared.")
         if is_best(baseline):
-            return cls(request, columns, [(BEST,) * len(columns)], None, False, may_pick_best=True)
-        return cls._of_columns(request, columns, baseline)
+            return cls(columns, [(BEST,) * len(columns)], may_pick_best=True)
+        return cls._of_columns(source, columns, baseline)
 
     @classmethod
-    def _of_columns(cls, request: RowRequest, columns: list[Column], baseline: Any) -> "Baseline":
+    def _of_columns(cls, source: Source, columns: list[Column], baseline: Any) -> "Baseline":
         names = listing(column.name for column in columns)
         if isinstance(baseline, pl.Expr):
-            return cls(request, columns, None, _chosen_rows(request, baseline), is_pooled=True)
+            return cls(columns, None, _chosen_rows(source, baseline), is_pooled=True)
         if baseline is None:
-            return cls(request, columns, None, None, is_pooled=False)
+            return cls(columns, None)
         is_one = not is_pooled(baseline) or (isinstance(baseline, Mapping) and len(columns) > 1)
         if isinstance(baseline, pl.DataFrame | pl.LazyFrame | Mapping) and not is_one:
             raise DataError(
@@ -100,7 +101,8 @@ class Baseline:
             )
         if not (values := [_group(each, columns) for each in ([baseline] if is_one else baseline)]):
             raise DataError(f"`baseline` is empty. List at least one value of {names}.")
-        return cls(request, columns, values, None, is_pooled=not is_one)
+        flags = [name for name, dtype in source.schema.items() if dtype == pl.Boolean]
+        return cls(columns, values, is_pooled=not is_one, flags=flags)
 
     @property
     def across(self) -> Column:
@@ -120,9 +122,9 @@ class Baseline:
         own = [(name, dtype if name == "baseline" else other) for name, other in fields]
         return [*((column.role, column.dtype) for column in self.columns), *own]
 
-    def pair(self, sample: RowSample, may_be_alone: bool = False) -> Pairing | None:
+    def pair(self, sample: RowSample, rows: Rows, may_be_alone: bool = False) -> Pairing | None:
         """None where there is nothing to compare. That warns, unless it `may_be_alone`."""
-        n_by, groups = len(self.request.by), self._groups(sample)
+        n_by, groups = len(rows.by), self._groups(sample, rows)
         if groups[0].is_empty():
             return None
         outer, first_of_outer = sample.outer_segments(n_by)
@@ -130,9 +132,9 @@ class Baseline:
         if self.may_pick_best and (len(groups) > 1 or not _has_text(groups[0], BEST)):
             own, segment = np.arange(len(outer)), first_of_outer[outer]
             return Pairing(own, len(own), own, segment, across, self._names(groups), True)
-        is_reference = self._is_reference(groups, sample)
+        is_reference = self._is_reference(groups, sample, rows)
         if is_reference.all():
-            self.request.source.warn_once("alone", [] if may_be_alone else [self._alone(groups)])
+            rows.warn_once("alone", [] if may_be_alone else [self._alone(groups)])
             return None
         names = self._names(groups)
         name = names.clear(1) if self.is_pooled else names.filter(is_reference).head(1)
@@ -145,9 +147,9 @@ class Baseline:
         across = {role: each[first] for role, each in across.items()}
         return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
 
-    def arbitrary_first_group(self, sample: RowSample) -> Iterator[str]:
+    def arbitrary_first_group(self, sample: RowSample, rows: Rows) -> Iterator[str]:
         """For a margin, which guards against being worse than the baseline and nothing else."""
-        groups = self._groups(sample)
+        groups = self._groups(sample, rows)
         is_unordered = any(each.dtype in (pl.String, pl.Categorical, pl.Boolean) for each in groups)
         levels = self._names(encode_rows(groups)[0])
         if self.values is None and self.chosen is None and is_unordered and len(levels) > 1:
@@ -158,9 +160,9 @@ class Baseline:
                 "against in `baseline`, or pass baseline='best'."
             )
 
-    def _groups(self, sample: RowSample) -> list[pl.Series]:
+    def _groups(self, sample: RowSample, rows: Rows) -> list[pl.Series]:
         """For each column, its value in each of the sample's segments."""
-        return sample.keys[len(self.request.by) :][: len(self.columns)]
+        return sample.keys[len(rows.by) :][: len(self.columns)]
 
     def _names(self, groups: list[pl.Series]) -> pl.Series:
         """As the column `baseline` has them."""
@@ -169,10 +171,10 @@ class Baseline:
         named = {column.name: each for column, each in zip(self.columns, groups, strict=True)}
         return pl.DataFrame(named).to_struct()
 
-    def _is_reference(self, groups: list[pl.Series], sample: RowSample) -> Array:
+    def _is_reference(self, groups: list[pl.Series], sample: RowSample, rows: Rows) -> Array:
         """For each of the sample's segments."""
         if self.chosen:
-            is_chosen = sample.keys[len(self.request.by) + len(groups)].to_numpy()
+            is_chosen = sample.keys[len(rows.by) + len(groups)].to_numpy()
             if not is_chosen.any():
                 raise DataError(
                     f"`baseline` is {self.chosen.name}, which holds in no row. "
@@ -180,35 +182,35 @@ class Baseline:
                 )
             return is_chosen
         if self.values is not None:
-            return self._is_named(groups, self.values)
+            return self._is_named(groups, self.values, rows)
         levels, codes = encode_rows(groups)
         if len(groups) == 1:
             misordered = periods.misordered_first_group(self.across.name, levels[0])
-            self.request.source.warn_once("first group", misordered)
+            rows.warn_once("first group", misordered)
         return np.asarray(codes == 0)
 
-    def _is_named(self, groups: list[pl.Series], values: list[tuple[Any, ...]]) -> Array:
+    def _is_named(
+        self, groups: list[pl.Series], values: list[tuple[Any, ...]], rows: Rows
+    ) -> Array:
         levels, codes = zip(*map(encode, groups), strict=True)
         of_segments = list(zip(*(each.tolist() for each in codes), strict=True))
         by_column = zip(zip(*values, strict=True), levels, strict=True)
         named = list(zip(*(periods.positions([*v], own) for v, own in by_column), strict=True))
         known = {*named} & {*of_segments}
-        for absent in [v for v, each in zip(values, named, strict=True) if each not in known][:1]:
+        if absent := next((v for v, n in zip(values, named, strict=True) if n not in known), None):
             hint = self._hint(absent[0], levels[0]) if len(groups) == 1 else ""
             message = (
                 f"`baseline` {'has' if self.is_pooled else 'is'} "
-                f"{', '.join(map(shown, absent))}, which is no group of "
+                f"{', '.join(map(quoted, absent))}, which is no group of "
                 f"{listing(column.name for column in self.columns)}. {hint}"
             ).strip()
             if not known:
                 raise DataError(message)
-            self.request.source.warn_once(
-                "absent group", [f"{message} The other values are the reference."]
-            )
+            rows.warn_once("absent group", [f"{message} The other values are the reference."])
         return np.array([each in known for each in of_segments])
 
     def _hint(self, absent: Any, levels: pl.Series) -> str:
-        if isinstance(absent, str) and self.request.source.schema.get(absent) == pl.Boolean:
+        if isinstance(absent, str) and absent in self.flags:
             return f"To take the rows where that column is true, pass pl.col({absent!r})."
         return periods.nearest(absent, self.across.name, levels)
 
@@ -217,7 +219,7 @@ class Baseline:
         if group.n_unique() > 1:
             return "`baseline` takes in every row, so none is left to compare with it."
         return (
-            f"{self.across} has one group alone, {shown(group[0])}, so there is nothing to "
+            f"{self.across} has one group alone, {quoted(group[0])}, so there is nothing to "
             "compare. Add the rows of another, or choose shorter periods."
         )
 
@@ -249,8 +251,8 @@ def is_pooled(baseline: Any) -> bool:
     return isinstance(baseline, pl.Expr | Iterable) and not isinstance(baseline, str | bytes)
 
 
-def _chosen_rows(request: RowRequest, condition: pl.Expr) -> Column:
-    column = request.source.one(condition, "baseline")
+def _chosen_rows(source: Source, condition: pl.Expr) -> Column:
+    column = source.one(condition, "baseline")
     if column.dtype != pl.Boolean:
         raise DataError(
             f"`baseline` is {condition}, which gives {column.dtype}. An expression must be true in "
@@ -258,12 +260,12 @@ def _chosen_rows(request: RowRequest, condition: pl.Expr) -> Column:
         )
     # As in a filter, a row where it is null is not chosen.
     is_chosen = column.expr.fill_null(False)
-    return request.source.derive(str(condition), "baseline", column.dtype, is_chosen)
+    return source.note(str(condition), "baseline", column.dtype, is_chosen)
 
 
-def baseline_model(request: Request, baseline: Any) -> int:
+def baseline_model(rows: Rows, baseline: Any) -> int:
     """Which model `baseline` names. Left out, the first."""
-    names = [model.name for model in request.models]
+    names = [model.name for model in rows.models]
     if len(names) < 2:
         raise DataError(
             "A comparison needs two or more models: columns as in score=['old', 'new'], or rows "

@@ -1,6 +1,6 @@
 """The rows of `compare` before their verdicts: each model or group against its baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,19 +9,28 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs, changes
-from polars_clfeval._arrays.sample import Answers, Sample
+from polars_clfeval._arrays.sample import ModelSample, Sample
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._numbers import Array
 from polars_clfeval._schemas import AFTER_BOUNDS, fields
 from polars_clfeval._stats.compare.baselines import Baseline, Pairing
-from polars_clfeval._stats.compare.differences import Difference, paired_difference
-from polars_clfeval._stats.compare.methods import Method, method_for
+from polars_clfeval._stats.compare.differences import (
+    Difference,
+    paired_difference,
+    unpaired_difference,
+)
 from polars_clfeval._stats.compare.verdicts import ANSWERS_FEWER, IS_BEST, UNSEEN_PAIRS, Verdicts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.planning import Detection
-from polars_clfeval._stats.intervals.refits import MeanOverRuns, run_columns
+from polars_clfeval._stats.intervals.published import published_paired, published_unpaired
+from polars_clfeval._stats.intervals.refits import (
+    MeanOverRuns,
+    run_columns,
+    run_paired,
+    run_unpaired,
+)
 from polars_clfeval._stats.intervals.table import by_metric
 from polars_clfeval._stats.intervals.variance import Term
 from polars_clfeval._stats.results import Part
@@ -42,8 +51,16 @@ class Tests:
     detect: float | None
 
     @property
-    def _method(self) -> Method:
-        return method_for(self.evaluation.request, self.options)
+    def _paired_test(self) -> Callable[[Metric, Term, Term, IntervalOptions], Difference]:
+        if self.evaluation.rows.run:
+            return run_paired
+        return published_paired if self.options.published else paired_difference
+
+    @property
+    def _unpaired_test(self) -> Callable[..., Difference]:
+        if self.evaluation.rows.run:
+            return run_unpaired
+        return published_unpaired if self.options.published else unpaired_difference
 
     def _detection(
         self, detect: float, scope: Scope, n_rivals: float, against_best: bool
@@ -52,7 +69,7 @@ class Tests:
         is_adjusted = against_best if self.rules.adjust is None else self.rules.adjust
         n_pairs = (n_rivals - 1) * (n_rivals / 2 if against_best else 1)
         n_tests = max(n_pairs, 1) * scope.width * len(self.evaluation.metrics) if is_adjusted else 1
-        has_proxy = bool(self.evaluation.request.proxy)
+        has_proxy = bool(self.evaluation.rows.proxy)
         return Detection(detect, (1 - self.options.level) / n_tests, self.options, has_proxy)
 
     # Models
@@ -86,13 +103,13 @@ class Tests:
                     part.model, part.segment, {**part.columns, **more, UNSEEN_PAIRS: n_unseen}
                 )
 
-    def _values(self, answers: Answers) -> Array:
+    def _values(self, answers: ModelSample) -> Array:
         """With the axes (segment, column, metric)."""
         measured = self.evaluation.measured
         return np.stack([_value(m, *measured(m, answers)) for m in self.evaluation.metrics], axis=2)
 
-    def _alone(self, best: Answers, values: Array) -> Part:
-        evaluation, name = self.evaluation, self.evaluation.request.models[best.number].name
+    def _alone(self, best: ModelSample, values: Array) -> Part:
+        evaluation, name = self.evaluation, self.evaluation.rows.models[best.number].name
         segment, columns = evaluation.result_rows(best, each=len(evaluation.metrics))
         untested = [
             "difference",
@@ -108,7 +125,7 @@ class Tests:
         each = [{"value": own, "baseline_value": own} for own in np.moveaxis(values, 2, 0)]
         return Part(best.number, segment, columns | by_metric(evaluation, each))
 
-    def _paired(self, answers: Answers, baseline: Answers, is_best: bool = False) -> Part:
+    def _paired(self, answers: ModelSample, baseline: ModelSample, is_best: bool = False) -> Part:
         evaluation, metrics = self.evaluation, self.evaluation.metrics
         # Coverage is of all rows, and every other metric of those that both models answered.
         both = answers.also_answered_by(baseline), baseline.also_answered_by(answers)
@@ -119,14 +136,14 @@ class Tests:
         for metric in metrics:
             sides = (answers, baseline) if metric.is_coverage else both
             ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
-            gap = self._method.paired(metric, ours, theirs, self.options)
+            gap = self._paired_test(metric, ours, theirs, self.options)
             found.append(self._columns(gap))
             if self.detect is not None:
                 test = self._detection(
-                    self.detect, ours.scope, len(evaluation.request.models), is_best
+                    self.detect, ours.scope, len(evaluation.rows.models), is_best
                 )
                 found[-1]["n_needed"] = test.rows_for_models(metric, [ours, theirs], gap)
-        columns["baseline"] = evaluation.request.models[baseline.number].name
+        columns["baseline"] = evaluation.rows.models[baseline.number].name
         columns |= _LEFT_TO_THE_PLAN | by_metric(evaluation, found)
         if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
             columns[ANSWERS_FEWER] = _answers_fewer(answers, baseline)[segment]
@@ -135,7 +152,8 @@ class Tests:
     # Groups
 
     def across_groups(self, sample: Sample, baseline: Baseline) -> Iterator[Part]:
-        pairing, evaluation = baseline.pair(sample, not baseline.is_pooled), self.evaluation
+        evaluation = self.evaluation
+        pairing = baseline.pair(sample, evaluation.rows, not baseline.is_pooled)
         if pairing is None:
             return
         if not pairing.picks_best:
@@ -161,7 +179,7 @@ class Tests:
         self, metric: Metric, term: Term, pairs: Array, pairing: Pairing, whole: Scope
     ) -> dict[str, Array]:
         """The term may have just one column of the `whole` scope."""
-        gap = self._method.unpaired(metric, *term, pairs, self.options)
+        gap = self._unpaired_test(metric, *term, pairs, self.options)
         if self.detect is None:
             return self._columns(gap)
         n_groups = len(pairing) / len(np.unique(pairing.segment)) + (not pairing.picks_best)
@@ -221,7 +239,7 @@ def _unseen_pairs(n_rivals: Array) -> Array:
     return np.asarray((n_rivals - 2).clip(0) / 2)
 
 
-def _answers_fewer(model: Answers, baseline: Answers) -> Array:
+def _answers_fewer(model: ModelSample, baseline: ModelSample) -> Array:
     """For each segment where the model answers notably fewer rows, the p-value of that."""
     terms = [
         Term(each.coverage_rows(), Scope("binary", np.array([1]))) for each in (model, baseline)

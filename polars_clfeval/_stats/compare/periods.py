@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, shown, suggestion
+from polars_clfeval._errors import DataError, quoted, suggestion
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER_OF_MONTH = {
@@ -39,8 +39,8 @@ def positions(values: list[Any], levels: pl.Series) -> list[int | None]:
         matches = found.get(own[0]) or found.get(own[-1]) or []
         if len(matches) > 1:
             raise DataError(
-                f"`baseline` names {shown(value)}, which came twice as the clocks went back. Add "
-                f"its offset, as in {shown(listed[matches[0]])}."
+                f"`baseline` names {quoted(value)}, which came twice as the clocks went back. Add "
+                f"its offset, as in {quoted(listed[matches[0]])}."
             )
         return matches[0] if matches else None
 
@@ -74,7 +74,7 @@ def extent(name: str, groups: pl.Series) -> str:
     known = groups.drop_nulls().sort()
     if known.is_empty():
         return f"{name!r} is null in every row."
-    return f"{name!r} runs from {shown(known[0])} to {shown(known[-1])}."
+    return f"{name!r} runs from {quoted(known[0])} to {quoted(known[-1])}."
 
 
 def nearest(value: Any, name: str, levels: pl.Series) -> str:
@@ -92,7 +92,7 @@ def nearest(value: Any, name: str, levels: pl.Series) -> str:
         return bool((start if moment.tzinfo else start.replace(tzinfo=None)) <= moment)
 
     begun = list(filter(has_begun, known))
-    hint = f"The last one before it is {shown(begun[-1])}. " if begun else ""
+    hint = f"The last one before it is {quoted(begun[-1])}. " if begun else ""
     return hint + extent(name, levels)
 
 

@@ -10,7 +10,7 @@ from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.baselines import BEST, Baseline, baseline_model, is_best
 from polars_clfeval._stats.compare.pairs import PLACE, WORKING_FIELDS, Tests
 from polars_clfeval._stats.compare.same_cases import same_cases
@@ -24,7 +24,7 @@ from polars_clfeval._stats.intervals.bounds import holm
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.planning import check_target
 from polars_clfeval._stats.intervals.table import last_fields, rows_for_variance
-from polars_clfeval._stats.results import Part, computed_plan, final_result, python_step, split_by
+from polars_clfeval._stats.results import Part, computed_plan, python_step
 
 
 def compare(
@@ -36,18 +36,19 @@ def compare(
     sample: Sample | None = None,
 ) -> Frame:
     """`baseline` is a `Baseline` across groups, and otherwise as the caller gave it."""
-    request = evaluation.request
+    rows = evaluation.rows
     if rules.is_ratio and options.published:
         raise DataError("The methods of `ci_method` bound a difference. Leave it out for a ratio.")
-    check_target("detect", detect, request)
+    if detect is not None:
+        check_target("detect", detect, rows)
     groups = baseline if isinstance(baseline, Baseline) else None
-    picks_model = is_best(baseline) and BEST not in [model.name for model in request.models]
-    reference = 0 if groups else baseline_model(request, None if picks_model else baseline)
+    picks_model = is_best(baseline) and BEST not in [model.name for model in rows.models]
+    reference = 0 if groups else baseline_model(rows, None if picks_model else baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
         tests = Tests(evaluation, options.restarted(), rules, detect)
         if groups:
-            _warn_of_groups(request, groups, sample, rules)
+            _warn_of_groups(rows, groups, sample, rules)
             return tests.across_groups(sample, groups)
         if len({evaluation.scope(answers.answered).width for answers in sample.models}) > 1:
             raise DataError(
@@ -56,37 +57,37 @@ def compare(
         return tests.with_best_model(sample) if picks_model else tests.with_model(sample, reference)
 
     layout = schemas.COMPARE_RATIO if rules.is_ratio else schemas.COMPARE
-    columns = evaluation.label_fields + request.layout_fields(layout)
-    columns += last_fields(request, plans_rows=detect is not None)
+    columns = evaluation.label_fields + rows.layout_fields(layout)
+    columns += last_fields(rows, plans_rows=detect is not None)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
-    rows = sample or rows_for_variance(split_by(request, keys))
-    tests = computed_plan(request, rows, columns + WORKING_FIELDS, compute, keys)
+    data = sample or rows_for_variance(rows.split_by(keys))
+    tests = computed_plan(rows, data, columns + WORKING_FIELDS, compute, keys)
     if picks_model:
         tests = tests.drop_nulls(PLACE).sort(PLACE)
     if is_best(baseline) or (groups and groups.may_pick_best):
         tests = _with_leaders_rows(tests, rules.is_ratio)
     # All of a segment's tests are one family.
     n_unseen = pl.col(UNSEEN_PAIRS).filter(pl.col("p_value").is_not_null()).sum()
-    family = [key.role for key in request.by]
+    family = rows.segment_keys
     tests = tests.with_columns(p_adjusted=holm(pl.col("p_value"), family, n_unseen))
     tests = tests.with_columns(verdict=rules.verdict())
 
     def with_warnings(judged: pl.DataFrame) -> pl.DataFrame:
-        request.source.warn_once("adjust", rules.unadjusted_verdicts(judged))
-        request.source.warn_once("answers fewer", passes_by_refusing(judged))
+        rows.warn_once("adjust", rules.unadjusted_verdicts(judged))
+        rows.warn_once("answers fewer", passes_by_refusing(judged))
         return judged
 
-    judged = python_step(request.collected_if_eager(tests), tests.collect_schema(), with_warnings)
-    return final_result(judged.lazy(), request, columns, {}, groups.columns if groups else [])
+    judged = python_step(rows.collected(tests), tests.collect_schema(), with_warnings)
+    return rows.result(judged.lazy(), columns, {}, groups.columns if groups else [])
 
 
-def _warn_of_groups(request: Request, groups: Baseline, sample: Sample, rules: Verdicts) -> None:
-    source, totals = request.source, sample.models[0].asked.unweighted().class_support()
-    source.warn_once("same cases", same_cases(request, groups.columns, request.by, totals))
-    if "same cases" in source.warned:  # Then which group comes first is beside the point.
-        source.warned.add("first group")
+def _warn_of_groups(rows: Rows, groups: Baseline, sample: Sample, rules: Verdicts) -> None:
+    totals = sample.models[0].asked.unweighted().class_support()
+    rows.warn_once("same cases", same_cases(rows, groups.columns, rows.by, totals))
+    if "same cases" in rows.warned:  # Then which group comes first is beside the point.
+        rows.warned.add("first group")
     if rules.has_margin:
-        source.warn_once("first group", groups.arbitrary_first_group(sample))
+        rows.warn_once("first group", groups.arbitrary_first_group(sample, rows))
 
 
 def _with_leaders_rows(tests: pl.LazyFrame, is_ratio: bool) -> pl.LazyFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from polars_clfeval._errors import WARNING_ALPHA, shown
+from polars_clfeval._errors import WARNING_ALPHA, quoted
 from polars_clfeval._stats.few_labels.proxies import AGREEMENT, LABELS, SEGMENT, Cells, N, Variable
 
 # A kind of row with no more than this share of its segment is pooled without a word.
@@ -90,4 +90,4 @@ def _stretches(table: pl.DataFrame, number: Variable) -> Iterator[tuple[int, flo
 
 
 def _short(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else shown(value)
+    return f"{value:.4g}" if isinstance(value, float) else quoted(value)

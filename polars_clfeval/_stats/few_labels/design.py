@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode
-from polars_clfeval._arrays.rows import taken
-from polars_clfeval._arrays.sample import Answers, Sample
+from polars_clfeval._arrays.sample import ModelSample, Sample
+from polars_clfeval._arrays.weighted_rows import taken
 from polars_clfeval._errors import DataError, for_keys
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.few_labels.blind_spots import blind_spots
 from polars_clfeval._stats.few_labels.proxies import (
     LABELS,
@@ -36,30 +36,28 @@ class Design:
     expansion: Array
 
     @classmethod
-    def from_sample(cls, sample: Sample, request: Request) -> "Design":
+    def from_sample(cls, sample: Sample, rows: Rows) -> "Design":
         """`sample` has a stand-in for each label that lacks."""
         data, asked = sample.all_data, sample.models[0].asked
-        is_labelled = data.select(~request.truth.is_missing).to_series()
+        is_labelled = data.select(~rows.truth.is_missing).to_series()
         labelled = is_labelled.arg_true().cast(pl.Int64).to_numpy()
         if asked.weight is not None:
             labelled = labelled[asked.weight[labelled] > 0]
-        variables = [
-            proxy_variable(c, data[c.role], labelled, asked.classes) for c in request.proxy
-        ]
-        for column in request.sampled_by:
+        variables = [proxy_variable(c, data[c.role], labelled, asked.classes) for c in rows.proxy]
+        for column in rows.sampled_by:
             levels, codes = encode(data[column.role])
             variables.append(Variable(column.role, repr(column.name), codes, levels))
-        for model, answers in zip(request.models, sample.models, strict=True):
+        for model, answers in zip(rows.models, sample.models, strict=True):
             variables += prediction_variables(model.name, answers.answered, answers.is_answered)
         cells = Cells.from_rows(asked, variables, labelled)
 
         blind = blind_spots(cells)
-        _tell_of(blind, sample, request)
+        _tell_of(blind, sample, rows)
         strata, cell = Strata.from_cells(cells), cells.of_rows[labelled]
         is_known = ~np.isin(cells.table[SEGMENT].to_numpy(), list(blind))
         return cls(cells, labelled, strata.stratum[cell], (strata.expansion * is_known)[cell])
 
-    def applied_to(self, answers: Answers) -> Answers:
+    def applied_to(self, answers: ModelSample) -> ModelSample:
         """The labelled rows, and then a row of no weight for the others of each cell."""
         asked, n_unlabelled = (
             answers.asked,
@@ -95,24 +93,24 @@ class Design:
         )
 
 
-def standing_for_all(sample: Sample, request: Request) -> Sample:
+def standing_for_all(sample: Sample, rows: Rows) -> Sample:
     """Where every row has its label, the sample is an ordinary one."""
-    if sample.all_data.select(request.truth.is_missing.any()).item():
-        models = list(map(Design.from_sample(sample, request).applied_to, sample.models))
+    if sample.all_data.select(rows.truth.is_missing.any()).item():
+        models = list(map(Design.from_sample(sample, rows).applied_to, sample.models))
     else:
         models = [replace(m, is_labelled=np.ones(len(m.answered), bool)) for m in sample.models]
     return replace(sample, models=models)
 
 
-def _tell_of(blind: dict[int, str], sample: Sample, request: Request) -> None:
+def _tell_of(blind: dict[int, str], sample: Sample, rows: Rows) -> None:
     """Raise if no segment is left of which anything is known."""
     if not blind:
         return
     segment = min(blind)
-    keys = {column.name: key[segment] for column, key in zip(request.by, sample.keys, strict=True)}
-    cause = f"{blind[segment]} in {request.truth.name!r}{for_keys(keys)}"
+    keys = {column.name: key[segment] for column, key in zip(rows.by, sample.keys, strict=True)}
+    cause = f"{blind[segment]} in {rows.truth.name!r}{for_keys(keys)}"
     cure = "Label some of those rows, chosen at random, or filter them out."
     if len(blind) == np.count_nonzero(sample.n):
         raise DataError(f"{cause}, so nothing can be known of them. {cure}")
     which = "that segment" if len(blind) == 1 else f"{len(blind):,} such segments"
-    request.source.warn_once("blind", [f"{cause}, so the values of {which} are null. {cure}"])
+    rows.warn_once("blind", [f"{cause}, so the values of {which} are null. {cure}"])

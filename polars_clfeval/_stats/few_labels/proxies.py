@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.encoding import encode, encode_rows, to_floats
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import compact, group_sum, in_blocks
-from polars_clfeval._errors import DataError, shown
+from polars_clfeval._errors import DataError, quoted
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, to_floats
+from polars_clfeval._read.columns import Column
 from polars_clfeval._read.labels import as_label, loosely
 
 MAX_PROXY_VALUES = 1000
@@ -42,7 +42,7 @@ class Variable:
         return 2 * len(self.levels) + 1 if self.is_ordered else len(self.levels)
 
     def described(self, code: int) -> str:
-        return f"{self.name} is {shown(self.levels[code])}"
+        return f"{self.name} is {quoted(self.levels[code])}"
 
 
 def proxy_variable(

@@ -5,17 +5,15 @@ points.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.runs import blocks
-from polars_clfeval._core.grid import Grid
-from polars_clfeval._core.sort import SQUARED, UNWEIGHTED
-from polars_clfeval._core.sweep import Sweep, sweeps
-from polars_clfeval._errors import DataError
+from polars_clfeval._core.curves import Curve, Points, curve_result, shown_points
+from polars_clfeval._core.grid import Grid, binned_sweeps
+from polars_clfeval._core.sweep import EACH_CLASS, CurveClasses, FurtherSums, Sweep, sweeps
 from polars_clfeval._metrics.counted import CountMetric, Formula, Share, gradient
 from polars_clfeval._numbers import (
     COLUMNS,
@@ -26,11 +24,15 @@ from polars_clfeval._numbers import (
     effective_size,
     where,
 )
-from polars_clfeval._read.rows import Request
-from polars_clfeval._schemas import COUNTS
+from polars_clfeval._read.columns import COUNT, WEIGHT, Frame
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.scores import IS_POSITIVE, SCORE
+from polars_clfeval._schemas import BOUNDS, COUNTS
 from polars_clfeval._stats.intervals.bounds import critical_value, wilson
 from polars_clfeval._stats.intervals.clustered_sweep import (
     N_CLUSTERS,
+    SQUARED,
+    UNWEIGHTED,
     cluster_squares,
     clustered_sweep,
 )
@@ -45,36 +47,41 @@ from polars_clfeval._stats.intervals.small_samples import (
 )
 from polars_clfeval._stats.intervals.unseen import unseen_share_pulls, unseen_weights
 from polars_clfeval._stats.intervals.variance import unbiased, variance_from_counts
-from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO
+from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, with_weight_ratio
 
 # A metric, or what makes one of the thresholds.
 Rate: TypeAlias = CountMetric | Callable[[Numbers], CountMetric]
 
 
-@dataclass(frozen=True)
-class Band:
-    level: float
-    rate: Rate
-
-    @classmethod
-    def parse(cls, request: Request, level: float | None, rate: Rate) -> "Band | None":
-        if level is None and request.cluster:
-            raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
-        return None if level is None else cls(IntervalOptions(level).level, rate)
-
-    def added_to(self, points: pl.LazyFrame) -> pl.LazyFrame:
-        """With `low` and `high`, for points of `variance_sweeps`."""
-        return with_bounds(points, self.rate, (1 + self.level) / 2)
+def curve_with_band(
+    kind: Curve, rate: Rate, rows: Rows, points: Points, level: float, classes: CurveClasses
+) -> Frame:
+    """A curve with the bounds of one of its rates."""
+    grid, probability = points.grid(rows, classes), (1 + IntervalOptions(level).level) / 2
+    found = variance_sweeps(rows, classes, None if kind.area else grid)
+    bounded = with_bounds(shown_points(kind, rows, found, grid, points.most), rate, probability)
+    return curve_result(kind, rows, bounded, classes, BOUNDS)
 
 
 def variance_sweeps(
-    request: Request, average: str | None = None, merged_on: Grid | None = None
+    rows: Rows, classes: CurveClasses = EACH_CLASS, grid: Grid | None = None
 ) -> list[Sweep]:
-    """Sweeps whose points hold all that their bounds need."""
-    is_pooled = average == "micro" and not all(scores.is_single for scores in request.scores)
-    if request.cluster or is_pooled:
-        return [clustered_sweep(request, average)]
-    return sweeps(replace(request, needs=replace(request.needs, variance=True)), average, merged_on)
+    """Sweeps whose points hold all that their bounds need, at least at the grid's thresholds."""
+    is_pooled = classes.average == "micro" and not all(scores.is_single for scores in rows.scores)
+    if rows.cluster or is_pooled:
+        return [clustered_sweep(rows, classes)]
+    if rows.weight is None:
+        return binned_sweeps(rows, classes, grid) if grid else sweeps(rows, classes)
+    # Bins would hide how the classes' weights compare at the same score.
+    weight, count = rows.weight.value, pl.col(COUNT) if rows.count else 1.0
+    amounts = {SQUARED: weight * pl.col(WEIGHT), UNWEIGHTED: (weight > 0).cast(pl.Float64) * count}
+    return sweeps(rows, classes, FurtherSums(amounts, {WEIGHT_RATIO: _with_weight_ratio}))
+
+
+def _with_weight_ratio(ranked: pl.LazyFrame, curve: str | None) -> pl.LazyFrame:
+    copies = pl.col(f"{UNWEIGHTED}amount")
+    weight = pl.col("amount") / copies
+    return with_weight_ratio(ranked, pl.col(SCORE), pl.col(IS_POSITIVE), weight, copies, curve)
 
 
 def with_bounds(

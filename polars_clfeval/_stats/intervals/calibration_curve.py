@@ -13,12 +13,12 @@ from polars_clfeval._errors import check_choice
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.count_formulas import PREVALENCE
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
 from polars_clfeval._stats.results import Part, computed_result
 
 
-def calibration_curve(request: Request, bins: int, strategy: Any, level: float) -> Frame:
+def calibration_curve(rows: Rows, bins: int, strategy: Any, level: float) -> Frame:
     check_choice("strategy", strategy, ("quantile", "uniform", "isotonic"))
     is_isotonic = strategy == "isotonic"
     check_bins(bins, "quantile" if is_isotonic else strategy)
@@ -49,6 +49,6 @@ def calibration_curve(request: Request, bins: int, strategy: Any, level: float) 
                 yield Part(answers.number, segment, columns)
 
     who = "'calibration_curve'"
-    request = request.needing(Needs(scores=who, probabilities=who))
-    columns = request.label_field + request.layout_fields(schemas.CALIBRATION)
-    return computed_result(request, request.selected(), columns, compute)
+    rows = rows.for_curves(who).as_probabilities(who)
+    columns = rows.label_field + rows.layout_fields(schemas.CALIBRATION)
+    return computed_result(rows, rows.selected(), columns, compute)

@@ -14,51 +14,63 @@ import polars as pl
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import Ranking, ranking
 from polars_clfeval._arrays.sample import Sample
-from polars_clfeval._core.grid import WIDTH
-from polars_clfeval._core.sort import SQUARED, UNWEIGHTED
-from polars_clfeval._core.sweep import CURVE, Sweep, curve_classes
+from polars_clfeval._core.sweep import CURVE, CurveClasses, Sweep
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.scores import MODEL, POSITION
 from polars_clfeval._schemas import COUNTS, fields
 from polars_clfeval._stats.intervals.variance import count_clusters
 from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, weight_ratio
 from polars_clfeval._stats.results import Part, computed_plan
 
 N_CLUSTERS = "clusters"
+# The prefixes of counts that sum the squared weights, and of those that count weighted rows.
+SQUARED, UNWEIGHTED = "squared ", "unweighted "
 # The column that sums each product, by the positions of its two counts.
 PRODUCTS = {
     (i, j): f"{COUNTS[i]} times {COUNTS[j]}" for i, j in combinations_with_replacement(range(4), 2)
 }
 
 
-def clustered_sweep(request: Request, average: str | None) -> Sweep:
-    is_pooled = average == "micro"
+def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
+    is_pooled, used = classes.average == "micro", classes.scores(rows)
 
     def compute(sample: Sample) -> Iterator[Part]:
         curves = [
             (answers, label)
             for answers in sample.models
-            for label in curve_classes(answers.obs, request, average)
+            for label in _curve_classes(answers.obs, classes)
         ]
         for number, (answers, label) in enumerate(curves):
-            obs = answers.obs.as_probabilities() if request.needs.probabilities else answers.obs
-            widths = request.scores[answers.number].widths
-            width = widths[min(obs.scored.index(label), len(widths) - 1)]
-            if is_pooled and request.average_over is not None:
-                obs = obs.only_scores(obs.codes(request.average_over))
+            obs = answers.obs.as_probabilities() if rows.uses_probabilities else answers.obs
+            position = 0 if used[answers.number].is_single else obs.scored.index(label)
+            if is_pooled and classes.only is not None:
+                obs = obs.only_scores(obs.codes(classes.only))
             segment, columns = _points(obs, None if is_pooled and len(obs.scores) > 1 else label)
             columns["label"] = obs.classes[label : label + 1]
-            columns |= {CURVE: segment * len(curves) + number, WIDTH: request.widths.index(width)}
+            columns |= {
+                CURVE: segment * len(curves) + number,
+                MODEL: answers.number,
+                POSITION: position,
+            }
             yield Part(answers.number, segment, columns)
 
-    prefixes = ["", SQUARED, UNWEIGHTED] if request.weight else [""]
+    prefixes = ["", SQUARED, UNWEIGHTED] if rows.weight else [""]
     sums = [prefix + name for prefix in prefixes for name in COUNTS]
     sums += ["positives", "negatives", N_CLUSTERS, *PRODUCTS.values()]
-    if request.weight:
+    if rows.weight:
         sums.append(WEIGHT_RATIO)
-    columns = request.label_field + fields(pl.Int64, CURVE, WIDTH)
+    columns = rows.label_field + fields(pl.Int64, CURVE, MODEL, POSITION)
     columns += fields(pl.Float64, "threshold", *sums)
-    return Sweep(computed_plan(request, request.selected(), columns, compute))
+    return Sweep(computed_plan(rows, rows.selected(), columns, compute))
+
+
+def _curve_classes(obs: Observations, classes: CurveClasses) -> list[int]:
+    """Those that get a curve. Any one stands for a pooled curve."""
+    found = obs.scored if classes.average else obs.curve_classes()
+    if classes.only is not None:
+        found = [code for code in obs.codes(classes.only).tolist() if code in obs.scored]
+    return found[:1] if classes.average == "micro" else found
 
 
 def cluster_squares(factors: Array, column: Callable[[str], Array]) -> Array:

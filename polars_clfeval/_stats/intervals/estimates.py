@@ -231,7 +231,8 @@ def _variance_parts(
         independent = Term(replace(obs, cluster=None), scope)
         found = found._replace(variance=linearised_variance(metric, [independent]))
     effect = design_effect(se, found, size)
-    found = with_heavier_rows(found, unseen_pulls(metric, obs, scope, value), effect)
+    if obs.weight is not None:
+        found = with_heavier_rows(found, unseen_pulls(metric, obs, scope, value), effect)
     return VarianceParts(value, se, metric.limits(obs, scope), found, size, effect)
 
 

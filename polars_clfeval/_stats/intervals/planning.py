@@ -13,7 +13,7 @@ from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.differences import Difference
 from polars_clfeval._stats.intervals import bounds
 from polars_clfeval._stats.intervals.estimates import (
@@ -31,11 +31,9 @@ POWER = 0.8
 LEAST_GROWTH, MOST_GROWTH = 1e-9, 1e9
 
 
-def check_target(argument: str, target: float | None, request: Request) -> None:
-    if target is None:
-        return
+def check_target(argument: str, target: float, rows: Rows) -> None:
     check_number(argument, target, "(0, inf)")
-    if request.run:
+    if rows.run:
         raise DataError(
             f"`{argument}` counts rows, and under `run` the bounds depend on the number of runs "
             "too. Ask it of one run."

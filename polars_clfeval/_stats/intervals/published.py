@@ -27,18 +27,16 @@ PublishedMethod: TypeAlias = Literal["wilson", "clopper_pearson", "delong", "wal
 
 def published_methods(given: Any, evaluation: Evaluation, compares: str = "") -> tuple[str, ...]:
     """Read `ci_method`. `compares` is "models" or "groups" where the bounds are a difference's."""
-    if given is None:
-        return ()
     methods = tuple(given) if isinstance(given, list | tuple) and given else (given,)
     for method in methods:
         check_choice("ci_method", method, get_args(PublishedMethod))
-    request = evaluation.request
-    if request.run:
+    rows = evaluation.rows
+    if rows.run:
         raise DataError(
             "Under `run` the method follows from how the runs share their cases. Leave "
             "`ci_method` out."
         )
-    is_plain = not request.is_weighted and request.cluster is None
+    is_plain = not (rows.weight or rows.proxy or rows.cluster)
     # Under "auto", only the labels tell whether there is an average.
     is_averaged = evaluation.average not in ("auto", "binary", None)
     for metric in evaluation.metrics:

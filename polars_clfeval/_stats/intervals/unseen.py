@@ -75,12 +75,10 @@ def class_unseen_weights(obs: Observations, classes: Array) -> Counts:
 
 
 def unseen_pulls(metric: Metric, obs: Observations, scope: Scope, value: Array) -> Pulls | None:
-    """For averages of counts and metrics of the scores, with the axes (segment, scope's column).
+    """Under weights, for averages of counts and metrics of the scores: axes (segment, column).
 
     Metrics of all rows alike need none, as their own pulls rest on the weights of all rows.
     """
-    if obs.weight is None:
-        return None
     if isinstance(metric, CountMetric) and not (metric.share and metric.overall):
         changes = _average_changes(metric, obs, scope)
     elif isinstance(metric, ClassScoreMetric):

@@ -15,7 +15,7 @@ from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._numbers import Array
 from polars_clfeval._progress import Progress
-from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.columns import Column, Frame
 from polars_clfeval._schemas import fields
 from polars_clfeval._stats.compare.baselines import baseline_model
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
@@ -33,7 +33,7 @@ RESAMPLES = 200
 
 def find_slices(
     evaluation: Evaluation,
-    features: Any,
+    columns: list[Column],
     max_depth: int,
     min_size: int,
     top: int,
@@ -43,12 +43,11 @@ def find_slices(
     is_for_a_report: bool = False,
 ) -> Frame:
     """A report gets each slice's `positives` in place of a column per feature."""
-    request, [metric] = evaluation.request, evaluation.metrics
+    rows, [metric] = evaluation.rows, evaluation.metrics
     for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
         check_whole(argument, value, 1)
     options = IntervalOptions(level, None if metric.has_influence else RESAMPLES)
-    columns = request.source.keys(features, "features")
-    reference = None if baseline is None else baseline_model(request, baseline)
+    reference = None if baseline is None else baseline_model(rows, baseline)
     if not columns:
         raise DataError("`features` is empty. Name the columns to slice by.")
     depth = min(max_depth, len(columns))
@@ -99,10 +98,10 @@ def find_slices(
                 values["coverage"] = answered / in_all
             yield Part(answers.number, segments, values)
 
-    result = request.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)
+    result = rows.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)
     features_named = fields(pl.String, *(column.name for column in columns))
     result += fields(pl.Int64, "positives") if is_for_a_report else features_named
-    return computed_result(request, request.selected(also=columns), result, compute)
+    return computed_result(rows, rows.selected(also=columns), result, compute)
 
 
 def _totals(

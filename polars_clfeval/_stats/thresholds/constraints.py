@@ -13,7 +13,7 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._numbers import Numbers, where
-from polars_clfeval._read.rows import Request
+from polars_clfeval._read.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def reach_name(number: int) -> str:
 
 
 def warn_of_unmet(
-    curves: pl.DataFrame, constraints: list[Constraint], request: Request, is_of_bounds: bool
+    curves: pl.DataFrame, constraints: list[Constraint], rows: Rows, is_of_bounds: bool
 ) -> None:
     misses = (
         pl.when(~constraint.is_met(pl.col(reach_name(number)))).then(number)
@@ -90,7 +90,7 @@ def warn_of_unmet(
     if unmet.is_empty():
         return
     row = unmet.row(0, named=True)
-    keys = {key.name: row[key.role] for key in request.by}
+    keys = {key.name: row[key.role] for key in rows.by}
     keys |= {n: row[n] for n in ("model", "label") if n in row and curves[n].n_unique() > 1}
     others = f" and {len(unmet) - 1:,} more" if len(unmet) > 1 else ""
     *met, missed = constraints[: row["missed"] + 1]

@@ -11,9 +11,9 @@ from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.custom import have_one_formula
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.rows import Needs, Request
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.intervals.bands import variance_sweeps, with_bounds
-from polars_clfeval._stats.results import final_result, python_step
+from polars_clfeval._stats.results import python_step
 from polars_clfeval._stats.thresholds.constraints import (
     Constraint,
     lenient,
@@ -25,7 +25,7 @@ from polars_clfeval._stats.thresholds.constraints import (
 
 
 def pick_threshold(
-    request: Request, maximize: Any, minimize: Any, at_least: Any, at_most: Any, confidence: Any
+    rows: Rows, maximize: Any, minimize: Any, at_least: Any, at_most: Any, confidence: Any
 ) -> Frame:
     objective = parse_objective(maximize, minimize)
     constraints = parse_constraints(at_least, at_most)
@@ -38,12 +38,14 @@ def pick_threshold(
         if not have_one_formula(metrics.setdefault(metric.name, metric), metric):
             raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
 
-    request = request.needing(Needs(scores="'pick_threshold'"))
+    rows = rows.for_curves("'pick_threshold'")
     threshold, merit = pl.col("threshold"), pl.col("merit")
 
     def best(sweep: Sweep) -> pl.LazyFrame:
         """A row per curve: its highest best score, or else its opening, which may have no merit."""
-        points = with_float_counts(sweep.opened(), metrics.values())
+        points = sweep.opened()
+        if any(metric.has_products for metric in metrics.values()):
+            points = with_float_counts(points)
         points, judged = _judged_values(points, constraints, confidence)
         is_allowed, reaches = threshold.is_not_null(), {}
         for i, (constraint, value) in enumerate(zip(constraints, judged, strict=True)):
@@ -54,23 +56,23 @@ def pick_threshold(
         points = points.with_columns(merit=pl.when(is_allowed).then(value), **reaches)
         is_best = merit >= lenient(sweep.overall(merit.max()))
         curves = points.filter(pl.col("is_opening") | is_best).group_by(CURVE, maintain_order=True)
-        kept = [*request.keys, "label", "threshold", "merit", *schemas.COUNTS, *reaches]
+        kept = [*rows.keys, "label", "threshold", "merit", *schemas.COUNTS, *reaches]
         return curves.agg(pl.col(kept).head(2).last())
 
-    def checked(rows: pl.DataFrame) -> pl.DataFrame:
-        warn_of_unmet(rows, constraints, request, confidence is not None)
-        return rows
+    def checked(best: pl.DataFrame) -> pl.DataFrame:
+        warn_of_unmet(best, constraints, rows, confidence is not None)
+        return best
 
-    found = sweeps(request) if confidence is None else variance_sweeps(request)
+    found = sweeps(rows) if confidence is None else variance_sweeps(rows)
     picked = pl.concat(map(best, found))
     if constraints:
-        curves = request.collected_if_eager(picked)
+        curves = rows.collected(picked)
         picked = python_step(curves, curves.collect_schema(), checked).lazy()
     values = {"threshold": threshold, **COLUMNS._asdict()}
     values |= {name: metric.expression() for name, metric in metrics.items()}
     values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
-    columns = request.label_field + request.layout_fields(schemas.SWEEP, metrics)
-    return final_result(picked, request, columns, values)
+    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics)
+    return rows.result(picked, columns, values)
 
 
 def _judged_values(

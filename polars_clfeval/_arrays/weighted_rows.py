@@ -20,7 +20,7 @@ class Memo(dict[Hashable, Any]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Rows:
+class WeightedRows:
     """Arrays have a value per row. One that is None stands for its neutral value."""
 
     n_rows: int

@@ -1,0 +1,105 @@
+"""Rows merge into cells in one streaming `group_by`, and Python checks those few.
+
+A cell stands for the rows that share their segment, their truth and every model's prediction.
+"""
+
+from typing import Any
+
+import polars as pl
+
+from polars_clfeval._read.checks import check_results
+from polars_clfeval._read.classes import check_cells
+from polars_clfeval._read.columns import IS_COMPLETE, NO_PUSHDOWNS, ROWS, WEIGHT, Frame
+from polars_clfeval._read.dropped_rows import score_sums
+from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._threads import large_engine
+
+# Up to this many cells, comparing every row with each is faster than hashing it.
+COMPARED_CELLS, SAMPLED_ROWS = 4, 4096
+
+
+def checked_cells(rows: Rows) -> Rows:
+    """The rows with their cells for a frame. Nothing that is chained to it can skip the checks."""
+    return checked(rows, merged_cells(rows))
+
+
+def checked(rows: Rows, cells: Frame) -> Rows:
+    def raise_on_faults(frame: pl.DataFrame) -> pl.DataFrame:
+        check_cells(frame, rows)
+        return frame
+
+    if isinstance(cells, pl.DataFrame):
+        return rows.holding(raise_on_faults(cells))
+    return rows.holding(cells.map_batches(raise_on_faults, **NO_PUSHDOWNS).cache())
+
+
+def merged_cells(rows: Rows) -> Frame:
+    """The cells, with their amounts and the results of the checks."""
+    few = _few_cells(rows) if rows.is_large else None
+    return rows.collected(merged(with_evidence(rows), rows)) if few is None else few
+
+
+def with_evidence(rows: Rows) -> pl.LazyFrame:
+    """Each row as a cell of its own."""
+    evidence = {check.name: check.evidence for check in rows.checks}
+    return rows.plan().with_columns(**evidence, **_further_sums(rows))
+
+
+def merged(cells: pl.LazyFrame, rows: Rows, /, *also_by: Any, **also: pl.Expr) -> pl.LazyFrame:
+    """Merge the cells that share their traits and `also_by`. `also` may count the ROWS anew."""
+    return cells.group_by(*_traits(rows), *also_by).agg(
+        *(pl.sum(name) for name in (*rows.amounts, *_further_sums(rows))),
+        *(check.merged(pl.col(check.name)) for check in rows.checks),
+        **{ROWS: pl.len().cast(pl.Float64)} | also,
+    )
+
+
+def weight_of_cells(rows: Rows) -> pl.Expr:
+    return pl.col(WEIGHT if rows.amounts else ROWS)
+
+
+def total_used(amount: pl.Expr, rows: Rows, model: Model | None = None) -> pl.Expr:
+    """The sum over the cells that count for a model, or for any."""
+    is_used = rows.is_used(model)
+    return (amount if is_used is None else amount.filter(is_used)).sum()
+
+
+def filtered(frame: pl.LazyFrame, condition: pl.Expr | None, **values: Any) -> pl.LazyFrame:
+    """A frame's own filter would be pushed past a cache, and each branch would scan anew."""
+    if condition is None:
+        return frame.select(**values) if values else frame
+    kept = [value.filter(condition).alias(name) for name, value in values.items()]
+    return frame.select(kept or pl.all().filter(condition))
+
+
+def _traits(rows: Rows) -> list[str]:
+    roles = list(dict.fromkeys(column.role for column in rows.traits))
+    return [*roles, IS_COMPLETE] if rows.drops_missing else roles
+
+
+def _further_sums(rows: Rows) -> dict[str, pl.Expr]:
+    return score_sums(rows) if rows.drops_missing else {}
+
+
+def _few_cells(rows: Rows) -> pl.DataFrame | None:
+    """The cells of rows in memory at a fraction of the cost, if both ends show all there are."""
+    if rows.amounts or _further_sums(rows):
+        return None
+    plan, traits = rows.plan(), _traits(rows)
+    ends = (plan.head(SAMPLED_ROWS), plan.tail(SAMPLED_ROWS))
+    seen = pl.concat(end.select(traits).collect(engine="in-memory") for end in ends).unique()
+    if not 0 < len(seen) <= COMPARED_CELLS or any(dtype.is_nested() for dtype in seen.dtypes):
+        return None
+
+    def size(cell: int) -> pl.Expr:
+        values = {name: pl.lit(seen[name][cell : cell + 1]).first() for name in traits}
+        return pl.all_horizontal(pl.col(name) == values[name] for name in traits).sum()
+
+    sizes = pl.concat_list(map(size, range(len(seen))))
+    found = plan.select(*check_results(rows.checks), len=pl.len(), sizes=sizes)
+    totals = found.collect(engine=large_engine())
+    n_rows = totals["sizes"][0].cast(pl.Float64)
+    if n_rows.sum() != totals["len"][0]:
+        return None
+    results = (each.extend_constant(None, len(seen) - 1) for each in totals.drop("len", "sizes"))
+    return seen.with_columns(*results, n_rows.alias(ROWS))
