@@ -21,9 +21,11 @@ def meant(heading):
 
 def names_of(entry):
     """The registry's names for this very metric."""
-    return [
-        name for name, each in REGISTRY.items() if vars(each.alias("")) == vars(entry.alias(""))
-    ]
+
+    def unnamed(each):
+        return vars(each) | {"name": "", "title": ""}
+
+    return [name for name, each in REGISTRY.items() if unnamed(each) == unnamed(entry)]
 
 
 def facts(heading):

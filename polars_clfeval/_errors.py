@@ -72,6 +72,11 @@ def check_choice(argument: str, value: Any, choices: Sequence[str | None]) -> No
         raise DataError(f"`{argument}` must be one of {listing(choices)}, not {value!r}.")
 
 
+def check_switch(argument: str, value: Any) -> None:
+    if not isinstance(value, bool | None):
+        raise DataError(f"`{argument}` must be True, False or None, not {value!r}.")
+
+
 def check_whole(argument: str, value: Any, least: int, most: int | None = None) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise DataError(f"`{argument}` must be a whole number of at least {least}, not {value!r}.")

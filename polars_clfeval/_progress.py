@@ -7,8 +7,6 @@ from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from polars_clfeval._errors import DataError
-
 if TYPE_CHECKING:
     from tqdm import tqdm
 
@@ -23,14 +21,6 @@ class Progress:
     # None shows them on a terminal or in a notebook, once the quiet seconds have passed.
     is_shown: bool | None = False
     started: float = field(default_factory=monotonic)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.is_shown, bool | None):
-            raise DataError(f"`progress` must be True, False or None, not {self.is_shown!r}.")
-
-    def restarted(self) -> "Progress":
-        """For the moment when a lazy call's work begins."""
-        return Progress(self.is_shown)
 
     def each(self, what: str, items: Sequence[Item]) -> Iterator[Item]:
         with self.bar(what, len(items)) as bar:

@@ -5,20 +5,10 @@ from functools import partial
 from typing import Any, cast
 
 from polars_clfeval._api.base import Namespace
-from polars_clfeval._core.curves import Points
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    read,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
 from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.results import in_wide_form
 from polars_clfeval._tables.coverage import coverage_curve
@@ -47,14 +37,8 @@ class AnswerMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels. Here and below, a column is a name or an expression.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, pred, score
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
         max_points
             At most this many rows of each curve, with both ends. The area stays exact.
         by
@@ -103,11 +87,9 @@ class AnswerMethods(Namespace[FrameT]):
         │ 0.6       ┆ 1.0      ┆ 0.5      ┆ 0.291667 │
         └───────────┴──────────┴──────────┴──────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred, score)
-        return cast(FrameT, coverage_curve(rows, Points.parse(None, max_points).most))
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, pred, score)
+        return cast(FrameT, coverage_curve(rows, max_points))
 
     def find_errors(
         self,
@@ -134,17 +116,8 @@ class AnswerMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
         baseline
             A model's name. Only the rows that it gets right are then given: those that another
             model broke.
@@ -198,12 +171,10 @@ class AnswerMethods(Namespace[FrameT]):
         │ w   ┆ 1   ┆ 0.25 ┆ 0        ┆ 0.25       │
         └─────┴─────┴──────┴──────────┴────────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
         row = own_row(source)
-        rows = read(source, shared, truth, pred, score, threshold, long_keys=(model, id, None))
+        rows = read(source, args, truth, pred, score, threshold, model=model, id=id)
         rows = replace(rows, models=[replace(each, row=row) for each in rows.models])
         names = rows.long_keys and rows.long_keys.model
         model_column = names.name if names and names.is_stored else None

@@ -1,7 +1,7 @@
 """A model at every threshold, and its calibration."""
 
 from collections.abc import Iterable
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._api.base import Namespace
@@ -13,28 +13,18 @@ from polars_clfeval._core.curves import (
     ROC,
     Curve,
     Points,
-    averaging,
     curve,
     net_benefit,
 )
 from polars_clfeval._core.sweep import EACH_CLASS, CurveClasses
-from polars_clfeval._errors import DataError
+from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._metrics.count_formulas import PRECISION, RECALL
 from polars_clfeval._metrics.registry import IntoMetrics, count_metric, several_metrics
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    pred_for,
-    read,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
+from polars_clfeval._read.classes import Classes
 from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.intervals.bands import Rate, curve_with_band
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
@@ -84,11 +74,9 @@ class CurveMethods(Namespace[FrameT]):
             A confidence level, such as 0.95, adds the bounds of `tpr` at each threshold.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        average_over, cluster
+        pred, average_over, cluster, positive, labels, score_labels, weight, count, missing
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain
+        score_of, abstain
             See `Clf`.
 
         Returns
@@ -136,12 +124,10 @@ class CurveMethods(Namespace[FrameT]):
         │ 1     ┆ 0.1       ┆ 1.0 ┆ 1.0 ┆ 2   ┆ 2   ┆ 0.75    │
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        rows, classes = averaging(rows.for_curves("the curve"), average, average_over)
-        points = Points.parse(thresholds, max_points)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
+        points = _points(thresholds, max_points)
         return cast(FrameT, _curve(ROC, RECALL, rows, points, level, classes))
 
     def pr_curve(
@@ -170,11 +156,8 @@ class CurveMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         thresholds
             Only these thresholds, in place of every distinct score. The area stays exact, so it
             still takes a sort; `sweep` has no area and streams.
@@ -187,11 +170,9 @@ class CurveMethods(Namespace[FrameT]):
             A confidence level, such as 0.95, adds the bounds of `precision` at each threshold.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        average_over, cluster
+        pred, average_over, cluster, positive, labels, score_labels, weight, count, missing
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain
+        score_of, abstain
             See `Clf`.
 
         Returns
@@ -234,12 +215,10 @@ class CurveMethods(Namespace[FrameT]):
         │ 0.1       ┆ 1.0    ┆ 0.5       ┆ 2   ┆ 2   ┆ 0.833333          │
         └───────────┴────────┴───────────┴─────┴─────┴───────────────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
-        rows, classes = averaging(rows.for_curves("the curve"), average, average_over)
-        points = Points.parse(thresholds, max_points)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
+        points = _points(thresholds, max_points)
         return cast(FrameT, _curve(PRECISION_RECALL, PRECISION, rows, points, level, classes))
 
     def sweep(
@@ -265,24 +244,18 @@ class CurveMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         metrics
             Count metrics: names, results of `polars_clfeval.metric`, or expressions over `tp, fp,
             fn, tn`.
         thresholds
-            Only these thresholds, in place of every distinct score. The rows then stream, unless
-            under `abstain`.
+            Only these thresholds, in place of every distinct score. The rows then stream.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain
+        pred, positive, labels, score_labels, weight, count, missing, score_of, abstain
             See `Clf`.
 
         Returns
@@ -313,12 +286,10 @@ class CurveMethods(Namespace[FrameT]):
         │ 1     ┆ 0.3       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 1.0 │
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score)
         kind = Curve(schemas.SWEEP, [count_metric(m, "sweep") for m in several_metrics(metrics)])
-        points = Points.parse(thresholds, max_points)
+        points = _points(thresholds, max_points)
         return cast(FrameT, curve(kind, rows.for_curves("the curve"), points))
 
     def gain_curve(
@@ -343,21 +314,15 @@ class CurveMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         thresholds
-            Only these thresholds, in place of every distinct score. The rows then stream, unless
-            under `abstain`.
+            Only these thresholds, in place of every distinct score. The rows then stream.
         max_points
             Keep at most this many points of each curve, with both ends.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain
+        pred, positive, labels, score_labels, weight, count, missing, score_of, abstain
             See `Clf`.
 
         Returns
@@ -394,11 +359,9 @@ class CurveMethods(Namespace[FrameT]):
         │ 0.1       ┆ 1.0            ┆ 1.0  ┆ 1.0      │
         └───────────┴────────────────┴──────┴──────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score)
-        points = Points.parse(thresholds, max_points)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score)
+        points = _points(thresholds, max_points)
         return cast(FrameT, curve(GAIN, rows.for_curves("the curve"), points))
 
     def decision_curve(
@@ -425,11 +388,8 @@ class CurveMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         thresholds
             The risks to act at. Default: 0.01 to 0.99. At 1 the benefits are null.
         max_points
@@ -438,9 +398,7 @@ class CurveMethods(Namespace[FrameT]):
             A confidence level, such as 0.95, adds the bounds of `net_benefit` at each threshold.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        pred, cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
             See `Clf`.
 
         Returns
@@ -480,13 +438,11 @@ class CurveMethods(Namespace[FrameT]):
         │ 1     ┆ 0.2       ┆ 0.4375      ┆ 0.375     │
         └───────┴───────────┴─────────────┴───────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
         rows = rows.for_curves("'decision_curve'").as_probabilities("'decision_curve'")
         given = DECISION_THRESHOLDS if thresholds is None else thresholds
-        points = Points.parse(given, max_points, "[0, 1]")
+        points = _points(given, max_points, "[0, 1]")
         return cast(FrameT, _curve(DECISION, net_benefit, rows, points, level, EACH_CLASS))
 
     def calibration_curve(
@@ -513,11 +469,8 @@ class CurveMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         bins
             How many bins to cut the scores into.
         strategy
@@ -527,9 +480,7 @@ class CurveMethods(Namespace[FrameT]):
             The confidence level of the bounds.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        pred, cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
             See `Clf`.
 
         Returns
@@ -568,10 +519,8 @@ class CurveMethods(Namespace[FrameT]):
         │ 0.75    ┆ 0.75     ┆ 2   ┆ 0.75      ┆ 0.5      ┆ 0.094531 ┆ 0.905469 │
         └─────────┴──────────┴─────┴───────────┴──────────┴──────────┴──────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
         return cast(FrameT, calibration_curve(rows, bins, strategy, level))
 
 
@@ -589,3 +538,31 @@ def _curve(
     if level is None:
         return curve(kind, rows, points, classes)
     return curve_with_band(kind, rate, rows, points, level, classes)
+
+
+def _points(thresholds: Any, most: int | None, within: str = "[-inf, inf]") -> Points:
+    if most is not None:
+        check_whole("max_points", most, 2)
+    if thresholds is None:
+        return Points(None, most)
+    if not (given := list(thresholds) if isinstance(thresholds, Iterable) else []):
+        raise DataError(f"`thresholds` must be a list of numbers, not {thresholds!r}.")
+    for threshold in given:
+        check_number("thresholds", threshold, within)
+    return Points(sorted(set(map(float, given)), reverse=True), most)
+
+
+def _averaging(rows: Rows, average: str | None, average_over: Any) -> tuple[Rows, CurveClasses]:
+    """Read the two arguments, and declare their checks."""
+    check_choice("average", average, (None, "micro", "macro"))
+    if (only := averaged_labels(average_over, rows.truth)) is None:
+        return rows, CurveClasses(average)
+
+    def check_scored(found: Classes) -> None:
+        for model, own, _ in found.scored_models():
+            scored = own or found.labels[found.positive or 0 :][:1]
+            lacks_scores = {*scored}.isdisjoint(only) or len(scored) == 1 < len(only)
+            if lacks_scores and found.has_answers(model):
+                raise DataError("`average_over` needs a score for each class that it names.")
+
+    return rows.naming(only).checking(check_scored), CurveClasses(average, only)

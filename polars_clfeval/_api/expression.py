@@ -8,15 +8,10 @@ from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetric, one_metric
-from polars_clfeval._read.arguments import (
-    Abstain,
-    Label,
-    Missing,
-    ScoreOf,
-    Shared,
-    check_counted_once,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import Missing, Shared, check_counted_once
 from polars_clfeval._read.columns import COUNT_COLUMN, IntoColumn, is_several
+from polars_clfeval._read.labels import Label
 from polars_clfeval._tables.expression import GroupMetric
 
 
@@ -56,19 +51,10 @@ class ClfExpr:
             The positive class's score; higher is more positive.
         threshold
             A number or a column. A score that reaches it predicts the class. Default: 0.5.
-        positive
-            The class of interest. Inferred where labels are Boolean, 0/1 or -1/1.
-        weight
-            A row's sampling weight.
-        count
-            How many identical rows a row stands for. Default: `clf_count`, if there is one.
-        missing
-            Whether to "raise" on a null or NaN, or to "drop" its row.
-        score_of
-            "pred" if `score` is the confidence in the predicted one of two classes, as PyCaret
-            gives it. Default: "positive".
         abstain
             The values of `pred` that are no answer. Their rows are left out.
+        positive, weight, count, missing, score_of
+            See `Clf`.
 
         Returns
         -------

@@ -6,11 +6,11 @@ import polars as pl
 
 from polars_clfeval._api.answers import AnswerMethods
 from polars_clfeval._api.curves import CurveMethods
-from polars_clfeval._api.display import ReportMethod
 from polars_clfeval._api.holdout import HoldoutMethods
 from polars_clfeval._api.inference import InferenceMethods
 from polars_clfeval._api.monitoring import MonitoringMethods
 from polars_clfeval._api.plot import PlotMethod
+from polars_clfeval._api.report import ReportMethod
 from polars_clfeval._api.tables import TableMethods
 from polars_clfeval._interop.frames import IntoFrame, to_polars
 from polars_clfeval._read.columns import FrameT
@@ -59,6 +59,7 @@ class Clf(
     - `missing`: whether to "raise" on a null or NaN, or to "drop" its row.
     - `score_of`: "pred" if `score` is the confidence in the predicted one of two classes, as
       PyCaret gives it. Default: "positive", with a warning where `pred` suggests otherwise.
+    - `pred`: in a curve, the predicted labels, which only `score_of="pred"` and `abstain` need.
     - `abstain`: the values of `pred` that are no answer, such as `["refused", None]`. Each model is
       measured on the rows that it answered. Their share, `coverage`, follows `n` in a result.
     - `average_over`: the classes that the average runs over, as all but a background class. Every

@@ -9,20 +9,10 @@ from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric
-from polars_clfeval._progress import Progress
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    read,
-)
-from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
+from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
@@ -118,22 +108,12 @@ class HoldoutMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+        average
+            How to combine the classes, as in `metrics`. It cannot be None.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
-        average
-            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
-            binary where there is a positive class, else macro.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -148,9 +128,9 @@ class HoldoutMethods(Namespace[FrameT]):
             The confidence level of the bounds.
         by
             The columns whose values are segments.
-        average_over, cluster
+        average_over, cluster, positive, labels, score_labels, weight, count, missing, score_of
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        abstain, progress
             See `Clf`.
 
         Returns
@@ -185,18 +165,13 @@ class HoldoutMethods(Namespace[FrameT]):
         │ accuracy ┆ 1.0   ┆ 0.7      ┆ 0.3 ┆ 0.210906 ┆ 0.395849 ┆ true ┆ overfit │
         └──────────┴───────┴──────────┴─────┴──────────┴──────────┴──────┴─────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-
-        def evaluated(source: Source) -> Evaluation:
-            rows = read(source, shared, truth, pred, score, threshold, cluster=cluster)
-            return Evaluation.parse_one(rows, metric, average, average_over)
-
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         frame = without_other_parts(self._frame, split, held_out)
-        holdout = Holdout.read(frame, evaluated, candidate, split, held_out)
-        options = IntervalOptions(level, progress=Progress(progress))
-        return cast(FrameT, fit.diagnose(holdout, options, target, tolerance))
+        holdout = Holdout.read(frame, candidate, split, held_out)
+        rows = read(holdout.source, args, truth, pred, score, threshold, cluster=cluster)
+        evaluation = Evaluation.parse_one(rows, metric, average, average_over)
+        options = IntervalOptions(level, shows_progress=progress)
+        return cast(FrameT, fit.diagnose(holdout, evaluation, options, target, tolerance))
 
     def select_model(
         self,
@@ -231,22 +206,12 @@ class HoldoutMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+        average
+            How to combine the classes, as in `metrics`. It cannot be None.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
-        average
-            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
-            binary where there is a positive class, else macro.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -257,9 +222,9 @@ class HoldoutMethods(Namespace[FrameT]):
             The confidence level of the bounds.
         by
             The columns whose values are segments.
-        average_over, cluster
+        average_over, cluster, positive, labels, score_labels, weight, count, missing, score_of
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        abstain, progress
             See `Clf`.
 
         Returns
@@ -292,15 +257,9 @@ class HoldoutMethods(Namespace[FrameT]):
         │ b     ┆ accuracy ┆ 1.0   ┆ 1.0      ┆ 0.5  ┆ 0.094531 ┆ 0.905469 │
         └───────┴──────────┴───────┴──────────┴──────┴──────────┴──────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-
-        def evaluated(source: Source) -> Evaluation:
-            rows = read(source, shared, truth, pred, score, threshold, cluster=cluster)
-            return Evaluation.parse_one(rows, metric, average, average_over)
-
-        holdout = Holdout.read(self._frame, evaluated, candidate, split, held_out)
-        return cast(
-            FrameT, fit.select(holdout, IntervalOptions(level, progress=Progress(progress)))
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        holdout = Holdout.read(self._frame, candidate, split, held_out)
+        rows = read(holdout.source, args, truth, pred, score, threshold, cluster=cluster)
+        evaluation = Evaluation.parse_one(rows, metric, average, average_over)
+        options = IntervalOptions(level, shows_progress=progress)
+        return cast(FrameT, fit.select(holdout, evaluation, options))

@@ -7,22 +7,10 @@ from polars_clfeval._api.base import Namespace
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
-from polars_clfeval._progress import Progress
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    pred_for,
-    read,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
 from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
-from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.compare.baselines import Baseline, is_best
@@ -33,7 +21,7 @@ from polars_clfeval._stats.intervals.published import PublishedMethod, published
 from polars_clfeval._stats.intervals.table import intervals
 from polars_clfeval._stats.results import in_wide_form
 from polars_clfeval._stats.slices.table import find_slices
-from polars_clfeval._stats.thresholds.table import pick_threshold
+from polars_clfeval._stats.thresholds import pick_threshold
 
 
 class InferenceMethods(Namespace[FrameT]):
@@ -72,25 +60,11 @@ class InferenceMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row. Without a truth, `selection_rate` is the one
-            metric.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
-        metrics
-            Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
-            Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
-            scores.
-        average
-            "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
-            a row per class. "auto" is binary where there is a positive class, else macro.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+            Without a truth, `selection_rate` is the one metric.
+        metrics, average
+            What to measure, and how to combine the classes, as in `metrics`.
         level
             The confidence level of the bounds.
         width
@@ -105,9 +79,9 @@ class InferenceMethods(Namespace[FrameT]):
             The seed of the resamples.
         by
             The columns whose values are segments.
-        average_over, zero_division, cluster, id, run, proxy
+        average_over, zero_division, cluster, id, run, proxy, positive, labels, score_labels, weight
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        count, missing, score_of, abstain, progress
             See `Clf`.
 
         Returns
@@ -155,20 +129,16 @@ class InferenceMethods(Namespace[FrameT]):
         │ recall ┆ 10  ┆ 0.8   ┆ 0.126491 ┆ 0.490162 ┆ 0.943318 ┆ wilson    │
         └────────┴─────┴───────┴──────────┴──────────┴──────────┴───────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (None, id, run)}
-        rows = read(
-            self._frame, shared, truth, pred, score, threshold, **design, may_lack_truth=True
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        design = {"cluster": cluster, "proxy": proxy, "id": id, "run": run}
+        rows = read(self._frame, args, truth, pred, score, threshold, **design, may_lack_truth=True)
         chosen = None if metrics is None else several_metrics(metrics)
         over = averaged_labels(average_over, rows.truth)
 
         def bounded(wide: Rows) -> Frame:
             evaluation = Evaluation.parse(wide, chosen, average, over, zero_division)
             published = () if ci_method is None else published_methods(ci_method, evaluation)
-            options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+            options = IntervalOptions(level, bootstrap, seed, progress, published)
             return intervals(evaluation, options, width)
 
         return cast(FrameT, in_wide_form(rows, bounded))
@@ -214,25 +184,11 @@ class InferenceMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row. Without a truth, `selection_rate` is the one
-            metric.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
-        metrics
-            Names, results of `polars_clfeval.metric`, or expressions over `tp, fp, fn, tn`.
-            Default: accuracy, precision, recall and F1 of predictions; AUC and average precision of
-            scores.
-        average
-            "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
-            a row per class. "auto" is binary where there is a positive class, else macro.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+            Without a truth, `selection_rate` is the one metric.
+        metrics, average
+            What to measure, and how to combine the classes, as in `metrics`.
         baseline
             The name of a model, or a value of `across`; a date may be text. Default: the first
             model, or the first group in sorted order. With `across`, a list of values or a Boolean
@@ -264,9 +220,9 @@ class InferenceMethods(Namespace[FrameT]):
             The seed of the resamples.
         by
             The columns whose values are segments.
-        average_over, zero_division, cluster, model, id, run, proxy
+        average_over, zero_division, cluster, model, id, run, proxy, positive, labels, score_labels
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        weight, count, missing, score_of, abstain, progress
             See `Clf`.
 
         Returns
@@ -317,13 +273,11 @@ class InferenceMethods(Namespace[FrameT]):
         │ new   ┆ old      ┆ 0.5        ┆ 0.258312 ┆ 0.700702 ┆ better  │
         └───────┴──────────┴────────────┴──────────┴──────────┴─────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
         groups = None if across is None else Baseline.parse_for_compare(source, across, baseline)
-        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (model, id, run)}
-        rows = read(source, shared, truth, pred, score, threshold, **design, may_lack_truth=True)
+        design = {"cluster": cluster, "proxy": proxy, "model": model, "id": id, "run": run}
+        rows = read(source, args, truth, pred, score, threshold, **design, may_lack_truth=True)
         chosen = None if metrics is None else several_metrics(metrics)
         over, rivals = averaged_labels(average_over, rows.truth), "groups" if groups else "models"
 
@@ -332,7 +286,7 @@ class InferenceMethods(Namespace[FrameT]):
             published = (
                 () if ci_method is None else published_methods(ci_method, evaluation, rivals)
             )
-            options = IntervalOptions(level, bootstrap, seed, Progress(progress), published)
+            options = IntervalOptions(level, bootstrap, seed, progress, published)
             rules = Verdicts.parse(
                 evaluation.metrics, level, margin, scale, adjust, is_best(baseline), wide.has_truth
             )
@@ -368,11 +322,8 @@ class InferenceMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, score
+            The true labels and the scores, as in `roc`.
         maximize
             The count metric to make greatest. Pass this or `minimize`.
         minimize
@@ -385,9 +336,7 @@ class InferenceMethods(Namespace[FrameT]):
             Require each limit of the metric's one-sided bound at this level, not of its estimate.
         by
             The columns whose values are segments.
-        pred
-            The predicted labels, which only `score_of="pred"` and `abstain` need.
-        cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
+        pred, cluster, positive, labels, score_labels, weight, count, missing, score_of, abstain
             See `Clf`.
 
         Returns
@@ -424,10 +373,8 @@ class InferenceMethods(Namespace[FrameT]):
         │ 1     ┆ 0.4       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 0.5 ┆ 1.0    │
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────┴────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred_for(shared, pred), score, cluster=cluster)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
         return cast(FrameT, pick_threshold(rows, maximize, minimize, at_least, at_most, confidence))
 
     def find_slices(
@@ -464,24 +411,14 @@ class InferenceMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+        average
+            How to combine the classes, as in `metrics`. It cannot be None.
         features
             The columns to slice by. Numbers and dates are cut near their quintiles.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
-        average
-            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
-            binary where there is a positive class, else macro.
         baseline
             A model's name. The slices are then those where another model is worse than it, and by
             more than on the rest.
@@ -495,9 +432,9 @@ class InferenceMethods(Namespace[FrameT]):
             The confidence with which a slice must be worse.
         by
             The columns whose values are segments.
-        average_over, cluster, model, id
+        average_over, cluster, model, id, positive, labels, score_labels, weight, count, missing
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        score_of, abstain, progress
             See `Clf`.
 
         Returns
@@ -538,20 +475,17 @@ class InferenceMethods(Namespace[FrameT]):
         │ os = b ┆ accuracy ┆ 100 ┆ 0.5   ┆ 1.0  │
         └────────┴──────────┴─────┴───────┴──────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
-        columns, long_keys = source.keys(features, "features"), (model, id, None)
+        columns = source.keys(features, "features")
         rows = read(
-            source, shared, truth, pred, score, threshold, cluster=cluster, long_keys=long_keys
+            source, args, truth, pred, score, threshold, cluster=cluster, model=model, id=id
         )
         over = averaged_labels(average_over, rows.truth)
 
         def found(wide: Rows) -> Frame:
             evaluation = Evaluation.parse_one(wide, metric, average, over)
-            return find_slices(
-                evaluation, columns, max_depth, min_size, top, level, Progress(progress), baseline
-            )
+            options = IntervalOptions(level, shows_progress=progress)
+            return find_slices(evaluation, columns, options, top, max_depth, min_size, baseline)
 
         return cast(FrameT, in_wide_form(rows, found, baseline, columns))

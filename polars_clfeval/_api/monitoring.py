@@ -15,20 +15,18 @@ from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics
 from polars_clfeval._monitoring import change, drift, label_free
 from polars_clfeval._monitoring.features import watched_columns
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, in_reference
+from polars_clfeval._read.answers import Abstain, ScoreOf
 from polars_clfeval._read.arguments import (
-    Abstain,
     IntoPreds,
     IntoScores,
     IntoTruth,
-    Label,
-    Labels,
     Missing,
-    ScoreOf,
     Shared,
     read,
     read_unlabelled,
 )
 from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.compare.baselines import Baseline
 
@@ -126,13 +124,13 @@ class MonitoringMethods(Namespace[FrameT]):
         │ 2    ┆ 1        ┆ os     ┆ 100 ┆ 0.415888 ┆ 0.3      ┆ shifted │
         └──────┴──────────┴────────┴─────┴──────────┴──────────┴─────────┘
         """
-        shared = Shared(by, weight=weight, count=count, missing=missing)
+        args = Shared(by, weight=weight, count=count, missing=missing)
         source = Source(self._frame)
         groups = Baseline.parse(source, across, baseline)
         others = {"by": by, "across": across, "weight": weight, "count": count, "cluster": cluster}
         watched = watched_columns(source, columns, "columns", others)
         return cast(
-            FrameT, drift.drift(read_unlabelled(source, shared, cluster), groups, watched, bins)
+            FrameT, drift.drift(read_unlabelled(source, args, cluster), groups, watched, bins)
         )
 
     @without_cluster
@@ -163,21 +161,12 @@ class MonitoringMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
         across
             The column whose values are the groups, such as `pl.col("at").dt.truncate("1w")`.
         features
             The columns to split by, one at a time. Numbers and dates are cut near their quintiles.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
         metric
             A ratio of two sums over the rows, such as accuracy, recall, precision, F1, Brier or
             log loss.
@@ -237,14 +226,12 @@ class MonitoringMethods(Namespace[FrameT]):
         │ -0.25 ┆ 0.0         │
         └───────┴─────────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
         groups = Baseline.parse(source, across, baseline)
         others = {"by": by, "across": across, "weight": weight, "count": count}
         watched = watched_columns(source, features, "features", others)
-        rows = read(source, shared, truth, pred, score, threshold)
+        rows = read(source, args, truth, pred, score, threshold)
         evaluation = Evaluation.parse(rows, [metric], average, average_over)
         return cast(FrameT, change.explain_change(evaluation, groups, watched))
 
@@ -337,10 +324,10 @@ class MonitoringMethods(Namespace[FrameT]):
         │ accuracy ┆ 1000 ┆ 0.75  ┆ 0.723869 ┆ 0.775928 │
         └──────────┴──────┴───────┴──────────┴──────────┘
         """
-        shared = Shared(by, positive, labels, score_labels, weight, count, missing)
+        args = Shared(by, positive, labels, score_labels, weight, count, missing)
         labelled = _reference_frame(reference)
         inputs = UnlabelledInputs.parse(
-            self._frame, shared, truth, score, threshold, labelled, fit_by
+            self._frame, args, truth, score, threshold, labelled, fit_by
         )
         evaluation = Evaluation.parse(inputs.rows, metrics, average, average_over, zero_division)
         return cast(FrameT, label_free.estimate(evaluation, inputs, level))

@@ -9,19 +9,10 @@ from polars_clfeval._core.counts import confusion
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    read,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
 from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._tables import text
 from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table, metrics_table
@@ -97,10 +88,8 @@ class TableMethods(Namespace[FrameT]):
         │ dog   ┆ 1   ┆ 1   ┆ 0   ┆ 1   ┆ 1       ┆ 0.5       ┆ 1.0    │
         └───────┴─────┴─────┴─────┴─────┴─────────┴───────────┴────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred, score, threshold).for_counts()
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, pred, score, threshold).for_counts()
         return cast(
             FrameT, confusion_of_sets(rows) if rows.may_predict_several else confusion(rows)
         )
@@ -128,17 +117,8 @@ class TableMethods(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
-        threshold
-            A score that reaches it predicts the class: a number, a column, or a frame such as
-            `pick_threshold` returns. Default: 0.5, or the highest of class scores.
+        truth, pred, score, threshold
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
         normalize
             Add each cell's `share` of its "truth" class, its "pred" class or "all" rows.
         dense
@@ -178,10 +158,8 @@ class TableMethods(Namespace[FrameT]):
         │ dog   ┆ dog  ┆ 1     ┆ 1.0   │
         └───────┴──────┴───────┴───────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
-        rows = read(self._frame, shared, truth, pred, score, threshold).for_counts()
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
+        rows = read(self._frame, args, truth, pred, score, threshold).for_counts()
         return cast(FrameT, matrix_table(rows, normalize, dense))
 
     def metrics(
@@ -272,11 +250,9 @@ class TableMethods(Namespace[FrameT]):
         │ binary  ┆ 4   ┆ 0.75    ┆ 0.5 ┆ 0               │
         └─────────┴─────┴─────────┴─────┴─────────────────┘
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         rows = read(
-            self._frame, shared, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
+            self._frame, args, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
         )
         evaluation = Evaluation.parse(rows, metrics, average, average_over, zero_division)
         return cast(FrameT, metrics_table(evaluation))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.runs import blocks, compact
+from polars_clfeval._arrays.runs import blocks, compact, in_threads
 from polars_clfeval._numbers import Array
-from polars_clfeval._threads import in_threads
 
 # Up to this many distinct strings, comparing with each is faster than hashing every row.
 COMPARED_STRINGS = 3

@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from polars_clfeval._arrays.observations import WeightedRows
 from polars_clfeval._arrays.predictions import Pairs, Predictions, without_residue
-from polars_clfeval._arrays.runs import Runs, blocks, changes, compact, group_sum
-from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
+from polars_clfeval._arrays.runs import Runs, blocks, changes, compact, group_sum, in_threads, taken
 from polars_clfeval._numbers import Array, Counts
-from polars_clfeval._threads import in_threads
 
 # A tag's outcome. A row is a true negative of each label that it has no tag for.
 TP, FP, FN = 0, 1, 2

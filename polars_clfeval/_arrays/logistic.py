@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.runs import Runs, blocks, gather
-from polars_clfeval._arrays.weighted_rows import taken
+from polars_clfeval._arrays.runs import Runs, blocks, gather, taken
 from polars_clfeval._numbers import Array
 
 MAX_STEPS, ROUGH_FIT_ROWS = 100, 50_000
@@ -58,10 +57,8 @@ def recalibration(obs: Observations, label: int, has_slope: bool) -> LogisticFit
 
 def influence(obs: Observations, label: int, has_slope: bool) -> Array:
     """Each row's influence on the slope, or else on the intercept."""
-    fit, logit = (
-        recalibration(obs, label, has_slope),
-        _logit(obs.scores[label]),
-    )
+    fit = recalibration(obs, label, has_slope)
+    logit = _logit(obs.scores[label])
     residual = obs.is_true(label) - _expit(
         obs.per_row(fit.intercept) + obs.per_row(fit.slope) * logit
     )
@@ -161,10 +158,8 @@ def _sums(
         chance = _expit(runs.spread(intercept[..., own]) + runs.spread(slope[..., own]) * x)
         residual, curvature = rows.is_true[block] - chance, chance * (1 - chance)
         if total_weight is not None:
-            residual, curvature = (
-                residual * total_weight[..., block],
-                curvature * total_weight[..., block],
-            )
+            residual = residual * total_weight[..., block]
+            curvature = curvature * total_weight[..., block]
         terms = residual, residual * x, curvature, curvature * x, curvature * x**2
         return own, np.array([runs.sum(term) for term in terms])
 

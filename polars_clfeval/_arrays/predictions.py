@@ -1,15 +1,19 @@
 """What is true of each row and what a model predicts, in forms that answer the same questions."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from polars_clfeval._arrays.runs import Runs, compact, group_sum
-from polars_clfeval._arrays.weighted_rows import WeightedRows, taken
+from polars_clfeval._arrays.runs import Runs, compact, group_sum, taken
 from polars_clfeval._numbers import Array, Counts
+
+if TYPE_CHECKING:
+    from polars_clfeval._arrays.observations import WeightedRows
 
 
 @dataclass(frozen=True)
@@ -76,10 +80,10 @@ class Predictions(ABC):
         """
 
     @abstractmethod
-    def finding(self, is_chosen: Array, n_classes: int) -> "Predictions":
+    def finding(self, is_chosen: Array, n_classes: int) -> Predictions:
         """The same truth, with just the chosen rows found, so that recall is their share."""
 
-    def without_predictions(self) -> "Predictions":
+    def without_predictions(self) -> Predictions:
         """The truth alone, where that makes more rows equal."""
         return self
 

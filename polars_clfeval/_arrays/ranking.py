@@ -14,10 +14,10 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.predictions import OneLabel
-from polars_clfeval._arrays.runs import Runs, blocks, changes, gather
+from polars_clfeval._arrays.runs import THREADED_ROWS, Runs, blocks, changes, gather, in_threads
 from polars_clfeval._arrays.sorting import descending_order, sorted_by_class
 from polars_clfeval._numbers import Array, Counts, Numbers
-from polars_clfeval._threads import THREADED_ROWS, in_threads, large_engine
+from polars_clfeval._threads import large_engine
 
 # With segments smaller than this on average, one sort of all rows beats a loop over segments.
 LOOPED_SEGMENT_ROWS = 1000
@@ -218,10 +218,8 @@ def _merged(obs: Observations, label: int) -> Observations:
         "weight": obs.total_weight,
     }
     rows = pl.LazyFrame({name: values for name, values in given.items() if values is not None})
-    keys, is_positive = (
-        ["score", "segment"][: 1 + (obs.segment is not None)],
-        pl.col("truth"),
-    )
+    keys = ["score", "segment"][: 1 + (obs.segment is not None)]
+    is_positive = pl.col("truth")
     if obs.total_weight is None:
         sums = [pl.len() - is_positive.sum(), is_positive.sum()]
     else:

@@ -1,21 +1,42 @@
-"""Sums over groups and over runs.
+"""Work on long arrays: in blocks and on threads, and sums over groups and over runs.
 
 Rows lie along the last axis. A leading axis, where there is one, holds bootstrap resamples.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from polars_clfeval._numbers import Array
-from polars_clfeval._threads import THREADED_ROWS, in_threads
+from polars_clfeval._threads import may_wait
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many rows, starting threads costs more than they save.
+THREADED_ROWS = 200_000
 # Rows whose temporaries fit in the processor's cache.
 BLOCK_ROWS = 1 << 16
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """Map `work` over `items`, on as many threads as polars may use."""
+    if rows < THREADED_ROWS or pl.thread_pool_size() == 1 or not may_wait():
+        return [work(item) for item in items]
+    settings = np.geterr()
+
+    def work_alike(item: Item) -> Result:
+        with np.errstate(**settings):
+            return work(item)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work_alike, items))
 
 
 def blocks(rows: int, size: int = BLOCK_ROWS, first: int = 0) -> list[slice]:
@@ -42,6 +63,10 @@ def gather(values: Array, rows: Array) -> Array:
         lambda b: values.take(rows[b], out=result[b], mode="wrap"), blocks(len(rows)), len(rows)
     )
     return result
+
+
+def taken(per_row: Array | None, rows: Array | slice) -> Array | None:
+    return None if per_row is None else per_row[..., rows]
 
 
 def group_sum(groups: Array, n_groups: int, values: Array | None = None) -> Array:

@@ -11,15 +11,23 @@ from timeit import repeat
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.runs import BLOCK_ROWS, Runs, blocks, changes, gather, in_blocks
+from polars_clfeval._arrays.runs import (
+    BLOCK_ROWS,
+    Runs,
+    blocks,
+    changes,
+    gather,
+    in_blocks,
+    in_threads,
+)
 from polars_clfeval._errors import check_choice
 from polars_clfeval._numbers import Array
-from polars_clfeval._threads import in_threads, large_engine
+from polars_clfeval._threads import large_engine
 
 # Below this many rows, packing keys costs more than a plain argsort.
 PACKED_ROWS = 4096
 # From this many rows on it matters who sorts, and from that many polars' threads come to count.
-RACED_ROWS, THREADED_ROWS = 1 << 14, 1 << 19
+RACED_ROWS, LONG_ROWS = 1 << 14, 1 << 19
 # Names the library that sorts, in place of a race whose winner may depend on the load.
 SETTING = "POLARS_CLFEVAL_SORT"
 
@@ -38,11 +46,11 @@ def _numpy_wins(rows: int) -> bool:
 
 def _sorted(keys: Array, kept: Array | None = None) -> Array:
     """The keys where `kept`, ascending. Without `kept`, they may be overwritten."""
-    if len(keys) < THREADED_ROWS or _numpy_wins(THREADED_ROWS):
+    if len(keys) < LONG_ROWS or _numpy_wins(LONG_ROWS):
         keys = keys if kept is None else keys[kept]
-        if RACED_ROWS <= len(keys) < THREADED_ROWS and not _numpy_wins(RACED_ROWS):
+        if RACED_ROWS <= len(keys) < LONG_ROWS and not _numpy_wins(RACED_ROWS):
             return pl.Series(keys).sort(multithreaded=False).to_numpy()
-        if len(keys) < THREADED_ROWS or not all(map(_ascends, (keys[:64], keys))):
+        if len(keys) < LONG_ROWS or not all(map(_ascends, (keys[:64], keys))):
             keys.sort()
         return keys
     plan = (
@@ -70,7 +78,7 @@ def _ranks(score: Array) -> Array:
         return np.asarray((bits[block] & magnitude) * (bits[block] >> sign | 1))
 
     # Short columns may be on a thread each already.
-    is_short = len(bits) < THREADED_ROWS
+    is_short = len(bits) < LONG_ROWS
     return ranks(slice(None)) if is_short else in_blocks(ranks, len(bits), bits.dtype)
 
 
@@ -148,10 +156,8 @@ def _packed_order(score: Array) -> tuple[Array, Array]:
     misplaced = np.flatnonzero(ordered[1:] > ordered[:-1])
     shared_bits = keys[misplaced] & ~row_bits
     shared_bits = shared_bits[changes(shared_bits)]
-    starts, stops = (
-        keys.searchsorted(shared_bits),
-        keys.searchsorted(shared_bits | row_bits, "right"),
-    )
+    starts = keys.searchsorted(shared_bits)
+    stops = keys.searchsorted(shared_bits | row_bits, "right")
     stretches = Runs.from_lengths(stops - starts)
     positions = np.arange(stretches.offsets[-1]) + stretches.spread(starts - stretches.first)
     # Their leading bits keep the stretches apart, so one sort mends them all.

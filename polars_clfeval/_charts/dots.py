@@ -53,10 +53,8 @@ class Dots:
         if is_list:
             row, facet = metric, [key for key in facet if key not in metric]
         elif metric and result.distinct(metric) == 1:
-            x_title, facet = (
-                self.axis.format(result[metric[0]][0]),
-                [k for k in facet if k not in metric],
-            )
+            x_title = self.axis.format(result[metric[0]][0])
+            facet = [k for k in facet if k not in metric]
         for each, most, what in (
             (row, MAX_ROWS, "rows"),
             (facet, MAX_PANELS, "panels"),

@@ -31,10 +31,8 @@ def candidates(result: Result) -> style.Chart:
     is_number = bool(title) and result[title or ""].dtype.is_numeric()
     is_time = bool(title) and result.is_time(title or "")
     if title and is_time:
-        rows, calendar = (
-            rows.with_columns(x=axes.wall_clock(result[title])),
-            axes.calendar(result[title]),
-        )
+        rows = rows.with_columns(x=axes.wall_clock(result[title]))
+        calendar = axes.calendar(result[title])
         x = alt.X(**calendar.encoding("x"))
     elif title and is_number:
         rows = rows.with_columns(x=result.numbers(title))

@@ -128,10 +128,8 @@ def _with_centred_mix(result: Result, keys: list[str]) -> Result:
     """More of a condition matters only as far as it is unlike the rest. No total changes."""
     if not (all(map(result.has, ("share", "baseline_share", "value", "baseline_value")))):
         return result
-    growth, size = (
-        pl.col("share") - pl.col("baseline_share"),
-        pl.col("share") + pl.col("baseline_share"),
-    )
+    growth = pl.col("share") - pl.col("baseline_share")
+    size = pl.col("share") + pl.col("baseline_share")
     values = pl.mean_horizontal("value", "baseline_value")
     is_whole = growth.sum().abs() < 1e-9  # A filter may have left conditions out.
     usual = pl.when(is_whole).then((values * size).sum() / size.sum()).otherwise(0)

@@ -1,59 +1,20 @@
 """Metrics, keys and labels as text that fits a chart and still tells them apart."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-LONGEST = 44
+from polars_clfeval._metrics.registry import own_title
 
-_PLAIN = """accuracy precision recall balanced_accuracy specificity sensitivity prevalence
-selection_rate average_precision log_loss diagnostic_odds_ratio gini calibration_intercept
-calibration_slope miscalibration hamming_loss coverage threshold"""
-_TITLES = {
-    **{name: name.replace("_", " ").capitalize() for name in _PLAIN.split()},
-    **{name: name.upper() for name in ("npv", "ppv", "mcc", "ks", "ece", "aurc")},
-    "tpr": "True positive rate",
-    "fpr": "False positive rate",
-    "fnr": "False negative rate",
-    "jaccard": "Jaccard index",
-    "kappa": "Cohen’s kappa",
-    "linear_kappa": "Linear kappa",
-    "quadratic_kappa": "Quadratic kappa",
-    "youden": "Youden’s J",
-    "roc_auc": "ROC AUC",
-    "roc_auc_ovo": "One-vs-one ROC AUC",
-    "roc_auc_tie_bound": "ROC AUC tie bound",
-    "brier": "Brier score",
-    "scaled_brier": "Scaled Brier score",
-    "lr_positive": "Positive likelihood ratio",
-    "lr_negative": "Negative likelihood ratio",
-    "observed_expected": "Observed / expected",
-    "top_label_ece": "Top-label ECE",
-    "label_ranking_ap": "Label ranking AP",
-}
-# Of metrics that take a number, which stands for "#".
-_NUMBERED_TITLES = {
-    "f#": "F#",
-    "partial_auc_#": "Partial AUC to FPR #",
-    "recall_at_fpr_#": "Recall at FPR #",
-    "recall_at_precision_#": "Recall at precision #",
-    "specificity_at_recall_#": "Specificity at recall #",
-    "precision_at_#": "Precision in the top #",
-    "ppv_at_prevalence_#": "PPV at prevalence #",
-    "npv_at_prevalence_#": "NPV at prevalence #",
-    "top_#_accuracy": "Top-# accuracy",
-}
+LONGEST = 44
 
 
 def metric_title(name: str) -> str:
-    """A metric's name as people write it. A name that is not ours stays as given."""
-    for pattern, title in _NUMBERED_TITLES.items():
-        if found := re.fullmatch(pattern.replace("#", r"(\d+(?:\.\d+)?)"), name):
-            return title.replace("#", found[1])
-    return _TITLES.get(name, name)
+    """The heading of a column of values. A name that is not ours stays as given."""
+    title = {"threshold": "threshold", "aurc": "AURC"}.get(name) or own_title(name)
+    return title[0].upper() + title[1:] if title else name
 
 
 def text_of(value: Any, null: str = "(null)") -> str:

@@ -4,8 +4,15 @@ from typing import Any, cast
 
 import polars as pl
 
-from polars_clfeval._core.classes import CLASSES, IS_AGAINST_REST, POSITIVE, segments
-from polars_clfeval._core.counts import crossed, models_with_classes, one_vs_rest, outcomes
+from polars_clfeval._core.classes import (
+    CLASSES,
+    IS_AGAINST_REST,
+    POSITIVE,
+    crossed,
+    models_with_classes,
+    segments,
+)
+from polars_clfeval._core.counts import one_vs_rest, outcomes
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.counted import Averaging, CountMetric, Formula
 from polars_clfeval._numbers import COLUMNS

@@ -13,7 +13,7 @@ from polars_clfeval._read.labels import (
     label_literal,
     label_series,
 )
-from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._read.scores import MODEL, Scores
 
 # Lists of labels. A null label stands for all classes but the positive one.
@@ -39,6 +39,30 @@ def models(cells: Rows, **of_each: list[pl.Expr]) -> pl.LazyFrame:
     own = {name: pl.concat(values) for name, values in of_each.items()}
     complete = filtered(cells.frame, cells.is_used())
     return complete.select(**{MODEL: numbers, "model": names, CLASSES: _classes(cells)}, **own)
+
+
+def crossed(outer: pl.LazyFrame, inner: pl.LazyFrame) -> pl.LazyFrame:
+    return outer.join(inner, how="cross", maintain_order="left_right")
+
+
+def is_any_against_rest(cells: Rows) -> bool:
+    return any(model.is_selected for model in cells.models)
+
+
+def models_with_classes(cells: Rows) -> pl.LazyFrame:
+    """`models`, with the POSITIVE class. One that IS_AGAINST_REST has two CLASSES."""
+
+    def selects(model: Model) -> pl.Expr:
+        if model.is_selected and model.highest:  # Only the rows tell if the score is a single one.
+            return model.is_selected.value.count() > 0
+        return pl.lit(model.is_selected is not None)
+
+    found = models(cells, **{IS_AGAINST_REST: list(map(selects, cells.models))})
+    found = found.with_columns(positive_class(cells).alias(POSITIVE))
+    if not is_any_against_rest(cells):
+        return found
+    classes = pl.when(IS_AGAINST_REST).then(two_classes(cells)).otherwise(CLASSES)
+    return found.with_columns(classes.alias(CLASSES))
 
 
 def _classes(cells: Rows) -> pl.Expr:

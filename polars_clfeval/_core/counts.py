@@ -10,18 +10,18 @@ from polars_clfeval._core.classes import (
     CLASSES,
     IS_AGAINST_REST,
     POSITIVE,
-    models,
-    positive_class,
+    crossed,
+    is_any_against_rest,
+    models_with_classes,
     rest_class,
     segments,
-    two_classes,
 )
 from polars_clfeval._metrics.count_formulas import ACCURACY, F1, PRECISION, RECALL
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.classes import MAX_CLASS_ROWS, Classes, check_class_rows
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.labels import label_series
-from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import MODEL
 
 CONFUSION_RATES = {rate.name: rate.expression() for rate in (ACCURACY, PRECISION, RECALL, F1)}
@@ -50,7 +50,7 @@ def counts_by_class(cells: Rows, only: list[Any] | None = None, **sizes: pl.Expr
     if only is not None:
         listed = pl.lit(label_series(only, cells.truth.dtype)).implode()
         reported = reported.list.filter(pl.element().is_in(listed))
-    elif _is_any_against_rest(cells) or cells.positive is not None:
+    elif is_any_against_rest(cells) or cells.positive is not None:
         is_of_one = pl.col(IS_AGAINST_REST) | (cells.positive is not None)
         positive = pl.concat_list(POSITIVE).list.drop_nulls()
         reported = pl.when(is_of_one).then(positive).otherwise(reported)
@@ -58,30 +58,6 @@ def counts_by_class(cells: Rows, only: list[Any] | None = None, **sizes: pl.Expr
     wanted = crossed(segments(cells, **sizes), labels)
     counts = one_vs_rest(cells, outcomes(cells, tasks), wanted, ["model", *sizes])
     return counts.filter(pl.col("model").is_not_null())
-
-
-def crossed(outer: pl.LazyFrame, inner: pl.LazyFrame) -> pl.LazyFrame:
-    return outer.join(inner, how="cross", maintain_order="left_right")
-
-
-def _is_any_against_rest(cells: Rows) -> bool:
-    return any(model.is_selected for model in cells.models)
-
-
-def models_with_classes(cells: Rows) -> pl.LazyFrame:
-    """`models`, with the POSITIVE class. One that IS_AGAINST_REST has two CLASSES."""
-
-    def selects(model: Model) -> pl.Expr:
-        if model.is_selected and model.highest:  # Only the rows tell if the score is a single one.
-            return model.is_selected.value.count() > 0
-        return pl.lit(model.is_selected is not None)
-
-    found = models(cells, **{IS_AGAINST_REST: list(map(selects, cells.models))})
-    found = found.with_columns(positive_class(cells).alias(POSITIVE))
-    if not _is_any_against_rest(cells):
-        return found
-    classes = pl.when(IS_AGAINST_REST).then(two_classes(cells)).otherwise(CLASSES)
-    return found.with_columns(classes.alias(CLASSES))
 
 
 def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.LazyFrame:
@@ -107,7 +83,7 @@ def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.La
         found = filtered(cells.frame, is_used, **keys, **own)
         each.append(found.with_columns(pl.lit(number, pl.Int32).alias(MODEL)))
     stacked = pl.concat(each, how="diagonal")
-    if not (is_merged or _is_any_against_rest(cells)):
+    if not (is_merged or is_any_against_rest(cells)):
         return stacked
 
     def side(is_positive: str, given: str) -> pl.Expr:

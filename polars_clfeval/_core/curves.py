@@ -1,10 +1,10 @@
 """Curves, each a few expressions over the sweep."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from sys import float_info
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -23,14 +23,11 @@ from polars_clfeval._core.sweep import (
     is_near_end,
     sweeps,
 )
-from polars_clfeval._errors import DataError, check_choice, check_number, check_whole
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
 from polars_clfeval._numbers import COLUMNS, Counts, Numbers, where
-from polars_clfeval._read.classes import Classes
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.labels import averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import SCORE
 from polars_clfeval._schemas import Layout
@@ -63,8 +60,7 @@ def net_benefit(threshold: Numbers) -> CountMetric:
 
 _NET_BENEFIT = net_benefit(pl.col(SCORE))
 _TREAT_ALL = CountMetric(
-    name="treat_all",
-    formula=lambda c: _NET_BENEFIT.formula(Counts(c.positives, c.negatives, 0, 0)),
+    name="treat_all", formula=lambda c: _NET_BENEFIT.formula(Counts(c.positives, c.negatives, 0, 0))
 )
 _LIFT = CountMetric(name="lift", formula=lambda c: RECALL.formula(c) / SELECTION_RATE.formula(c))
 
@@ -81,36 +77,8 @@ class Points(NamedTuple):
     thresholds: list[float] | None
     most: int | None
 
-    @classmethod
-    def parse(cls, thresholds: Any, most: int | None, within: str = "[-inf, inf]") -> "Points":
-        if most is not None:
-            check_whole("max_points", most, 2)
-        if thresholds is None:
-            return cls(None, most)
-        given = list(thresholds) if isinstance(thresholds, Iterable) else []
-        if not given:
-            raise DataError(f"`thresholds` must be a list of numbers, not {thresholds!r}.")
-        for threshold in given:
-            check_number("thresholds", threshold, within)
-        return cls(sorted(set(map(float, given)), reverse=True), most)
-
     def grid(self, rows: Rows, classes: CurveClasses) -> Grid | None:
         return None if self.thresholds is None else Grid.of(self.thresholds, rows, classes)
-
-
-def averaging(rows: Rows, average: str | None, average_over: Any) -> tuple[Rows, CurveClasses]:
-    """Read the two arguments, and declare their checks."""
-    check_choice("average", average, (None, "micro", "macro"))
-    if (only := averaged_labels(average_over, rows.truth)) is None:
-        return rows, CurveClasses(average)
-
-    def check_scored(found: Classes) -> None:
-        for own in found.scored if len(found.data) else []:
-            scored = own or [found.labels[found.positive or 0]]
-            if {*scored}.isdisjoint(only) or len(scored) == 1 < len(only):
-                raise DataError("`average_over` needs a score for each class that it names.")
-
-    return rows.naming(only).checking(check_scored), CurveClasses(average, only)
 
 
 def curve(kind: Curve, rows: Rows, points: Points, classes: CurveClasses = EACH_CLASS) -> Frame:

@@ -6,8 +6,14 @@ from typing import Any
 import polars as pl
 
 from polars_clfeval._core.cells import checked_cells, filtered
-from polars_clfeval._core.classes import CLASSES, segments, two_classes
-from polars_clfeval._core.counts import crossed, models_with_classes, outcomes
+from polars_clfeval._core.classes import (
+    CLASSES,
+    crossed,
+    models_with_classes,
+    segments,
+    two_classes,
+)
+from polars_clfeval._core.counts import outcomes
 from polars_clfeval._errors import DataError
 from polars_clfeval._read.classes import Classes
 from polars_clfeval._read.rows import Rows

@@ -12,8 +12,15 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_clfeval._core.cells import checked_cells, filtered
-from polars_clfeval._core.classes import POSITIVE, SCORED, models, positive_class, scored, segments
-from polars_clfeval._core.counts import crossed
+from polars_clfeval._core.classes import (
+    POSITIVE,
+    SCORED,
+    crossed,
+    models,
+    positive_class,
+    scored,
+    segments,
+)
 from polars_clfeval._core.sort import SIGN, Entries
 from polars_clfeval._read.columns import WEIGHT, is_text
 from polars_clfeval._read.labels import label_series

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,55 @@ def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
     return frame.filter(~_part_of(frame, split).is_in(others).fill_null(False))
 
 
+class Holdout(NamedTuple):
+    """The arguments that tell each row's candidate and part, with the frame that has noted them."""
+
+    source: Source
+    candidate: list[Column]
+    part: Column
+    held_out: str
+
+    @classmethod
+    def read(cls, frame: Frame, candidate: Any, split: Any, held_out: Any) -> "Holdout":
+        part, held_out = _part_of(frame, split), _held_out(held_out)
+        # An expression such as a median must not see the test rows.
+        source = Source(frame, apart=None if held_out == "test" else part.eq_missing("test"))
+        return cls(source, source.keys(candidate, "candidate"), source.one(part, "split"), held_out)
+
+    def table(
+        self,
+        evaluation: Evaluation,
+        layout: Layout,
+        compute: Callable[["Candidates"], Iterable[Part]],
+        needs: list[str],
+    ) -> Frame:
+        """A result with the keys and `layout`. `needs` are the parts that must occur."""
+        rows = evaluation.rows
+        own = [(column.name, column.dtype) for column in self.candidate]
+        schema = rows.result_schema(own + rows.layout_fields(layout))
+
+        def work(data: pl.DataFrame) -> pl.DataFrame:
+            data = data.drop_nulls(self.part.role) if rows.drops_missing else data
+            if data.is_empty():
+                return pl.DataFrame(schema=schema)
+            self._check_parts(data, needs)
+            found = Candidates.read(data, self, evaluation)
+            return assembled(rows, found.keys, compute(found), schema)
+
+        return python_step(rows.selected([*self.candidate, self.part]), schema, work)
+
+    def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
+        names = encode(data[self.part.role])[0].to_list()
+        if odd := [name for name in names if name not in (*PARTS, self.held_out)]:
+            raise DataError(
+                f"{self.part} has {odd[0]!r}, which is none of {listing(PARTS)}. Rename it, filter "
+                "those rows out, or pass it as `held_out=`."
+            )
+        if name := next((name for name in needs if name not in names), None):
+            hint = "" if name == "train" else " Pass the part to judge on as `held_out=`."
+            raise DataError(f"{self.part} has no rows of {name!r}.{hint}")
+
+
 def _part_of(frame: Frame, split: Any) -> pl.Expr:
     """The name of each row's part, as `split` would spell it."""
     column = Source(frame).one(split, "split")
@@ -46,64 +95,9 @@ def _held_out(name: Any) -> str:
 def read_segments(data: pl.DataFrame, segment: Array, rows: Rows) -> Sample:
     """A sample whose one key is the number given for each row."""
     key = Column.made("segment", pl.Int64())
-    rows = replace(rows, by=[key]).holding(
-        data.with_columns(pl.Series(key.role, segment, pl.Int64))
-    )
+    numbered = data.with_columns(pl.Series(key.role, segment, pl.Int64))
+    rows = replace(rows, by=[key]).holding(numbered)
     return read_sample(rows.plan().collect(engine="in-memory"), rows)
-
-
-@dataclass(frozen=True)
-class Holdout:
-    """The arguments of `diagnose_fit` and `select_model`."""
-
-    evaluation: Evaluation
-    candidate: list[Column]
-    part: Column
-    held_out: str
-
-    @classmethod
-    def read(
-        cls,
-        frame: Frame,
-        evaluated: Callable[[Source], Evaluation],
-        candidate: Any,
-        split: Any,
-        held_out: Any,
-    ) -> "Holdout":
-        part, held_out = _part_of(frame, split), _held_out(held_out)
-        # An expression such as a median must not see the test rows.
-        source = Source(frame, apart=None if held_out == "test" else part.eq_missing("test"))
-        candidates, parts = source.keys(candidate, "candidate"), source.one(part, "split")
-        return cls(evaluated(source), candidates, parts, held_out)
-
-    def table(
-        self, layout: Layout, compute: Callable[["Candidates"], Iterable[Part]], needs: list[str]
-    ) -> Frame:
-        """A result with the keys and `layout`. `needs` are the parts that must occur."""
-        rows = self.evaluation.rows
-        own = [(column.name, column.dtype) for column in self.candidate]
-        schema = rows.result_schema(own + rows.layout_fields(layout))
-
-        def work(data: pl.DataFrame) -> pl.DataFrame:
-            data = data.drop_nulls(self.part.role) if rows.drops_missing else data
-            if data.is_empty():
-                return pl.DataFrame(schema=schema)
-            self._check_parts(data, needs)
-            found = Candidates.read(data, self)
-            return assembled(rows, found.keys[: len(rows.by)], compute(found), schema)
-
-        return python_step(rows.selected([*self.candidate, self.part]), schema, work)
-
-    def _check_parts(self, data: pl.DataFrame, needs: list[str]) -> None:
-        names = encode(data[self.part.role])[0].to_list()
-        if odd := [name for name in names if name not in (*PARTS, self.held_out)]:
-            raise DataError(
-                f"{self.part} has {odd[0]!r}, which is none of {listing(PARTS)}. Rename it, filter "
-                "those rows out, or pass it as `held_out=`."
-            )
-        if name := next((name for name in needs if name not in names), None):
-            hint = "" if name == "train" else " Pass the part to judge on as `held_out=`."
-            raise DataError(f"{self.part} has no rows of {name!r}.{hint}")
 
 
 @dataclass(frozen=True)
@@ -111,6 +105,7 @@ class Candidates:
     """An entry is a segment with one value of `candidate`. Values have the axes (entry, model)."""
 
     holdout: Holdout
+    evaluation: Evaluation
     data: pl.DataFrame
     entry_of_rows: Array
     # A Series per column of `by` and then of `candidate`, with a value per entry.
@@ -121,8 +116,8 @@ class Candidates:
     pairs: Array
 
     @classmethod
-    def read(cls, data: pl.DataFrame, holdout: Holdout) -> "Candidates":
-        rows, part = holdout.evaluation.rows, data[holdout.part.role]
+    def read(cls, data: pl.DataFrame, holdout: Holdout, evaluation: Evaluation) -> "Candidates":
+        rows, part = evaluation.rows, data[holdout.part.role]
         columns = [data[column.role] for column in (*rows.by, *holdout.candidate)]
         keys, entry = encode_rows(columns) if columns else ([], np.zeros(len(data), int))
         of_by = keys[: len(rows.by)]
@@ -133,11 +128,11 @@ class Candidates:
         pairs = np.full(2 * len(segment), len(sample.n))
         pairs[sample.keys[0].to_numpy()] = np.arange(len(sample.n))
         segments = Runs.from_lengths(np.bincount(segment))
-        return cls(holdout, data, entry, keys, segments, sample, pairs.reshape(-1, 2).T)
+        return cls(holdout, evaluation, data, entry, keys, segments, sample, pairs.reshape(-1, 2).T)
 
     def terms(self) -> list[tuple[Observations, Scope]]:
         """Each model's rows, and one more segment, empty, for the entries that lack a part."""
-        scope = self.holdout.evaluation.scope
+        scope = self.evaluation.scope
         return [(each.obs.with_empty_segment(), scope(each.obs)) for each in self.sample.models]
 
     def best(self, merit: Array) -> tuple[Array, Array]:
@@ -146,7 +141,8 @@ class Candidates:
         for run in self.segments.slices():
             top[run] = np.fmax.reduce(merit[run], axis=None, initial=np.nan)
             ties = np.isclose(merit[run], top[run], rtol=ROUNDING, atol=0)
-            for model, entry in np.argwhere(ties.T)[:1]:
+            if ties.any():
+                model, entry = np.argwhere(ties.T)[0]
                 is_best[run.start + entry, model] = True
         return is_best, top
 
@@ -156,6 +152,4 @@ class Candidates:
         own_keys = self.keys[len(self.keys) - len(names) :]
         keys = {name: key[entries] for name, key in zip(names, own_keys, strict=True)}
         first = np.repeat(self.segments.first, self.segments.lengths)[entries]
-        return Part(
-            model, first, {**keys, "metric": self.holdout.evaluation.metrics[0].name, **columns}
-        )
+        return Part(model, first, {**keys, "metric": self.evaluation.metrics[0].name, **columns})

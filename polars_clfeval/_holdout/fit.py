@@ -8,6 +8,7 @@ import numpy as np
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._holdout.candidates import Candidates, Holdout, read_segments
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Frame
@@ -17,20 +18,23 @@ from polars_clfeval._stats.results import Part
 
 
 def diagnose(
-    holdout: Holdout, options: IntervalOptions, target: float | None, tolerance: float
+    holdout: Holdout,
+    evaluation: Evaluation,
+    options: IntervalOptions,
+    target: float | None,
+    tolerance: float,
 ) -> Frame:
     check_number("tolerance", tolerance, "[0, inf)")
     if target is not None:
         check_number("target", target)
-    [metric] = holdout.evaluation.metrics
+    [metric] = evaluation.metrics
     sign, slack = metric.direction(), tolerance + ROUNDING
 
     def compute(found: Candidates) -> Iterator[Part]:
-        timed = options.restarted()
+        timed = replace(options)
         # Where less is better the sides swap, so that a positive gap favours training.
-        gaps = [
-            unpaired_difference(metric, *term, found.pairs[::sign], timed) for term in found.terms()
-        ]
+        pairs = found.pairs[::sign]
+        gaps = [unpaired_difference(metric, *term, pairs, timed) for term in found.terms()]
         sides = np.concatenate([[gap.value, gap.baseline] for gap in gaps], axis=-1)
         low, high = np.concatenate([[gap.low, gap.high] for gap in gaps], axis=-1)
         gap, (train, held_out) = sides[0] - sides[1], sides[::sign]
@@ -49,21 +53,21 @@ def diagnose(
             own = {name: each[:, model] for name, each in values.items()}
             yield found.part(model, np.arange(len(gap)), own)
 
-    return holdout.table(schemas.FIT, compute, needs=["train", holdout.held_out])
+    return holdout.table(evaluation, schemas.FIT, compute, needs=["train", holdout.held_out])
 
 
-def select(holdout: Holdout, options: IntervalOptions) -> Frame:
+def select(holdout: Holdout, evaluation: Evaluation, options: IntervalOptions) -> Frame:
     if holdout.held_out == "test":
         raise DataError(
             "`held_out` cannot be 'test': a model chosen on its test rows is overrated. "
             "Split three ways and choose on 'validation'."
         )
-    [metric], names = holdout.evaluation.metrics, schemas.SELECTION[1:]
+    [metric], names = evaluation.metrics, schemas.SELECTION[1:]
 
     def compute(found: Candidates) -> Iterator[Part]:
         values = np.hstack([metric.values(*term) for term in found.terms()])[found.pairs]
         is_best, top = found.best(metric.direction() * values[1])
-        timed = options.restarted()
+        timed = replace(options)
         for model, has_won in enumerate(is_best.T):
             numbers = np.vstack([values[..., model], _test(found, model, has_won, timed)])
             columns = dict(zip(names, numbers[:, has_won], strict=True))
@@ -72,15 +76,14 @@ def select(holdout: Holdout, options: IntervalOptions) -> Frame:
         nulls = dict.fromkeys(["model", *(column.name for column in holdout.candidate), *names])
         yield found.part(0, first[np.isnan(top[first, 0])], nulls)
 
-    return holdout.table(schemas.SELECTION, compute, needs=[holdout.held_out])
+    return holdout.table(evaluation, schemas.SELECTION, compute, needs=[holdout.held_out])
 
 
 def _test(found: Candidates, model: int, has_won: Array, options: IntervalOptions) -> Array:
     """Each entry's test value and bounds. Only the rows of a model's wins are read."""
-    evaluation, numbers = found.holdout.evaluation, np.full((3, len(has_won)), np.nan)
-    is_test = (
-        has_won[found.entry_of_rows] & (found.data[found.holdout.part.role] == "test").to_numpy()
-    )
+    evaluation, numbers = found.evaluation, np.full((3, len(has_won)), np.nan)
+    is_test = (found.data[found.holdout.part.role] == "test").to_numpy()
+    is_test = is_test & has_won[found.entry_of_rows]
     if not is_test.any():
         return numbers
     # The average and the positive class stay those of the choice, whatever the test rows hold.

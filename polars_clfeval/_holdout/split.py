@@ -41,15 +41,11 @@ def split(
         if unit is not None and time is not None:
             time = _greatest(time, unit)[unit]
         part = _assign(shares, seed, len(data), stratum, unit, time)
-        for empty in np.flatnonzero(np.bincount(part, minlength=len(names)) == 0)[:1]:
-            units = (
-                f"{several_rows(len(data))} in these clusters"
-                if clusters
-                else several_rows(len(data))
-            )
+        if not (sizes := np.bincount(part, minlength=len(names))).all():
+            units = several_rows(len(data)) + (" in these clusters" if clusters else "")
             raise DataError(
-                f"With {units} there are too few "
-                f"for the part {names[empty]!r}. Use more data or other `fractions`."
+                f"With {units} there are too few for the part {names[sizes.argmin()]!r}. Use more "
+                "data or other `fractions`."
             )
         finished = FinishedSplit(data, names, part)
         if time is not None:

@@ -67,7 +67,8 @@ class FinishedSplit:
         # A part cannot expect a stratum if its share of the clusters rounds to none.
         is_due = (clusters >= n_parts) & (clusters * shares > 0.5)
         cure = "another `seed`, or other `fractions`" if is_random else "other `fractions`"
-        for lacking, part in np.argwhere(is_due & ~is_reached)[:1]:
+        if len(unreached := np.argwhere(is_due & ~is_reached)):
+            lacking, part = unreached[0]
             warn(
                 f"The part {self.names[part]!r} has no row where `stratify` "
                 f"({listing(column.name for column in strata)}) is "

@@ -13,10 +13,10 @@ from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, in_order_of_classes, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
-from polars_clfeval._read.arguments import Label, Labels, Shared, read
+from polars_clfeval._read.arguments import Shared, read
 from polars_clfeval._read.columns import Source
 from polars_clfeval._read.doubts import alphabetical_order
-from polars_clfeval._read.labels import as_labels
+from polars_clfeval._read.labels import Label, Labels, as_labels
 from polars_clfeval._tables.metrics import metrics_table
 
 
@@ -115,8 +115,8 @@ class Scorer:
             methods.pop()
         elif metric.needs == "scores" and (classes is None or len(classes) == 2):
             methods.reverse()  # Probabilities that round to 1 would tie.
-        for method in (method for method in methods if hasattr(estimator, method)):
-            return method
+        if offered := [method for method in methods if hasattr(estimator, method)]:
+            return offered[0]
         name = type(estimator).__name__
         raise DataError(f"{metric.name!r} needs {' or '.join(methods)}, which {name} lacks.")
 

@@ -9,10 +9,9 @@ from typing import Any, ClassVar, Literal, ParamSpec, Self, SupportsIndex, TypeA
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.runs import BLOCK_ROWS
+from polars_clfeval._arrays.runs import BLOCK_ROWS, in_threads
 from polars_clfeval._errors import DataError
 from polars_clfeval._numbers import Array, Numbers, where
-from polars_clfeval._threads import in_threads
 
 Arguments = ParamSpec("Arguments")
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted", "samples"] | None
@@ -69,6 +68,8 @@ class Metric(ABC):
     """A metric, as the functions of `polars_clfeval.metric` return it."""
 
     name: str
+    # As people write it within a sentence. Left out, it is the name with spaces.
+    title: str = ""
     greater_is_better: bool | None = True
     range: tuple[float, float] = (0.0, 1.0)
     # The best value, where that lies inside the range and so neither way is better.
@@ -134,14 +135,30 @@ class Metric(ABC):
         raise NotImplementedError
 
 
-def remembered(make: Callable[Arguments, Metric]) -> Callable[Arguments, Metric]:
-    """Let the metrics of a module's function be pickled."""
+# The title of each column that a `family` gives. In both, "#" stands for a parameter.
+FAMILY_TITLES: dict[str, str] = {}
 
-    @wraps(make)
-    def with_recipe(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Metric:
-        return replace(make(*args, **kwargs), recipe=(with_recipe, args, kwargs))
 
-    return with_recipe
+def family(
+    titles: dict[str, str],
+) -> Callable[[Callable[Arguments, Metric]], Callable[Arguments, Metric]]:
+    """For a function of `polars_clfeval.metric`. It is pickled under that name with its metrics."""
+    FAMILY_TITLES.update(titles)
+
+    def remembering(make: Callable[Arguments, Metric]) -> Callable[Arguments, Metric]:
+        @wraps(make)
+        def with_recipe(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Metric:
+            return replace(make(*args, **kwargs), recipe=(with_recipe, args, kwargs))
+
+        with_recipe.__module__ = "polars_clfeval.metric"
+        return with_recipe
+
+    return remembering
+
+
+def written(parameter: float) -> str:
+    """For a column's name."""
+    return np.format_float_positional(float(parameter), trim="-")
 
 
 def _remade(recipe: Any, name: str, greater_is_better: bool | None) -> Metric:

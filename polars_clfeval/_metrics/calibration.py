@@ -7,13 +7,19 @@ from functools import partial
 import numpy as np
 
 from polars_clfeval._arrays import logistic
-from polars_clfeval._arrays.bins import Strategy, bin_scores
-from polars_clfeval._arrays.isotonic import fitted_rates
+from polars_clfeval._arrays.bins import Strategy, bin_scores, check_bins, fitted_rates
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError
-from polars_clfeval._metrics.base import ClassScoreMetric, Input, LabelSetForm, Scope
+from polars_clfeval._metrics.base import (
+    ClassScoreMetric,
+    Input,
+    LabelSetForm,
+    Metric,
+    Scope,
+    family,
+)
 from polars_clfeval._metrics.means import squared_error
 from polars_clfeval._numbers import Array
 
@@ -75,14 +81,20 @@ def _top_label(obs: Observations) -> tuple[Observations, Array]:
         return obs.as_two_classes((score >= 0.5) == obs.is_true(label), confidence), predicted
     else:
         scores = np.array(list(obs.scores.values()))
-        confidence, predicted = (
-            scores.max(axis=0),
-            np.array(list(obs.scores))[scores.argmax(axis=0)],
-        )
+        confidence = scores.max(axis=0)
+        predicted = np.array(list(obs.scores))[scores.argmax(axis=0)]
     return obs.as_two_classes(obs.one_label.truth == predicted, confidence), predicted
 
 
-def calibration_error(bins: int, strategy: Strategy, top_label: bool) -> CalibrationMetric:
+@family({"ece": "ECE", "top_label_ece": "top-label ECE"})
+def ece(bins: int = 10, strategy: Strategy = "uniform", *, top_label: bool = False) -> Metric:
+    """The mean gap between predicted and observed rates over bins of the score. Column: `ece`.
+
+    With `top_label`, it is that of the highest score against being right, all classes pooled, and
+    the column is `top_label_ece`.
+    """
+    check_bins(bins, strategy)
+
     def formula(obs: Observations, label: int) -> Array:
         found = bin_scores(obs, label, bins, strategy)
         errors = obs.weigh(obs.is_true(label) - obs.scores[label].astype(np.float64))
@@ -96,11 +108,11 @@ def calibration_error(bins: int, strategy: Strategy, top_label: bool) -> Calibra
 
 def _recalibration(obs: Observations, label: int, has_slope: bool) -> logistic.LogisticFit:
     score, name = obs.scores[label], "calibration_slope" if has_slope else "calibration_intercept"
-    for sure in score[(score <= 0) | (score >= 1)][:1]:
+    if len(sure := score[(score <= 0) | (score >= 1)]):
         raise DataError(
-            f"{name!r} takes the logit of each score, and `score` has {sure:g}. Get the scores "
-            "unrounded, or clip them, as in pl.col('p').clip(1e-6, 1 - 1e-6). If any such score is "
-            "wrong, the clip will decide the slope, so try more than one."
+            f"{name!r} takes the logit of each score, and `score` has {sure[0]:g}. Get the "
+            "scores unrounded, or clip them, as in pl.col('p').clip(1e-6, 1 - 1e-6). If any such "
+            "score is wrong, the clip will decide the slope, so try more than one."
         )
     return logistic.recalibration(obs, label, has_slope)
 
@@ -173,6 +185,7 @@ CALIBRATION_METRICS = (
     ),
     CalibrationMetric(
         name="observed_expected",
+        title="observed / expected",
         formula=observed_expected,
         influence_function=_observed_expected_influence,
         greater_is_better=None,
@@ -181,6 +194,7 @@ CALIBRATION_METRICS = (
     ),
     CalibrationMetric(
         name="scaled_brier",
+        title="scaled Brier score",
         formula=scaled_brier,
         influence_function=_scaled_brier_influence,
         greater_is_better=True,

@@ -129,13 +129,8 @@ class CountMetric(Metric):
         predictions, n_classes, is_included = obs.predictions, obs.n_classes, None
         if scope.over is not None:
             n_classes, is_included = len(scope.over), scope.includes(obs.pairs().classes(n_classes))
-        how = Averaging(
-            scope.average,
-            scope.zero_division,
-            n_classes,
-            is_included,
-            predictions.has_one_true_class,
-        )
+        has_one = predictions.has_one_true_class
+        how = Averaging(scope.average, scope.zero_division, n_classes, is_included, has_one)
         value = np.asarray(self.averaged(total, how))
         return value if self.overall is None or predictions.has_one_prediction else value * np.nan
 

@@ -7,20 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.sample import ModelSample
-from polars_clfeval._arrays.scores import by_position
+from polars_clfeval._arrays.sample import ModelSample, by_position
 from polars_clfeval._errors import DataError, check_choice, check_number, listing, suggestion
 from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
-from polars_clfeval._metrics.count_formulas import (
-    ACCURACY,
-    COVERAGE,
-    F1,
-    PRECISION,
-    RECALL,
-    SELECTION_RATE,
-)
+from polars_clfeval._metrics.count_formulas import COVERAGE, SELECTION_RATE
 from polars_clfeval._metrics.multilabel import for_label_sets
-from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, HandTill
+from polars_clfeval._metrics.ranked import ROC_AUC, HandTill
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.classes import Classes, check_class_rows, declared_places
@@ -65,9 +57,8 @@ class Evaluation:
         if rows.refusals is None and any(metric.is_coverage for metric in chosen):
             raise DataError("'coverage' is the share of rows answered, so it needs `abstain=`.")
         if not rows.has_truth:
-            _check_without_truth(
-                rows, chosen, average not in ("auto", "binary", None) or bool(over)
-            )
+            is_averaged = average not in ("auto", "binary", None) or bool(over)
+            _check_without_truth(rows, chosen, is_averaged)
         if over is not None:
             rows, average = rows.naming(over), _average_of_some(average, chosen)
         if rows.is_multilabel or average == "samples":
@@ -83,7 +74,7 @@ class Evaluation:
     ) -> "Evaluation":
         """For methods that order things by one number."""
         check_choice("average", average, AVERAGES)
-        default = ROC_AUC if rows.scores else ACCURACY
+        default = "roc_auc" if rows.scores else "accuracy"
         evaluation = cls.parse(rows, [default if metric is None else metric], average, average_over)
         evaluation.metrics[0].direction()
         refuse_coverage(evaluation.metrics[0])
@@ -107,9 +98,8 @@ class Evaluation:
             classes = np.array([obs.positive or 0])
         else:
             classes = np.arange(obs.n_classes)
-        return Scope(
-            average, obs.named(classes) if average is None else classes, self.zero_division
-        )
+        classes = obs.named(classes) if average is None else classes
+        return Scope(average, classes, self.zero_division)
 
     def measured(self, metric: Metric, answers: ModelSample) -> tuple[Observations, Scope]:
         """The rows and the classes that a metric measures."""
@@ -149,19 +139,14 @@ class Evaluation:
 
 def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
     """With what the metrics use and no more, since only that is checked."""
-    of_ranks, of_values = (
-        needing(metrics, "class scores"),
-        needing(metrics, "scores", "probabilities"),
-    )
+    of_ranks = needing(metrics, "class scores")
+    of_values = needing(metrics, "scores", "probabilities")
     of_probabilities = needing(metrics, "probabilities", "confidence")
     if of_ranks and (not rows.scores or any(scores.is_single for scores in rows.scores)):
         raise DataError(f"{of_ranks} needs class scores, given in `score=`.")
     if of_probabilities and not rows.scores:
         raise DataError(f"{of_probabilities} needs probabilities, given in `score=`.")
-    if any(
-        metric.needs in ("probabilities", "confidence") and metric.ideal is None
-        for metric in metrics
-    ):
+    if needing([m for m in metrics if m.ideal is None], "probabilities", "confidence"):
         is_doubtful = rows.is_multilabel and rows.threshold is None
         rows = rows.checking(warn_of_one_hot if is_doubtful else _warn_of_sums)
     # Under `proxy`, the predictions may have decided which rows were labelled.
@@ -180,13 +165,9 @@ def needing(metrics: list[Metric], *inputs: Input) -> str:
 
 
 def _warn_of_sums(found: Classes) -> None:
-    rows, effect = (
-        found.rows,
-        "Log loss, Brier and ECE take them as they are. Divide each row by its sum.",
-    )
-    for model, scored, is_partial in zip(
-        rows.models, found.scored, found.are_partial, strict=False
-    ):
+    rows = found.rows
+    effect = "Log loss, Brier and ECE take them as they are. Divide each row by its sum."
+    for model, scored, is_partial in found.scored_models():
         if model.scores and len(scored) > 1 and not (is_partial or rows.is_multilabel):
             data = found.data.filter(model.answered.value) if model.answered else found.data
             each = by_position([data[c.role] for c in model.scores.columns], len(scored), 0)
@@ -206,8 +187,8 @@ def _check_averaging(
         raise DataError(
             f"{who} needs a positive class among {listing(labels)}. Pass `positive=`, or {other}."
         )
-    if not (rows.labels or declared_places(labels, rows)):
-        who = in_order_of_classes(metrics, average, rows)
+    who = in_order_of_classes(metrics, average, rows)
+    if who and not (rows.labels or declared_places(labels, rows)):
         rows.warn_once("order", alphabetical_order(labels, rows.truth, who))
     for number, scored in enumerate(found.scored):
         is_merged = found.is_against_rest(number) and len(labels) > 2
@@ -268,9 +249,9 @@ def _check_without_truth(rows: Rows, metrics: list[Metric], is_averaged: bool) -
 def _average_of_some(average: Average, metrics: list[Metric]) -> Average:
     if average == "binary":
         raise DataError("average='binary' is of one class, so it takes no `average_over`.")
-    for metric in (metric for metric in metrics if isinstance(metric, HandTill)):
+    if of_pairs := [metric.name for metric in metrics if isinstance(metric, HandTill)]:
         raise DataError(
-            f"{metric.name!r} is a mean over pairs of classes, so it takes no `average_over`. "
+            f"{of_pairs[0]!r} is a mean over pairs of classes, so it takes no `average_over`. "
             "Use 'roc_auc'."
         )
     return "macro" if average == "auto" else average
@@ -295,7 +276,7 @@ def _has_predictions(rows: Rows) -> bool:
 
 
 def _default_metrics(rows: Rows) -> list[Metric]:
-    found: list[Metric] = [ACCURACY, PRECISION, RECALL, F1] if _has_predictions(rows) else []
-    found += [ROC_AUC, AVERAGE_PRECISION] if rows.scores else []
-    found = found if rows.has_truth else [SELECTION_RATE]
-    return found if rows.refusals is None else [*found, COVERAGE]
+    names = ["accuracy", "precision", "recall", "f1"] if _has_predictions(rows) else []
+    names += ["roc_auc", "average_precision"] if rows.scores else []
+    names = names if rows.has_truth else ["selection_rate"]
+    return several_metrics(names if rows.refusals is None else [*names, "coverage"])

@@ -1,13 +1,14 @@
 """Weighted kappa, which needs the distances between classes as well as their counts."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
-from polars_clfeval._metrics.base import Scope
+from polars_clfeval._errors import check_choice
+from polars_clfeval._metrics.base import Metric, Scope, family
 from polars_clfeval._metrics.count_formulas import kappa, two_class_formula
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._numbers import Array
@@ -66,11 +67,17 @@ class WeightedKappa(CountMetric):
         return np.asarray(x * (2 * below - 1) - 2 * moment)
 
 
-def weighted_kappa(name: str, power: int) -> WeightedKappa:
+@family({"linear_kappa": "linear kappa", "quadratic_kappa": "quadratic kappa"})
+def weighted_kappa(weights: Literal["linear", "quadratic"] = "quadratic") -> Metric:
+    """Cohen's kappa for ordered classes. Column: `quadratic_kappa` or `linear_kappa`.
+
+    Numbers are as far apart as their values; other classes are one step apart in `labels` order.
+    """
+    check_choice("weights", weights, ("linear", "quadratic"))
     # Between two classes every error has the same distance, which is the plain kappa.
     return WeightedKappa(
-        name=name,
-        power=power,
+        name=f"{weights}_kappa",
+        power=1 if weights == "linear" else 2,
         formula=two_class_formula(kappa),
         overall=kappa,
         range=(-1.0, 1.0),

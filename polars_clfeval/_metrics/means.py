@@ -9,8 +9,8 @@ import numpy as np
 
 from polars_clfeval._arrays.label_sets import LabelSets
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._errors import DataError
-from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._errors import DataError, check_number, check_whole
+from polars_clfeval._metrics.base import Metric, Scope, family
 from polars_clfeval._numbers import Array
 
 
@@ -119,20 +119,30 @@ def _rank_of_truth(obs: Observations, name: str) -> Array:
     return np.array([above, tied])
 
 
-def top_k_accuracy(name: str, k: int) -> MeanMetric:
+@family({"top_#_accuracy": "top-# accuracy"})
+def top_k_accuracy(k: int) -> Metric:
+    """How often the true class is among the `k` highest class scores. Column: `top_3_accuracy`."""
+    check_whole("k", k, 1)
+    name = f"top_{k}_accuracy"
+
     def credit(obs: Observations) -> Array:
         above, tied = _rank_of_truth(obs, name)
-        for n_saved in above[np.isinf(tied) & (above < k)][:1]:
+        if len(n_saved := above[np.isinf(tied) & (above < k)]):
             raise DataError(
                 f"{name!r} needs the {k} best classes of each row, and `score` has a row with only "
-                f"{n_saved:.0f}. Save more of them, or pass a lower `k`."
+                f"{n_saved[0]:.0f}. Save more of them, or pass a lower `k`."
             )
         return np.asarray(np.clip((k - above) / tied, 0, 1))
 
     return MeanMetric(name=name, row_value=credit, needs="class scores", label_set_form="refused")
 
 
-def log_loss(clip: float = 0.0) -> MeanMetric:
+@family({"log_loss": "log loss"})
+def log_loss(clip: float = 1e-15) -> Metric:
+    """Log loss with the probabilities held within [clip, 1 − clip]. Column: `log_loss`."""
+    check_number("clip", clip, "[0, 0.5)")
+    clip = float(clip)
+
     def loss(logs: Array) -> Array:
         """From the log of the probability of the truth."""
         held = logs.clip(np.log(clip), np.log1p(-clip)) if clip else logs
@@ -150,6 +160,7 @@ def log_loss(clip: float = 0.0) -> MeanMetric:
 
 BRIER = MeanMetric(
     name="brier",
+    title="Brier score",
     row_value=lambda obs: np.asarray(
         sum(squared_error(obs.is_true(label), p) for label, p in obs.scores.items())
     ),
@@ -158,4 +169,4 @@ BRIER = MeanMetric(
     range=(0.0, 2.0),
     needs="probabilities",
 )
-MEAN_METRICS = (log_loss(), BRIER)
+MEAN_METRICS = (log_loss(clip=0), BRIER)

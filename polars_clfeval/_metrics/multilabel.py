@@ -109,6 +109,7 @@ def _loss_per_label(metric: MeanMetric) -> CalibrationMetric:
 
 LABEL_RANKING_AP = MeanMetric(
     name="label_ranking_ap",
+    title="label ranking AP",
     row_value=partial(_among_labels, AVERAGE_PRECISION),
     may_be_undefined=True,
     needs="class scores",

@@ -2,15 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import RunningCounts, Steps, ranking, steps
-from polars_clfeval._metrics.base import ClassScoreMetric, LabelSetForm, Scope, class_shares
+from polars_clfeval._errors import DataError, check_number, check_whole
+from polars_clfeval._metrics.base import (
+    ClassScoreMetric,
+    LabelSetForm,
+    Metric,
+    Scope,
+    class_shares,
+    family,
+    written,
+)
 from polars_clfeval._metrics.count_formulas import PRECISION
-from polars_clfeval._numbers import Array, Counts, Numbers, overflow_guard
+from polars_clfeval._numbers import Array, Counts, Numbers, filled, overflow_guard
 
 # A rate that equals a limit on paper may miss it by this much once weights are summed.
 ROUNDING = 1e-12
@@ -123,7 +132,7 @@ def _gini_influence(points: RunningCounts, gini: Array) -> tuple[Array, Array]:
 
 def _precision(tp: Numbers, fp: Numbers) -> Numbers:
     """Precision for use as a factor: 0 where nothing is predicted positive."""
-    return PRECISION.value_from_counts(Counts(tp, fp, None, None), undefined=0.0)
+    return filled(PRECISION.formula(Counts(tp, fp, None, None)), 0.0)
 
 
 def average_precision(s: Steps) -> Numbers:
@@ -155,7 +164,14 @@ def _ks(s: Steps) -> Array:
     )
 
 
-def partial_auc(name: str, max_fpr: float, standardize: bool) -> RankMetric:
+@family({"partial_auc_#": "partial AUC to FPR #"})
+def partial_auc(max_fpr: float = 0.1, standardize: bool = True) -> Metric:
+    """The area under the ROC curve up to `max_fpr`. Column: `partial_auc_0.1`.
+
+    Standardised (McClish, 1989), chance is 0.5 and the best is 1; worse than chance is not clamped.
+    """
+    check_number("max_fpr", max_fpr, "(0, 1]")
+    max_fpr = float(max_fpr)
     diagonal = max_fpr**2 / 2
 
     def mcclish(area: Array | float) -> Array:
@@ -169,46 +185,70 @@ def partial_auc(name: str, max_fpr: float, standardize: bool) -> RankMetric:
         return mcclish(area) if standardize else area
 
     limits = (float(mcclish(0.0)), 1.0) if standardize else (0.0, max_fpr)
-    return RankMetric(name=name, formula=formula, range=limits)
+    return RankMetric(name=f"partial_auc_{written(max_fpr)}", formula=formula, range=limits)
 
 
-def recall_at_fpr(name: str, fpr: float) -> RankMetric:
-    def formula(s: Steps) -> Array:
+@family({"recall_at_fpr_#": "recall at FPR #", "recall_at_precision_#": "recall at precision #"})
+def recall_at(*, fpr: float | None = None, precision: float | None = None) -> Metric:
+    """The best recall of any threshold with at most `fpr`, or at least `precision`; else 0.
+
+    Sensitivity at 90% specificity is `recall_at(fpr=0.1)`, and `intervals` gives its bounds.
+    Column: `recall_at_fpr_0.1` or `recall_at_precision_0.9`.
+    """
+
+    def at_fpr(s: Steps) -> Array:
         allowed = s.fp <= s.segments.spread(s.negatives) * fpr * (1 + ROUNDING)
         return np.where(s.negatives > 0, s.segments.max(s.tp * allowed) / s.positives, np.nan)
 
-    return RankMetric(name=name, formula=formula)
+    def at_precision(s: Steps) -> Array:
+        allowed = _precision(s.tp, s.fp) >= cast(float, precision) * (1 - ROUNDING)
+        return np.asarray(s.segments.max(s.tp * allowed) / s.positives)
+
+    if fpr is not None and precision is None:
+        check_number("fpr", fpr, "[0, 1]")
+        return RankMetric(name=f"recall_at_fpr_{written(fpr)}", formula=at_fpr)
+    if precision is not None and fpr is None:
+        check_number("precision", precision, "(0, 1]")
+        return RankMetric(name=f"recall_at_precision_{written(precision)}", formula=at_precision)
+    raise DataError("`recall_at` takes exactly one of `fpr` and `precision`.")
 
 
-def specificity_at_recall(name: str, recall: float) -> RankMetric:
+@family({"specificity_at_recall_#": "specificity at recall #"})
+def specificity_at(recall: float) -> Metric:
+    """The best specificity of any threshold with at least `recall`.
+
+    Column: `specificity_at_recall_0.9`. For the reverse, use `recall_at`.
+    """
+    check_number("recall", recall, "(0, 1]")
+
     def formula(s: Steps) -> Array:
         allowed = s.tp >= s.segments.spread(s.positives) * recall * (1 - ROUNDING)
         spared = s.segments.max((s.segments.spread(s.negatives) - s.fp) * allowed)
         return np.where(s.positives > 0, spared / s.negatives, np.nan)
 
-    return RankMetric(name=name, formula=formula)
+    return RankMetric(name=f"specificity_at_recall_{written(recall)}", formula=formula)
 
 
-def recall_at_precision(name: str, precision: float) -> RankMetric:
-    def formula(s: Steps) -> Array:
-        allowed = _precision(s.tp, s.fp) >= precision * (1 - ROUNDING)
-        return np.asarray(s.segments.max(s.tp * allowed) / s.positives)
+@family({"precision_at_#": "precision in the top #"})
+def precision_at(k: int) -> Metric:
+    """The share of positives in the `k` top rows; null with fewer. Column: `precision_at_100`."""
+    check_whole("k", k, 1)
 
-    return RankMetric(name=name, formula=formula)
-
-
-def precision_at(name: str, k: int) -> RankMetric:
     def formula(s: Steps) -> Array:
         above = s.tp_above + s.fp_above
         inside = np.nan_to_num((k - above) / (s.tp + s.fp - above)).clip(0, 1)
         enough = s.positives + s.negatives >= k * (1 - ROUNDING)
         return np.where(enough, s.segments.sum(s.gained * inside) / k, np.nan)
 
-    return RankMetric(name=name, formula=formula, top_weight=k)
+    return RankMetric(name=f"precision_at_{k}", formula=formula, top_weight=k)
 
 
 ROC_AUC = RankMetric(
-    name="roc_auc", formula=_roc_auc, influence_at_points=_roc_auc_influence, is_auc=True
+    name="roc_auc",
+    title="ROC AUC",
+    formula=_roc_auc,
+    influence_at_points=_roc_auc_influence,
+    is_auc=True,
 )
 AVERAGE_PRECISION = RankMetric(
     name="average_precision",
@@ -221,14 +261,16 @@ RANK_METRICS = (
     replace(
         ROC_AUC,
         name="gini",
+        title="Gini",
         formula=lambda s: 2 * _roc_auc(s) - 1,
         influence_at_points=_gini_influence,
         range=(-1.0, 1.0),
     ),
-    HandTill(name="roc_auc_ovo", formula=_roc_auc, is_auc=True),
-    RankMetric(name="ks", formula=_ks),
+    HandTill(name="roc_auc_ovo", title="one-vs-one ROC AUC", formula=_roc_auc, is_auc=True),
+    RankMetric(name="ks", title="KS", formula=_ks),
     RankMetric(
         name="roc_auc_tie_bound",
+        title="ROC AUC tie bound",
         formula=lambda s: _mean_over_pairs(s, (s.fp - s.fp_above) / 2),
         greater_is_better=False,
         range=(0.0, 0.5),

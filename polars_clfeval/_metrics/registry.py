@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_clfeval._errors import DataError, suggestion
-from polars_clfeval._metrics.base import AVERAGES, Metric
+from polars_clfeval._metrics.base import AVERAGES, FAMILY_TITLES, Metric
 from polars_clfeval._metrics.calibration import CALIBRATION_METRICS
 from polars_clfeval._metrics.count_formulas import COUNT_METRICS, COVERAGE
 from polars_clfeval._metrics.counted import CountMetric
@@ -85,11 +85,8 @@ def _advice(given: str) -> str:
     meant = repr(name) if name in REGISTRY else _ADVICE.get(name)
     if meant is None:
         return suggestion(given, REGISTRY)
-    return (
-        f"Did you mean {meant} with average={averages[0]!r}?"
-        if averages
-        else f"Did you mean {meant}?"
-    )
+    averaged = f" with average={averages[0]!r}" if averages else ""
+    return f"Did you mean {meant}{averaged}?"
 
 
 def several_metrics(given: Any) -> list[Metric]:
@@ -101,6 +98,19 @@ def several_metrics(given: Any) -> list[Metric]:
     if times > 1:
         raise DataError(f"Two metrics are named {name!r}. Drop one, or rename it with .alias().")
     return metrics
+
+
+def in_words(name: str) -> str:
+    """The title of a metric's column, for the middle of a sentence. A user's own name stays."""
+    return own_title(name) or name
+
+
+def own_title(name: str) -> str | None:
+    for pattern, title in FAMILY_TITLES.items():
+        if found := re.fullmatch(pattern.replace("#", r"(\d+(?:\.\d+)?)"), name):
+            return title.replace("#", "".join(found.groups()))
+    metric = COVERAGE if name == COVERAGE.name else REGISTRY.get(name)
+    return (metric.title or name.replace("_", " ")) if metric else None
 
 
 def count_metric(given: Any, method: str) -> CountMetric:

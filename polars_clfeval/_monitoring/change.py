@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.sample import Sample
+from polars_clfeval._arrays.sample import ModelSample, Sample
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
@@ -19,8 +19,8 @@ from polars_clfeval._monitoring.features import id_like_values, paired_periods
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._stats.compare.baselines import Baseline
-from polars_clfeval._stats.results import Part, computed_plan
+from polars_clfeval._stats.compare.baselines import Baseline, Pairing
+from polars_clfeval._stats.results import Part, computed_result
 from polars_clfeval._stats.slices.conditions import Feature
 
 MAX_ROWS = 5_000_000
@@ -38,12 +38,9 @@ def explain_change(evaluation: Evaluation, baseline: Baseline, columns: list[Col
             return
         binned = list(_features(columns, sample, rows, pairing.n_sides))
         for answers in sample.models if binned else []:
-            scope, obs = evaluation.scope(answers.obs), pairing.regroup(answers.obs)
+            scope = evaluation.scope(answers.obs)
             _check_ratio(metric, scope.average)
-            asked = (
-                None if answers.is_answered is None else pairing.regroup(answers.coverage_rows())
-            )
-            tables = [_table(metric, obs, scope, each, pairing.pairs, asked) for each in binned]
+            tables = [_table(metric, scope, answers, each, pairing) for each in binned]
             table = pl.concat(tables).sort("group", maintain_order=True).fill_nan(None)
             group = table["group"].to_numpy()
             values = pairing.columns(group, answers) | table.to_dict() | {"metric": metric.name}
@@ -52,7 +49,7 @@ def explain_change(evaluation: Evaluation, baseline: Baseline, columns: list[Col
     result = baseline.fields(rows.layout_fields(schemas.CHANGE))
     result += schemas.unless_taken([("metric", pl.String())], [*rows.by, baseline.across])
     data = rows.selected(also=[*baseline.keys, *columns])
-    parts = computed_plan(rows, data, result, compute, also_by=baseline.keys)
+    parts = computed_result(rows, data, result, compute, baseline.keys, by_role=True).lazy()
     return rows.result(parts, result, {}, [baseline.across])
 
 
@@ -60,7 +57,7 @@ def _features(columns: list[Column], sample: Sample, rows: Rows, n_sides: int) -
     obs = sample.rows
     for column in columns:
         values = sample.data[column.role]
-        feature = Feature.from_column(column.name, values, obs.count)
+        feature = Feature.of(column, sample)
         n_values = len(feature.conditions) - values.has_nulls()
         n_known = obs.unweighted().total(values.is_not_null().to_numpy()).sum()
         messages = list(id_like_values(column, n_values, n_known, "it explains nothing"))
@@ -76,40 +73,21 @@ def _features(columns: list[Column], sample: Sample, rows: Rows, n_sides: int) -
 
 
 def _table(
-    metric: Metric,
-    obs: Observations,
-    scope: Scope,
-    feature: Feature,
-    pairs: Array,
-    answers: Observations | None,
+    metric: Metric, scope: Scope, answers: ModelSample, feature: Feature, pairing: Pairing
 ) -> pl.DataFrame:
     """A row per compared group and condition that has rows on either side."""
-    n_conditions = len(feature.conditions)
-
-    def by_condition(rows: Observations, codes: Array) -> Observations:
-        return rows.grouped(
-            rows.within_segment(codes, n_conditions), rows.n_segments * n_conditions
-        )
-
-    obs = by_condition(
-        obs, feature.codes if answers is None else feature.codes[answers.is_predicted(1)]
-    )
+    n_conditions, pairs = len(feature.conditions), pairing.pairs
+    obs = feature.answered_by(answers).splitting(pairing.regroup(answers.obs))
     # These have the axes (group or reference, compared group, condition).
-    n, below, value = (
-        per_cell.reshape(-1, n_conditions)[pairs]
-        for per_cell in (
-            obs.unweighted().total(),
-            _denominator(metric, obs, scope),
-            metric.values(obs, scope),
-        )
-    )
+    each = obs.unweighted().total(), _denominator(metric, obs, scope), metric.values(obs, scope)
+    n, below, value = (per_cell.reshape(-1, n_conditions)[pairs] for per_cell in each)
     share = below / below.sum(axis=-1, keepdims=True)
     mix, performance = _kitagawa(share, value)
     group, condition = np.nonzero(n.any(axis=0))
     numbers = {"n": n[0], "share": share[0], "baseline_share": share[1], "value": value[0]}
     numbers |= {"baseline_value": value[1], "mix": mix, "performance": performance}
-    if answers is not None:
-        asked = by_condition(answers, feature.codes)
+    if answers.is_answered is not None:
+        asked = feature.splitting(pairing.regroup(answers.coverage_rows()))
         coverage = asked.total(asked.is_predicted(1)) / asked.total()
         numbers["coverage"] = coverage.reshape(-1, n_conditions)[pairs[0]]
     return pl.DataFrame(
@@ -150,7 +128,6 @@ def _denominator(metric: Metric, obs: Observations, scope: Scope) -> Array:
         return cast(MeanMetric, metric).totals(obs, scope)[:, 0]
     total = CountMetric(name="", formula=cast(Formula, metric.declared().denominator))
     if scope.is_averaged:
-        scope = replace(
-            scope, average="micro", over=scope.over if metric.is_of_each_class else None
-        )
+        over = scope.over if metric.is_of_each_class else None
+        scope = replace(scope, average="micro", over=over)
     return total.values(obs, scope)[:, 0]

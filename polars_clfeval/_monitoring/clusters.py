@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polars_clfeval._arrays.observations import WeightedRows
 from polars_clfeval._arrays.runs import compact, group_sum
-from polars_clfeval._arrays.weighted_rows import WeightedRows
 from polars_clfeval._numbers import Array, effective_size
 from polars_clfeval._stats.intervals import bounds
 
@@ -55,10 +55,8 @@ def _design_effect(side: Array, cluster: Array, bins: Array, amounts: Array) -> 
     cells = np.ravel_multi_index((side, cluster, bins), shape)
     total_weight, squares = group_sum(cells, int(np.prod(shape)), amounts[1:]).reshape(2, *shape)
     total = total_weight.sum(axis=(1, 2), keepdims=True)
-    shares, sizes = (
-        total_weight.sum(axis=1, keepdims=True) / total,
-        total_weight.sum(2, keepdims=True) / total,
-    )
+    shares = total_weight.sum(axis=1, keepdims=True) / total
+    sizes = total_weight.sum(2, keepdims=True) / total
     # Kish's number of clusters on the side that has fewer.
     effective = effective_size(1, (sizes**2).sum(axis=(1, 2)).max())
     if (sizes > 0).sum(axis=(1, 2)).min() < 2:

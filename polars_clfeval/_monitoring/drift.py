@@ -42,7 +42,7 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
                 for column in some:
                     found = measure(sample, sides, column)._asdict() | {"column": column.name}
                     parts.append(Part(0, pairing.segment, common | found))
-            return assembled(rows, sample.keys[: len(rows.by)], parts, schema)
+            return assembled(rows, sample.keys, parts, schema)
 
         return python_step(data, schema, work).lazy()
 

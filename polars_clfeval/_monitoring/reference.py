@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polars_clfeval._arrays.isotonic import isotonic
+from polars_clfeval._arrays.bins import isotonic
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError, listing
@@ -43,10 +43,8 @@ class IsotonicFit:
 
         total_weight, positives = sums(obs), sums(obs, is_true)
         one_row = total_weight / sums(obs.unweighted())
-        hedged, rate = (
-            (positives + one_row / 2) / (total_weight + one_row),
-            positives / total_weight,
-        )
+        hedged = (positives + one_row / 2) / (total_weight + one_row)
+        rate = positives / total_weight
         weight = 1.0 if obs.weight is None else obs.weight
         of_rows = (is_true - rate[levels.of_rows]) * weight / total_weight[levels.of_rows]
         of_halves = (

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.runs import Runs, compact, group_sum
-from polars_clfeval._arrays.weighted_rows import WeightedRows
+from polars_clfeval._arrays.observations import WeightedRows
+from polars_clfeval._arrays.runs import Runs, compact, group_sum, in_threads
 from polars_clfeval._errors import DataError
 from polars_clfeval._monitoring.clusters import Dependence
 from polars_clfeval._monitoring.distributions import Distribution
@@ -14,7 +14,6 @@ from polars_clfeval._monitoring.histograms import Histograms
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
 from polars_clfeval._stats.intervals.small_samples import COARSE_BINS
-from polars_clfeval._threads import in_threads
 
 MAX_BINS_IN_ALL = 10_000_000
 

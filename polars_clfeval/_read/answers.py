@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,11 @@ from polars_clfeval._errors import DataError
 from polars_clfeval._read.checks import is_probability
 from polars_clfeval._read.columns import Column, Source, is_text
 from polars_clfeval._read.label_sets import LabelSetColumn
-from polars_clfeval._read.labels import is_positive, whole_number
+from polars_clfeval._read.labels import Label, is_positive, whole_number
 from polars_clfeval._read.rows import Model
+
+Abstain: TypeAlias = Label | Iterable[Label | None] | None
+ScoreOf: TypeAlias = Literal["positive", "pred"] | None
 
 
 def read_refusals(given: Any, has_pred: bool) -> list[Any]:
@@ -34,13 +37,11 @@ def abstaining(source: Source, model: Model, refusals: list[Any]) -> Model:
     """The model with its answers marked. Elsewhere it predicts nothing and scores no class."""
     pred, scores = cast(Column, model.pred), model.scores
     answered = source.derived(pred, pl.Boolean(), ~_is_among(pred, refusals))
-
-    def if_answered(column: Column) -> Column:
-        return source.converted(column, column.dtype, pl.when(answered.value).then(column.value))
-
-    if scores and scores.shape:
-        scores = replace(scores, shape=if_answered(scores.shape))
-    return replace(model, pred=if_answered(pred), scores=scores, answered=answered)
+    if_answered = pl.when(answered.value).then
+    if scores and (shape := scores.shape):
+        scores = replace(scores, shape=source.derived(shape, shape.dtype, if_answered(shape.value)))
+    pred = source.converted(pred, pred.dtype, if_answered(pred.value))
+    return replace(model, pred=pred, scores=scores, answered=answered)
 
 
 def _is_among(pred: Column, refusals: list[Any]) -> pl.Expr:
@@ -62,7 +63,7 @@ def _is_among(pred: Column, refusals: list[Any]) -> pl.Expr:
 
 def scored_by_confidence(source: Source, model: Model, truth: Column, positive: Any) -> Model:
     """Of two classes, the confidence in the predicted one gives the positive one's probability."""
-    if isinstance(truth, LabelSetColumn):
+    if truth.is_label_set:
         raise DataError("Rows of several labels have no one predicted class for score_of='pred'.")
     if not (model.pred and model.scores and model.scores.is_single):
         raise DataError("score_of='pred' needs `pred`, and in `score` one number per row.")

@@ -1,7 +1,7 @@
 """From a call's arguments to `Rows`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -10,7 +10,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, listing, suggestion
-from polars_clfeval._read.answers import abstaining, read_refusals, scored_by_confidence
+from polars_clfeval._read.answers import (
+    Abstain,
+    ScoreOf,
+    abstaining,
+    read_refusals,
+    scored_by_confidence,
+)
 from polars_clfeval._read.columns import (
     COUNT_COLUMN,
     Column,
@@ -24,13 +30,10 @@ from polars_clfeval._read.columns import (
     is_text,
 )
 from polars_clfeval._read.doubts import ignored_counts
-from polars_clfeval._read.label_sets import (
-    LabelSetColumn,
-    indicated_by,
-    read_indicators,
-    read_label_sets,
-)
+from polars_clfeval._read.label_sets import read_indicators, read_label_sets
 from polars_clfeval._read.labels import (
+    Label,
+    Labels,
     as_labels,
     as_truths_labels,
     check_label_dtype,
@@ -42,13 +45,9 @@ from polars_clfeval._read.rows import LongKeys, Model, Rows
 from polars_clfeval._read.scores import Scores, as_floats
 from polars_clfeval._read.thresholds import read_threshold
 
-Label: TypeAlias = bool | int | float | str
 IntoScores: TypeAlias = IntoColumns | Mapping[Any, IntoColumn]
 IntoTruth: TypeAlias = IntoColumn | Mapping[Any, IntoColumn]
 IntoPreds: TypeAlias = IntoScores
-Abstain: TypeAlias = Label | Iterable[Label | None] | None
-Labels: TypeAlias = Iterable[Label]
-ScoreOf: TypeAlias = Literal["positive", "pred"] | None
 Missing: TypeAlias = Literal["raise", "drop"]
 
 
@@ -65,6 +64,12 @@ class Shared(NamedTuple):
     score_of: ScoreOf = None
     abstain: Abstain = None
 
+    def for_a_curve(self, pred: Any) -> Any:
+        """The `pred` of a method that has no use for predictions."""
+        if pred is not None and self.score_of != "pred" and self.abstain is None:
+            raise DataError("Here `pred` serves only score_of='pred' and `abstain`. Leave it out.")
+        return pred
+
 
 def read(
     frame: Frame | Source,
@@ -76,10 +81,12 @@ def read(
     *,
     cluster: Any = None,
     proxy: Any = None,
-    long_keys: tuple[Any, Any, Any] = (None, None, None),
+    model: Any = None,
+    id: Any = None,
+    run: Any = None,
     may_lack_truth: bool = False,
 ) -> Rows:
-    """`long_keys` are `model`, `id` and `run`. The rows also get any columns a Source has noted."""
+    """Given a Source, the rows also get the columns that it has noted so far."""
     source = frame if isinstance(frame, Source) else Source(frame)
     sampling = _read_sampling(source, shared, cluster)
     score_labels, listed = (
@@ -103,10 +110,10 @@ def read(
     positive, labels = _read_classes(shared, truth, models)
     check_choice("score_of", shared.score_of, ("positive", "pred", None))
     if shared.score_of == "pred":
-        models = [scored_by_confidence(source, model, truth, positive) for model in models]
+        models = [scored_by_confidence(source, m, truth, positive) for m in models]
     elif shared.score_of is None:
         models = [replace(m, witness=m.pred) if m.scores else m for m in models]
-    long = _read_long_keys(source, *long_keys)
+    long = _read_long_keys(source, model, id, run)
     if threshold is not None:
         threshold = read_threshold(threshold, source, sampling["by"], truth, long and long.model)
     proxies = [] if proxy is None else _read_proxy(source, proxy, truth, sampling["cluster"])
@@ -209,7 +216,7 @@ def _read_proxy(source: Source, given: Any, truth: Column, cluster: Column | Non
             "`proxy` takes the rows for independent, so it does not combine with `cluster`. Keep "
             "one row of each cluster, or pass the labelled rows alone with `weight` and `cluster`."
         )
-    if isinstance(truth, LabelSetColumn):
+    if truth.is_label_set:
         raise DataError(
             "`proxy` takes one class a row. For several labels, unpivot to a row per case and "
             "label, and pass the label in `by`."
@@ -244,13 +251,11 @@ def _read_truth(source: Source, shared: Shared, given: Any, pred: Any, score: An
 def _absent_truth(source: Source, shared: Shared, pred: Any, score: Any) -> tuple[str, pl.DataType]:
     """A name and a dtype for nulls in its place: those of `pred`, which alone has the classes."""
     source = Source(source.frame)  # These columns are only looked at, so they take no role.
-    for column in map(check_label_dtype, source.many(pred, "pred")):
-        holds_refusals = is_text(column.dtype) and shared.abstain is not None
-        return (
-            column.name,
-            pl.String() if holds_refusals or column.dtype == pl.Null else column.dtype,
-        )
-    return "y_true", label_dtype_of_scores(source, shared, score)
+    if not (preds := source.many(pred, "pred")):
+        return "y_true", label_dtype_of_scores(source, shared, score)
+    dtype = check_label_dtype(preds[0]).dtype
+    holds_refusals = is_text(dtype) and shared.abstain is not None
+    return preds[0].name, pl.String() if holds_refusals or dtype == pl.Null else dtype
 
 
 def label_dtype_of_scores(source: Source, shared: Shared, score: Any) -> pl.DataType:
@@ -259,10 +264,8 @@ def label_dtype_of_scores(source: Source, shared: Shared, score: Any) -> pl.Data
     for named in (shared.labels, shared.score_labels, keys, [shared.positive]):
         if named is not None and (dtype := pl.Series(list(named), strict=False).dtype) != pl.Null:
             return dtype
-    has_names = (
-        names_classes(column.dtype) for column in Source(source.frame).many(score, "score")
-    )
-    return pl.String() if any(has_names) else pl.Int64()
+    columns = Source(source.frame).many(score, "score")
+    return pl.String() if any(names_classes(column.dtype) for column in columns) else pl.Int64()
 
 
 def _read_classes(
@@ -302,13 +305,6 @@ def _default_columns(source: Source, has_threshold: bool) -> tuple[str | None, s
     return pred, score
 
 
-def pred_for(shared: Shared, pred: Any) -> Any:
-    """The `pred` of a method that has no use for predictions."""
-    if pred is not None and shared.score_of != "pred" and shared.abstain is None:
-        raise DataError("Here `pred` serves only score_of='pred' and `abstain`. Leave it out.")
-    return pred
-
-
 def _read_models(
     source: Source, shared: Shared, truth: Column, pred: Any, score: Any, refusals: list[Any] | None
 ) -> tuple[list[Model], bool]:
@@ -332,7 +328,7 @@ def _read_models(
         model = Model((column or own).name, column, own)
         if refusals is not None:
             model = abstaining(source, model, refusals)
-        if model.pred and not indicated_by(model.pred):
+        if model.pred and not model.pred.indicated:
             model = replace(model, pred=as_truths_labels(model.pred, truth, source))
         models.append(model)
     if not (is_several(pred) or is_several(score)):
@@ -354,17 +350,15 @@ def _read_preds(
         columns: list[Column] = [read_indicators("pred", indicators, source, truth)]
     else:
         columns = source.many(given, "pred")
-        if isinstance(truth, LabelSetColumn):
+        if truth.is_label_set:
             columns = [
                 read_label_sets(c, source, score_labels, truth) if c.dtype.is_nested() else c
                 for c in columns
             ]
     for column in columns:
         check_pred_dtype(column, truth, may_abstain)
-        if isinstance(column, LabelSetColumn) != isinstance(truth, LabelSetColumn):
-            one, several = (
-                (truth, column) if isinstance(column, LabelSetColumn) else (column, truth)
-            )
+        if column.is_label_set != truth.is_label_set:
+            one, several = (truth, column) if column.is_label_set else (column, truth)
             raise DataError(
                 f"{several} gives a row several labels, and {one.name!r} gives it one. "
                 f"Make Lists of it with pl.concat_list({one.name!r})."
@@ -392,7 +386,7 @@ def _read_scores(source: Source, given: Any, score_labels: Any, truth: Column) -
                 names = listing(column.name for column in columns)
                 raise DataError(f"`score` is [{names}], but `score_labels` has {len(named)}.")
             return [Scores("score", [model.columns[0] for model in models], named)]
-    if named and not (isinstance(truth, LabelSetColumn) or any(m.is_list for m in models)):
+    if named and not (truth.is_label_set or any(m.is_list for m in models)):
         raise DataError(
             "`score_labels` names the positions of an Array, a List or a list of columns; "
             "`score` is none of these."

@@ -10,7 +10,6 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, several_rows
 from polars_clfeval._read.columns import Column
-from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.scores import EXACT_INTEGERS
 from polars_clfeval._threads import STREAMED_ROWS, large_engine
 
@@ -90,7 +89,7 @@ def _missing_check(column: Column, is_gap: pl.Expr) -> Check:
         advice += " No verdict can be a value of its own, as .fill_null('none') makes it."
     if column.argument == "pred":
         advice += " If the model declined to answer, pass abstain=[None]."
-    if isinstance(column, LabelSetColumn) and column.indicated is None:
+    if column.is_label_set and column.indicated is None:
         advice += " A row without labels is an empty list, as .fill_null([]) makes it."
     return Check(
         f"{column.role} is missing",

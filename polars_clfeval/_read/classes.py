@@ -3,9 +3,9 @@
 They see the cells of a plan, or the rows that become arrays.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -17,7 +17,7 @@ from polars_clfeval._read.dropped_rows import warn_of_dropped_rows
 from polars_clfeval._read.label_sets import LabelSetColumn, check_same_labels
 from polars_clfeval._read.labels import as_labels, loosely, two_class_coding
 from polars_clfeval._read.list_scores import unsaved_error
-from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._read.scores import Scores
 from polars_clfeval._read.suspect_labels import (
     HeldLabels,
@@ -49,6 +49,12 @@ class Classes:
     def code(self) -> dict[Any, int]:
         return {label: i for i, label in enumerate(self.labels)}
 
+    def scored_models(self) -> Iterator[tuple[Model, list[Any], bool]]:
+        return zip(self.rows.models, self.scored, self.are_partial, strict=False)
+
+    def has_answers(self, model: Model) -> bool:
+        return self.data[model.answered.role].any() if model.answered else len(self.data) > 0
+
     def is_against_rest(self, number: int) -> bool:
         """Whether a model tells only the positive class from all others."""
         model = self.rows.models[number]
@@ -58,8 +64,8 @@ class Classes:
         return not self.scored[number] or (has_threshold and self.positive is not None)
 
     def check_saved(self, needed_by: str) -> None:
-        for scores in compress(self.rows.scores, self.are_partial):
-            raise unsaved_error(scores, needed_by)
+        if any(self.are_partial):
+            raise unsaved_error(self.rows.scores[self.are_partial.index(True)], needed_by)
 
     def check_listed(self, labels: list[Any]) -> None:
         """For `average_over`."""
@@ -136,7 +142,7 @@ def checked_classes(data: pl.DataFrame, rows: Rows, distinct: list[pl.Series]) -
 
 
 def _listed(values: pl.Series, column: Column) -> list[Any]:
-    if isinstance(column, LabelSetColumn) and column.indicated:
+    if column.indicated:
         return column.indicated
     is_whole = values.dtype.is_float() or values.dtype.is_decimal()
     return list(map(int, values)) if is_whole else values.to_list()
@@ -249,9 +255,8 @@ def _check_indicated(found: Classes) -> None:
 def _check_scored(found: Classes, number: int) -> None:
     """Every true class needs a score, and every score a class."""
     rows, scored, needed = found.rows, found.scored[number], list(found.held[0].labels)
-    scores, answered = rows.scores[number], rows.models[number].answered
-    has_rows = found.data[answered.role].any() if answered else len(found.data)
-    if not scored or (needed and not has_rows):
+    scores = rows.scores[number]
+    if not scored or (needed and not found.has_answers(rows.models[number])):
         return
     if found.positive is not None:
         needed.append([*found.labels, 1][found.positive])

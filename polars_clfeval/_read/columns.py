@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import polars as pl
 import polars.selectors as cs
@@ -49,6 +49,9 @@ class Column:
     # Where it was converted: the dtype that it had, and the values that were lost.
     given_dtype: pl.DataType | None = None
     misfit: Misfit | None = None
+    # Whether a row holds several labels; and if those are indicators, the label of each.
+    is_label_set: ClassVar[bool] = False
+    indicated: list[Any] | None = None
 
     @classmethod
     def made(cls, role: str, dtype: pl.DataType, expr: pl.Expr | None = None) -> "Column":
@@ -102,6 +105,12 @@ def has_gap(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return values.is_nan().fill_null(True) if dtype.is_float() else values.is_null()
 
 
+def with_suffixes(holder: Any, suffix: str) -> Any:
+    """A dataclass with each of its Columns under another role."""
+    own = {name: c.suffixed(suffix) for name, c in vars(holder).items() if isinstance(c, Column)}
+    return replace(holder, **own)
+
+
 class Source:
     """The caller's frame. It notes each column that is asked for, and each step that converts one.
 
@@ -121,13 +130,10 @@ class Source:
 
     def plan(self) -> pl.LazyFrame:
         """Every column noted so far, under its role."""
-        selected = self.frame.lazy().select(
-            (c.expr if c.is_stored or self._apart is None else c.expr.over(self._apart)).alias(
-                c.role
-            )
-            for c in self.given
-        )
-        return reduce(pl.LazyFrame.with_columns, self._steps, selected)
+        given = {column.role: column.expr for column in self.given}
+        if self._apart is not None:
+            given |= {c.role: c.expr.over(self._apart) for c in self.given if not c.is_stored}
+        return reduce(pl.LazyFrame.with_columns, self._steps, self.frame.lazy().select(**given))
 
     # Asking for columns
 
@@ -221,10 +227,8 @@ class Source:
 
     def fields(self, column: Column) -> dict[str, Column]:
         """Those of a Struct, by name."""
-        found = {}
-        for i, (name, dtype) in enumerate(
-            pl.Schema(cast(pl.Struct, column.dtype).to_schema()).items()
-        ):
+        found, schema = {}, pl.Schema(cast(pl.Struct, column.dtype).to_schema())
+        for i, (name, dtype) in enumerate(schema.items()):
             field = self.derived(column, dtype, column.value.struct[i])
             found[name] = replace(field, name=f"{column.name}.{name}", expr=column.expr.struct[i])
         return found
@@ -255,11 +259,6 @@ def check_key(column: Column) -> Column:
 
 def element_dtype(dtype: pl.DataType) -> pl.DataType:
     return dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype  # type: ignore[return-value]
-
-
-def float_width(dtype: pl.DataType) -> pl.DataType:
-    """Floats keep their width, so that a threshold can be compared in it."""
-    return element_dtype(dtype) if element_dtype(dtype).is_float() else pl.Float64()
 
 
 def as_list(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -12,7 +12,6 @@ import polars as pl
 from polars_clfeval._errors import listing, several_rows
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, is_text
-from polars_clfeval._read.label_sets import indicated_by
 
 if TYPE_CHECKING:
     from polars_clfeval._read.classes import Classes
@@ -31,7 +30,7 @@ def warn_of_one_hot(found: Classes) -> None:
     rows, data = found.rows, found.data
 
     def is_one_hot(column: Column) -> bool:
-        if len(indicated_by(column) or []) < 2:
+        if len(column.indicated or []) < 2:
             return False
         return bool((data[column.role].arr.sum() == 1).all(ignore_nulls=False))
 

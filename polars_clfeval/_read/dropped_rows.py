@@ -7,7 +7,6 @@ import polars as pl
 
 from polars_clfeval._errors import WARNING_ALPHA, several_rows
 from polars_clfeval._read.columns import COUNT, ROWS, Column, element_dtype, has_gap
-from polars_clfeval._read.label_sets import indicated_by
 from polars_clfeval._read.rows import Rows
 
 # The warning is for more than this share of the rows, and a gap of this many standard deviations.
@@ -17,7 +16,7 @@ COMMONEST_PREDICTIONS = 10
 
 def warn_of_dropped_rows(data: pl.DataFrame, rows: Rows) -> None:
     """`data` is all rows as `Rows.plan` gives them, or all cells."""
-    if indicated_by(rows.truth):
+    if rows.truth.indicated:
         rows.warn_once("dropped labels", _dropped_known_labels(data, rows.truth))
     rows.warn_once("unlabelled", _unlike_the_labelled(data, rows))
 
@@ -96,12 +95,8 @@ def _predicted_classes(data: pl.DataFrame, rows: Rows, size: pl.Expr) -> Iterato
     """Whether a row is predicted as each of the commonest classes."""
     made = ((m.predicted_label, m.is_selected, *m.reached[:1]) for m in rows.models)
     for name in (c.role for each in made for c in each if c and not data[c.role].dtype.is_nested()):
-        sizes = (
-            data.group_by(name)
-            .agg(size=size.sum())
-            .drop_nulls()
-            .sort("size", name, descending=True)
-        )
+        sizes = data.group_by(name).agg(size=size.sum()).drop_nulls()
+        sizes = sizes.sort("size", name, descending=True)
         for place in range(min(len(sizes), COMMONEST_PREDICTIONS)):
             yield (pl.col(name) == pl.lit(sizes[name][place : place + 1]).first()).cast(pl.Float64)
 
@@ -127,14 +122,11 @@ def _differs(data: pl.DataFrame, rows: Rows, terms: list[pl.Expr], z: float) -> 
     )
     own_n = pl.col("own_n")
     information = own_n * (n - own_n) / n
-    gap, variance, in_all = (
-        segments.filter(n > 1)
-        .select(
-            gap=(pl.col("own_total") - own_n * total / n).sum(),
-            variance=(information * (squares - total**2 / n) / (n - 1)).sum(),
-            in_all=information.sum(),
-        )
-        .row(0)
+    sums = segments.filter(n > 1).select(
+        gap=pl.col("own_total") - own_n * total / n,
+        variance=information * (squares - total**2 / n) / (n - 1),
+        in_all=information,
     )
+    gap, variance, in_all = sums.sum().row(0)
     is_varied = variance > 1e-12 * in_all
     return bool(is_varied and gap**2 > max(z**2, NOTABLE_GAP**2 * in_all) * variance)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -25,8 +25,8 @@ from polars_clfeval._read.labels import check_label_dtype, label_series, listed_
 class LabelSetColumn(Column):
     """`dtype` is that of one label."""
 
-    # Where the column is an Array of indicators: the label of each, and the Array's dtype.
-    indicated: list[Any] | None = None
+    is_label_set: ClassVar[bool] = True
+    # The column's own dtype, where it is an Array of indicators.
     array: pl.DataType | None = None
 
     def each(self, of_label: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -81,22 +81,13 @@ class LabelSetColumn(Column):
 
     def _refuse_indicators(self, lengths: Array, labels: pl.Series) -> None:
         width = int(lengths.max(initial=0))
-        if (
-            width < 2
-            or lengths.min() < width
-            or labels.max() not in (0, 1)
-            or labels.min() not in (0, 1)
-        ):
+        if width < 2 or lengths.min() < width or not {labels.min(), labels.max()} <= {0, 1}:
             return
         if width > 2 or (labels.gather_every(2) == labels.gather_every(2, 1)).any():
             raise DataError(
                 f"{self} holds lists of {width} zeros and ones, which look like indicators, but a "
                 f"List names the labels of its row. Convert it with .list.to_array({width})."
             )
-
-
-def indicated_by(column: Column) -> list[Any] | None:
-    return column.indicated if isinstance(column, LabelSetColumn) else None
 
 
 def read_label_sets(
@@ -143,7 +134,7 @@ def read_indicators(
 def _named(column: Column, names: Any, argument: str, truth: Column | None) -> LabelSetColumn:
     """Without a truth to follow, the names set the dtype of the labels."""
     dtype = truth.dtype if truth else pl.String()
-    if not truth and not isinstance(names, str) and not isinstance(names, set):
+    if not truth and not isinstance(names, str | set):
         names = list(names)
         is_whole = all(isinstance(name, int | np.integer) for name in names)
         dtype = pl.Int64() if is_whole else dtype
@@ -151,12 +142,12 @@ def _named(column: Column, names: Any, argument: str, truth: Column | None) -> L
     indicated = listed_labels(names, truth or one, argument)
     if truth:
         check_same_labels(truth, indicated, column)
-    return LabelSetColumn(**vars(one), indicated=indicated, array=column.dtype)
+    return LabelSetColumn(**vars(replace(one, indicated=indicated)), array=column.dtype)
 
 
 def check_same_labels(truth: Column, labels: list[Any], whose: Any) -> None:
     """Indicators say nothing of a label that they lack, so all must cover the same ones."""
-    indicated = indicated_by(truth)
+    indicated = truth.indicated
     if indicated and (odd := sorted({*labels} ^ {*indicated})):
         raise DataError(
             f"{whose} covers {len(labels)} labels and the truth {truth.name!r} has "

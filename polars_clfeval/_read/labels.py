@@ -1,7 +1,7 @@
 """Labels: their dtypes, their conversion to the truth's, and the codings of two classes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -9,6 +9,9 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._read.columns import Column, Source, has_gap, is_text
+
+Label: TypeAlias = bool | int | float | str
+Labels: TypeAlias = Iterable[Label]
 
 NUMBER_OF_WORD = {"true": 1, "false": 0}
 # Two classes are coded where they read as 1 and one of these.
@@ -177,9 +180,8 @@ def as_truths_labels(column: Column, truth: Column, source: Source) -> Column:
         hint = "If it is a refusal, list it in `abstain=`." if is_text(dtype) else ""
         return _no_label_message(f"{column} has", value, truth, hint)
 
-    refusing = (
-        column if dtype == pl.Null else source.refusing(column, column.first(misfit), message)
-    )
+    lost = None if dtype == pl.Null else column.first(misfit)
+    refusing = column if lost is None else source.refusing(column, lost, message)
     return source.converted(refusing, truth.dtype, column.each(converted))
 
 

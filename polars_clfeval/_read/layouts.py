@@ -6,7 +6,6 @@ import polars as pl
 
 from polars_clfeval._errors import DataError
 from polars_clfeval._read.columns import Column, Source, check_number_dtype, element_dtype, is_text
-from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import listed_labels
 from polars_clfeval._read.list_scores import (
     ListScores,
@@ -65,7 +64,7 @@ def _cure_for_nesting(dtype: pl.List | pl.Array, truth: Column) -> str:
     if not isinstance(dtype.inner, pl.List | pl.Array):
         return "Convert it with .cast(pl.List(pl.Float64))."
     is_batch_of_one = isinstance(dtype, pl.Array) and dtype.size == 1
-    if isinstance(truth, LabelSetColumn) and not is_batch_of_one:
+    if truth.is_label_set and not is_batch_of_one:
         return (
             "If it holds P(0) and P(1) for each label, as `predict_proba` gives them, keep P(1): "
             ".cast(pl.List(pl.List(pl.Float64))).list.eval(pl.element().list.last())."

@@ -7,7 +7,6 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._read.columns import Column, Source, element_dtype, is_text
-from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import as_labels, as_number, in_dtype, is_positive, whole_number
 from polars_clfeval._read.scores import NOT_OFFERED, Scores, as_floats
 
@@ -49,7 +48,7 @@ class ListScores(Scores):
             return self.labels or []
         column, lengths = self.columns[0], sorted(shapes)
         is_ragged = len(lengths) > 1
-        if lengths[0] == 0 or (is_ragged and isinstance(truth, LabelSetColumn)):
+        if lengths[0] == 0 or (is_ragged and truth.is_label_set):
             raise DataError(f"{column} has lists of lengths {lengths}; each class needs a score.")
         if is_ragged and self.labels and lengths[-1] <= len(self.labels):
             return self.labels
@@ -94,10 +93,11 @@ class NumberedScores(ListScores):
         def as_single(label: pl.Expr) -> pl.Expr:
             return is_positive(label, labels.dtype, positive).cast(pl.Int32) - 1
 
-        numbers = labels.each(
-            lambda each: as_number(each, labels.dtype).cast(pl.Int32, strict=False)
-        )
-        return pl.when(self.is_single_in_row).then(labels.each(as_single)).otherwise(numbers)
+        def as_position(label: pl.Expr) -> pl.Expr:
+            return as_number(label, labels.dtype).cast(pl.Int32, strict=False)
+
+        single, of_class = labels.each(as_single), labels.each(as_position)
+        return pl.when(self.is_single_in_row).then(single).otherwise(of_class)
 
     def label_at(self, position: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return in_dtype(position, pl.Int64(), dtype)
@@ -120,11 +120,11 @@ class NumberedScores(ListScores):
 
 @dataclass(frozen=True)
 class NamedScores(ListScores):
-    """`shape` has the names. A row's scores are sorted by them, so rows of every class line up."""
+    """A row's scores are sorted by their `names`, so that rows of every class line up."""
 
     @property
     def _names(self) -> pl.Expr:
-        return cast(Column, self.shape).value
+        return cast(Column, self.names).value
 
     def padded(self) -> pl.Expr:
         """A score that was not saved is unknown, so the checks refuse what would need it."""
@@ -138,7 +138,7 @@ class NamedScores(ListScores):
         """A label that its row does not score lies past the end."""
         as_text = is_text(labels.dtype)
         keys = labels.each(lambda label: _sort_key(label, labels.dtype, as_text))
-        if not isinstance(labels, LabelSetColumn):
+        if not labels.is_label_set:
             return self._place_of_key(keys, as_text)
         rank = pl.element().rank("dense").cast(pl.Int32) - 1
         ranks = pl.concat_list(self._keys(as_text), keys).list.eval(rank)
@@ -162,7 +162,8 @@ class NamedScores(ListScores):
     def scored(self, dtype: pl.DataType) -> pl.Expr:
         if self.labels:
             return super().scored(dtype)
-        keys = _sort_key(self._names.explode().drop_nulls(), pl.String(), is_text(dtype))
+        names = cast(Column, self.shape).value.explode().drop_nulls()
+        keys = _sort_key(names, pl.String(), is_text(dtype))
         return keys.unique().sort().cast(dtype, strict=False)
 
     def checked_labels(self, shapes: list[Any], truth: Column) -> list[Any]:
@@ -208,11 +209,13 @@ def read_named_scores(
     best = preferred.list.eval(_NAME).list.get(highest, null_on_oob=True)
     dtype = pl.List(cast(pl.Struct, element_dtype(column.dtype)).to_schema()["score"])
     values = source.derived(column, dtype, lists.list.eval(_SCORE.sort_by(key)))
+    names = source.derived(column, pl.List(pl.String), lists.list.eval(_NAME.sort_by(key)))
     return NamedScores(
         column.name,
         [as_floats(values, source)],
         labels=score_labels and sorted(score_labels),
-        shape=source.derived(column, pl.List(pl.String), lists.list.eval(_NAME.sort_by(key))),
+        shape=names,
+        names=names,
         best=source.derived(column, truth.dtype, in_dtype(best, pl.String(), truth.dtype)),
     )
 

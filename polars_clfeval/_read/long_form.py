@@ -14,7 +14,7 @@ from polars_clfeval._arrays.encoding import encode, encode_rows
 from polars_clfeval._arrays.runs import blocks, compact
 from polars_clfeval._errors import DataError, listing, quoted, several_rows
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.columns import Column, Frame, with_suffixes
 from polars_clfeval._read.rows import LongKeys, Model, Rows
 
 MAX_MODELS = 1000
@@ -232,11 +232,8 @@ class LongForm:
 
 
 def _renamed(model: Model, name: str, suffix: str) -> Model:
-    own: dict[str, Any] = {
-        n: c.suffixed(suffix) for n, c in vars(model).items() if isinstance(c, Column)
-    }
     scores = model.scores and replace(model.scores.suffixed(suffix), name=name)
-    return replace(model, name=name, scores=scores, **own)
+    return cast(Model, replace(with_suffixes(model, suffix), name=name, scores=scores))
 
 
 def _held(

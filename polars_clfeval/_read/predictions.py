@@ -65,9 +65,7 @@ def _predicting(rows: Rows, model: Model, thresholds: _Thresholds) -> Model:
     if rows.predicts_highest and not given.is_single:
         highest, is_single = given.highest(rows.truth.dtype), given.is_single_in_row
         if is_single is not None:
-            checks = [
-                check.within(is_single) for check in unit_range_checks(given.columns, _UNSAFE)
-            ]
+            checks = [each.within(is_single) for each in unit_range_checks(given.columns, _UNSAFE)]
             model = replace(selecting(given.only(1), is_single), checks=[*model.checks, *checks])
         return replace(model, highest=made("highest", rows.truth.dtype, highest))
 
@@ -130,9 +128,8 @@ class _Thresholds:
         else:
             by_position = self._by_number(model)
         positions = pl.int_ranges(scores.columns[0].value.list.len().fill_null(0))
-        return [
-            self._column(by_position).fill_null([None]).list.gather(positions, null_on_oob=True)
-        ]
+        each = self._column(by_position).fill_null([None])
+        return [each.list.gather(positions, null_on_oob=True)]
 
     def _aggregate(self, model: Model, label: Any) -> pl.Expr:
         self.used.append(_applies(self.rows, model, label))
@@ -159,7 +156,7 @@ def _applies(rows: Rows, model: Model, label: Any) -> pl.Expr:
 
 
 def _check_unsaved_reach(found: Classes) -> None:
-    for model, is_partial in zip(found.rows.models, found.are_partial, strict=False):
+    for model, _, is_partial in found.scored_models():
         if is_partial and model.reaches_all and found.data[model.reaches_all.role].any():
             raise unsaved_error(cast(Scores, model.scores), "a threshold that those could reach")
 
@@ -167,7 +164,7 @@ def _check_unsaved_reach(found: Classes) -> None:
 def _check_thresholds_found(found: Classes) -> None:
     """A prediction is null where the frame had no threshold for it."""
     rows, table = found.rows, cast(ThresholdTable, found.rows.threshold)
-    for model, scored in zip(rows.models, found.scored, strict=True):
+    for model, scored, _ in found.scored_models():
         is_of_positive = model.is_selected and (found.positive is not None or not model.reached)
         columns = [cast(Column, model.is_selected)] if is_of_positive else model.reached
         for position, column in enumerate(columns):

@@ -13,7 +13,6 @@ from polars_clfeval._errors import DataError, warn
 from polars_clfeval._read.checks import Check, probability_checks, value_checks
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, WEIGHT, Column, Frame
 from polars_clfeval._read.doubts import warn_of_one_hot
-from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import as_label, is_positive, two_class_coding
 from polars_clfeval._read.predictions import predicted_by_scores
 from polars_clfeval._read.scores import NOT_OFFERED, Scores
@@ -72,7 +71,12 @@ class Model:
 
     @property
     def columns(self) -> list[Column]:
-        others = self.confidence, self.witness, self.row, self.scores.best if self.scores else None
+        others = (
+            self.confidence,
+            self.witness,
+            self.row,
+            *(self.scores.named if self.scores else []),
+        )
         return [*self.inputs, *self.traits, *filter(None, others)]
 
     def if_answered(self, is_fault: pl.Expr) -> pl.Expr:
@@ -161,7 +165,7 @@ class Rows:
 
     @property
     def is_multilabel(self) -> bool:
-        return isinstance(self.truth, LabelSetColumn)
+        return self.truth.is_label_set
 
     @property
     def predicts_highest(self) -> bool:
@@ -278,10 +282,9 @@ class Rows:
         """Eager gives eager, and lazy gives lazy."""
         if self.n_rows is None:
             return plan
+        streams = may_stream and self.is_large
         try:
-            return plan.collect(
-                engine=large_engine() if may_stream and self.is_large else "in-memory"
-            )
+            return plan.collect(engine=large_engine() if streams else "in-memory")
         except pl.exceptions.ShapeError as error:
             raise DataError(f"Each expression must give one value per row: {error}") from None
 
@@ -295,11 +298,8 @@ class Rows:
 
     def with_predictions(self) -> "Rows":
         """The caller's, or else those of the scores."""
-        rows = (
-            self.checking(warn_of_one_hot)
-            if self.is_multilabel and self.threshold is None
-            else self
-        )
+        may_be_one_hot = self.is_multilabel and self.threshold is None
+        rows = self.checking(warn_of_one_hot) if may_be_one_hot else self
         return rows if self.has_pred else predicted_by_scores(rows)
 
     def without_predictions(self) -> "Rows":
@@ -320,9 +320,8 @@ class Rows:
 
     def with_confidence_alone(self) -> "Rows":
         """Unlike the positive class's score, a confidence serves any number of classes."""
-        return replace(
-            self, models=[replace(m, scores=None) if m.confidence else m for m in self.models]
-        )
+        models = [replace(m, scores=None) if m.confidence else m for m in self.models]
+        return replace(self, models=models)
 
     def with_every_score(self, needed_by: str) -> "Rows":
         if not self.scores:

@@ -5,12 +5,11 @@ positive class, at position 0.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import polars as pl
 
-from polars_clfeval._read.columns import Column, Source, element_dtype
-from polars_clfeval._read.label_sets import LabelSetColumn
+from polars_clfeval._read.columns import Column, Source, element_dtype, with_suffixes
 from polars_clfeval._read.labels import is_positive, label_series
 
 # The columns of the entries. Results call the score at which a curve stands its threshold.
@@ -36,7 +35,8 @@ class Scores:
     labels: list[Any] | None = None
     # Where rows may score different classes: a column whose distinct values tell which.
     shape: Column | None = None
-    # Where rows name their classes: that of the highest score.
+    # Where rows name their classes: that of each score, and that of the highest.
+    names: Column | None = None
     best: Column | None = None
     # Whether one List holds all of a row's scores.
     is_list: ClassVar[bool] = False
@@ -55,13 +55,13 @@ class Scores:
         """Floats keep their width, so that a threshold can be compared in it."""
         return [element_dtype(column.dtype) for column in self.columns]
 
+    @property
+    def named(self) -> list[Column]:
+        return list(filter(None, [self.names, self.best]))
+
     def suffixed(self, suffix: str) -> Self:
-        return replace(
-            self,
-            columns=[column.suffixed(suffix) for column in self.columns],
-            shape=self.shape and self.shape.suffixed(suffix),
-            best=self.best and self.best.suffixed(suffix),
-        )
+        columns = [column.suffixed(suffix) for column in self.columns]
+        return cast(Self, replace(with_suffixes(self, suffix), columns=columns))
 
     # Of each row
 
@@ -152,7 +152,7 @@ def as_entries(
     }
     matches = [
         pl.col(name).list.contains(number)
-        if isinstance(truth, LabelSetColumn)
+        if truth.is_label_set
         else number.eq_missing(pl.col(name))
         for name in own
     ]

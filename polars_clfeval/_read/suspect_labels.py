@@ -7,7 +7,6 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, listing, several_rows
 from polars_clfeval._read.columns import ROWS, Column, is_text
-from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import label_literal, loosely
 from polars_clfeval._read.rows import Rows
 
@@ -45,7 +44,7 @@ class HeldLabels(NamedTuple):
 
 def leaving_out(label: str, found_in: HeldLabels) -> str:
     """The cure for a label that stands for none. A row without labels is a row all the same."""
-    if isinstance(found_in.column, LabelSetColumn):
+    if found_in.column.is_label_set:
         return f"If it means no label, remove it with .list.filter(pl.element() != {label!r})"
     if found_in.column.argument == "pred":
         return f"If the model gave no answer there, list it in abstain=[{label!r}]"
@@ -75,7 +74,7 @@ def check_spellings(classes: list[str], columns: Sequence[HeldLabels], named: se
 
     declared = [set(column.levels) for column in columns]
     cleaning = ".str.strip_chars().str.to_lowercase()"
-    if isinstance(columns[0].column, LabelSetColumn):
+    if columns[0].column.is_label_set:
         cleaning = f".list.eval(pl.element(){cleaning})"
     first_spelling: dict[str, str] = {}
     for label in classes:
@@ -98,11 +97,7 @@ SUSPECT_SPELLINGS = {spelling.casefold() for spelling in MISSING_SPELLINGS} | {
     *("none", "<na>", "<null>", "(null)", "nat", "\\n", "#n/a n/a", "#na", "-nan"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
-
-
 _YES_AND_NO = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
-
-
 _SETTLE = "If that is meant, list every class in `labels=`."
 
 

@@ -47,12 +47,8 @@ class ThresholdTable:
         keys = [key.role for key in self.keys]
 
         def check_unrepeated(rows: pl.DataFrame) -> pl.DataFrame:
-            used = rows.filter(is_used)
-            if len(
-                repeated := used.filter(
-                    pl.struct(pl.repeat(0, pl.len()), *keys, *self.own).is_duplicated()
-                )
-            ):
+            is_repeated = pl.struct(pl.repeat(0, pl.len()), *keys, *self.own).is_duplicated()
+            if len(repeated := rows.filter(is_used).filter(is_repeated)):
                 where = self.where(repeated.row(0, named=True))
                 raise DataError(
                     f"The `threshold` frame has several rows{where}. Filter it to one, or pass "

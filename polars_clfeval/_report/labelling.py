@@ -10,10 +10,11 @@ import polars as pl
 from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._read.arguments import is_counted
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._report.layout import in_words, listed, several
+from polars_clfeval._report.words import listed, several
 from polars_clfeval._stats.few_labels.design import Design
 from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
 from polars_clfeval._stats.intervals.planning import rows_for_width, with_every_label

@@ -15,7 +15,6 @@ from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import several_metrics
-from polars_clfeval._progress import Progress
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
@@ -24,7 +23,7 @@ from polars_clfeval._report.audit.labels import SELECTION, PartlyLabelled
 from polars_clfeval._report.audit.words import audit_facts
 from polars_clfeval._report.findings import by_importance
 from polars_clfeval._report.groups import GROUP, Groups, supports
-from polars_clfeval._report.layout import Block, has_long_word, split_at_names
+from polars_clfeval._report.layout import Block, has_long_word
 from polars_clfeval._report.reading import read_study, with_metrics
 from polars_clfeval._report.sections.classes import classes
 from polars_clfeval._report.sections.explorer import explorer
@@ -34,6 +33,7 @@ from polars_clfeval._report.sections.segments import segments, slices
 from polars_clfeval._report.sections.winner import winner
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.periods import periods
+from polars_clfeval._report.words import split_at_names
 from polars_clfeval._stats.compare.same_cases import same_cases
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
@@ -61,8 +61,7 @@ def build(
     over: list[Any] | None,
     features: list[Column],
     across: list[Column],
-    level: float,
-    progress: Progress,
+    options: IntervalOptions,
 ) -> Report:
     if len(rows.models) > MAX_MODELS:
         raise DataError(
@@ -71,9 +70,8 @@ def build(
         )
     check_choice("average", average, AVERAGES)
     # A slow step shows a bar of its own, but a quick one is not forced to.
-    options = IntervalOptions(
-        level, progress=Progress(False if progress.is_shown is False else None)
-    )
+    progress = options.progress
+    options = replace(options, shows_progress=False if progress.is_shown is False else None)
     if metrics is not None:
         metrics = several_metrics(metrics)
         Evaluation.parse(rows, metrics, average, over)  # To refuse them before any row is read.
@@ -93,7 +91,7 @@ def build(
         facts=" ".join(said),
         findings=by_importance([finding for each in sections for finding in each.all_findings]),
         sections=sections,
-        level=f"{100 * level:g}%",
+        level=f"{100 * options.level:g}%",
         small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS, "rate": LEAST_CASES},
         vega=vega_bundle(),
         touch=TOUCH_SCRIPT,

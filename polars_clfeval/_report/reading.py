@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.ranking import ranking
+from polars_clfeval._arrays.runs import in_threads
 from polars_clfeval._arrays.sample import ModelSample
 from polars_clfeval._core.cells import merged_cells
 from polars_clfeval._metrics.base import Average, Metric
@@ -22,7 +23,6 @@ from polars_clfeval._report.groups import supports, true_classes
 from polars_clfeval._report.labelling import weights_of_labels
 from polars_clfeval._report.study import Study
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
-from polars_clfeval._threads import in_threads
 
 
 def read_study(

@@ -18,7 +18,7 @@ from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import surely_differs
 from polars_clfeval._report.groups import GROUP, Groups, in_groups, in_periods, in_segments
 from polars_clfeval._report.labelling import LABELS_COUNTED, as_weighted_sample
-from polars_clfeval._report.layout import strong
+from polars_clfeval._report.words import strong
 from polars_clfeval._stats.compare.baselines import Baseline, is_best
 from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -16,21 +16,19 @@ from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.few_labels.design import standing_for_all
 
-Compute: TypeAlias = Callable[[Sample], Iterable["Part"]]
-
 
 def python_step(
-    frame: Frame, schema: pl.Schema, work: Callable[[pl.DataFrame], pl.DataFrame]
+    data: Frame | Sample, schema: pl.Schema, work: Callable[[Any], pl.DataFrame]
 ) -> Frame:
-    """Hand the whole frame to `work`, now or at `collect()`."""
+    """Hand all of `data` to `work`, now or at `collect()`."""
 
-    def quietly(data: pl.DataFrame) -> pl.DataFrame:
+    def quietly(whole: pl.DataFrame | Sample) -> pl.DataFrame:
         with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
-            return work(data)
+            return work(whole)
 
-    if isinstance(frame, pl.DataFrame):
-        return quietly(frame)
-    return frame.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
+    if isinstance(data, pl.LazyFrame):
+        return data.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
+    return quietly(data)
 
 
 def in_wide_form(
@@ -52,52 +50,30 @@ def computed_result(
     rows: Rows,
     data: Frame | Sample,
     columns: Fields,
-    compute: Compute,
+    compute: Callable[[Sample], Iterable["Part"]],
     also_by: Sequence[Column] = (),
+    by_role: bool = False,
 ) -> Frame:
     """A result with the keys and `columns`, from `data`: its rows, or its cells.
 
     A sample that was read before keeps its sorts, so several results can share them.
     `also_by` splits the sample's segments further, for `compute` to bring together again.
+    `by_role` leaves the keys as a plan names them.
     """
-    return _computed(rows, rows.result_schema(columns), data, compute, also_by)
+    schema = rows.result_schema(columns, by_role)
 
-
-def computed_plan(
-    rows: Rows,
-    data: Frame | Sample,
-    columns: Fields,
-    compute: Compute,
-    also_by: Sequence[Column] = (),
-) -> pl.LazyFrame:
-    """The same for a plan to go on from, so the keys stay named by their roles."""
-    schema = rows.result_schema(columns, by_role=True)
-    return _computed(rows, schema, data, compute, also_by).lazy()
-
-
-def _computed(
-    rows: Rows,
-    schema: pl.Schema,
-    data: Frame | Sample,
-    compute: Compute,
-    also_by: Sequence[Column],
-) -> Frame:
     def work(sample: pl.DataFrame | Sample) -> pl.DataFrame:
         if not isinstance(sample, Sample):
             sample = sample_of(sample, rows.split_by(also_by), "n_dropped" in schema)
-        return assembled(rows, sample.keys[: len(rows.by)], compute(sample), schema)
+        return assembled(rows, sample.keys, compute(sample), schema)
 
-    if not isinstance(data, Sample):
-        return python_step(data, schema, work)
-    with np.errstate(all="ignore"):
-        return work(data)
+    return python_step(data, schema, work)
 
 
 def suits_cells(rows: Rows) -> bool:
     """Whether rows that agree on their labels and proxies can be merged, and few remain."""
-    return not (rows.uses_scores and rows.models) and not any(
-        c.dtype.is_float() for c in rows.proxy
-    )
+    needs_scores = rows.uses_scores and rows.models
+    return not (needs_scores or any(column.dtype.is_float() for column in rows.proxy))
 
 
 def sample_of(data: pl.DataFrame, rows: Rows, keep_emptied: bool = False) -> Sample:
@@ -124,12 +100,11 @@ def assembled(
     parts = [part for part in parts if len(part.segment)]
     if not parts:
         return pl.DataFrame(schema=schema)
-    names = schema.names()
-    own = list(schema.items())[len(keys) :]
+    keys = keys[: len(rows.by)]
     if rows.names_models:
-        parts = [
-            replace(p, columns={"model": rows.models[p.model].name, **p.columns}) for p in parts
-        ]
+        names = [model.name for model in rows.models]
+        parts = [replace(p, columns={"model": names[p.model], **p.columns}) for p in parts]
+    own = list(schema.items())[len(keys) :]
     frame = pl.DataFrame([_column(name, parts, dtype) for name, dtype in own])
     if not keys:
         return frame
@@ -137,7 +112,7 @@ def assembled(
     if len(parts) > 1:
         order = np.argsort(segment, kind="stable")
         frame, segment = frame[order], segment[order]
-    leading = [key.gather(segment).alias(name) for key, name in zip(keys, names, strict=False)]
+    leading = [key.gather(segment).alias(name) for key, name in zip(keys, schema, strict=False)]
     return pl.DataFrame(leading).hstack(frame)
 
 

@@ -4,12 +4,11 @@ import polars as pl
 
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._core.cells import checked_cells, filtered, total_used, weight_of_cells
-from polars_clfeval._core.classes import models, segments
-from polars_clfeval._core.counts import crossed
+from polars_clfeval._core.classes import crossed, models, segments
 from polars_clfeval._core.curves import thinned
 from polars_clfeval._core.sort import Entries
 from polars_clfeval._core.sweep import Sweep, accumulated, at_first
-from polars_clfeval._errors import DataError
+from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._metrics.count_formulas import PRECISION
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.columns import WEIGHT, Frame
@@ -19,6 +18,8 @@ from polars_clfeval._tables.answers import answer_of, with_answers
 
 
 def coverage_curve(rows: Rows, most: int | None) -> Frame:
+    if most is not None:
+        check_whole("max_points", most, 2)
     if rows.is_multilabel:
         raise DataError("Rows of several labels have no one confidence, so no coverage curve.")
     if not rows.scores:

@@ -6,8 +6,14 @@ from typing import Any, cast
 import polars as pl
 
 from polars_clfeval._core.cells import checked_cells, filtered
-from polars_clfeval._core.classes import CLASSES, POSITIVE, rest_class, segments
-from polars_clfeval._core.counts import crossed, models_with_classes
+from polars_clfeval._core.classes import (
+    CLASSES,
+    POSITIVE,
+    crossed,
+    models_with_classes,
+    rest_class,
+    segments,
+)
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._read.columns import Column, Frame, Source
 from polars_clfeval._read.predictions import DEFAULT_THRESHOLD

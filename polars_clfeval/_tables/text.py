@@ -89,8 +89,8 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
     if "runs" in result.columns:
         keys.append(pl.repeat(str(result["runs"].max()), len(result), eager=True).alias("runs"))
     header = names.unique(maintain_order=True).to_list()
-    for name in {*header} & {user_names.unmarked(key.name) for key in keys}:
-        raise DataError(f"Both a key and a metric are named {name!r}. Rename the key.")
+    if shared := {*header} & {user_names.unmarked(key.name) for key in keys}:
+        raise DataError(f"Both a key and a metric are named {min(shared)!r}. Rename the key.")
     return _wide([key.gather(row) for key in keys], names, cells, header)
 
 

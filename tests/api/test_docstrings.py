@@ -60,11 +60,8 @@ def parameter_texts(method):
 
 
 # The shared arguments, each with the methods in which it means something else.
-SHARED = dict.fromkeys(["score", "by", "bootstrap", "candidate", "split", "held_out"], "") | {
-    "truth": "coverage_curve estimate",
-    "pred": "roc pr_curve sweep gain_curve decision_curve calibration_curve pick_threshold",
-    "threshold": "report",
-}
+SHARED = dict.fromkeys(["score", "pred", "by", "bootstrap", "candidate", "split", "held_out"], "")
+SHARED |= {"truth": "estimate", "threshold": "report"}
 
 
 @pytest.mark.parametrize("name", SHARED)

@@ -13,21 +13,14 @@ from polars_clfeval._charts.style import counted
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._read.columns import Column
 from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, small_groups, status
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import GROUP
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    bounded,
-    chart_of,
-    in_brackets,
-    in_words,
-    strong,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, in_brackets, strong
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
 MAX_GROUPS = 200

@@ -7,9 +7,10 @@ from functools import cached_property
 import polars as pl
 
 from polars_clfeval._metrics.count_formulas import SELECTION_RATE
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.layout import in_words, listed, percent, several, strong
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import listed, percent, several, strong
 
 SELECTION = SELECTION_RATE.name
 # With labels for the selected alone, or for the others alone, these are 0 or 1 in every group.

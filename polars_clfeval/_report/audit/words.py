@@ -7,9 +7,10 @@ import polars as pl
 
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.layout import in_words, listed, several, strong
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import listed, several, strong
 
 FOUR_FIFTHS = 0.8
 MEANINGS = {

@@ -7,21 +7,13 @@ import polars as pl
 
 from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._core.counts import confusion
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import Finding, surely_differs
 from polars_clfeval._report.groups import in_groups
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    bounded,
-    chart_of,
-    in_brackets,
-    in_words,
-    opening,
-    strong,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, in_brackets, opening, strong
 from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table
 
 MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12

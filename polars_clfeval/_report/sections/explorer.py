@@ -1,25 +1,39 @@
 """The threshold explorer: every number that it can show, as text for the page's script."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
 from polars_clfeval._charts.style import printed
+from polars_clfeval._core.grid import Grid
+from polars_clfeval._metrics.counted import with_float_counts
+from polars_clfeval._metrics.registry import count_metric
+from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.groups import GROUP
 from polars_clfeval._report.layout import Block
 from polars_clfeval._report.sections.explorer_charts import charts
-from polars_clfeval._report.sections.rates import BOUNDED, RATES, rates_at
-from polars_clfeval._report.sections.scored import are_all_scores, classes_left_out, some_scores
+from polars_clfeval._report.sections.scored import (
+    are_all_scores,
+    classes_left_out,
+    of_shown_classes,
+    some_scores,
+)
 from polars_clfeval._report.sections.thresholds import OfferedThresholds
 from polars_clfeval._report.study import Study
+from polars_clfeval._stats.intervals.bands import variance_sweeps, with_bounds
 
 # Thresholds times curves, which bounds the size of the page.
 MAX_POINTS = 5_500
 FEWEST_THRESHOLDS, MOST_THRESHOLDS = 40, 300
 LATEST_PERIODS = 12
-COUNTS = ["tp", "fp", "fn", "tn"]
+BOUNDED = ["recall", "specificity", "precision", "npv"]
+RATES = [*BOUNDED, "fpr", "f1", "accuracy", "selection_rate"]
 # The rates of which the reader may ask a least value.
 NEEDS = ["recall", "precision", "specificity"]
 RARE = 0.2
@@ -39,7 +53,7 @@ def explorer(study: Study) -> Block | None:
     for model in models:
         given = _given(study, model, codes)
         offered = OfferedThresholds.from_scores(seen[model], size, list(given.values()))
-        table = rates_at(study, model, offered.thresholds, codes)
+        table = _rates_at(study, model, offered.thresholds, codes)
         # With these, any threshold that is typed finds the step that has its counts.
         scores = offered.if_all_offered(seen[model]) if are_all_scores(study, model) else None
         each.append(_model_data(study, offered, table, given) | {"scores": scores})
@@ -109,14 +123,9 @@ def _given(study: Study, model: str, codes: pl.Series | None) -> dict[tuple[int,
         for label in study.shown_classes:
             rows = replace(study.grouped(codes).of(model).pooled, positive=label).with_predictions()
             own = rows.models[0].threshold_of_positive
-            choices = (
-                rows.frame.select(GROUP if codes is not None else pl.lit(0).alias(GROUP), at=own)
-                .unique()
-                .collect()
-            )
-            choices = pl.concat(
-                [choices.with_columns(pl.lit(0).alias(GROUP)), choices], how="vertical_relaxed"
-            ).unique()
+            groups = [pl.lit(0)] if codes is None else [pl.lit(0), pl.col(GROUP)]
+            each = (rows.frame.select(group.alias(GROUP), at=own).unique() for group in groups)
+            choices = pl.concat(each, how="vertical_relaxed").collect()
             single = choices.filter(pl.col(GROUP).is_unique()).drop_nulls()
             found |= {(group, label): at for group, at in single.rows()}
     return {key: at for key, at in found.items() if at is not None and np.isfinite(at)}
@@ -131,16 +140,16 @@ def _model_data(
     curves = table.partition_by(GROUP, "label", as_dict=True)
     edges = offered.thresholds.searchsorted(offered.edges)
     has_others = study.rows.threshold is not None
-    # A choice of rows without an opening of its own takes that of all rows.
-    opened = {(0, label) for label in study.shown_classes} | (given.keys() & curves.keys())
     return {
         "thresholds": [str(each).removesuffix(".0") for each in offered.thresholds.tolist()],
         "edges": offered.edges.tolist(),
+        # A choice of rows without an opening of its own takes that of all rows.
         "openings": {
             f"{group},{study.shown_classes.index(label)}": _opening(
                 curves[group, label], given.get((group, label)), has_others
             )
-            for group, label in opened
+            for group, label in curves
+            if group == 0 or (group, label) in given
         },
         "curves": {
             f"{group},{study.shown_classes.index(label)}": _as_text(rows) | _bars(rows, edges)
@@ -152,10 +161,8 @@ def _model_data(
 def _opening(curve: pl.DataFrame, given: float | None, has_others: bool) -> dict[str, Any]:
     """The step at which a curve opens, and why."""
     if given is not None:
-        return {
-            "step": curve["threshold"].index_of(given),
-            "why": "This is the threshold that was given.",
-        }
+        step = curve["threshold"].index_of(given) or 0
+        return {"step": step, "why": "This is the threshold that was given."}
     lowest = curve.row(0, named=True)
     if lowest["recall"] is None or lowest["specificity"] is None:
         return {"step": len(curve) // 2, "why": "With one class alone, no threshold is best."}
@@ -167,16 +174,14 @@ def _opening(curve: pl.DataFrame, given: float | None, has_others: bool) -> dict
     finite = merit[1:-1].to_numpy()
     step = len(finite) - int(np.nanargmax(finite[::-1]))
     why = f"Of the thresholds on offer, this has the best {goal}."
-    return {
-        "step": step,
-        "why": f"These rows were given no one threshold. {why}" if has_others else why,
-    }
+    others = "These rows were given no one threshold. " if has_others else ""
+    return {"step": step, "why": others + why}
 
 
 def _as_text(curve: pl.DataFrame) -> dict[str, str]:
     """Each column in one string, which is the smallest form. Nothing stands for undefined."""
     rates = [*RATES, *(f"{name}_{side}" for name in BOUNDED for side in ("low", "high"))]
-    texts = {name: map(_count, curve[name].to_list()) for name in COUNTS}
+    texts = {name: map(_count, curve[name].to_list()) for name in schemas.COUNTS}
     texts |= {name: map(_printed, curve[name].to_list()) for name in rates}
     # Rounded down, so that 0.8996 does not pass for at least 0.9.
     floors = curve.select((pl.col(NEEDS) * 1e4 + 1e-8).floor() / 1e4)
@@ -204,3 +209,28 @@ def _printed(value: float | None) -> str:
 
 def _plain(value: float | None) -> str:
     return "" if value is None else f"{value + 0.0:g}"
+
+
+def _rates_at(study: Study, model: str, thresholds: Array, codes: pl.Series | None) -> pl.DataFrame:
+    """One model's curves, by ascending threshold. Group 0 is all rows, and `codes` has the rest."""
+    compute = partial(_rates, thresholds=thresholds[::-1].tolist(), level=study.level)
+    curves = [of_shown_classes(study, compute, model).with_columns(pl.lit(0).alias(GROUP))]
+    if codes is not None:
+        curves.append(of_shown_classes(study, compute, model, codes))
+    return pl.concat(curves, how="diagonal_relaxed").reverse()
+
+
+def _rates(rows: Rows, thresholds: list[float], level: float) -> Frame:
+    """What `sweep` gives, and the bounds of several rates from the same points."""
+    rows = rows.for_curves("the report")
+    grid = Grid.of(thresholds, rows)
+    sweeps = variance_sweeps(rows, grid=grid)
+    points = pl.concat(grid.at_thresholds(sweep.points) for sweep in sweeps)
+    rates = {name: count_metric(name, "sweep") for name in RATES}
+    values = {name: rate.expression() for name, rate in rates.items()}
+    for name in BOUNDED:
+        bounds = {f"{name}_{side}": pl.col(side) for side in ("low", "high")}
+        points = with_bounds(points, rates[name], (1 + level) / 2).with_columns(**bounds)
+        values |= {bound: pl.col(bound) for bound in bounds}
+    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, values)
+    return rows.result(with_float_counts(points), columns, values)

@@ -7,22 +7,13 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import SMALL_CLASS
 from polars_clfeval._report.labelling import worth_of_labels
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    bounded,
-    in_brackets,
-    in_words,
-    listed,
-    opening,
-    percent,
-    several,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, in_brackets, listed, opening, percent, several
 
 MEANINGS = {
     "accuracy": "the share of predictions that are right",

@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from polars_clfeval._arrays.runs import in_threads
 from polars_clfeval._charts.names import metric_title, shortened
 from polars_clfeval._charts.style import inert
 from polars_clfeval._errors import DataError
@@ -12,26 +13,16 @@ from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import Finding, surely_differs
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    Spec,
-    bounded,
-    chart_of,
-    listed,
-    percent,
-    strong,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable, Spec, chart_of
 from polars_clfeval._report.sections.scored import (
     classes_left_out,
     looks_like_probabilities,
     of_shown_classes,
 )
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, listed, percent, strong
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
 from polars_clfeval._stats.intervals.table import intervals
-from polars_clfeval._threads import in_threads
 
 MEASURES = ["observed_expected", "calibration_intercept", "calibration_slope"]
 RATIOS = ["observed_expected", "calibration_slope"]

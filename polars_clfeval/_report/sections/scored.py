@@ -43,10 +43,8 @@ def of_shown_classes(
 ) -> pl.DataFrame:
     """One model's result."""
     are_all = study.shown_classes == study.curve_classes
-    rows, positives = (
-        study.grouped(codes).of(model).pooled,
-        [study.positive] if are_all else study.shown_classes,
-    )
+    rows = study.grouped(codes).of(model).pooled
+    positives = [study.positive] if are_all else study.shown_classes
     return pl.concat(in_groups(compute(replace(rows, positive=label))) for label in positives)
 
 

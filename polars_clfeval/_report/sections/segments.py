@@ -6,20 +6,12 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import counted, printed
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding, search_alpha, surely_differs
 from polars_clfeval._report.groups import GROUP, Groups, in_groups
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    bounded,
-    chart_of,
-    in_words,
-    listed,
-    opening,
-    several,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, listed, opening, several
 from polars_clfeval._stats.slices.table import find_slices
 
 MAX_SLICES = 10
@@ -94,16 +86,8 @@ def slices(study: Study) -> Block | None:
     metric = study.primary_metric
     if not study.features or metric is None:
         return None
-    search = find_slices(
-        study.evaluation(study.pooled, metric),
-        study.features,
-        max_depth=2,
-        min_size=50,
-        top=MAX_SLICES,
-        level=study.level,
-        progress=study.options.progress,
-        is_for_a_report=True,
-    )
+    judged = study.evaluation(study.pooled, metric)
+    search = find_slices(judged, study.features, study.options, MAX_SLICES, is_for_a_report=True)
     found = in_groups(search).filter(pl.col("p_adjusted") < search_alpha(study.level))
     findings = [_worst_slice(study, found.filter(model=study.leader), metric.name)]
     if found.is_empty():
@@ -120,14 +104,8 @@ def slices(study: Study) -> Block | None:
         ]
         for row in found.to_dicts()
     ]
-    header = [
-        "Model",
-        "Slice",
-        *sizes.values(),
-        metric_title(metric.name),
-        "On the rest",
-        "Difference",
-    ]
+    title = metric_title(metric.name)
+    header = ["Model", "Slice", *sizes.values(), title, "On the rest", "Difference"]
     table = PageTable(header, rows, n_keys=2).without(0, len(study.models) == 1)
     return Block("slices", [table], findings=findings, notes=_prevalence_note(study))
 

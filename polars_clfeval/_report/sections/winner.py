@@ -7,20 +7,13 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding, as_one_family, search_alpha
 from polars_clfeval._report.groups import Groups
-from polars_clfeval._report.layout import (
-    Block,
-    Cell,
-    PageTable,
-    bounded,
-    in_words,
-    listed,
-    p_value,
-    strong,
-)
+from polars_clfeval._report.layout import Block, Cell, PageTable
 from polars_clfeval._report.sections.headline import beside_guessing
 from polars_clfeval._report.study import Study
+from polars_clfeval._report.words import bounded, listed, p_value, strong
 
 
 def winner(study: Study) -> Block | None:

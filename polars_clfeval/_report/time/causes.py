@@ -6,7 +6,7 @@ Arrays have the axes (before or after, condition).
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,10 @@ from polars_clfeval._metrics.base import Scope
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
 from polars_clfeval._report.groups import GROUP, Groups
-from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, listed, percent, signed
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.changes import Change, level_in_words, verb
+from polars_clfeval._report.words import listed, percent, signed
 from polars_clfeval._stats.intervals.bounds import critical_value
 from polars_clfeval._stats.intervals.estimates import Estimate, IntervalOptions, estimate
 from polars_clfeval._stats.slices.conditions import Feature
@@ -40,8 +41,7 @@ class Split:
 
     @cached_property
     def _by_condition(self) -> Observations:
-        n = len(self.feature.conditions)
-        return self.obs.grouped(self.obs.within_segment(self.feature.codes, n), 2 * n)
+        return self.feature.splitting(self.obs)
 
     @cached_property
     def shares(self) -> Array:
@@ -56,11 +56,8 @@ class Split:
         """The change that is undone if the sides get these shares, as the mean over both."""
         factor = np.nan_to_num(shares / self.shares, posinf=0).ravel()
         weight = self.obs.weigh(self._by_condition.per_row(factor))
-        given, then = (
-            self.change.metric.values(o, self.scope)[:, 0]
-            for o in (self.obs, self.obs.reweighted(weight))
-        )
-        before, after = then - given
+        values = partial(self.change.metric.values, scope=self.scope)
+        before, after = (values(self.obs.reweighted(weight)) - values(self.obs))[:, 0]
         # A side cannot be given rows of a kind that it lacks.
         has_all = ~((shares > 0.01) & (self.shares == 0)).any(axis=1)
         parts = np.array([before, -after])
@@ -81,9 +78,8 @@ class Split:
     def _gaps(self) -> tuple[Array, Array]:
         """Each condition's own change, turned the way of the whole one, and its variance."""
         value, se = (each.reshape(2, -1) for each in (self.estimates.value, self.estimates.se))
-        return np.sign(self.change.new - self.change.old) * (value[1] - value[0]), (se**2).sum(
-            axis=0
-        )
+        sign = np.sign(self.change.new - self.change.old)
+        return sign * (value[1] - value[0]), (se**2).sum(axis=0)
 
     @cached_property
     def moved(self) -> Array:
@@ -139,9 +135,8 @@ def _splits(study: Study, groups: Groups, change: Change) -> Iterator[Split]:
     obs, scope = evaluation.measured(change.metric, answers)
     options = IntervalOptions(study.level, None if change.metric.has_influence else RESAMPLES)
     for column in columns:
-        feature = Feature.from_column(column.name, sample.data[column.role], sample.rows.count)
-        if answers.is_answered is not None and not change.metric.is_coverage:
-            feature = feature.where(answers.coverage_rows().is_predicted(1))
+        feature = Feature.of(column, sample)
+        feature = feature if change.metric.is_coverage else feature.answered_by(answers)
         if 1 < len(feature.conditions) <= MAX_CONDITIONS:
             yield Split(change, feature, obs, scope, options)
 

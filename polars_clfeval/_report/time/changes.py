@@ -10,12 +10,13 @@ import polars as pl
 
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding, search_alpha
 from polars_clfeval._report.groups import GROUP, Groups
-from polars_clfeval._report.layout import in_words, opening, percent
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.regimes import is_gradual, level_stretches, precisions
+from polars_clfeval._report.words import opening, percent
 
 # A change of under this part of the value is not worth a sentence, however sure.
 NOTABLE = 0.01

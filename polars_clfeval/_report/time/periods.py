@@ -9,13 +9,14 @@ from polars_clfeval._read.columns import Column
 from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import GROUP, SMALL_CLASS, SMALL_ROWS, Groups
-from polars_clfeval._report.layout import Block, chart_of, opening, percent
+from polars_clfeval._report.layout import Block, chart_of
 from polars_clfeval._report.sections.segments import table_by_group
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import explained
 from polars_clfeval._report.time.changes import change_finding, changes_of, what_is_measured
 from polars_clfeval._report.time.shifts import drifted
+from polars_clfeval._report.words import opening, percent
 
 MAX_CHARTS, LATEST_IN_TABLE = 4, 6
 # Two abreast, and legible on a phone.

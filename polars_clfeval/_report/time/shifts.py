@@ -12,10 +12,11 @@ from polars_clfeval._monitoring.drift import drift
 from polars_clfeval._read.columns import Column
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import GROUP, SMALL_ROWS, in_groups
-from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of, listed, p_value
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import features_of
+from polars_clfeval._report.words import listed, p_value
 from polars_clfeval._stats.compare.baselines import Baseline
 
 MAX_COLUMNS, MAX_PERIODS = 20, 52

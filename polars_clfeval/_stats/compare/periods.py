@@ -112,9 +112,9 @@ def misordered_first_group(name: str, levels: pl.Series) -> Iterator[str]:
 def _earliest(texts: list[str]) -> str:
     """The first by meaning, where months, numbers or words like "before" tell which that is."""
     words = {text: re.findall(r"\d{1,18}|[^\W\d_]+", text.casefold()) for text in texts}
-    if _LATER.intersection(words[texts[0]]) and not _EARLIER.intersection(words[texts[0]]):
-        for text in (text for text in texts if _EARLIER.intersection(words[text])):
-            return text
+    earlier = [text for text in texts if _EARLIER.intersection(words[text])]
+    if earlier and _LATER.intersection(words[texts[0]]):
+        return earlier[0]
     parts = {text: [_NUMBER_OF_MONTH.get(word, word) for word in words[text]] for text in texts}
     patterns = {tuple("" if part.isdecimal() else part for part in each) for each in parts.values()}
 

@@ -1,6 +1,7 @@
 """The table of `compare`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -24,7 +25,7 @@ from polars_clfeval._stats.intervals.bounds import holm
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.planning import check_target
 from polars_clfeval._stats.intervals.table import last_fields, rows_for_variance
-from polars_clfeval._stats.results import Part, computed_plan, python_step
+from polars_clfeval._stats.results import Part, computed_result, python_step
 
 
 def compare(
@@ -46,7 +47,7 @@ def compare(
     reference = 0 if groups else baseline_model(rows, None if picks_model else baseline)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        tests = Tests(evaluation, options.restarted(), rules, detect)
+        tests = Tests(evaluation, replace(options), rules, detect)
         if groups:
             _warn_of_groups(rows, groups, sample, rules)
             return tests.across_groups(sample, groups)
@@ -61,7 +62,9 @@ def compare(
     columns += last_fields(rows, plans_rows=detect is not None)
     columns, keys = (groups.fields(columns), groups.keys) if groups else (columns, [])
     data = sample or rows_for_variance(rows.split_by(keys))
-    tests = computed_plan(rows, data, columns + WORKING_FIELDS, compute, keys)
+    tests = computed_result(
+        rows, data, columns + WORKING_FIELDS, compute, keys, by_role=True
+    ).lazy()
     if picks_model:
         tests = tests.drop_nulls(PLACE).sort(PLACE)
     if is_best(baseline) or (groups and groups.may_pick_best):

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import WARNING_ALPHA, DataError, check_choice, check_number, suggestion
+from polars_clfeval._errors import (
+    WARNING_ALPHA,
+    DataError,
+    check_choice,
+    check_number,
+    check_switch,
+    suggestion,
+)
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array
 
@@ -43,8 +50,7 @@ class Verdicts:
         has_truth: bool = True,
     ) -> "Verdicts":
         check_choice("scale", scale, ("difference", "ratio"))
-        if not isinstance(adjust, bool | None):
-            raise DataError(f"`adjust` must be True or False, not {adjust!r}.")
+        check_switch("adjust", adjust)
         for metric in metrics:
             # The highest can be the best, unless the ideal lies within the range.
             if has_truth and not (may_pick_best and metric.ideal is None):

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode
+from polars_clfeval._arrays.runs import taken
 from polars_clfeval._arrays.sample import ModelSample, Sample
-from polars_clfeval._arrays.weighted_rows import taken
 from polars_clfeval._errors import DataError, for_keys
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.rows import Rows
@@ -59,10 +59,8 @@ class Design:
 
     def applied_to(self, answers: ModelSample) -> ModelSample:
         """The labelled rows, and then a row of no weight for the others of each cell."""
-        asked, n_unlabelled = (
-            answers.asked,
-            (self.cells.table[N] - self.cells.table[LABELS]).to_numpy(),
-        )
+        asked = answers.asked
+        n_unlabelled = (self.cells.table[N] - self.cells.table[LABELS]).to_numpy()
         rows = np.concatenate([self.labelled, self.cells.example[n_unlabelled > 0]])
 
         def of_labelled(values: Array | None) -> Array:
@@ -79,10 +77,8 @@ class Design:
         is_answered = taken(answers.is_answered, rows)
         kept, own = np.ones(len(rows), bool), rows
         if is_answered is not None:
-            kept, own = (
-                is_answered,
-                np.cumsum(np.asarray(answers.is_answered))[rows[is_answered]] - 1,
-            )
+            kept = is_answered
+            own = np.cumsum(np.asarray(answers.is_answered))[rows[is_answered]] - 1
         answered = answers.answered.take(own)
         return replace(
             answers,

@@ -129,10 +129,8 @@ class Cells:
 
     @classmethod
     def from_rows(cls, rows: Observations, variables: list[Variable], labelled: Array) -> "Cells":
-        cell, span = (
-            (np.zeros(len(rows), np.int32) if rows.segment is None else rows.segment),
-            rows.n_segments,
-        )
+        cell = np.zeros(len(rows), np.int32) if rows.segment is None else rows.segment
+        span = rows.n_segments
         for variable in variables:
             if span * variable.n_codes > 2**31:
                 used, cell = compact(cell, span)

@@ -123,10 +123,8 @@ def _with_strata(table: pl.DataFrame, variables: list[Variable]) -> pl.DataFrame
 
     table = table.with_columns(pl.lit(None, pl.Int64).alias(STRATUM), cell=pl.int_range(pl.len()))
     for level in levels:
-        keys, table = (
-            [*level, "is open"],
-            table.with_columns(pl.col(STRATUM).is_null().alias("is open")),
-        )
+        keys = [*level, "is open"]
+        table = table.with_columns(pl.col(STRATUM).is_null().alias("is open"))
         labels, due = _total(LABELS, *keys), _total(pl.col(N) * pl.col(RATE), *keys)
         has_enough = (labels >= LEAST_LABELS) & (due >= LEAST_EXPECTED_LABELS - 1e-9)
         is_whole = labels == _total(N, *keys)

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._arrays.runs import Runs, blocks, changes, group_sum
+from polars_clfeval._arrays.runs import Runs, blocks, changes, group_sum, in_threads
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array, effective_size
 from polars_clfeval._stats.intervals.variance import Term
-from polars_clfeval._threads import in_threads
 
 # Resamples are drawn in batches of about this many multiplicities.
 BATCH_DRAWS = 1 << 17

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.bins import bin_scores, check_bins
-from polars_clfeval._arrays.isotonic import isotonic
+from polars_clfeval._arrays.bins import bin_scores, check_bins, isotonic
 from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._errors import check_choice
 from polars_clfeval._metrics.base import Scope
@@ -31,10 +30,8 @@ def calibration_curve(rows: Rows, bins: int, strategy: Any, level: float) -> Fra
                 found = (
                     isotonic(obs, label) if is_isotonic else bin_scores(obs, label, bins, strategy)
                 )
-                binned, segment = (
-                    obs.grouped(found.of_rows, len(found.low)),
-                    found.segments.numbers(),
-                )
+                binned = obs.grouped(found.of_rows, len(found.low))
+                segment = found.segments.numbers()
                 observed = estimate(PREVALENCE, binned, Scope("binary", np.array([label])), options)
                 columns = {
                     **{name: sizes[segment] for name, sizes in answers.sizes().items()},

@@ -21,7 +21,7 @@ from polars_clfeval._read.scores import MODEL, POSITION
 from polars_clfeval._schemas import COUNTS, fields
 from polars_clfeval._stats.intervals.variance import count_clusters
 from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, weight_ratio
-from polars_clfeval._stats.results import Part, computed_plan
+from polars_clfeval._stats.results import Part, computed_result
 
 N_CLUSTERS = "clusters"
 # The prefixes of counts that sum the squared weights, and of those that count weighted rows.
@@ -36,11 +36,7 @@ def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
     is_pooled, used = classes.average == "micro", classes.scores(rows)
 
     def compute(sample: Sample) -> Iterator[Part]:
-        curves = [
-            (answers, label)
-            for answers in sample.models
-            for label in _curve_classes(answers.obs, classes)
-        ]
+        curves = [(m, label) for m in sample.models for label in _curve_classes(m.obs, classes)]
         for number, (answers, label) in enumerate(curves):
             obs = answers.obs.as_probabilities() if rows.uses_probabilities else answers.obs
             position = 0 if used[answers.number].is_single else obs.scored.index(label)
@@ -48,11 +44,8 @@ def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
                 obs = obs.only_scores(obs.codes(classes.only))
             segment, columns = _points(obs, None if is_pooled and len(obs.scores) > 1 else label)
             columns["label"] = obs.classes[label : label + 1]
-            columns |= {
-                CURVE: segment * len(curves) + number,
-                MODEL: answers.number,
-                POSITION: position,
-            }
+            columns[CURVE] = segment * len(curves) + number
+            columns |= {MODEL: answers.number, POSITION: position}
             yield Part(answers.number, segment, columns)
 
     prefixes = ["", SQUARED, UNWEIGHTED] if rows.weight else [""]
@@ -62,7 +55,7 @@ def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
         sums.append(WEIGHT_RATIO)
     columns = rows.label_field + fields(pl.Int64, CURVE, MODEL, POSITION)
     columns += fields(pl.Float64, "threshold", *sums)
-    return Sweep(computed_plan(rows, rows.selected(), columns, compute))
+    return Sweep(computed_result(rows, rows.selected(), columns, compute, by_role=True).lazy())
 
 
 def _curve_classes(obs: Observations, classes: CurveClasses) -> list[int]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._errors import check_number, check_whole
+from polars_clfeval._errors import check_number, check_switch, check_whole
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import RankMetric
@@ -51,22 +52,21 @@ class IntervalOptions:
     level: float = 0.95
     resamples: int | None = None
     seed: int = 0
-    progress: Progress = field(default_factory=Progress, compare=False)
+    shows_progress: bool | None = field(default=False, compare=False)
     # The published methods to use in place of ours, in order of preference.
     published: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_number("level", self.level, "(0, 1)")
         check_whole("seed", self.seed, 0)
+        check_switch("progress", self.shows_progress)
         if self.resamples is not None:
             check_whole("bootstrap", self.resamples, 2, MAX_RESAMPLES)
 
-    def restarted(self) -> "IntervalOptions":
-        return replace(self, progress=self.progress.restarted())
-
-    @property
-    def n_resamples(self) -> int:
-        return self.resamples or DEFAULT_RESAMPLES
+    @cached_property
+    def progress(self) -> Progress:
+        """Its clock starts with the first bar, so a lazy call's work begins with a copy."""
+        return Progress(self.shows_progress)
 
     def is_resampled(self, metric: Metric) -> bool:
         return self.resamples is not None or not metric.has_influence
@@ -259,7 +259,7 @@ def resampled(
     metric: Metric, terms: Sequence[Term], options: IntervalOptions, are_paired: bool = True
 ) -> Resampled:
     """With the axes (segment, scope's column)."""
-    (obs, scope), resamples = terms[0], options.n_resamples
+    (obs, scope), resamples = terms[0], options.resamples or DEFAULT_RESAMPLES
     found = np.full((len(Resampled._fields), obs.n_segments, scope.width), np.nan)
     with options.progress.bar(f"Resampling {metric.name}", resamples * obs.n_segments) as bar:
         for segment, alone in _each_alone(terms):

@@ -273,10 +273,8 @@ def _calibration_pulls(
         # The events are counted as Poisson's, and one more adds its weight to their sum.
         if scope.is_averaged:
             return Pulls(0 * value, value / rows)
-        one_row, scores = (
-            (obs.squared().total() / obs.total())[:, None],
-            obs.as_probabilities().scores,
-        )
+        one_row = (obs.squared().total() / obs.total())[:, None]
+        scores = obs.as_probabilities().scores
         expected = [obs.total(scores.get(label)) for label in scope.classes.tolist()]
         up = one_row / np.stack(expected, axis=-1)
         return Pulls(value * one_row / obs.total()[:, None], up, value * up)

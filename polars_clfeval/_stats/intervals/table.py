@@ -1,6 +1,7 @@
 """The table of `intervals`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def intervals(
         return columns
 
     def compute(sample: Sample) -> Iterator[Part]:
-        timed = options.restarted()
+        timed = replace(options)
         for answers in sample.models:
             segment, columns = evaluation.result_rows(answers, each=len(metrics))
             if len(segment):

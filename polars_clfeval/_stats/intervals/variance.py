@@ -7,12 +7,11 @@ import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.ranking import steps
-from polars_clfeval._arrays.runs import compact, group_sum
+from polars_clfeval._arrays.runs import compact, group_sum, in_threads
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
 from polars_clfeval._metrics.ranked import RankMetric
 from polars_clfeval._numbers import Array, Counts, Numbers, where
-from polars_clfeval._threads import in_threads
 
 
 class Term(NamedTuple):
@@ -112,10 +111,8 @@ def _variance_from_steps(metric: RankMetric, obs: Observations, label: int) -> A
     if metric.influence_at_points is None or label not in obs.scores:
         return variance + np.nan
     points = steps(obs, label).outline()
-    influences, segments = (
-        metric.influence_at_points(points, metric.class_value(obs, label)),
-        points.segments,
-    )
+    influences = metric.influence_at_points(points, metric.class_value(obs, label))
+    segments = points.segments
     for influence, counts in zip(influences, (points.tp, points.fp), strict=True):
         tied, rows = np.diff(counts, prepend=0), counts[segments.last]
         scatter = segments.sum(np.where(tied > 0, tied * influence**2, 0.0))

@@ -58,6 +58,8 @@ def weight_ratio(obs: Observations, label: int) -> Array:
     """The same from arrays, with a value per segment and NaN for null."""
 
     def find() -> Array:
+        if not len(obs):
+            return np.full(obs.n_segments, np.nan)
         ranked = ranking(obs, label)
         columns = {
             "score": ranked.score,

@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode
+from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import compact
+from polars_clfeval._arrays.sample import ModelSample, RowSample
 from polars_clfeval._numbers import Array
+from polars_clfeval._read.columns import Column
 
 # A feature is cut into this many ranges, and a value that would fill one is a condition itself.
 RANGES = 5
@@ -37,8 +40,20 @@ class Feature:
         used, codes = compact(codes, len(conditions))
         return cls(name, [conditions[i] for i in used], codes.astype(np.min_scalar_type(len(used))))
 
-    def where(self, is_kept: Array) -> "Feature":
-        return replace(self, codes=self.codes[is_kept])
+    @classmethod
+    def of(cls, column: Column, sample: RowSample) -> "Feature":
+        return cls.from_column(column.name, sample.data[column.role], sample.rows.count)
+
+    def answered_by(self, model: ModelSample) -> "Feature":
+        """Of the rows that the model's metrics measure."""
+        if model.is_answered is None:
+            return self
+        return replace(self, codes=self.codes[model.coverage_rows().is_predicted(1)])
+
+    def splitting(self, obs: Observations) -> Observations:
+        """With a segment for each of its segments and each condition."""
+        n = len(self.conditions)
+        return obs.grouped(obs.within_segment(self.codes, n), obs.n_segments * n)
 
 
 def _numbers(values: pl.Series) -> pl.Series:

@@ -21,10 +21,8 @@ class LossSearch(Search):
 
     def _gap(self, view: View) -> tuple[Difference, Array]:
         """In each segment of the view, beside its effective rows."""
-        ours, theirs = (
-            Term(view(self.obs), self.scope),
-            Term(view(self.baseline.obs), self.baseline.scope),
-        )
+        ours = Term(view(self.obs), self.scope)
+        theirs = Term(view(self.baseline.obs), self.baseline.scope)
         gap = paired_difference(self.metric, ours, theirs, self.options)
         return gap, effective_rows(self.metric, *ours)
 

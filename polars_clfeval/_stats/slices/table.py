@@ -34,11 +34,10 @@ RESAMPLES = 200
 def find_slices(
     evaluation: Evaluation,
     columns: list[Column],
-    max_depth: int,
-    min_size: int,
+    options: IntervalOptions,
     top: int,
-    level: float,
-    progress: Progress,
+    max_depth: int = 2,
+    min_size: int = 50,
     baseline: Any = None,
     is_for_a_report: bool = False,
 ) -> Frame:
@@ -46,7 +45,7 @@ def find_slices(
     rows, [metric] = evaluation.rows, evaluation.metrics
     for argument, value in (("max_depth", max_depth), ("min_size", min_size), ("top", top)):
         check_whole(argument, value, 1)
-    options = IntervalOptions(level, None if metric.has_influence else RESAMPLES)
+    of_tests = IntervalOptions(options.level, None if metric.has_influence else RESAMPLES)
     reference = None if baseline is None else baseline_model(rows, baseline)
     if not columns:
         raise DataError("`features` is empty. Name the columns to slice by.")
@@ -60,10 +59,8 @@ def find_slices(
     def compute(sample: Sample) -> Iterator[Part]:
         if not len(sample.rows):
             return
-        timed = progress.restarted()
-        binned = [
-            Feature.from_column(c.name, sample.data[c.role], sample.rows.count) for c in columns
-        ]
+        bars = Progress(options.shows_progress)
+        binned = [Feature.of(column, sample) for column in columns]
         _check_size(binned, depth)
         for answers in (each for each in sample.models if each.number != reference):
             searching: Callable[..., Search] = Search
@@ -72,30 +69,24 @@ def find_slices(
                 answers = answers.also_answered_by(sample.models[reference])
                 searching = partial(LossSearch, baseline=Term(theirs, evaluation.scope(theirs)))
             obs = answers.obs
-            asked = None if answers.is_answered is None else answers.coverage_rows()
-            own = (
-                binned if asked is None else [each.where(asked.is_predicted(1)) for each in binned]
-            )
-            search = searching(metric, evaluation.scope(obs), obs, own, min_size, options, timed)
+            own = [feature.answered_by(answers) for feature in binned]
+            search = searching(metric, evaluation.scope(obs), obs, own, min_size, of_tests, bars)
             if not (found := search.worst(depth, top) if len(obs) else []):
                 continue
             segments = np.array([segment for segment, _ in found])
             table = pl.DataFrame([row for _, row in found], infer_schema_length=None)
             values: dict[str, Any] = {name: v[segments] for name, v in answers.sizes().items()}
-            values |= table.fill_nan(None).to_dict() | {
-                "metric": metric.name,
-                "baseline": str(baseline),
-            }
+            values |= table.fill_nan(None).to_dict()
+            values |= {"metric": metric.name, "baseline": str(baseline)}
             if is_for_a_report:
                 is_positive = obs.is_true(obs.positive or 0)
                 values["positives"] = _totals(obs.unweighted(), is_positive, own, found)
             else:
                 values |= {c.name: table[f"feature {i}"] for i, c in enumerate(columns)}
-            if asked is not None:
-                answered, in_all = (
-                    _totals(asked, each, binned, found) for each in (asked.is_predicted(1), True)
-                )
-                values["coverage"] = answered / in_all
+            if answers.is_answered is not None:
+                asked = answers.coverage_rows()
+                answered = _totals(asked, asked.is_predicted(1), binned, found)
+                values["coverage"] = answered / _totals(asked, True, binned, found)
             yield Part(answers.number, segments, values)
 
     result = rows.layout_fields(schemas.SLICES if baseline is None else schemas.LOSING_SLICES)

@@ -1,28 +1,16 @@
 """The report."""
 
-from typing import Any
-
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.registry import IntoMetrics
-from polars_clfeval._progress import Progress
-from polars_clfeval._read.arguments import (
-    Abstain,
-    IntoPreds,
-    IntoScores,
-    IntoTruth,
-    Label,
-    Labels,
-    Missing,
-    ScoreOf,
-    Shared,
-    read,
-)
+from polars_clfeval._read.answers import Abstain, ScoreOf
+from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
 from polars_clfeval._read.columns import Column, FrameT, IntoColumn, IntoColumns, Source
-from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.long_form import LongForm
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._report import Report
+from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 
 class ReportMethod(Namespace[FrameT]):
@@ -60,15 +48,11 @@ class ReportMethod(Namespace[FrameT]):
 
         Parameters
         ----------
-        truth
-            The true labels, one or several a row. Without a truth, `selection_rate` is the one
-            metric.
-        pred
-            The predicted labels. A list or selector names several models. Without `pred` and
-            `score`, those are `y_pred` and `y_score`, whichever exist.
-        score
-            Numbers; higher is more positive. Class scores are `{label: column}`, a Struct, an Array
-            or a List. A list or selector names several models.
+        truth, pred, score
+            The true labels, and one or several models' predictions or scores, as in `metrics`.
+            Without a truth, `selection_rate` is the one metric.
+        average
+            How to combine the classes, as in `metrics`. It cannot be None.
         threshold
             A score that reaches it predicts the class: a number, a column, or a frame such as
             `pick_threshold` returns. Without it, only three or more class scores are made into
@@ -78,9 +62,6 @@ class ReportMethod(Namespace[FrameT]):
         metrics
             As in `metrics`. The first judges models, segments and slices. Default: ROC AUC for bare
             scores; for predictions accuracy, or F1 or balanced accuracy where a class is rare.
-        average
-            "binary", "macro", "micro", "weighted", or for several labels a row "samples". "auto" is
-            binary where there is a positive class, else macro.
         features
             The columns in which to look for slices where the model is worse.
         across
@@ -90,9 +71,9 @@ class ReportMethod(Namespace[FrameT]):
             The confidence level of the bounds.
         by
             The columns whose values are segments.
-        average_over, cluster, model, id, run, proxy
+        average_over, cluster, model, id, run, proxy, positive, labels, score_labels, weight, count
             See `Clf`.
-        positive, labels, score_labels, weight, count, missing, score_of, abstain, progress
+        missing, score_of, abstain, progress
             See `Clf`.
 
         Returns
@@ -113,14 +94,12 @@ class ReportMethod(Namespace[FrameT]):
         >>> df.clf.report("y", score="p", title="Churn")  # Then: .save("churn.html")
         Report(title='Churn')
         """
-        shared = Shared(
-            by, positive, labels, score_labels, weight, count, missing, score_of, abstain
-        )
+        args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
         columns: list[Column] = source.keys(features, "features")
         groups: list[Column] = source.keys(across, "across")
-        design: dict[str, Any] = {"cluster": cluster, "proxy": proxy, "long_keys": (model, id, run)}
-        rows = read(source, shared, truth, pred, score, threshold, **design, may_lack_truth=True)
+        design = {"cluster": cluster, "proxy": proxy, "model": model, "id": id, "run": run}
+        rows = read(source, args, truth, pred, score, threshold, **design, may_lack_truth=True)
         if rows.long_keys:
             long = LongForm.of(rows, [*columns, *groups])
             rows = long.widened(long.selected().lazy().collect())
@@ -128,6 +107,5 @@ class ReportMethod(Namespace[FrameT]):
         from polars_clfeval._report.page import build  # Altair loads here.
 
         over = averaged_labels(average_over, rows.truth)
-        return build(
-            rows, title, metrics, average, over, columns, groups, level, Progress(progress)
-        )
+        options = IntervalOptions(level, shows_progress=progress)
+        return build(rows, title, metrics, average, over, columns, groups, options)

@@ -1,0 +1,173 @@
+"""The table of `pick_threshold`: the best point of the sweep that meets the constraints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars.expr.meta import ExprMetaNameSpace
+
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._core.sweep import CURVE, Sweep, sweeps
+from polars_clfeval._errors import DataError, check_number, for_keys, listing, warn
+from polars_clfeval._metrics.counted import CountMetric, with_float_counts
+from polars_clfeval._metrics.custom import have_one_formula
+from polars_clfeval._metrics.ranked import ROUNDING
+from polars_clfeval._metrics.registry import count_metric
+from polars_clfeval._numbers import COLUMNS, Numbers, where
+from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._stats.intervals.bands import variance_sweeps, with_bounds
+from polars_clfeval._stats.results import python_step
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """To make `sign` times the metric great: greatest of all, or at least `sign` times `limit`."""
+
+    metric: CountMetric
+    sign: int
+    limit: float = np.nan
+
+    def is_met(self, value: Numbers) -> Numbers:
+        return self.sign * value >= _lenient(np.float64(self.sign * self.limit))
+
+
+def pick_threshold(
+    rows: Rows, maximize: Any, minimize: Any, at_least: Any, at_most: Any, confidence: Any
+) -> Frame:
+    objective = _parse_objective(maximize, minimize)
+    constraints = _parse_constraints(at_least, at_most)
+    if confidence is not None:
+        check_number("confidence", confidence, "[0.5, 1)")
+        if not constraints:
+            raise DataError("`confidence` applies to constraints. Add `at_least=` or `at_most=`.")
+    metrics: dict[str, CountMetric] = {}
+    for metric in (constraint.metric for constraint in [objective, *constraints]):
+        if not have_one_formula(metrics.setdefault(metric.name, metric), metric):
+            raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
+
+    rows = rows.for_curves("'pick_threshold'")
+    threshold, merit = pl.col("threshold"), pl.col("merit")
+
+    def best(sweep: Sweep) -> pl.LazyFrame:
+        """A row per curve: its highest best score, or else its opening, which may have no merit."""
+        points = sweep.opened()
+        if any(metric.has_products for metric in metrics.values()):
+            points = with_float_counts(points)
+        points, judged = _judged_values(points, constraints, confidence)
+        is_allowed, reaches = threshold.is_not_null(), {}
+        for i, (constraint, value) in enumerate(zip(constraints, judged, strict=True)):
+            furthest = pl.when(is_allowed).then(constraint.sign * value).max()
+            reaches[_reach_name(i)] = constraint.sign * sweep.overall(furthest)
+            is_allowed &= constraint.is_met(value)
+        value = objective.sign * objective.metric.expression()
+        points = points.with_columns(merit=pl.when(is_allowed).then(value), **reaches)
+        is_best = merit >= _lenient(sweep.overall(merit.max()))
+        curves = points.filter(pl.col("is_opening") | is_best).group_by(CURVE, maintain_order=True)
+        kept = [*rows.keys, "label", "threshold", "merit", *schemas.COUNTS, *reaches]
+        return curves.agg(pl.col(kept).head(2).last())
+
+    def checked(best: pl.DataFrame) -> pl.DataFrame:
+        _warn_of_unmet(best, constraints, rows, confidence is not None)
+        return best
+
+    found = sweeps(rows) if confidence is None else variance_sweeps(rows)
+    picked = pl.concat(map(best, found))
+    if constraints:
+        curves = rows.collected(picked)
+        picked = python_step(curves, curves.collect_schema(), checked).lazy()
+    values = {"threshold": threshold, **COLUMNS._asdict()}
+    values |= {name: metric.expression() for name, metric in metrics.items()}
+    values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
+    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics)
+    return rows.result(picked, columns, values)
+
+
+def _judged_values(
+    points: pl.LazyFrame, constraints: list[Constraint], confidence: float | None
+) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """The points, and what must meet each constraint there: its estimate, or its bound."""
+    if confidence is None:
+        return points, [each.metric.expression() for each in constraints]
+    names = [f"bound {i}" for i in range(len(constraints))]
+    for name, each in zip(names, constraints, strict=True):
+        points = with_bounds(points, each.metric, confidence, is_for_a_search=True)
+        points = points.with_columns(pl.col("low" if each.sign > 0 else "high").alias(name))
+    return points, list(map(pl.col, names))
+
+
+def _parse_objective(maximize: Any, minimize: Any) -> Constraint:
+    if (maximize is None) == (minimize is None):
+        raise DataError(
+            "`pick_threshold` takes exactly one objective, such as maximize='f1' or "
+            "minimize='fpr'. Put other wishes in `at_least=` or `at_most=`."
+        )
+    if maximize is None:
+        return Constraint(count_metric(minimize, "minimize"), -1)
+    return Constraint(count_metric(maximize, "maximize"), 1)
+
+
+def _parse_constraints(at_least: Any, at_most: Any) -> list[Constraint]:
+    constraints = []
+    for argument, sign, given in (("at_least", 1, at_least), ("at_most", -1, at_most)):
+        is_mapping = isinstance(given, Mapping | None)
+        # polars refuses an expression as a key, and advises its `meta`.
+        if not is_mapping or any(isinstance(key, ExprMetaNameSpace) for key in given or {}):
+            raise DataError(
+                f"`{argument}` maps metrics to limits, as in {{'recall': 0.9}}. An expression "
+                "cannot be a key, so wrap it: {metric.custom(pl.col('fp').alias('alarms')): 100}."
+            )
+        for name, limit in (given or {}).items():
+            metric = count_metric(name, argument)
+            check_number(f"{argument}[{metric.name!r}]", limit, "[{}, {}]".format(*metric.range))
+            constraints.append(Constraint(metric, sign, float(limit)))
+    floors = {each.metric.name: each.limit for each in constraints if each.sign > 0}
+    for constraint in constraints:
+        name = constraint.metric.name
+        if constraint.sign < 0 and constraint.limit < floors.get(name, -np.inf):
+            raise DataError(
+                f"No {name!r} is both at least {floors[name]} and at most {constraint.limit}. "
+                "Loosen `at_least` or `at_most`."
+            )
+    return constraints
+
+
+def _lenient(value: Numbers) -> Numbers:
+    """A little less, so that a value which equals it on paper reaches it despite rounding."""
+    return value * where(value > 0, 1 - ROUNDING, 1 + ROUNDING) - 1e-15
+
+
+def _reach_name(number: int) -> str:
+    """The column of a curve's best value for a constraint, where the earlier ones are met."""
+    return f"reach {number}"
+
+
+def _warn_of_unmet(
+    curves: pl.DataFrame, constraints: list[Constraint], rows: Rows, is_of_bounds: bool
+) -> None:
+    misses = (
+        pl.when(~constraint.is_met(pl.col(_reach_name(number)))).then(number)
+        for number, constraint in enumerate(constraints)
+    )
+    unmet = curves.with_columns(missed=pl.coalesce(misses)).drop_nulls("missed")
+    if unmet.is_empty():
+        return
+    row = unmet.row(0, named=True)
+    keys = {key.name: row[key.role] for key in rows.by}
+    keys |= {n: row[n] for n in ("model", "label") if n in row and curves[n].n_unique() > 1}
+    others = f" and {len(unmet) - 1:,} more" if len(unmet) > 1 else ""
+    *met, missed = constraints[: row["missed"] + 1]
+    warn(
+        f"No threshold meets the limits{for_keys(keys)}{others}, so the result is null there. "
+        f"The {_best_of(missed, met, is_of_bounds)} is {row[_reach_name(row['missed'])]:.4g}, "
+        f"against a limit of {missed.limit:g}."
+    )
+
+
+def _best_of(missed: Constraint, met: list[Constraint], is_of_bounds: bool) -> str:
+    extreme, side = ("highest", "lower") if missed.sign > 0 else ("lowest", "upper")
+    bound = f"{side} bound of " if is_of_bounds else ""
+    within = f" within the limit on {listing(each.metric.name for each in met)}" if met else ""
+    return f"{extreme} {bound}{missed.metric.name!r}{within}"

@@ -1,1 +1,0 @@
-"""Which threshold should ship?"""
