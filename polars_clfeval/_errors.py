@@ -74,7 +74,7 @@ def check_choice(argument: str, value: Any, choices: Sequence[str | None]) -> No
 
 def check_switch(argument: str, value: Any) -> None:
     if not isinstance(value, bool | None):
-        raise DataError(f"`{argument}` must be True, False or None, not {value!r}.")
+        raise DataError(f"`{argument}` must be True or False, not {value!r}.")
 
 
 def check_whole(argument: str, value: Any, least: int, most: int | None = None) -> None:

@@ -60,14 +60,6 @@ def where(condition: Numbers, then: Numbers, otherwise: Numbers) -> Numbers:
     return np.where(condition, then, otherwise)
 
 
-def is_nan(values: Numbers) -> Numbers:
-    return values.is_nan() if isinstance(values, pl.Expr) else np.isnan(values)
-
-
-def is_finite(values: Numbers) -> Numbers:
-    return values.is_finite() if isinstance(values, pl.Expr) else np.isfinite(values)
-
-
 def filled(values: Numbers, undefined: float | None) -> Numbers:
     """Replace NaN, unless `undefined` is None."""
     if undefined is None:
@@ -75,14 +67,6 @@ def filled(values: Numbers, undefined: float | None) -> Numbers:
     if isinstance(values, pl.Expr):
         return values.fill_nan(undefined)
     return np.where(np.isnan(values), undefined, values)
-
-
-def greater(one: Numbers, other: Numbers) -> Numbers:
-    return pl.max_horizontal(one, other) if isinstance(one, pl.Expr) else np.maximum(one, other)
-
-
-def lesser(one: Numbers, other: Numbers) -> Numbers:
-    return pl.min_horizontal(one, other) if isinstance(one, pl.Expr) else np.minimum(one, other)
 
 
 def overflow_guard(total: Numbers) -> Numbers:

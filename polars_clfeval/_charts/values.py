@@ -11,7 +11,7 @@ from polars_clfeval._charts.result import Result
 from polars_clfeval._charts.style import Chart, counted, printed, printed_threshold
 from polars_clfeval._metrics.registry import REGISTRY
 from polars_clfeval._schemas import BOUNDS, COUNTS
-from polars_clfeval._tables.leaderboard import as_text, is_leaderboard, ranking, rival_keys
+from polars_clfeval._tables.leaderboard import as_text, best_first, is_leaderboard, rival_keys
 
 
 def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:
@@ -121,7 +121,7 @@ def _leaderboard(result: Result, dots: Dots) -> Chart:
         spans_no_gap = pl.col("reference").is_between("low", "high")
         is_tied &= spans_no_gap | pl.lit(result.numbers("p_adjusted") >= 0.05)
     verdict = pl.when(is_tied).then(pl.lit("tied within chance")).otherwise("remark")
-    order, rivals = ranking(result.frame), rival_keys(result.frame)
+    order, rivals = best_first(result.frame), rival_keys(result.frame)
     result = result.with_values(remark=values + pl.lit(", ") + verdict)
     result = replace(result, frame=result.frame[order], values=result.values[order])
     segments = [key for key in result.keys if key not in rivals and result.distinct([key]) > 1]

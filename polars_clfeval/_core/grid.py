@@ -98,5 +98,5 @@ def binned_sweeps(rows: Rows, classes: CurveClasses, grid: Grid) -> list[Sweep]:
     each = []
     for number, scores in enumerate(used):
         own = filtered(filtered(bins, model == number), rows.is_used(rows.models[number]))
-        each.append(grouped_entries(own, rows, scores, classes, {"": weight_of_cells(rows)}))
+        each.append(grouped_entries(own, rows, scores, classes, weight_of_cells(rows)))
     return accumulated(openings(cells, classes), each, rows)

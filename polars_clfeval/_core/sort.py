@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_clfeval._core.cells import filtered
+from polars_clfeval._read.columns import WEIGHT
 from polars_clfeval._read.scores import IS_POSITIVE, SCORE
 
 # Score and side may be packed into one KEY, within a run of scores of one SIGN.
@@ -19,14 +20,12 @@ class Entries:
     frame: pl.LazyFrame
     # The columns that tell the curves apart.
     groups: list[str]
-    # What is summed along a curve, by the prefix of the counts that it makes. Empty counts rows.
-    amounts: dict[str, pl.Expr]
+    # What an entry adds to its count, unless that is 1.
+    weight: pl.Expr | None
 
     @property
     def ranked_columns(self) -> list[str]:
-        if not self.amounts:
-            return [KEY]
-        return [SCORE, IS_POSITIVE, *(f"{prefix}amount" for prefix in self.amounts)]
+        return [KEY] if self.weight is None else [SCORE, IS_POSITIVE, WEIGHT]
 
     def descending(self) -> pl.LazyFrame:
         """The entries of a lone curve."""
@@ -42,7 +41,7 @@ class Entries:
 
     def unpacked(self, ranked: pl.LazyFrame, sign: pl.Expr) -> pl.LazyFrame:
         """With SCORE and IS_POSITIVE again."""
-        if self.amounts:
+        if self.weight is not None:
             return ranked
         score = (pl.col(KEY) // 2).reinterpret(dtype=pl.Float64) * sign
         return ranked.with_columns(score.alias(SCORE), ((pl.col(KEY) & 1) == 1).alias(IS_POSITIVE))
@@ -51,10 +50,9 @@ class Entries:
         """Sorted runs, each with its sign, that together descend. Groups hold theirs in Lists."""
         groups, keys = self.groups, {name: pl.col(name) for name in self.groups}
         score, is_positive = pl.col(SCORE), pl.col(IS_POSITIVE)
-        if self.amounts:
-            given = score, is_positive, *self.amounts.values()
-            values = dict(zip(self.ranked_columns, given, strict=True))
-            is_used = score.is_not_null() & (self.amounts[""] > 0)  # Weight 0 is in no curve.
+        if self.weight is not None:
+            values = {SCORE: score, IS_POSITIVE: is_positive, WEIGHT: self.weight}
+            is_used = score.is_not_null() & (self.weight > 0)  # Weight 0 is in no curve.
             run = filtered(self.frame, is_used, **keys, **values).sort(SCORE, descending=True)
             yield 1, run.group_by(groups).agg(pl.all()) if groups else run
             return

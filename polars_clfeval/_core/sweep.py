@@ -4,7 +4,6 @@ One branch of the plan does that. The other checks the cells, and gives each cur
 point. Every result row stems from both, so no later step can skip the checks.
 """
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple
@@ -70,34 +69,23 @@ class CurveClasses(NamedTuple):
         return rows.scores if any(self) else list(map(rows.scores_in_use, rows.scores))
 
 
-class FurtherSums(NamedTuple):
-    """What a caller needs along each curve besides its counts."""
-
-    # Amounts of each row, by the prefix of the four counts that they make.
-    amounts: Mapping[str, pl.Expr] = {}
-    # Gives the sorted entries a column of that name, which has one value within a CURVE or all.
-    of_curve: Mapping[str, Callable[[pl.LazyFrame, str | None], pl.LazyFrame]] = {}
+EACH_CLASS = CurveClasses()
 
 
-EACH_CLASS, COUNTS_ALONE = CurveClasses(), FurtherSums()
-
-
-def sweeps(
-    rows: Rows, classes: CurveClasses = EACH_CLASS, further: FurtherSums = COUNTS_ALONE
-) -> list[Sweep]:
+def sweeps(rows: Rows, classes: CurveClasses = EACH_CLASS) -> list[Sweep]:
     """All curves in the order of the result: a sweep each if they are a few models, else one."""
     rows, used = rows.drawn_once(), classes.scores(rows)
-    amounts = {"": pl.col(WEIGHT), **further.amounts} if rows.amounts else {}
+    weight = pl.col(WEIGHT) if rows.amounts else None
     are_alike = all(s.is_single and not m.answered for s, m in zip(used, rows.models, strict=True))
     if are_alike and rows.n_rows is None and len(used) > MOST_LAZY_BRANCHES:
         stacked = scored_entries(filtered(rows.plan(), rows.is_used()), rows, used)
-        each = [Entries(stacked, [*rows.segment_keys, MODEL], amounts)]
+        each = [Entries(stacked, [*rows.segment_keys, MODEL], weight)]
     else:
         each = []
         for model, scores in zip(rows.models, used, strict=True):
             own = scored_entries(filtered(rows.plan(), rows.is_used(model)), rows, [scores])
-            each.append(grouped_entries(own, rows, scores, classes, amounts))
-    return accumulated(openings(checked_cells(rows), classes), each, rows, further)
+            each.append(grouped_entries(own, rows, scores, classes, weight))
+    return accumulated(openings(checked_cells(rows), classes), each, rows)
 
 
 def scored_entries(frame: pl.LazyFrame, rows: Rows, used: list[Scores]) -> pl.LazyFrame:
@@ -106,21 +94,17 @@ def scored_entries(frame: pl.LazyFrame, rows: Rows, used: list[Scores]) -> pl.La
 
 
 def grouped_entries(
-    frame: pl.LazyFrame,
-    rows: Rows,
-    scores: Scores,
-    classes: CurveClasses,
-    amounts: dict[str, pl.Expr],
+    frame: pl.LazyFrame, rows: Rows, scores: Scores, classes: CurveClasses, weight: pl.Expr | None
 ) -> Entries:
     """One model's, with what tells its curves apart."""
     if scores.is_single:
-        return Entries(frame, rows.segment_keys, amounts)
+        return Entries(frame, rows.segment_keys, weight)
     if classes.average != "micro":
-        return Entries(frame, [*rows.segment_keys, POSITION], amounts)
+        return Entries(frame, [*rows.segment_keys, POSITION], weight)
     if classes.only is not None:
         positions = [scores.position_of(label) for label in classes.only]
         frame = filtered(frame, pl.any_horizontal(pl.col(POSITION) == each for each in positions))
-    return Entries(frame, rows.segment_keys, amounts)
+    return Entries(frame, rows.segment_keys, weight)
 
 
 def openings(cells: Rows, classes: CurveClasses) -> pl.LazyFrame:
@@ -159,34 +143,27 @@ def _class_curves(cells: Rows, used: list[Scores], classes: CurveClasses) -> pl.
     return curves.drop(POSITIVE).sort(MODEL, label)
 
 
-def accumulated(
-    openings: pl.LazyFrame, models: list[Entries], rows: Rows, further: FurtherSums = COUNTS_ALONE
-) -> list[Sweep]:
+def accumulated(openings: pl.LazyFrame, models: list[Entries], rows: Rows) -> list[Sweep]:
     """`openings` has a row per curve, with its keys, MODEL and POSITION, in the result's order."""
     openings = openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
     if any(entries.groups for entries in models):
-        return [_many_curves(openings, models, rows, further)]
+        return [_many_curves(openings, models, rows)]
     if len(models) == 1:
-        return [_one_curve(openings, models[0], further)]
+        return [_one_curve(openings, models[0])]
     openings = rows.collected(openings, may_stream=False).lazy().cache()
-    return [
-        _one_curve(filtered(openings, pl.col(MODEL) == number), entries, further)
-        for number, entries in enumerate(models)
-    ]
+    own = (filtered(openings, pl.col(MODEL) == number) for number in range(len(models)))
+    return list(map(_one_curve, own, models))
 
 
-def _one_curve(opening: pl.LazyFrame, entries: Entries, further: FurtherSums) -> Sweep:
-    sums, of_curve = _sum_names(entries), list(further.of_curve)
-    points = _running_sums(entries.descending(), entries, further).select(SCORE, *sums, *of_curve)
-    opening = opening.with_columns(**dict.fromkeys(sums, pl.lit(0, pl.Int64)))
+def _one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
+    points = _running_sums(entries.descending(), entries).select(SCORE, TP, FP)
+    opening = opening.with_columns(tp=pl.lit(0, pl.Int64), fp=pl.lit(0, pl.Int64))
     points = pl.concat([opening, points], how="diagonal_relaxed")
-    keys = [pl.exclude(SCORE, *sums, *of_curve).head(1).first(), *map(pl.max, of_curve)]
-    return Sweep(points.with_columns(keys, **_left_below(sums, pl.Expr.max)), is_one_curve=True)
+    keys = pl.exclude(SCORE, "tp", "fp").head(1).first()
+    return Sweep(points.with_columns(keys, fn=TP.max() - TP, tn=FP.max() - FP), is_one_curve=True)
 
 
-def _many_curves(
-    openings: pl.LazyFrame, models: list[Entries], rows: Rows, further: FurtherSums
-) -> Sweep:
+def _many_curves(openings: pl.LazyFrame, models: list[Entries], rows: Rows) -> Sweep:
     """The sorted entries join their curve as Lists, and all curves are accumulated end to end."""
     runs = []
     for model, entries in enumerate(models):
@@ -202,45 +179,26 @@ def _many_curves(
     long = joined.explode(lists).slice(-(2**62))
     long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
 
-    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, further, within=CURVE)
-    if not entries.amounts:
+    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
+    if entries.weight is None:
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
     points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
-    of_further = _left_below(_sum_names(entries)[2:], lambda sums: sums.max().over(CURVE))
-    fn, tn = pl.col("positives") - TP, pl.col("negatives") - FP
-    return Sweep(points.with_columns(fn=fn, tn=tn, **of_further))
+    return Sweep(points.with_columns(fn=pl.col("positives") - TP, tn=pl.col("negatives") - FP))
 
 
-def _running_sums(
-    ranked: pl.LazyFrame, entries: Entries, further: FurtherSums, within: str | None = None
-) -> pl.LazyFrame:
+def _running_sums(ranked: pl.LazyFrame, entries: Entries, within: str = "") -> pl.LazyFrame:
     """Running sums of each side, kept at the last entry of each tie."""
     is_positive = pl.col(IS_POSITIVE).fill_null(False)
-    if not entries.amounts:
+    if entries.weight is None:
         summed = ranked.with_columns(tp=is_positive.cast(pl.Int64).cum_sum())
         summed = summed.with_row_index("fp", offset=1).with_columns(FP.cast(pl.Int64) - TP)
     else:
-        added: dict[str, pl.Expr] = {}
-        for prefix in entries.amounts:
-            amount = pl.col(f"{prefix}amount").fill_null(0.0)
-            added |= {f"{prefix}tp": amount * is_positive, f"{prefix}fp": amount * ~is_positive}
-        sums = pl.col(*added).cum_sum()
+        weight, sums = pl.col(WEIGHT).fill_null(0.0), pl.col("tp", "fp").cum_sum()
+        summed = ranked.with_columns(tp=weight * is_positive, fp=weight * ~is_positive)
         # Taking off the earlier curves' sum afterwards would round a light curve away.
         sums = sums.over(within, mapping_strategy="explode") if within else sums
-        summed = ranked.with_columns(**added).with_columns(sums)
-    for step in further.of_curve.values():
-        summed = step(summed, within)
+        summed = summed.with_columns(sums)
     return summed.filter((pl.col(SCORE) != pl.col(SCORE).shift(-1)).fill_null(True))
-
-
-def _sum_names(entries: Entries) -> list[str]:
-    return [f"{prefix}{side}" for prefix in entries.amounts or [""] for side in ("tp", "fp")]
-
-
-def _left_below(sums: list[str], total: Callable[[pl.Expr], pl.Expr]) -> dict[str, pl.Expr]:
-    """Each `fn` and `tn`: what a side's running sum has yet to reach."""
-    rest = {"tp": "fn", "fp": "tn"}
-    return {name[:-2] + rest[name[-2:]]: total(pl.col(name)) - pl.col(name) for name in sums}
 
 
 def is_near_end(steps: int) -> pl.Expr:

@@ -13,7 +13,7 @@ from polars_clfeval._metrics.base import AVERAGES, Average, Input, Metric, Scope
 from polars_clfeval._metrics.count_formulas import COVERAGE, SELECTION_RATE
 from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.ranked import ROC_AUC, HandTill
-from polars_clfeval._metrics.registry import several_metrics
+from polars_clfeval._metrics.registry import REGISTRY, several_metrics
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.classes import Classes, check_class_rows, declared_places
 from polars_clfeval._read.columns import COUNT
@@ -278,5 +278,5 @@ def _has_predictions(rows: Rows) -> bool:
 def _default_metrics(rows: Rows) -> list[Metric]:
     names = ["accuracy", "precision", "recall", "f1"] if _has_predictions(rows) else []
     names += ["roc_auc", "average_precision"] if rows.scores else []
-    names = names if rows.has_truth else ["selection_rate"]
-    return several_metrics(names if rows.refusals is None else [*names, "coverage"])
+    found = [REGISTRY[name] for name in (names if rows.has_truth else ["selection_rate"])]
+    return found if rows.refusals is None else [*found, COVERAGE]

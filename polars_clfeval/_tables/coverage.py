@@ -46,11 +46,11 @@ def coverage_curve(rows: Rows, most: int | None) -> Frame:
 
 def _answer_sweeps(rows: Rows) -> list[Sweep]:
     """Each point has the weight of all rows `asked` too."""
-    each, amounts = [], {"": pl.col(WEIGHT)} if rows.amounts else {}
+    each, weight = [], pl.col(WEIGHT) if rows.amounts else None
     for model in rows.models:
         answer = answer_of(rows, model)
         judged = rows.plan((), **{SCORE: answer.confidence, IS_POSITIVE: ~answer.is_wrong})
-        each.append(Entries(filtered(judged, rows.is_used(model)), rows.segment_keys, amounts))
+        each.append(Entries(filtered(judged, rows.is_used(model)), rows.segment_keys, weight))
     cells = checked_cells(rows)
     asked = segments(cells, asked=total_used(weight_of_cells(cells), cells))
     curves = models(cells).select(MODEL, "model", pl.lit(0, pl.Int32).alias(POSITION))

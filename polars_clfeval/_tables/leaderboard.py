@@ -20,7 +20,7 @@ def rival_keys(result: pl.DataFrame) -> list[str]:
     return [key for key in keys if leaders[key].equals(leaders["baseline"])][-1:]
 
 
-def ranking(result: pl.DataFrame) -> pl.Series:
+def best_first(result: pl.DataFrame) -> pl.Series:
     """The rows' order: within each segment, the nearest to the best by the first metric first."""
     keys, rivals = result.columns[: result.columns.index("baseline")], rival_keys(result)
 

@@ -8,7 +8,7 @@ import polars as pl
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError, check_whole, listing
 from polars_clfeval._tables import user_names
-from polars_clfeval._tables.leaderboard import as_text, is_leaderboard, ranking, verdict_words
+from polars_clfeval._tables.leaderboard import as_text, best_first, is_leaderboard, verdict_words
 
 _SIZES = ("n", "n_labelled", "n_dropped", "support")
 # The label of the classes that `positive=` merges.
@@ -68,7 +68,7 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
     # The endings of a metric's columns, by what they hold.
     endings: dict[str, str] = {main: ""}
     if is_leaderboard(result):
-        result, own = result[ranking(result)], own | {"baseline"}
+        result, own = result[best_first(result)], own | {"baseline"}
         endings = {"value": "", main: f" {main}", "verdict": " verdict"}
     elif main != "value" and "verdict" in result.columns:
         endings |= {"value": " value", "baseline_value": " baseline", "verdict": " verdict"}

@@ -211,3 +211,19 @@ def test_a_setting_names_the_library_that_sorts(setting, numpy_sorts, monkeypatc
     monkeypatch.setenv("POLARS_CLFEVAL_SORT", "quick")
     with pytest.raises(DataError, match="POLARS_CLFEVAL_SORT` must be one of 'numpy', 'polars'"):
         DF.clf.metrics("y", **ONE)
+
+
+def test_a_matrix_of_a_threshold_per_class_is_refused_when_collected(call):
+    with pytest.raises(DataError, match="several classes or none"):
+        call(DF.head(50), "confusion_matrix", "y", score=CLASS_SCORES, threshold=0.3)
+
+
+def test_a_macro_average_is_the_same_to_the_last_digit_every_time():
+    df = predictions(500, classes=9)
+    found = {df.clf.metrics("y", "pred", metrics="specificity")[0, 2] for _ in range(20)}
+    assert len(found) == 1
+
+
+def test_a_weighted_band_of_no_rows_has_no_bounds(call):
+    found = call(DF.head(0), "roc", "y", **ONE, weight="w", cluster="user", level=0.9)
+    assert found["low"].is_null().all()

@@ -1,41 +1,21 @@
 """From a value and its uncertainty to bounds and p-values. SciPy is imported here, on first use."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import polars as pl
 
-from polars_clfeval._numbers import Array, Numbers, is_nan, lesser, where
+from polars_clfeval._numbers import Array, Numbers, where
 
 Limits = tuple[float, float]
-T_TABLE_STEPS = 8192
 
 
-def critical_value(probability: Array | float, degrees_of_freedom: Numbers = np.inf) -> Numbers:
+def critical_value(probability: Array | float, degrees_of_freedom: Array | float = np.inf) -> Array:
     """The quantile of Student's t, or of the normal where the degrees of freedom are infinite."""
     from scipy.special import ndtri, stdtrit
 
-    if isinstance(degrees_of_freedom, pl.Expr):
-        return _interpolated_t(float(probability), degrees_of_freedom)
     of_student = stdtrit(degrees_of_freedom, probability)
     return np.where(np.isinf(degrees_of_freedom), ndtri(probability), of_student)
-
-
-def _interpolated_t(probability: float, degrees_of_freedom: pl.Expr) -> pl.Expr:
-    """polars has no Student's t. It is smooth in 1 / df, so a table holds it to seven digits."""
-    table = pl.lit(_t_table(probability))
-    place = (T_TABLE_STEPS / degrees_of_freedom).fill_nan(None)
-    step = place.cast(pl.Int32)
-    below, above = table.gather(step), table.gather(step + 1)
-    return below + (place - step) * (above - below)
-
-
-@cache
-def _t_table(probability: float) -> pl.Series:
-    with np.errstate(divide="ignore"):
-        degrees_of_freedom = T_TABLE_STEPS / np.arange(T_TABLE_STEPS + 2)
-    return pl.Series("student_t", critical_value(probability, degrees_of_freedom))
 
 
 def two_sided_p(statistic: Array, degrees_of_freedom: Array | float = np.inf) -> Array:
@@ -88,7 +68,7 @@ def is_flat(value: Array, se: Array) -> Array:
     return np.asarray(se <= 1e-9 * np.abs(value) + 1e-14)
 
 
-def score_half_width(se: Numbers, pull: Numbers, to_limit: Numbers, z: Numbers) -> Numbers:
+def score_half_width(se: Array, pull: Array, to_limit: Array, z: Array) -> Array:
     """How far a bound lies from its value, towards a limit that is `to_limit` away.
 
     One more row could move the value that way by `pull`. Were the truth h away, the sample would
@@ -99,10 +79,11 @@ def score_half_width(se: Numbers, pull: Numbers, to_limit: Numbers, z: Numbers) 
     squared, linear = 1 + z**2 * pull / to_limit, z**2 * (pull - variance / to_limit)
     root = (linear**2 + 4 * squared * z**2 * variance) ** 0.5
     # Two forms of one root, each free of cancellation on its side.
-    half_width = where(
+    half_width = np.where(
         linear >= 0, (linear + root) / (2 * squared), 2 * z**2 * variance / (root - linear)
     )
-    return where(is_nan(se + z), np.nan, where(to_limit > 0, lesser(half_width, to_limit), 0.0))
+    half_width = np.where(to_limit > 0, np.minimum(half_width, to_limit), 0.0)
+    return np.where(np.isnan(se + z), np.nan, half_width)
 
 
 def on_odds_scale(limits: Limits, value: Array, se: Array, z: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from polars_clfeval._errors import check_number, check_switch, check_whole
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.ranked import RankMetric
-from polars_clfeval._numbers import Array, Counts, Numbers, effective_size, is_finite, where
+from polars_clfeval._numbers import Array, Counts, Numbers, effective_size
 from polars_clfeval._progress import Progress
 from polars_clfeval._stats.intervals import bounds
 from polars_clfeval._stats.intervals.bootstrap import Resampled, resampled_changes
@@ -95,10 +95,14 @@ class VarianceParts:
         return np.where(strongest > 0, (self.se / strongest) ** 2, self.size.rows)
 
     def bounds(self, z: Array) -> tuple[Array, Array]:
-        if self.odds is None:
-            return self.bounds_at(*self.half_widths(z))
-        low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
-        return np.minimum(low, self.value), np.maximum(high, self.value)
+        value = self.value
+        if self.odds is not None:
+            low, high = bounds.on_odds_scale(self.limits, *self.odds, z)
+            return np.minimum(low, value), np.maximum(high, value)
+        below, above = self.half_widths(z)
+        is_known = np.isfinite(value + below + above) & (below + above > 1e-9 * abs(value))
+        is_known &= abs(value.clip(*self.limits) - value) < 1e-9  # A stated range may be wrong.
+        return np.where(is_known, value - below, np.nan), np.where(is_known, value + above, np.nan)
 
     def with_unseen_disagreement(self) -> "VarianceParts":
         """Wald's bounds have no pulls, and a judge that always agreed leaves them no variance."""
@@ -114,12 +118,6 @@ class VarianceParts:
         down, up = self.pulls.down * self.design_effect, self.pulls.up * self.design_effect
         below = bounds.score_half_width(self.se, down, value - least, z)
         return below, bounds.score_half_width(self.se, up, most - value, z)
-
-    def bounds_at(self, below: Numbers, above: Numbers) -> tuple[Numbers, Numbers]:
-        value = self.value
-        is_known = is_finite(value + below + above) & (below + above > 1e-9 * abs(value))
-        is_known &= abs(value.clip(*self.limits) - value) < 1e-9  # A stated range may be wrong.
-        return where(is_known, value - below, np.nan), where(is_known, value + above, np.nan)
 
 
 def table_parts(

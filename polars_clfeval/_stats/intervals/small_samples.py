@@ -24,16 +24,7 @@ from polars_clfeval._metrics.calibration import (
 from polars_clfeval._metrics.counted import CountMetric, Formula
 from polars_clfeval._metrics.means import MeanMetric, takes_all_classes, the_one_class
 from polars_clfeval._metrics.ranked import RankMetric, average_precision
-from polars_clfeval._numbers import (
-    Array,
-    Counts,
-    Numbers,
-    effective_size,
-    filled,
-    greater,
-    lesser,
-    where,
-)
+from polars_clfeval._numbers import Array, Counts, Numbers, effective_size, filled
 from polars_clfeval._stats.intervals.bounds import critical_value
 
 # The share of its pairs that a row loses when it goes wrong. Near an AUC of 1, the variance of
@@ -96,7 +87,7 @@ class SampleSize(NamedTuple):
         if self.clusters is not None:
             return np.where(self.clusters > 1 + 1e-9, np.maximum(self.clusters - 1, 1), np.nan)
         unevenness = 1 - self.rows / self.unweighted
-        return where(unevenness > 1e-9, (self.rows - 1).clip(1, None) / unevenness, np.inf)
+        return np.where(unevenness > 1e-9, (self.rows - 1).clip(1, None) / unevenness, np.inf)
 
     @property
     def leverage_correction(self) -> Array | float:
@@ -141,7 +132,7 @@ class Pulls(NamedTuple):
 
     @property
     def strongest(self) -> Numbers:
-        return greater(self.down, self.up)
+        return np.maximum(self.down, self.up)
 
 
 def share_pulls(value: Numbers, limits: tuple[Numbers, Numbers], rows: Numbers) -> Pulls:
@@ -153,8 +144,8 @@ def share_pulls(value: Numbers, limits: tuple[Numbers, Numbers], rows: Numbers) 
 def expected_row_weights(counts: Counts, squares: Counts) -> Counts:
     """The weight of one more row in each count: its class's, as weighted sums feel it."""
     of_any = squares.total / counts.total
-    positive = where(counts.positives > 0, squares.positives / counts.positives, of_any)
-    negative = where(counts.negatives > 0, squares.negatives / counts.negatives, of_any)
+    positive = np.where(counts.positives > 0, squares.positives / counts.positives, of_any)
+    negative = np.where(counts.negatives > 0, squares.negatives / counts.negatives, of_any)
     return Counts(positive, negative, positive, negative)
 
 
@@ -182,7 +173,7 @@ def with_heavier_rows(usual: Pulls, unseen: Pulls | None, design_effect: Numbers
     if unseen is None:
         return usual
     down, up = (
-        where(heavy > HEAVIER * own * design_effect, heavy / design_effect, own)
+        np.where(heavy > HEAVIER * own * design_effect, heavy / design_effect, own)
         for own, heavy in zip(usual[:2], unseen[:2], strict=True)
     )
     return Pulls(down, up, usual.variance)
@@ -291,8 +282,8 @@ def design_effect(se: Numbers, pulls: Pulls, size: SampleSize) -> Numbers:
     effect, strongest = se * 0 + 1, pulls.strongest
     if pulls.variance is not None:
         # A value at its limit has no variance by the formula, but resamples may give it one.
-        least = strongest * lesser(se, strongest)
-        effect = se**2 / greater(pulls.variance, least)
+        least = strongest * np.minimum(se, strongest)
+        effect = se**2 / np.maximum(pulls.variance, least)
     effect = filled(effect, 1.0).clip(1, None)
     if size.clusters is not None:
         # Few errors cannot show that they come in clusters, so until there are more, they do.

@@ -4,24 +4,13 @@ In an audit all flagged rows are labelled, and one in 200 of the others. The pos
 weigh 1, yet a missed one would weigh 200, as the negatives around its score do.
 """
 
-from functools import reduce
-from itertools import compress
-
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._metrics.base import ClassScoreMetric, Metric, Scope, class_shares
-from polars_clfeval._metrics.counted import CountMetric, Share
-from polars_clfeval._numbers import (
-    UNIT_TABLES,
-    Array,
-    Counts,
-    Numbers,
-    filled,
-    greater,
-    lesser,
-    where,
-)
+from polars_clfeval._metrics.counted import CountMetric
+from polars_clfeval._numbers import Array, Counts
 from polars_clfeval._stats.intervals.bounds import Limits
 from polars_clfeval._stats.intervals.small_samples import (
     HEAVIER,
@@ -31,33 +20,47 @@ from polars_clfeval._stats.intervals.small_samples import (
     expected_row_weights,
     with_more_rows,
 )
-from polars_clfeval._stats.intervals.weight_ratio import weight_ratio
 
 
-def unseen_weights(counts: Counts, squares: Counts, ratio: Numbers) -> Counts:
-    """The weight of one more row in each count, judged by the rows that are predicted alike.
+def weight_ratio(obs: Observations, label: int) -> Array:
+    """For each segment, a positive's weight over a negative's at the same score, or NaN.
 
-    `ratio` is a positive's weight over a negative's at the same score, or NaN if that is unknown.
+    It tells sampling designs apart: it is 1 where rows were picked by their score, and 1/200 where
+    one negative in 200 was kept.
     """
+    return obs.layouts.get_or(("weight ratio", label), lambda: _weight_ratio(obs, label))
+
+
+def _weight_ratio(obs: Observations, label: int) -> Array:
+    """The geometric mean of how far each positive's weight lies from the nearest negatives'."""
+    ranked = ranking(obs, label)
+    log_weight = np.log(ranked.in_order(np.asarray(obs.weight)))
+    # With a value per point. An opening holds no row, so its weight is 0.
+    of_negatives = np.where(ranked.is_positive | np.isinf(log_weight), np.nan, log_weight)
+    ends = np.arange(len(log_weight)) if ranked.ends is None else ranked.ends
+    tied = np.diff(ends, prepend=-1)
+    lightest, heaviest = (f.reduceat(of_negatives, ends - tied + 1) for f in (np.fmin, np.fmax))
+    # The nearest points above and below that hold a negative, or else the nearest opening.
+    place, is_stop = np.arange(len(ends)), ~np.isnan(lightest)
+    is_stop[ranked.points.first] = True
+    above = np.maximum.accumulate(np.where(is_stop, place, 0))
+    below = np.minimum.accumulate(np.where(is_stop, place, len(ends))[::-1])[::-1] % len(ends)
+    least = np.minimum(lightest[above], lightest[below]).repeat(tied)
+    most = np.maximum(heaviest[above], heaviest[below]).repeat(tied)
+    # At the edge of a stratum the negatives' weights differ. One within their range shows no gap.
+    gap = log_weight - log_weight.clip(least, most)
+    is_counted = ranked.is_positive & np.isfinite(gap)
+    copies = is_counted * (1.0 if obs.count is None else ranked.in_order(obs.count))
+    total_gap = ranked.segments.sum(np.where(is_counted, gap * copies, 0.0))
+    return np.asarray(np.exp(total_gap / ranked.segments.sum(copies)))
+
+
+def unseen_weights(counts: Counts, squares: Counts, ratio: Array) -> Counts:
+    """The weight of one more row in each count, judged by the rows that are predicted alike."""
     seen, of_class = mean_weights(counts, squares), expected_row_weights(counts, squares)
-    beside = Counts(seen.fp, seen.tp, seen.tn, seen.fn)
-    factors = Counts(ratio, 1 / ratio, ratio, 1 / ratio)
-
-    def weight(own: Numbers, usual: Numbers, other: Numbers, factor: Numbers) -> Numbers:
-        heaviest = greater(other, usual)
-        return greater(own, lesser(filled(other * factor, np.inf), heaviest))
-
-    return Counts(*map(weight, seen, of_class, beside, factors))
-
-
-def unseen_share_pulls(share: Share, value: Numbers, total: Numbers, weights: Counts) -> Pulls:
-    """What `unseen_table_pulls` comes to for a share of `total`, in a form that suits a plan."""
-    hits = share.hits(UNIT_TABLES)
-    hit, miss = (
-        reduce(greater, compress(weights, chosen))
-        for chosen in (hits, share.trials(UNIT_TABLES) - hits)
-    )
-    return Pulls(value * miss / total, (1 - value) * hit / total)
+    beside = np.array([seen.fp, seen.tp, seen.tn, seen.fn])
+    by_ratio = beside * np.array(np.broadcast_arrays(ratio, 1 / ratio, ratio, 1 / ratio))
+    return Counts(*np.maximum(seen, np.fmin(by_ratio, np.maximum(beside, of_class))))
 
 
 def unseen_table_pulls(metric: CountMetric, counts: Counts, weights: Counts) -> Pulls:
@@ -90,9 +93,7 @@ def unseen_pulls(metric: Metric, obs: Observations, scope: Scope, value: Array) 
 
 def mean_weights(counts: Counts, squares: Counts) -> Counts:
     """As a weighted sum feels them, and 0 in an empty count."""
-    return Counts(
-        *(where(n > 0, squared / n, 0.0) for n, squared in zip(counts, squares, strict=True))
-    )
+    return Counts(*np.where(np.array(counts) > 0, np.divide(squares, counts), 0.0))
 
 
 def _ratios(

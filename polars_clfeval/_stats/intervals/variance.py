@@ -11,7 +11,7 @@ from polars_clfeval._arrays.runs import compact, group_sum, in_threads
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, gradient
 from polars_clfeval._metrics.ranked import RankMetric
-from polars_clfeval._numbers import Array, Counts, Numbers, where
+from polars_clfeval._numbers import Array, Counts
 
 
 class Term(NamedTuple):
@@ -102,7 +102,7 @@ def variance_from_counts(
     """The rows of a count share their influence, so four sums of squared weights suffice."""
     influences = np.array(gradient(metric.formula, counts))
     scatter = (influences**2 * squares).sum(axis=0) - (influences * counts).sum(axis=0) ** 2 / rows
-    return np.asarray(unbiased(np.maximum(scatter, 0), rows))
+    return unbiased(np.maximum(scatter, 0), rows)
 
 
 def _variance_from_steps(metric: RankMetric, obs: Observations, label: int) -> Array:
@@ -120,9 +120,9 @@ def _variance_from_steps(metric: RankMetric, obs: Observations, label: int) -> A
     return variance
 
 
-def unbiased(scatter: Numbers, rows: Numbers) -> Numbers:
+def unbiased(scatter: Array, rows: Array) -> Array:
     """Bessel's correction."""
-    return where(rows == 1, np.nan, scatter * rows / (rows - 1))
+    return np.where(rows == 1, np.nan, scatter * rows / (rows - 1))
 
 
 def count_clusters(obs: Observations) -> Array:

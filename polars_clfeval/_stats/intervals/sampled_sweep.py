@@ -1,4 +1,4 @@
-"""A sweep from the arrays, for bounds where rows come in clusters.
+"""A sweep from the arrays, for bounds where rows are weighted or come in clusters.
 
 A variance over clusters needs the sum over clusters of each product of two counts, at every point.
 The entries that a pooled curve makes of one row are a cluster too.
@@ -19,11 +19,11 @@ from polars_clfeval._numbers import Array
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import MODEL, POSITION
 from polars_clfeval._schemas import COUNTS, fields
+from polars_clfeval._stats.intervals.unseen import weight_ratio
 from polars_clfeval._stats.intervals.variance import count_clusters
-from polars_clfeval._stats.intervals.weight_ratio import WEIGHT_RATIO, weight_ratio
 from polars_clfeval._stats.results import Part, computed_result
 
-N_CLUSTERS = "clusters"
+N_CLUSTERS, WEIGHT_RATIO = "clusters", "weight ratio"
 # The prefixes of counts that sum the squared weights, and of those that count weighted rows.
 SQUARED, UNWEIGHTED = "squared ", "unweighted "
 # The column that sums each product, by the positions of its two counts.
@@ -32,7 +32,7 @@ PRODUCTS = {
 }
 
 
-def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
+def sampled_sweep(rows: Rows, classes: CurveClasses, has_clusters: bool) -> Sweep:
     is_pooled, used = classes.average == "micro", classes.scores(rows)
 
     def compute(sample: Sample) -> Iterator[Part]:
@@ -42,7 +42,10 @@ def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
             position = 0 if used[answers.number].is_single else obs.scored.index(label)
             if is_pooled and classes.only is not None:
                 obs = obs.only_scores(obs.codes(classes.only))
-            segment, columns = _points(obs, None if is_pooled and len(obs.scores) > 1 else label)
+            own, code = (obs.pooled(), 1) if is_pooled and len(obs.scores) > 1 else (obs, label)
+            segment, columns = _points(own, code)
+            if has_clusters:
+                columns |= _cluster_sums(obs, own, code)
             columns["label"] = obs.classes[label : label + 1]
             columns[CURVE] = segment * len(curves) + number
             columns |= {MODEL: answers.number, POSITION: position}
@@ -50,9 +53,8 @@ def clustered_sweep(rows: Rows, classes: CurveClasses) -> Sweep:
 
     prefixes = ["", SQUARED, UNWEIGHTED] if rows.weight else [""]
     sums = [prefix + name for prefix in prefixes for name in COUNTS]
-    sums += ["positives", "negatives", N_CLUSTERS, *PRODUCTS.values()]
-    if rows.weight:
-        sums.append(WEIGHT_RATIO)
+    sums += ["positives", "negatives", WEIGHT_RATIO] if rows.weight else ["positives", "negatives"]
+    sums += [N_CLUSTERS, *PRODUCTS.values()] if has_clusters else []
     columns = rows.label_field + fields(pl.Int64, CURVE, MODEL, POSITION)
     columns += fields(pl.Float64, "threshold", *sums)
     return Sweep(computed_result(rows, rows.selected(), columns, compute, by_role=True).lazy())
@@ -75,50 +77,51 @@ def cluster_squares(factors: Array, column: Callable[[str], Array]) -> Array:
     return np.asarray(total)
 
 
-def _points(obs: Observations, label: int | None) -> tuple[Array, dict[str, Any]]:
-    """Each point's segment, and its sums: for one class, or for all classes pooled."""
-    own = obs.pooled() if label is None else obs
-    weight_in_cluster = own.total_weight
-    if obs.cluster is not None:
-        n_clusters = count_clusters(obs)
-    else:
-        # A row's entries are one cluster, and its count is how often that cluster occurs.
-        own = own.changed(cluster=np.tile(np.arange(len(obs)), len(own) // max(len(obs), 1)))
-        n_clusters = obs.unweighted().total()
-        if own.count is not None:
-            weight_in_cluster = own.weigh(own.count**-0.5)
-    ranked = ranking(own, 1 if label is None else label)
+def _points(obs: Observations, label: int) -> tuple[Array, dict[str, Any]]:
+    """Each point's segment, and its sums over the rows."""
+    ranked = ranking(obs, label)
     segment, threshold = ranked.points.numbers(), ranked.at_points(ranked.score).astype(np.float64)
     threshold[ranked.points.first] = np.nan
-    columns = {"threshold": threshold, N_CLUSTERS: n_clusters[segment]}
-
-    running = ranked.accumulate(own.total_weight)
-    columns |= running.counts._asdict()
+    running = ranked.accumulate(obs.total_weight)
+    columns = {"threshold": threshold, **running.counts._asdict()}
     columns |= {"positives": running.positives[segment], "negatives": running.negatives[segment]}
-    if own.weight is not None:
-        columns[WEIGHT_RATIO] = weight_ratio(own, 1 if label is None else label)[segment]
-        for prefix, rows in ((SQUARED, own.squared()), (UNWEIGHTED, own.unweighted())):
+    if obs.weight is not None:
+        columns[WEIGHT_RATIO] = weight_ratio(obs, label)[segment]
+        for prefix, rows in ((SQUARED, obs.squared()), (UNWEIGHTED, obs.unweighted())):
             sums = ranked.accumulate(rows.total_weight).counts
             columns |= {prefix + name: each for name, each in sums._asdict().items()}
+    return segment, columns
 
-    before, after = _counts_in_own_cluster(own, ranked, weight_in_cluster)
+
+def _cluster_sums(rows: Observations, entries: Observations, label: int) -> dict[str, Array]:
+    """Each point's sums over the clusters. `entries` are the rows, or else their classes pooled."""
+    ranked, cluster, weight = ranking(entries, label), entries.cluster, entries.total_weight
+    if cluster is not None:
+        n_clusters = count_clusters(rows)
+    else:
+        # A row's entries are one cluster, and its count is how often that cluster occurs.
+        cluster = np.tile(np.arange(len(rows)), len(entries) // max(len(rows), 1))
+        n_clusters = rows.unweighted().total()
+        weight = weight if entries.count is None else entries.weigh(entries.count**-0.5)
+    columns = {N_CLUSTERS: n_clusters[ranked.points.numbers()]}
+    before, after = _counts_in_own_cluster(ranked, cluster, weight)
     for (i, j), name in PRODUCTS.items():
         # A row changes the product of its own cluster alone.
         products = ranked.segments.running_sum(after[i] * after[j] - before[i] * before[j])
         if i >= 2:  # Products of fn and tn fall to zero at the last point, not rise from it.
             products -= ranked.segments.spread(products[ranked.segments.last])
         columns[name] = ranked.at_points(products)
-    return segment, columns
+    return columns
 
 
 def _counts_in_own_cluster(
-    obs: Observations, ranked: Ranking, weight: Array | None
+    ranked: Ranking, cluster: Array, weight: Array | None
 ) -> tuple[Array, Array]:
     """Just before and after each row is predicted positive, with the axes (count, position)."""
-    weight = ranked.in_order(np.ones(len(obs)) if weight is None else weight)
+    weight = ranked.in_order(np.ones(len(cluster)) if weight is None else weight)
     adds_tp, adds_fp = weight * ranked.is_positive, weight * ~ranked.is_positive
     rows = pl.DataFrame({"tp": adds_tp, "fp": adds_fp}).with_columns(
-        segment=ranked.segments.numbers(), cluster=ranked.in_order(np.asarray(obs.cluster))
+        segment=ranked.segments.numbers(), cluster=ranked.in_order(cluster)
     )
     above = rows.select(pl.col("tp", "fp").cum_sum().over("segment", "cluster")).to_numpy().T
     in_all = rows.select(pl.col("tp", "fp").sum().over("segment", "cluster")).to_numpy().T
