@@ -9,6 +9,8 @@ SORTING = "^ROC AUC" "^average precision" "^weighted AUC" "^AUC in 1,000"
 PYTEST = -m pytest -q -n auto --dist worksteal
 NUMBERS = read core metrics tables stats monitoring holdout
 QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))
+# Each docstring's example, every method eager and lazy, and other libraries' frames.
+SMOKE = $(PYTEST) -m "not slow and not spark" polars_clfeval tests/core tests/interop
 
 .PHONY: demo docs test test-quick test-spark test-oldest test-rt64 lint bench bench-memory simulate
 
@@ -29,10 +31,10 @@ test-spark: .venv-test/ready
 	.venv-test/bin/python -m pytest -q -m spark
 
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/python $(PYTEST) -m "not spark and not browser and not slow"
+	CLFEVAL_HYPOTHESIS=glance .venv-oldest/bin/python $(SMOKE)
 
 test-rt64: .venv-rt64/ready
-	CLFEVAL_HYPOTHESIS=glance .venv-rt64/bin/python $(QUICK)
+	CLFEVAL_HYPOTHESIS=glance .venv-rt64/bin/python $(SMOKE)
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .

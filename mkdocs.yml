@@ -53,6 +53,7 @@ nav:
   - reference.md
   - definitions.md
   - stability.md
+  - CHANGELOG.md
   - measured.md
   - performance.md
   - architecture.md

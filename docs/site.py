@@ -44,6 +44,7 @@ def on_files(files, config):
     pages = {
         "index.md": re.sub(r'(?<=[("])docs/', "", readme).replace("(examples)", "(examples.md)"),
         "examples.md": "# Examples\n\n" + "\n".join(map(_listed, PROGRAMS)),
+        "CHANGELOG.md": (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").replace("(docs/", "("),
         "LICENSE": (ROOT / "LICENSE").read_text(encoding="utf-8"),
         "vega.js": vega_bundle(),
         "wide.css": ".md-grid { max-width: 70rem }",  # For lines of 100 characters.

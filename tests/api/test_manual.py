@@ -13,7 +13,7 @@ from polars_clfeval import DataError, metric
 from polars_clfeval._metrics.registry import REGISTRY
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block of code, and the block of text that may follow it with its output.
 BLOCKS = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 ENTRIES = runpy.run_path(str(ROOT / "docs/metric_entries.py"))
