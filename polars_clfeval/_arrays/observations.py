@@ -337,17 +337,18 @@ class Observations(WeightedRows):
 
         return self.sums.get_or("pooled", weighted)
 
-    def against_rest(self, positive: int) -> "Observations":
+    def against_rest(self, positive: int, is_selected: Array | None) -> "Observations":
         """Let one class's score speak, and merge any others into one class whose label is null."""
-        is_scored = positive in self.scored
-        if self.n_classes <= 2 and self.predictions.has_one_true_class:
-            return self.changed(scored=[positive] if is_scored else [])
-        sides = (~self.is_true(positive), ~self.is_predicted(positive))
+        if self.n_classes <= 2:
+            pred = None if is_selected is None else (is_selected == bool(positive)).view(np.int8)
+            scored = [positive] if positive in self.scored else []
+            return self.changed(predictions=OneLabel(self.one_label.truth, pred), scored=scored)
+        pred = None if is_selected is None else (~is_selected).view(np.int8)
         return self.changed(
             classes=self.classes[positive : positive + 1].extend_constant(None, 1),
             positive=0,
-            predictions=OneLabel(*(side.view(np.int8) for side in sides)),
+            predictions=OneLabel((~self.is_true(positive)).view(np.int8), pred),
             places=None,
-            scored=[0] if is_scored else [],
+            scored=[0] if positive in self.scored else [],
             scores={0: self.scores[positive]} if positive in self.scores else {},
         )

@@ -18,7 +18,7 @@ from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, WEIGHT, Colum
 from polars_clfeval._read.doubts import confidence_as_score
 from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import as_label, label_series
-from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import NOT_OFFERED, Scores
 
 
@@ -155,7 +155,8 @@ def read_row_sample(data: pl.DataFrame, rows: Rows, keep_emptied: bool) -> RowSa
         if keys and not keep_emptied:
             used, segment = compact(segment, n_segments)
             keys, n_dropped, n_segments = [key[used] for key in keys], n_dropped[used], len(used)
-    found = _weighted_rows(complete, rows).grouped(segment, n_segments)
+    found = _weighted_rows(complete, rows)
+    found = found.grouped(segment, n_segments) if keys else found
     return RowSample(keys, n_dropped, found, complete)
 
 
@@ -261,7 +262,7 @@ def _with_pred(
 ) -> Observations:
     codes = pred.as_classes(classes, column) if pred else None
     if not isinstance(sets := obs.predictions, LabelSets):
-        return obs.changed(predictions=OneLabel(obs.one_label.truth, codes))
+        return obs.changed(predictions=OneLabel(obs.one_label.truth, codes)) if pred else obs
     row, labels = (pred.row, codes) if pred else np.empty((2, 0), int)
     return obs.changed(predictions=sets.with_predictions(np.asarray(row), np.asarray(labels)))
 
@@ -284,7 +285,8 @@ def _with_scores(
     if (rows.uses_scores or shows_design) and not are_cells:
         obs = _with_values(obs, data, classes, number)
     if classes.is_against_rest(number):
-        return _against_rest(obs, data, model)
+        is_selected = data[model.is_selected.role].to_numpy() if model.is_selected else None
+        return obs.against_rest(obs.positive or 0, is_selected)
     if model.highest:
         highest = _codes(data[model.highest.role], classes)
         return obs.changed(predictions=OneLabel(obs.one_label.truth, highest))
@@ -344,14 +346,6 @@ def _codes(labels: pl.Series, classes: Classes) -> Array:
 def _named_classes(data: pl.DataFrame, scores: Scores, classes: Classes) -> Array:
     """Where rows name the classes that they score: all of those, end to end."""
     return _codes(data[cast(Column, scores.shape).role].explode(), classes)
-
-
-def _against_rest(obs: Observations, data: pl.DataFrame, model: Model) -> Observations:
-    obs, pred = obs.against_rest(obs.positive or 0), None
-    if model.is_selected:
-        is_selected = data[model.is_selected.role].to_numpy()
-        pred = (is_selected if obs.positive == 1 else ~is_selected).view(np.int8)
-    return obs.changed(predictions=OneLabel(obs.one_label.truth, pred))
 
 
 def _predicted_by_class(

@@ -42,8 +42,9 @@ def averaged_rates(
     # So the positive class comes first in each table, and no table is empty.
     wanted = crossed(segments(cells, **sizes), tasks.select(MODEL, "model", label=POSITIVE, **own))
     carried = ["model", *own, *sizes]
-    # In a fixed order, the classes' values add up to the same last digit every time.
-    counts = one_vs_rest(cells, outcomes(cells, tasks).sort("truth", "pred"), wanted, carried)
+    counts = one_vs_rest(cells, outcomes(cells, tasks), wanted, carried)
+    # In a fixed order, the other classes' values add up to the same last digit every time.
+    counts = counts.sort(pl.when(pl.col("model").is_null()).then("label"), maintain_order=True)
 
     def total(term: Formula) -> pl.Expr:
         return cast(pl.Expr, term(COLUMNS).sum())

@@ -91,12 +91,18 @@ def _few_cells(rows: Rows) -> pl.DataFrame | None:
     if not 0 < len(seen) <= COMPARED_CELLS or any(dtype.is_nested() for dtype in seen.dtypes):
         return None
 
-    def size(cell: int) -> pl.Expr:
-        values = {name: pl.lit(seen[name][cell : cell + 1]).first() for name in traits}
-        return pl.all_horizontal(pl.col(name) == values[name] for name in traits).sum()
-
-    sizes = pl.concat_list(map(size, range(len(seen))))
-    found = plan.select(*check_results(rows.checks), len=pl.len(), sizes=sizes)
+    # Cells that share a value share its comparison, which is named after the first of them.
+    firsts = seen.with_row_index().select(pl.min("index").over(name).alias(name) for name in traits)
+    has_value = {
+        f"{name} of {cell}": pl.col(name) == pl.lit(seen[name][cell : cell + 1]).first()
+        for name in traits
+        for cell in firsts[name]
+    }
+    names = ([f"{name} of {cell}" for name, cell in row.items()] for row in firsts.to_dicts())
+    sizes = pl.concat_list(pl.all_horizontal(each).sum() for each in names)
+    found = plan.with_columns(**has_value).select(
+        *check_results(rows.checks), len=pl.len(), sizes=sizes
+    )
     totals = found.collect(engine=large_engine())
     n_rows = totals["sizes"][0].cast(pl.Float64)
     if n_rows.sum() != totals["len"][0]:

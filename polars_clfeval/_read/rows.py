@@ -304,7 +304,7 @@ class Rows:
 
     def without_predictions(self) -> "Rows":
         """Scores that were made of `pred` still need it."""
-        models = [m if m.confidence else replace(m, pred=None) for m in self.models]
+        models = [replace(m, pred=None) if m.pred and not m.confidence else m for m in self.models]
         return replace(self, models=models, threshold=None)
 
     def without_scores(self) -> "Rows":
@@ -343,7 +343,7 @@ class Rows:
         return replace(self, named_labels=labels).checking(lambda found: found.check_listed(labels))
 
     def split_by(self, keys: Sequence[Column]) -> "Rows":
-        return replace(self, by=[*self.by, *keys])
+        return replace(self, by=[*self.by, *keys]) if keys else self
 
     def warn_once(self, kind: str, messages: Iterable[str]) -> None:
         """Warn with the first message, unless the call has warned of this kind before."""

@@ -227,3 +227,11 @@ def test_a_macro_average_is_the_same_to_the_last_digit_every_time():
 def test_a_weighted_band_of_no_rows_has_no_bounds(call):
     found = call(DF.head(0), "roc", "y", **ONE, weight="w", cluster="user", level=0.9)
     assert found["low"].is_null().all()
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["no", "yes"]])
+def test_the_few_cells_of_many_rows_are_counted_without_grouping(names, monkeypatch):
+    monkeypatch.delattr(cells, "merged")
+    df = DF.select((pl.col("y", "pred") == 1).replace_strict([False, True], names))
+    expected = sk.confusion_matrix(df["y"], df["pred"]).ravel().tolist()
+    assert df.clf.confusion_matrix("y", "pred")["count"].to_list() == expected
