@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 Fields: TypeAlias = list[tuple[str, pl.DataType]]
-Layout: TypeAlias = tuple[str, ...]
+ResultColumns: TypeAlias = tuple[str, ...]
 
 # Stands for a column per metric.
 METRICS = "..."
@@ -71,7 +71,7 @@ def fields(dtype: pl.DataType | type[pl.DataType], *names: str) -> Fields:
     return [(name, dtype() if isinstance(dtype, type) else dtype) for name in names]
 
 
-def names_in(layout: Layout) -> set[str]:
+def names_in(layout: ResultColumns) -> set[str]:
     """Every column that a layout may give, but for the metrics."""
     after_n = AFTER_N if "n" in layout else ()
     last = AFTER_BOUNDS if "ci_method" in layout else ()

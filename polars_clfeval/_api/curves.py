@@ -128,7 +128,7 @@ class CurveMethods(Namespace[FrameT]):
         rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
-        return cast(FrameT, _curve(ROC, RECALL, rows, points, level, classes))
+        return cast(FrameT, _curve_or_band(ROC, rows, points, classes, level, of=RECALL))
 
     def pr_curve(
         self,
@@ -219,7 +219,9 @@ class CurveMethods(Namespace[FrameT]):
         rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
-        return cast(FrameT, _curve(PRECISION_RECALL, PRECISION, rows, points, level, classes))
+        return cast(
+            FrameT, _curve_or_band(PRECISION_RECALL, rows, points, classes, level, of=PRECISION)
+        )
 
     def sweep(
         self,
@@ -443,7 +445,9 @@ class CurveMethods(Namespace[FrameT]):
         rows = rows.for_curves("'decision_curve'").as_probabilities("'decision_curve'")
         given = DECISION_THRESHOLDS if thresholds is None else thresholds
         points = _points(given, max_points, "[0, 1]")
-        return cast(FrameT, _curve(DECISION, net_benefit, rows, points, level, EACH_CLASS))
+        return cast(
+            FrameT, _curve_or_band(DECISION, rows, points, EACH_CLASS, level, of=net_benefit)
+        )
 
     def calibration_curve(
         self,
@@ -524,10 +528,10 @@ class CurveMethods(Namespace[FrameT]):
         return cast(FrameT, calibration_curve(rows, bins, strategy, level))
 
 
-def _curve(
-    kind: Curve, rate: Rate, rows: Rows, points: Points, level: float | None, classes: CurveClasses
+def _curve_or_band(
+    kind: Curve, rows: Rows, points: Points, classes: CurveClasses, level: float | None, of: Rate
 ) -> Frame:
-    """Under a `level`, with the bounds of `rate`."""
+    """Under a `level`, with the bounds `of` one rate."""
     if level is None and rows.cluster:
         raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
     if classes.average == "macro" and (level is not None or points.thresholds):
@@ -537,7 +541,7 @@ def _curve(
         )
     if level is None:
         return curve(kind, rows, points, classes)
-    return curve_with_band(kind, rate, rows, points, level, classes)
+    return curve_with_band(kind, of, rows, points, level, classes)
 
 
 def _points(thresholds: Any, most: int | None, within: str = "[-inf, inf]") -> Points:
@@ -565,4 +569,4 @@ def _averaging(rows: Rows, average: str | None, average_over: Any) -> tuple[Rows
             if lacks_scores and found.has_answers(model):
                 raise DataError("`average_over` needs a score for each class that it names.")
 
-    return rows.naming(only).checking(check_scored), CurveClasses(average, only)
+    return rows.requiring_labels(only).with_check(check_scored), CurveClasses(average, only)

@@ -304,7 +304,7 @@ def _with_values(
     obs: Observations, data: pl.DataFrame, classes: Classes, number: int
 ) -> Observations:
     rows, is_partial = classes.rows, classes.are_partial[number]
-    scores, witness = rows.scores[number], rows.models[number].witness
+    scores, unused_pred = rows.scores[number], rows.models[number].unused_pred
     values = [data[column.role] for column in scores.columns]
     if scores.best:
         top = TopScores(_codes(data[scores.best.role], classes), to_floats(values[0].list.max()))
@@ -315,9 +315,9 @@ def _with_values(
     if is_partial:
         return obs
     each = by_position(values, len(obs.scored), NOT_OFFERED)
-    if witness and len(each) == 1 and obs.n_classes == 2 and not rows.is_multilabel:
+    if unused_pred and len(each) == 1 and obs.n_classes == 2 and not rows.is_multilabel:
         doubts = confidence_as_score(
-            scores.columns[0], each[0], witness, rows.is_positive(witness), data
+            scores.columns[0], each[0], unused_pred, rows.is_positive(unused_pred), data
         )
         rows.warn_once("confidence", doubts)
     return obs.changed(scores=dict(zip(obs.scored, each, strict=True)))

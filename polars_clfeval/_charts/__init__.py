@@ -12,7 +12,7 @@ from polars_clfeval._charts.result import NOT_TEXT, Result
 from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, check_choice, listing
 from polars_clfeval._read.columns import Source
-from polars_clfeval._schemas import Layout
+from polars_clfeval._schemas import ResultColumns
 from polars_clfeval._stats.compare.verdicts import margins_by_name
 from polars_clfeval._tables import user_names
 
@@ -21,7 +21,7 @@ __all__ = ["Chart", "plot"]
 
 class Kind(NamedTuple):
     draw: Callable[[Result], Chart]
-    layout: Layout
+    layout: ResultColumns
     # The columns without which it cannot be drawn.
     needs: str
 

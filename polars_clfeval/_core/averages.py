@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import polars as pl
 
+from polars_clfeval._core.cells import Cells
 from polars_clfeval._core.classes import (
     CLASSES,
     IS_AGAINST_REST,
@@ -16,33 +17,34 @@ from polars_clfeval._core.counts import one_vs_rest, outcomes
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.counted import Averaging, CountMetric, Formula
 from polars_clfeval._numbers import COLUMNS
-from polars_clfeval._read.labels import label_series
-from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.labels import label_list
 from polars_clfeval._read.scores import MODEL
 
 
 def averaged_rates(
-    cells: Rows,
+    cells: Cells,
     rates: list[CountMetric],
     average: Average,
-    over: list[Any] | None,
+    only: list[Any] | None,
     zero_division: float | None,
     **sizes: pl.Expr,
 ) -> tuple[pl.LazyFrame, dict[str, pl.Expr]]:
     """The table, with `sizes` of each segment's cells, and the result's columns over it.
 
-    `over` lists the classes that the average runs over, unless that is all of them.
+    `only` lists the classes that the average runs over, unless that is all of them.
     """
-    tasks = models_with_classes(cells)
+    model_classes = models_with_classes(cells)
     # Whether "auto" is binary, only the labels tell.
     has_positive = pl.col(POSITIVE).is_not_null() | pl.col(IS_AGAINST_REST)
     is_binary = has_positive if average == "auto" else pl.lit(average == "binary")
-    n_classes = pl.col(CLASSES).list.len() if over is None else pl.lit(len(over))
+    n_classes = pl.col(CLASSES).list.len() if only is None else pl.lit(len(only))
     own = {"is binary": is_binary, "n classes": n_classes.cast(pl.Int64)}
     # So the positive class comes first in each table, and no table is empty.
-    wanted = crossed(segments(cells, **sizes), tasks.select(MODEL, "model", label=POSITIVE, **own))
+    wanted = crossed(
+        segments(cells, **sizes), model_classes.select(MODEL, "model", label=POSITIVE, **own)
+    )
     carried = ["model", *own, *sizes]
-    counts = one_vs_rest(cells, outcomes(cells, tasks), wanted, carried)
+    counts = one_vs_rest(cells, outcomes(cells, model_classes), wanted, carried)
     # In a fixed order, the other classes' values add up to the same last digit every time.
     counts = counts.sort(pl.when(pl.col("model").is_null()).then("label"), maintain_order=True)
 
@@ -50,9 +52,8 @@ def averaged_rates(
         return cast(pl.Expr, term(COLUMNS).sum())
 
     is_included = None
-    if over is not None:
-        listed = pl.lit(label_series(over, cells.truth.dtype)).implode()
-        is_included = pl.col("label").is_in(listed).fill_null(False)
+    if only is not None:
+        is_included = pl.col("label").is_in(label_list(only, cells.truth.dtype)).fill_null(False)
     method = "macro" if average == "auto" else average
     how = Averaging(method, zero_division, pl.first("n classes"), is_included)
     # A metric may have any name that the result leaves free. A pooled one follows from the counts.

@@ -1,9 +1,10 @@
 """Rows merge into cells in one streaming `group_by`, and Python checks those few.
 
-A cell stands for the rows that share their segment, their truth and every model's prediction.
+A cell stands for the rows that agree in all `Rows.cell_keys`: their segment, their truth, every
+model's prediction, and what else the statistics must tell apart.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -14,23 +15,25 @@ from polars_clfeval._read.dropped_rows import score_sums
 from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._threads import large_engine
 
+# Rows whose frame has a row per cell, which stands for ROWS of the caller's.
+Cells: TypeAlias = Rows
 # Up to this many cells, comparing every row with each is faster than hashing it.
 COMPARED_CELLS, SAMPLED_ROWS = 4, 4096
 
 
-def checked_cells(rows: Rows) -> Rows:
-    """The rows with their cells for a frame. Nothing that is chained to it can skip the checks."""
+def checked_cells(rows: Rows) -> Cells:
+    """Nothing that is chained to their frame can skip the checks."""
     return checked(rows, merged_cells(rows))
 
 
-def checked(rows: Rows, cells: Frame) -> Rows:
+def checked(rows: Rows, cells: Frame) -> Cells:
     def raise_on_faults(frame: pl.DataFrame) -> pl.DataFrame:
         check_cells(frame, rows)
         return frame
 
     if isinstance(cells, pl.DataFrame):
-        return rows.holding(raise_on_faults(cells))
-    return rows.holding(cells.map_batches(raise_on_faults, **NO_PUSHDOWNS).cache())
+        return rows.with_frame(raise_on_faults(cells))
+    return rows.with_frame(cells.map_batches(raise_on_faults, **NO_PUSHDOWNS).cache())
 
 
 def merged_cells(rows: Rows) -> Frame:
@@ -46,8 +49,8 @@ def with_evidence(rows: Rows) -> pl.LazyFrame:
 
 
 def merged(cells: pl.LazyFrame, rows: Rows, /, *also_by: Any, **also: pl.Expr) -> pl.LazyFrame:
-    """Merge the cells that share their traits and `also_by`. `also` may count the ROWS anew."""
-    return cells.group_by(*_traits(rows), *also_by).agg(
+    """Merge the cells that share their keys and `also_by`. `also` may count the ROWS anew."""
+    return cells.group_by(*_cell_keys(rows), *also_by).agg(
         *(pl.sum(name) for name in (*rows.amounts, *_further_sums(rows))),
         *(check.merged(pl.col(check.name)) for check in rows.checks),
         **{ROWS: pl.len().cast(pl.Float64)} | also,
@@ -65,15 +68,18 @@ def total_used(amount: pl.Expr, rows: Rows, model: Model | None = None) -> pl.Ex
 
 
 def filtered(frame: pl.LazyFrame, condition: pl.Expr | None, **values: Any) -> pl.LazyFrame:
-    """A frame's own filter would be pushed past a cache, and each branch would scan anew."""
+    """The rows that meet any `condition`, and only the `values` if there are any.
+
+    polars would push a frame's own filter past a cache, and each branch would then scan anew.
+    """
     if condition is None:
         return frame.select(**values) if values else frame
     kept = [value.filter(condition).alias(name) for name, value in values.items()]
     return frame.select(kept or pl.all().filter(condition))
 
 
-def _traits(rows: Rows) -> list[str]:
-    roles = list(dict.fromkeys(column.role for column in rows.traits))
+def _cell_keys(rows: Rows) -> list[str]:
+    roles = list(dict.fromkeys(column.role for column in rows.cell_keys))
     return [*roles, IS_COMPLETE] if rows.drops_missing else roles
 
 
@@ -82,20 +88,20 @@ def _further_sums(rows: Rows) -> dict[str, pl.Expr]:
 
 
 def _few_cells(rows: Rows) -> pl.DataFrame | None:
-    """The cells of rows in memory at a fraction of the cost, if both ends show all there are."""
+    """Guess the cells from the first and last rows, and count them. None if any row is in none."""
     if rows.amounts or _further_sums(rows):
         return None
-    plan, traits = rows.plan(), _traits(rows)
+    plan, keys = rows.plan(), _cell_keys(rows)
     ends = (plan.head(SAMPLED_ROWS), plan.tail(SAMPLED_ROWS))
-    seen = pl.concat(end.select(traits).collect(engine="in-memory") for end in ends).unique()
+    seen = pl.concat(end.select(keys).collect(engine="in-memory") for end in ends).unique()
     if not 0 < len(seen) <= COMPARED_CELLS or any(dtype.is_nested() for dtype in seen.dtypes):
         return None
 
     # Cells that share a value share its comparison, which is named after the first of them.
-    firsts = seen.with_row_index().select(pl.min("index").over(name).alias(name) for name in traits)
+    firsts = seen.with_row_index().select(pl.min("index").over(name).alias(name) for name in keys)
     has_value = {
         f"{name} of {cell}": pl.col(name) == pl.lit(seen[name][cell : cell + 1]).first()
-        for name in traits
+        for name in keys
         for cell in firsts[name]
     }
     names = ([f"{name} of {cell}" for name, cell in row.items()] for row in firsts.to_dicts())

@@ -1,8 +1,12 @@
-"""The classes and the segments, found in the plan from the checked cells."""
+"""The classes and the segments, found in the plan from the checked cells.
+
+`_read/classes.py` follows the same rules in Python, for its messages and for the arrays. A property
+test holds the two together.
+"""
 
 import polars as pl
 
-from polars_clfeval._core.cells import filtered
+from polars_clfeval._core.cells import Cells, filtered
 from polars_clfeval._read.classes import declared_orders, labels_without_rows
 from polars_clfeval._read.columns import ROWS, is_text
 from polars_clfeval._read.labels import (
@@ -10,29 +14,32 @@ from polars_clfeval._read.labels import (
     NUMBER_OF_WORD,
     as_label,
     as_number,
+    label_list,
     label_literal,
     label_series,
 )
-from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._read.rows import Model
 from polars_clfeval._read.scores import MODEL, Scores
 
+# A result that has this size also shows the segments of which every row was dropped.
+N_DROPPED = "n_dropped"
 # Lists of labels. A null label stands for all classes but the positive one.
 CLASSES, SCORED = "classes", "scored"
 # The positive class, or null; and whether a model tells only that class from the rest.
 POSITIVE, IS_AGAINST_REST = "positive class", "is against rest"
 
 
-def segments(cells: Rows, **sizes: pl.Expr) -> pl.LazyFrame:
+def segments(cells: Cells, **sizes: pl.Expr) -> pl.LazyFrame:
     """A row per segment, in order, with these aggregates of its cells. No keys make one segment."""
     keys, frame = cells.segment_keys, cells.frame
     if not keys:
         return frame.select(**sizes or {ROWS: pl.sum(ROWS)})
-    if "n_dropped" not in sizes:  # Only a result that counts the dropped rows shows their segments.
+    if N_DROPPED not in sizes:
         frame = filtered(frame, cells.is_used())
     return frame.group_by(keys).agg(**sizes).sort(keys, nulls_last=True)
 
 
-def models(cells: Rows, **of_each: list[pl.Expr]) -> pl.LazyFrame:
+def models(cells: Cells, **of_each: list[pl.Expr]) -> pl.LazyFrame:
     """A row per MODEL with its name, the CLASSES, and its own of each of these aggregates."""
     numbers = pl.lit(pl.Series(range(len(cells.models)), dtype=pl.Int32))
     names = pl.lit(pl.Series([model.name for model in cells.models]))
@@ -45,11 +52,11 @@ def crossed(outer: pl.LazyFrame, inner: pl.LazyFrame) -> pl.LazyFrame:
     return outer.join(inner, how="cross", maintain_order="left_right")
 
 
-def is_any_against_rest(cells: Rows) -> bool:
+def is_any_against_rest(cells: Cells) -> bool:
     return any(model.is_selected for model in cells.models)
 
 
-def models_with_classes(cells: Rows) -> pl.LazyFrame:
+def models_with_classes(cells: Cells) -> pl.LazyFrame:
     """`models`, with the POSITIVE class. One that IS_AGAINST_REST has two CLASSES."""
 
     def selects(model: Model) -> pl.Expr:
@@ -65,11 +72,11 @@ def models_with_classes(cells: Rows) -> pl.LazyFrame:
     return found.with_columns(classes.alias(CLASSES))
 
 
-def _classes(cells: Rows) -> pl.Expr:
+def _classes(cells: Cells) -> pl.Expr:
     """The `labels`, or else all that the truth holds and the models predict or score, in order."""
     dtype = cells.truth.dtype
     if cells.labels is not None:
-        return pl.lit(label_series(cells.labels, dtype)).implode()
+        return label_list(cells.labels, dtype)
     named = [] if cells.positive is None else [cells.positive]
     seen = [pl.lit(label_series(named, dtype))]
     seen += [] if cells.is_multilabel else [column.value for column in cells.label_columns]
@@ -81,17 +88,17 @@ def _classes(cells: Rows) -> pl.Expr:
     return classes.implode()
 
 
-def scored(cells: Rows, scores: Scores) -> pl.Expr:
+def scored(cells: Cells, scores: Scores) -> pl.Expr:
     """One List, of the label at each position of the scores."""
     labels = scores.scored(cells.truth.dtype).implode()
     if scores.shape is None:
         return labels
-    without_rows = label_series(labels_without_rows(scores, cells), cells.truth.dtype)
+    without_rows = label_list(labels_without_rows(scores, cells), cells.truth.dtype)
     has_rows = scores.shape.value.count() > 0
-    return pl.when(has_rows).then(labels).otherwise(pl.lit(without_rows).implode())
+    return pl.when(has_rows).then(labels).otherwise(without_rows)
 
 
-def positive_class(cells: Rows) -> pl.Expr:
+def positive_class(cells: Cells) -> pl.Expr:
     """Of the CLASSES: the one that was named, or 1 if they are coded as two, or else null."""
     dtype = cells.truth.dtype
     if cells.positive is not None or cells.is_multilabel:
@@ -99,7 +106,7 @@ def positive_class(cells: Rows) -> pl.Expr:
     return pl.col(CLASSES).list.agg(pl.when(_are_coded(dtype)).then(_coded_as(True, dtype)))
 
 
-def two_classes(cells: Rows) -> pl.Expr:
+def two_classes(cells: Cells) -> pl.Expr:
     """The CLASSES as the POSITIVE one and the rest, which is named if it can only be one class."""
     classes, dtype = pl.col(CLASSES), cells.truth.dtype
     with_rest = pl.concat_list(POSITIVE, pl.lit(None, dtype))

@@ -5,7 +5,7 @@ from typing import Any, cast
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._core.cells import checked_cells, filtered, weight_of_cells
+from polars_clfeval._core.cells import Cells, checked_cells, filtered, weight_of_cells
 from polars_clfeval._core.classes import (
     CLASSES,
     IS_AGAINST_REST,
@@ -20,7 +20,7 @@ from polars_clfeval._metrics.count_formulas import ACCURACY, F1, PRECISION, RECA
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.classes import MAX_CLASS_ROWS, Classes, check_class_rows
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.labels import label_series
+from polars_clfeval._read.labels import label_list
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import MODEL
 
@@ -29,7 +29,7 @@ _SUPPORT = COLUMNS.positives
 
 
 def confusion(rows: Rows) -> Frame:
-    cells = checked_cells(rows.checking(check_size))
+    cells = checked_cells(rows.with_check(check_size))
     columns = rows.label_field + rows.layout_fields(schemas.CONFUSION, CONFUSION_RATES)
     return cells.result(counts_by_class(cells), columns, {"support": _SUPPORT, **CONFUSION_RATES})
 
@@ -41,29 +41,30 @@ def check_size(found: Classes) -> None:
         check_class_rows(len(found.labels), found.n_segments)
 
 
-def counts_by_class(cells: Rows, only: list[Any] | None = None, **sizes: pl.Expr) -> pl.LazyFrame:
+def counts_by_class(cells: Cells, only: list[Any] | None = None, **sizes: pl.Expr) -> pl.LazyFrame:
     """The counts frame: a row per segment, model and class, with `sizes` of the segment's cells.
 
     The classes are `only` those listed, or the positive one where it alone was asked about.
     """
-    tasks, reported = models_with_classes(cells), pl.col(CLASSES)
+    model_classes, reported = models_with_classes(cells), pl.col(CLASSES)
     if only is not None:
-        listed = pl.lit(label_series(only, cells.truth.dtype)).implode()
-        reported = reported.list.filter(pl.element().is_in(listed))
+        reported = reported.list.filter(pl.element().is_in(label_list(only, cells.truth.dtype)))
     elif is_any_against_rest(cells) or cells.positive is not None:
         is_of_one = pl.col(IS_AGAINST_REST) | (cells.positive is not None)
         positive = pl.concat_list(POSITIVE).list.drop_nulls()
         reported = pl.when(is_of_one).then(positive).otherwise(reported)
-    labels = tasks.select(MODEL, "model", label=reported).explode("label")
+    labels = model_classes.select(MODEL, "model", label=reported).explode("label")
     wanted = crossed(segments(cells, **sizes), labels)
-    counts = one_vs_rest(cells, outcomes(cells, tasks), wanted, ["model", *sizes])
+    counts = one_vs_rest(cells, outcomes(cells, model_classes), wanted, ["model", *sizes])
     return counts.filter(pl.col("model").is_not_null())
 
 
-def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.LazyFrame:
+def outcomes(
+    cells: Cells, model_classes: pl.LazyFrame, has_two_sides: bool = False
+) -> pl.LazyFrame:
     """A row per cell and MODEL: its segment, `truth`, `pred` and `weight`.
 
-    `tasks` are the `models_with_classes`. `is_merged` sets every model against the rest.
+    `has_two_sides` sets every model's positive class against the rest.
     """
     weight, keys = weight_of_cells(cells), {key.role: key.value for key in cells.by}
     each = []
@@ -71,9 +72,9 @@ def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.La
         label, is_used = model.predicted_label, cells.is_used(model)
         own = {"truth": cells.truth.value, "weight": weight}
         own["pred"] = label.value if label else pl.when(False).then(cells.truth.value)
-        if model.is_selected or is_merged:
+        if model.is_selected or has_two_sides:
             selecting = [model.is_selected.value] if model.is_selected else []
-            selecting += [cells.is_positive(label)] if is_merged and label else []
+            selecting += [cells.is_positive(label)] if has_two_sides and label else []
             own |= {
                 "is true": cells.is_positive(cells.truth),
                 "is selected": pl.coalesce(selecting),
@@ -83,7 +84,7 @@ def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.La
         found = filtered(cells.frame, is_used, **keys, **own)
         each.append(found.with_columns(pl.lit(number, pl.Int32).alias(MODEL)))
     stacked = pl.concat(each, how="diagonal")
-    if not (is_merged or is_any_against_rest(cells)):
+    if not (has_two_sides or is_any_against_rest(cells)):
         return stacked
 
     def side(is_positive: str, given: str) -> pl.Expr:
@@ -92,18 +93,18 @@ def outcomes(cells: Rows, tasks: pl.LazyFrame, is_merged: bool = False) -> pl.La
             return merged
         return pl.when(pl.col("is selected").is_null()).then(given).otherwise(merged)
 
-    sides = tasks.select(MODEL, POSITIVE, rest=rest_class())
+    sides = model_classes.select(MODEL, POSITIVE, rest=rest_class())
     return stacked.join(sides, MODEL).select(
         *keys, MODEL, "weight", truth=side("is true", "truth"), pred=side("is selected", "pred")
     )
 
 
 def one_vs_rest(
-    cells: Rows, outcomes: pl.LazyFrame, wanted: pl.LazyFrame, carried: list[str]
+    cells: Cells, judged: pl.LazyFrame, wanted: pl.LazyFrame, carried: list[str]
 ) -> pl.LazyFrame:
     """The counts of each `wanted` segment, MODEL and `label` in their order, then of any others.
 
-    The wanted ones keep their columns `carried`.
+    `judged` are the `outcomes`. The wanted ones keep their columns `carried`.
     """
     table, weight = [*cells.segment_keys, MODEL], pl.col("weight")
     is_right = pl.col("truth").eq_missing(pl.col("pred"))
@@ -111,10 +112,9 @@ def one_vs_rest(
     of_truth = {"label": pl.col("truth"), "tp": weight * is_right, "fn": weight * ~is_right}
     of_pred = {"label": pl.col("pred"), "fp": weight * ~is_right}
     more = {"wrong cells": (~is_right).cast(pl.Int64)} if cells.weight else {}
-    sides = [outcomes.select(*table, **side, **more) for side in (of_truth, of_pred)]
-    classes = pl.concat([wanted, *sides], how="diagonal").group_by(
-        *table, "label", maintain_order=True
-    )
+    sides = [judged.select(*table, **side, **more) for side in (of_truth, of_pred)]
+    stacked = pl.concat([wanted, *sides], how="diagonal")
+    classes = stacked.group_by(*table, "label", maintain_order=True)
     counts = classes.agg(pl.first(*carried), pl.sum("tp", "fp", "fn", *more))
     tp, fp, fn, _ = COLUMNS
     tn = _exact_tn().over(table) if cells.weight else (tp + fn).sum().over(table) - tp - fp - fn

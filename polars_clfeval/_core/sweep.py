@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_clfeval._core.cells import checked_cells, filtered
+from polars_clfeval._core.cells import Cells, checked_cells, filtered
 from polars_clfeval._core.classes import (
     POSITIVE,
     SCORED,
@@ -20,15 +20,17 @@ from polars_clfeval._core.classes import (
     scored,
     segments,
 )
-from polars_clfeval._core.sort import SIGN, Entries
+from polars_clfeval._core.sort import Entries, descending, descending_by_curve
 from polars_clfeval._read.columns import WEIGHT, is_text
-from polars_clfeval._read.labels import label_series
+from polars_clfeval._read.labels import label_list, label_series
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import IS_POSITIVE, MODEL, POSITION, SCORE, Scores, as_entries
 
 # The number of a curve.
 CURVE = "curve"
 TP, FP = pl.col("tp"), pl.col("fp")
+# A point's threshold is the SCORE at which it stands, so the two are one column.
+IS_OPENING = pl.col(SCORE).is_null()
 # A branch for each model runs fastest, but optimising a lazy plan costs the square of their number.
 MOST_LAZY_BRANCHES = 32
 
@@ -50,7 +52,7 @@ class Sweep:
         threshold = pl.col(SCORE)
         is_reached = threshold.shift(-1) == inf
         opening = pl.when(is_reached).then(None).otherwise(threshold.fill_null(inf))
-        return self.points.with_columns(opening.alias(SCORE), is_opening=threshold.is_null())
+        return self.points.with_columns(opening.alias(SCORE), is_opening=IS_OPENING)
 
     def overall(self, aggregate: pl.Expr) -> pl.Expr:
         """Give each point an aggregate of its curve."""
@@ -66,7 +68,7 @@ class CurveClasses(NamedTuple):
 
     def scores(self, rows: Rows) -> list[Scores]:
         """Each model's, as far as they are used."""
-        return rows.scores if any(self) else list(map(rows.scores_in_use, rows.scores))
+        return rows.scores if self.average or self.only else [*map(rows.scores_in_use, rows.scores)]
 
 
 EACH_CLASS = CurveClasses()
@@ -76,8 +78,8 @@ def sweeps(rows: Rows, classes: CurveClasses = EACH_CLASS) -> list[Sweep]:
     """All curves in the order of the result: a sweep each if they are a few models, else one."""
     rows, used = rows.drawn_once(), classes.scores(rows)
     weight = pl.col(WEIGHT) if rows.amounts else None
-    are_alike = all(s.is_single and not m.answered for s, m in zip(used, rows.models, strict=True))
-    if are_alike and rows.n_rows is None and len(used) > MOST_LAZY_BRANCHES:
+    can_stack = all(s.is_single and not m.answered for s, m in zip(used, rows.models, strict=True))
+    if can_stack and rows.is_lazy and len(used) > MOST_LAZY_BRANCHES:
         stacked = scored_entries(filtered(rows.plan(), rows.is_used()), rows, used)
         each = [Entries(stacked, [*rows.segment_keys, MODEL], weight)]
     else:
@@ -107,7 +109,7 @@ def grouped_entries(
     return Entries(frame, rows.segment_keys, weight)
 
 
-def openings(cells: Rows, classes: CurveClasses) -> pl.LazyFrame:
+def openings(cells: Cells, classes: CurveClasses) -> pl.LazyFrame:
     """A row per curve, in the result's order: its keys, MODEL, `label` and POSITION."""
     used, dtype = classes.scores(cells), cells.truth.dtype
     if all(scores.is_single for scores in used):
@@ -123,7 +125,7 @@ def openings(cells: Rows, classes: CurveClasses) -> pl.LazyFrame:
     return crossed(segments(cells), curves)
 
 
-def _class_curves(cells: Rows, used: list[Scores], classes: CurveClasses) -> pl.LazyFrame:
+def _class_curves(cells: Cells, used: list[Scores], classes: CurveClasses) -> pl.LazyFrame:
     own, label = pl.col(SCORED), pl.col("label")
     found = models(cells, **{SCORED: [scored(cells, scores) for scores in used]})
     found = found.with_columns(positive_class(cells).alias(POSITIVE))
@@ -132,64 +134,48 @@ def _class_curves(cells: Rows, used: list[Scores], classes: CurveClasses) -> pl.
     curves = found.select(MODEL, "model", POSITIVE, positions, label=labels)
     curves = curves.explode(POSITION, "label")
     if classes.only is not None:
-        listed = pl.lit(label_series(classes.only, cells.truth.dtype)).implode()
-        curves = filtered(curves, label.is_in(listed))
+        curves = filtered(curves, label.is_in(label_list(classes.only, cells.truth.dtype)))
     elif classes.average is None:
         curves = filtered(curves, (label == pl.col(POSITIVE)).fill_null(True))
     if cells.labels is not None:
-        label = label.replace_strict(
-            label_series(cells.labels, cells.truth.dtype), range(len(cells.labels)), default=None
-        )
+        known = label_series(cells.labels, cells.truth.dtype)
+        label = label.replace_strict(known, range(len(known)), default=None)
     return curves.drop(POSITIVE).sort(MODEL, label)
 
 
-def accumulated(openings: pl.LazyFrame, models: list[Entries], rows: Rows) -> list[Sweep]:
-    """`openings` has a row per curve, with its keys, MODEL and POSITION, in the result's order."""
-    openings = openings.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
-    if any(entries.groups for entries in models):
-        return [_many_curves(openings, models, rows)]
-    if len(models) == 1:
-        return [_one_curve(openings, models[0])]
-    openings = rows.collected(openings, may_stream=False).lazy().cache()
-    own = (filtered(openings, pl.col(MODEL) == number) for number in range(len(models)))
-    return list(map(_one_curve, own, models))
+def accumulated(curves: pl.LazyFrame, each: list[Entries], rows: Rows) -> list[Sweep]:
+    """From the `openings` of the curves, and each model's entries."""
+    curves = curves.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(CURVE))
+    if any(entries.groups for entries in each):
+        ranked = descending_by_curve(curves, each, rows.segment_keys)
+        return [_many_curves(ranked, is_weighted=each[0].weight is not None)]
+    if len(each) == 1:
+        return [_one_curve(curves, each[0])]
+    curves = rows.collected(curves, may_stream=False).lazy().cache()
+    own = (filtered(curves, pl.col(MODEL) == number) for number in range(len(each)))
+    return list(map(_one_curve, own, each))
 
 
 def _one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
-    points = _running_sums(entries.descending(), entries).select(SCORE, TP, FP)
+    points = _running_sums(descending(entries), entries.weight is not None).select(SCORE, TP, FP)
     opening = opening.with_columns(tp=pl.lit(0, pl.Int64), fp=pl.lit(0, pl.Int64))
     points = pl.concat([opening, points], how="diagonal_relaxed")
     keys = pl.exclude(SCORE, "tp", "fp").head(1).first()
     return Sweep(points.with_columns(keys, fn=TP.max() - TP, tn=FP.max() - FP), is_one_curve=True)
 
 
-def _many_curves(openings: pl.LazyFrame, models: list[Entries], rows: Rows) -> Sweep:
-    """The sorted entries join their curve as Lists, and all curves are accumulated end to end."""
-    runs = []
-    for model, entries in enumerate(models):
-        numbers = {MODEL: pl.lit(model, pl.Int32), POSITION: pl.lit(0, pl.Int32)}
-        lacking = {name: number for name, number in numbers.items() if name not in entries.groups}
-        runs.append(entries.in_lists().with_columns(**lacking))
-    # No run has the sign 0, so its Lists are null and explode into the opening.
-    wanted = openings.with_columns(pl.lit([0, 1, -1], pl.List(pl.Int8)).alias(SIGN)).explode(SIGN)
-    on = [*rows.segment_keys, MODEL, POSITION, SIGN]
-    all_runs, lists = pl.concat(runs, how="diagonal"), entries.ranked_columns
-    joined = wanted.join(all_runs, on=on, how="left", nulls_equal=True, maintain_order="left")
-    # Exploded Lists stream on as a few huge batches. A slice of every row cuts them up anew.
-    long = joined.explode(lists).slice(-(2**62))
-    long = long.filter((pl.col(SIGN) == 0) | pl.col(lists[0]).is_not_null())
-
-    points = _running_sums(entries.unpacked(long, pl.col(SIGN)), entries, within=CURVE)
-    if entries.weight is None:
+def _many_curves(ranked: pl.LazyFrame, is_weighted: bool) -> Sweep:
+    points = _running_sums(ranked, is_weighted, within=CURVE)
+    if not is_weighted:  # Whole counts have run on through all curves, which is quicker.
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
     points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
     return Sweep(points.with_columns(fn=pl.col("positives") - TP, tn=pl.col("negatives") - FP))
 
 
-def _running_sums(ranked: pl.LazyFrame, entries: Entries, within: str = "") -> pl.LazyFrame:
-    """Running sums of each side, kept at the last entry of each tie."""
+def _running_sums(ranked: pl.LazyFrame, is_weighted: bool, within: str = "") -> pl.LazyFrame:
+    """Running sums of the positives and of the negatives, kept at the last entry of each tie."""
     is_positive = pl.col(IS_POSITIVE).fill_null(False)
-    if entries.weight is None:
+    if not is_weighted:
         summed = ranked.with_columns(tp=is_positive.cast(pl.Int64).cum_sum())
         summed = summed.with_row_index("fp", offset=1).with_columns(FP.cast(pl.Int64) - TP)
     else:
@@ -206,6 +192,9 @@ def is_near_end(steps: int) -> pl.Expr:
     return pl.col(CURVE).ne_missing(pl.col(CURVE).shift(steps))
 
 
+IS_FIRST, IS_LAST = is_near_end(1), is_near_end(-1)
+
+
 def at_first(values: pl.Expr) -> pl.Expr:
     """Give each point its curve's first value. Filling streams, where a window would not."""
-    return pl.when(is_near_end(1)).then(values).forward_fill()
+    return pl.when(IS_FIRST).then(values).forward_fill()

@@ -19,7 +19,7 @@ from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame, Source, is_text
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._schemas import Layout
+from polars_clfeval._schemas import ResultColumns
 from polars_clfeval._stats.results import Part, assembled, python_step
 
 
@@ -47,7 +47,7 @@ class Holdout(NamedTuple):
     def table(
         self,
         evaluation: Evaluation,
-        layout: Layout,
+        layout: ResultColumns,
         compute: Callable[["Candidates"], Iterable[Part]],
         needs: list[str],
     ) -> Frame:
@@ -96,7 +96,7 @@ def read_segments(data: pl.DataFrame, segment: Array, rows: Rows) -> Sample:
     """A sample whose one key is the number given for each row."""
     key = Column.made("segment", pl.Int64())
     numbered = data.with_columns(pl.Series(key.role, segment, pl.Int64))
-    rows = replace(rows, by=[key]).holding(numbered)
+    rows = replace(rows, by=[key]).with_frame(numbered)
     return read_sample(rows.plan().collect(engine="in-memory"), rows)
 
 

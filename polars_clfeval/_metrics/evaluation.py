@@ -60,12 +60,12 @@ class Evaluation:
             is_averaged = average not in ("auto", "binary", None) or bool(over)
             _check_without_truth(rows, chosen, is_averaged)
         if over is not None:
-            rows, average = rows.naming(over), _average_of_some(average, chosen)
+            rows, average = rows.requiring_labels(over), _average_of_some(average, chosen)
         if rows.is_multilabel or average == "samples":
             average = _average_of_labels(rows, average)
             chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
         rows = rows_for(rows, [*chosen, ROC_AUC] if keeps_scores else chosen)
-        rows = rows.checking(partial(_check_averaging, chosen, average, over))
+        rows = rows.with_check(partial(_check_averaging, chosen, average, over))
         return cls(rows, chosen, average, over, zero_division)
 
     @classmethod
@@ -148,11 +148,11 @@ def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
         raise DataError(f"{of_probabilities} needs probabilities, given in `score=`.")
     if needing([m for m in metrics if m.ideal is None], "probabilities", "confidence"):
         is_doubtful = rows.is_multilabel and rows.threshold is None
-        rows = rows.checking(warn_of_one_hot if is_doubtful else _warn_of_sums)
+        rows = rows.with_check(warn_of_one_hot if is_doubtful else _warn_of_sums)
     # Under `proxy`, the predictions may have decided which rows were labelled.
     predicts = needing(metrics, "predictions") or (rows.proxy and _has_predictions(rows))
     if of_values or (of_ranks and rows.is_multilabel):
-        rows = rows.with_every_score(of_values or of_ranks)
+        rows = rows.requiring_scores(of_values or of_ranks)
     elif not of_ranks:
         rows = rows.with_confidence_alone() if of_probabilities else rows.without_scores()
     rows = rows.with_predictions() if predicts else rows.without_predictions()

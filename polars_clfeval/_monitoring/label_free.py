@@ -30,7 +30,7 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
     for metric in metrics:
         _check_metric(metric)
     # The chances need every score, whatever the metrics are.
-    rows = evaluation.rows.with_every_score("`estimate`")
+    rows = evaluation.rows.requiring_scores("`estimate`")
     if not inputs.reference:
         rows = rows.as_probabilities("`estimate` without a `reference`")
     columns = evaluation.label_fields + rows.layout_fields(schemas.ESTIMATE)

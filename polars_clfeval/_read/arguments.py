@@ -112,7 +112,7 @@ def read(
     if shared.score_of == "pred":
         models = [scored_by_confidence(source, m, truth, positive) for m in models]
     elif shared.score_of is None:
-        models = [replace(m, witness=m.pred) if m.pred and m.scores else m for m in models]
+        models = [replace(m, unused_pred=m.pred) if m.pred and m.scores else m for m in models]
     long = _read_long_keys(source, model, id, run)
     if threshold is not None:
         threshold = read_threshold(threshold, source, sampling["by"], truth, long and long.model)

@@ -132,6 +132,10 @@ def label_series(labels: Sequence[Any], dtype: pl.DataType) -> pl.Series:
     return pl.Series("label", labels, dtype, strict=False)
 
 
+def label_list(labels: Sequence[Any], dtype: pl.DataType) -> pl.Expr:
+    return pl.lit(label_series(labels, dtype)).implode()
+
+
 def label_literal(label: Any, dtype: pl.DataType) -> pl.Expr:
     return pl.lit(label_series([label], dtype)).first()
 

@@ -78,7 +78,7 @@ class LongForm:
     def without_rows(self, baseline: Any) -> Rows:
         """For the result's schema and the checks of arguments, which need no model's real name."""
         empty = self.widened(pl.DataFrame(schema=self.selected().collect_schema()), baseline)
-        return empty.holding(empty.frame)
+        return empty.with_frame(empty.frame)
 
     def widened(self, data: pl.DataFrame, baseline: Any = None) -> Rows:
         """`data` is what `selected` gives."""
@@ -107,7 +107,7 @@ class LongForm:
             run_column = _held(wide, "run number", pl.Series(run[any_place]), self.runs)
             case_column = _held(wide, "case number", pl.Series(case[any_place]), self.ids)
             rows = replace(rows, run=run_column, case=case_column)
-        return replace(rows, long_keys=None).holding(pl.DataFrame(wide))
+        return replace(rows, long_keys=None).with_frame(pl.DataFrame(wide))
 
     def _identified(self, data: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that do not say whose they are."""

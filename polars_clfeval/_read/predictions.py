@@ -39,10 +39,10 @@ def predicted_by_scores(rows: Rows) -> Rows:
     frame, thresholds = rows.frame, _Thresholds(rows)
     models = [_predicting(rows, model, thresholds) for model in rows.models]
     if any(model.reaches_all for model in models):
-        rows = rows.checking(_check_unsaved_reach)
+        rows = rows.with_check(_check_unsaved_reach)
     if isinstance(table := rows.threshold, ThresholdTable):
         frame = table.joined_to(frame, pl.any_horizontal(thresholds.used), thresholds.aggregates)
-        rows = rows.checking(_check_thresholds_found)
+        rows = rows.with_check(_check_thresholds_found)
     made = [c for m in models for c in (m.highest, m.is_selected, m.reaches_all, *m.reached) if c]
     frame = frame.with_columns(column.expr.alias(column.role) for column in made)
     return replace(rows, frame=frame, models=models)

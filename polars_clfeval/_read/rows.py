@@ -17,7 +17,7 @@ from polars_clfeval._read.labels import as_label, is_positive, two_class_coding
 from polars_clfeval._read.predictions import predicted_by_scores
 from polars_clfeval._read.scores import NOT_OFFERED, Scores
 from polars_clfeval._read.thresholds import Threshold, ThresholdTable
-from polars_clfeval._schemas import AFTER_N, AMOUNTS, DTYPES, METRICS, Fields, Layout
+from polars_clfeval._schemas import AFTER_N, AMOUNTS, DTYPES, METRICS, Fields, ResultColumns
 from polars_clfeval._threads import STREAMED_ROWS, large_engine
 
 if TYPE_CHECKING:
@@ -35,15 +35,16 @@ class Model:
     answered: Column | None = None
     # The confidence in `pred`, where that is what the caller gave as the score.
     confidence: Column | None = None
-    # A `pred` that may show a single score to be such a confidence, though nobody said so.
-    witness: Column | None = None
+    # `pred`, kept where a method drops it, to warn if the score looks like such a confidence.
+    unused_pred: Column | None = None
     # For a result that returns the caller's rows: this model's, each as a Struct.
     row: Column | None = None
 
-    # What the scores predict. It is the label of the highest; or whether the positive class's
-    # score reaches its threshold; or whether each class's does, laid out as the scores are.
+    # What the scores predict, where `with_predictions` has added that. The highest one's label:
     highest: Column | None = None
+    # Whether the positive class's score reaches its threshold:
     is_selected: Column | None = None
+    # Whether each class's does, laid out as the scores are:
     reached: Sequence[Column] = ()
     # Where a row may hold only its best scores: whether even the lowest reaches the threshold.
     reaches_all: Column | None = None
@@ -64,20 +65,15 @@ class Model:
         return [column for column in (self.pred, *scores) if column]
 
     @property
-    def traits(self) -> list[Column]:
+    def cell_keys(self) -> list[Column]:
         """The columns of few values, in which the rows of a cell agree."""
         given = self.predicted_label, self.answered, self.scores.shape if self.scores else None
         return list(filter(None, [*given, self.is_selected, self.reaches_all, *self.reached]))
 
     @property
     def columns(self) -> list[Column]:
-        others = (
-            self.confidence,
-            self.witness,
-            self.row,
-            *(self.scores.named if self.scores else []),
-        )
-        return [*self.inputs, *self.traits, *filter(None, others)]
+        others = filter(None, [self.confidence, self.unused_pred, self.row])
+        return [*self.inputs, *self.cell_keys, *others, *(self.scores.named if self.scores else [])]
 
     def if_answered(self, is_fault: pl.Expr) -> pl.Expr:
         """A row without an answer may hold anything."""
@@ -94,10 +90,10 @@ class LongKeys(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Rows:
-    """`frame` has a row per case, and each of the columns here under its role."""
+    """`frame` has a row per case. It holds each column here under its `role`, a fixed name."""
 
     frame: pl.LazyFrame
-    # How many rows the caller's frame has, or None if it is lazy.
+    # How many rows the frame has, or None if the caller's is lazy.
     n_rows: int | None
     by: list[Column]
     truth: Column
@@ -179,7 +175,7 @@ class Rows:
 
     @cached_property
     def presumed_positive(self) -> Any:
-        """The class that scores must be for if the checks pass, where no row is needed to tell."""
+        """The positive class as the arguments and dtypes tell it, or None if it takes the rows."""
         if self.positive is not None or self.is_multilabel:
             return self.positive
         has_single = any(scores.is_single for scores in self.scores)
@@ -225,7 +221,7 @@ class Rows:
 
     @property
     def amounts(self) -> dict[str, pl.Expr]:
-        """What each row adds up, where it is not 1. One that lacks its count drops as one row."""
+        """Each row's COUNT and WEIGHT, where they are not 1. A missing count is 1."""
         found = {}
         if self.count:
             found[COUNT] = found[WEIGHT] = self.count.value.fill_nan(1).fill_null(1)
@@ -240,18 +236,18 @@ class Rows:
     # The frame
 
     @property
-    def traits(self) -> list[Column]:
+    def cell_keys(self) -> list[Column]:
         """The columns in which the rows of a cell agree."""
         design = [*filter(None, [self.cluster]), *self.proxy, *self.sampled_by]
         table = self.threshold if isinstance(self.threshold, ThresholdTable) else None
-        of_models = [column for model in self.models for column in model.traits]
+        of_models = [column for model in self.models for column in model.cell_keys]
         return [*self.by, *design, *(table.keys if table else []), self.truth, *of_models]
 
     @property
     def columns(self) -> list[Column]:
         threshold = [self.threshold] if isinstance(self.threshold, Column) else []
         of_models = [column for model in self.models for column in model.columns]
-        return [*self.traits, *self.required, *threshold, *of_models]
+        return [*self.cell_keys, *self.required, *threshold, *of_models]
 
     def plan(self, also: Sequence[Column] = (), **more: pl.Expr) -> pl.LazyFrame:
         """The columns in use, with the `amounts`, and IS_COMPLETE if any rows are dropped."""
@@ -263,7 +259,7 @@ class Rows:
         """`plan`, collected if the caller's frame is eager. In memory, columns are not copied."""
         return self.collected(self.plan(also), may_stream=False)
 
-    def holding(self, frame: Frame) -> "Rows":
+    def with_frame(self, frame: Frame) -> "Rows":
         """With another frame of the same columns."""
         n_rows = len(frame) if isinstance(frame, pl.DataFrame) else None
         return replace(self, frame=frame.lazy(), n_rows=n_rows)
@@ -271,16 +267,20 @@ class Rows:
     def drawn_once(self) -> "Rows":
         """For a plan of several branches, each of which would draw a random source anew."""
         frame = self.collected(self.frame, may_stream=False)
-        return self.holding(frame if isinstance(frame, pl.DataFrame) else frame.cache())
+        return self.with_frame(frame if isinstance(frame, pl.DataFrame) else frame.cache())
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.n_rows is None
 
     @property
     def is_large(self) -> bool:
-        """Whether the caller's frame is in memory, and long enough to be worth streaming."""
+        """Whether the frame is in memory, and long enough to be worth streaming."""
         return self.n_rows is not None and self.n_rows >= STREAMED_ROWS
 
     def collected(self, plan: pl.LazyFrame, may_stream: bool = True) -> Frame:
         """Eager gives eager, and lazy gives lazy."""
-        if self.n_rows is None:
+        if self.is_lazy:
             return plan
         streams = may_stream and self.is_large
         try:
@@ -294,22 +294,22 @@ class Rows:
         return self.without_scores().with_predictions()
 
     def for_curves(self, needed_by: str) -> "Rows":
-        return self.without_predictions().with_every_score(needed_by)
+        return self.without_predictions().requiring_scores(needed_by)
 
     def with_predictions(self) -> "Rows":
         """The caller's, or else those of the scores."""
         may_be_one_hot = self.is_multilabel and self.threshold is None
-        rows = self.checking(warn_of_one_hot) if may_be_one_hot else self
+        rows = self.with_check(warn_of_one_hot) if may_be_one_hot else self
         return rows if self.has_pred else predicted_by_scores(rows)
 
     def without_predictions(self) -> "Rows":
-        """Scores that were made of `pred` still need it."""
+        """Drop the threshold, and `pred` unless the scores were made of it."""
         models = [replace(m, pred=None) if m.pred and not m.confidence else m for m in self.models]
         return replace(self, models=models, threshold=None)
 
     def without_scores(self) -> "Rows":
-        """Scores that make the predictions stay for that."""
-        unused: dict[str, Any] = dict.fromkeys(["scores", "confidence", "witness"])
+        """Drop the scores of the models that have a `pred`. The others need theirs to predict."""
+        unused: dict[str, Any] = dict.fromkeys(["scores", "confidence", "unused_pred"])
         models = [replace(m, **unused) if m.pred else m for m in self.models]
         return replace(self, models=models, uses_scores=False)
 
@@ -323,10 +323,12 @@ class Rows:
         models = [replace(m, scores=None) if m.confidence else m for m in self.models]
         return replace(self, models=models)
 
-    def with_every_score(self, needed_by: str) -> "Rows":
+    def requiring_scores(self, needed_by: str) -> "Rows":
         if not self.scores:
             raise DataError(f"{needed_by} needs scores, given in `score=`.")
-        return replace(self, uses_scores=True).checking(lambda found: found.check_saved(needed_by))
+        return replace(self, uses_scores=True).with_check(
+            lambda found: found.check_saved(needed_by)
+        )
 
     def as_probabilities(self, needed_by: str) -> "Rows":
         models = [
@@ -335,12 +337,14 @@ class Rows:
         ]
         return replace(self, models=models, uses_probabilities=True)
 
-    def checking(self, check: Callable[["Classes"], None]) -> "Rows":
+    def with_check(self, check: Callable[["Classes"], None]) -> "Rows":
         return replace(self, class_checks=[*self.class_checks, check])
 
-    def naming(self, labels: list[Any]) -> "Rows":
+    def requiring_labels(self, labels: list[Any]) -> "Rows":
         """With labels that a method's own arguments name, which must be classes."""
-        return replace(self, named_labels=labels).checking(lambda found: found.check_listed(labels))
+        return replace(self, named_labels=labels).with_check(
+            lambda found: found.check_listed(labels)
+        )
 
     def split_by(self, keys: Sequence[Column]) -> "Rows":
         return replace(self, by=[*self.by, *keys]) if keys else self
@@ -357,7 +361,7 @@ class Rows:
     def label_field(self) -> Fields:
         return [("label", self.truth.dtype)]
 
-    def layout_fields(self, layout: Layout, metrics: Iterable[str] = ()) -> Fields:
+    def layout_fields(self, layout: ResultColumns, metrics: Iterable[str] = ()) -> Fields:
         """A layout's columns with their dtypes. Some arguments add columns after `n`."""
         is_there = self.run, self.proxy, self.refusals is not None, self.drops_missing
         several = {"n": ["n", *compress(AFTER_N, is_there)]}

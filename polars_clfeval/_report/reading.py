@@ -33,7 +33,7 @@ def read_study(
     if isinstance(table := rows.threshold, ThresholdTable):
         rows = replace(rows, threshold=replace(table, rows=table.rows.collect().lazy()))
     data = all_data = rows.selected(features).lazy().collect().rechunk()
-    rows, n_dropped = rows.holding(all_data), 0
+    rows, n_dropped = rows.with_frame(all_data), 0
     if rows.drops_missing:
         warn_of_dropped_rows(all_data, rows)
         n_dropped = int(data.select(size_in(data).filter(~pl.col(IS_COMPLETE)).sum()).item())

@@ -73,7 +73,9 @@ class Study:
     def as_given(self) -> Rows:
         """For the methods that allow for `run` and `proxy`."""
         by = [Column.made(GROUP, self.data[GROUP].dtype)] if GROUP in self.data.columns else []
-        return replace(self.rows, by=by, names_models=True, drops_missing=False).holding(self.data)
+        return replace(self.rows, by=by, names_models=True, drops_missing=False).with_frame(
+            self.data
+        )
 
     @property
     def pooled(self) -> Rows:

@@ -28,7 +28,7 @@ def with_answers(rows: Rows, method: str) -> Rows:
     rows = rows.with_confidence_alone() if rows.scores else rows.without_scores()
     # The margin of the highest class needs no score that ranks below the row's own.
     if rows.scores and not rows.predicts_highest:
-        rows = rows.with_every_score(repr(method))
+        rows = rows.requiring_scores(repr(method))
     return rows.with_predictions()
 
 

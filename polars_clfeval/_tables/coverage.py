@@ -5,9 +5,9 @@ import polars as pl
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._core.cells import checked_cells, filtered, total_used, weight_of_cells
 from polars_clfeval._core.classes import crossed, models, segments
-from polars_clfeval._core.curves import thinned
 from polars_clfeval._core.sort import Entries
-from polars_clfeval._core.sweep import Sweep, accumulated, at_first
+from polars_clfeval._core.sweep import IS_OPENING, Sweep, accumulated, at_first
+from polars_clfeval._core.thinning import thinned
 from polars_clfeval._errors import DataError, check_whole
 from polars_clfeval._metrics.count_formulas import PRECISION
 from polars_clfeval._numbers import COLUMNS
@@ -17,9 +17,9 @@ from polars_clfeval._read.scores import IS_POSITIVE, MODEL, POSITION, SCORE
 from polars_clfeval._tables.answers import answer_of, with_answers
 
 
-def coverage_curve(rows: Rows, most: int | None) -> Frame:
-    if most is not None:
-        check_whole("max_points", most, 2)
+def coverage_curve(rows: Rows, max_points: int | None) -> Frame:
+    if max_points is not None:
+        check_whole("max_points", max_points, 2)
     if rows.is_multilabel:
         raise DataError("Rows of several labels have no one confidence, so no coverage curve.")
     if not rows.scores:
@@ -36,10 +36,12 @@ def coverage_curve(rows: Rows, most: int | None) -> Frame:
     for found in _answer_sweeps(rows.drawn_once()):
         steps = found.points.with_columns(risk=risk)
         steps = steps.with_columns(aurc=found.overall(pl.sum("risk")))
-        steps = steps.filter(pl.col(SCORE).is_not_null())
-        if most:
-            way = covered / COLUMNS.total
-            steps = thinned(steps, way - at_first(way), 1 - at_first(way), most)
+        steps = steps.filter(~IS_OPENING)
+        if max_points:
+            distance = covered / COLUMNS.total
+            steps = thinned(
+                steps, distance - at_first(distance), 1 - at_first(distance), max_points
+            )
         curves.append(steps)
     return rows.result(pl.concat(curves), rows.layout_fields(schemas.COVERAGE), values)
 

@@ -41,17 +41,17 @@ def find_errors(rows: Rows, top: int, baseline: Any, model_column: str | None) -
     reference = None if baseline is None else rows.models[baseline_model(rows, baseline)]
     cells = checked_cells(rows)
     # Given `labels`, only its one segment of all rows would tie this plan to the checks.
-    tasks = crossed(segments(replace(cells, by=[])), models_with_classes(cells))
+    model_classes = crossed(segments(replace(cells, by=[])), models_with_classes(cells))
     frame = rows.frame.with_row_index(PLACE)
     if needs_positive(rows):
-        frame = crossed(frame, tasks.select(pl.first(POSITIVE)))
+        frame = crossed(frame, model_classes.select(pl.first(POSITIVE)))
     judged = replace(rows, frame=frame)
     worst = pl.concat(
         _worst(judged, model, reference, top).with_columns(pl.lit(number, pl.Int32).alias(MODEL))
         for number, model in enumerate(rows.models)
         if model is not reference
     )
-    found = filtered(tasks.join(worst, MODEL, how="left"), pl.col(PLACE).is_not_null())
+    found = filtered(model_classes.join(worst, MODEL, how="left"), pl.col(PLACE).is_not_null())
     found = found.sort(*rows.segment_keys, MODEL, -pl.col(MARGIN), PLACE, nulls_last=True)
     return rows.collected(found.select(_columns(rows, model_column)))
 

@@ -11,7 +11,14 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._core.averages import averaged_rates
-from polars_clfeval._core.cells import checked_cells, merged_cells, total_used, weight_of_cells
+from polars_clfeval._core.cells import (
+    Cells,
+    checked_cells,
+    merged_cells,
+    total_used,
+    weight_of_cells,
+)
+from polars_clfeval._core.classes import N_DROPPED
 from polars_clfeval._core.counts import CONFUSION_RATES, check_size, counts_by_class
 from polars_clfeval._core.matrix import checked_for_matrix, matrix
 from polars_clfeval._errors import check_choice
@@ -69,7 +76,7 @@ def matrix_table(rows: Rows, normalize: str | None, is_dense: bool) -> Frame:
 
 def _from_counts(evaluation: Evaluation, rates: list[CountMetric], columns: Fields) -> Frame:
     rows, average, over = evaluation.rows, evaluation.average, evaluation.over
-    cells = checked_cells(rows.checking(check_size) if average is None and over is None else rows)
+    cells = checked_cells(rows.with_check(check_size) if average is None and over is None else rows)
     sizes, undefined = _sizes(cells), evaluation.zero_division
     if average is None:
         table = counts_by_class(cells, over, **sizes)
@@ -85,7 +92,7 @@ def _from_counts(evaluation: Evaluation, rates: list[CountMetric], columns: Fiel
     return cells.result(table, columns, values)
 
 
-def _sizes(cells: Rows) -> dict[str, pl.Expr]:
+def _sizes(cells: Cells) -> dict[str, pl.Expr]:
     """Aggregates of a segment's cells. Where models may abstain, each has its own in a List."""
     size, weight = pl.col(COUNT if cells.count else ROWS), weight_of_cells(cells)
     found = {"n": total_used(size, cells)}
@@ -94,7 +101,7 @@ def _sizes(cells: Rows) -> dict[str, pl.Expr]:
         answered = (total_used(weight, cells, model) for model in cells.models)
         found["coverage"] = pl.concat_list(each / total_used(weight, cells) for each in answered)
     if cells.drops_missing:
-        found["n_dropped"] = size.filter(~pl.col(IS_COMPLETE)).sum()
+        found[N_DROPPED] = size.filter(~pl.col(IS_COMPLETE)).sum()
     return found
 
 
@@ -102,7 +109,7 @@ def _of_model(size: str) -> pl.Expr:
     return pl.col(size).list.get(pl.col(MODEL)).fill_nan(None)
 
 
-def _with_asked(counts: pl.LazyFrame, cells: Rows) -> pl.LazyFrame:
+def _with_asked(counts: pl.LazyFrame, cells: Cells) -> pl.LazyFrame:
     """With the weight of all rows of each class."""
     by_class = cells.frame.group_by(*cells.segment_keys, label=cells.truth.value)
     asked = by_class.agg(asked=total_used(weight_of_cells(cells), cells))
@@ -131,7 +138,7 @@ def _from_arrays(evaluation: Evaluation, columns: Fields) -> Frame:
 
     # Sets of labels seldom repeat, and rows in segments may not. Those in memory stay unmerged.
     may_not_shrink = rows.is_multilabel or (bool(rows.by) and not rows.proxy)
-    is_merged = suits_cells(rows) and not (may_not_shrink and rows.n_rows is not None)
+    is_merged = suits_cells(rows) and not (may_not_shrink and not rows.is_lazy)
     return computed_result(
         rows, merged_cells(rows) if is_merged else rows.selected(), columns, compute
     )

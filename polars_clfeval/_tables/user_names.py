@@ -6,7 +6,7 @@ A key may be named like a column of another kind of result, or like one of polar
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._schemas import Layout
+from polars_clfeval._schemas import ResultColumns
 
 # It is invisible, so a marked name reads as it did.
 _MARK = "\u2060"
@@ -48,7 +48,7 @@ def _callers_columns(columns: list[str]) -> list[str]:
     return columns[: columns.index(layout[0])] + features
 
 
-def _starts_a_run(layout: Layout, columns: list[str]) -> bool:
+def _starts_a_run(layout: ResultColumns, columns: list[str]) -> bool:
     """Whether all its columns are there in order, with the first two side by side."""
     own = [name for name in layout if name != schemas.METRICS]
     if [name for name in columns if name in own] != own:

@@ -82,7 +82,7 @@ def _drift(
     rows = replace(
         study.rows.without_models(), by=[], cluster=study.pooled.cluster, run=None, case=None
     )
-    rows = rows.holding(study.all_data.with_columns(codes.alias(GROUP), *values))
+    rows = rows.with_frame(study.all_data.with_columns(codes.alias(GROUP), *values))
     baseline = Baseline(
         [Column.made(GROUP, pl.Int64())], [(i,) for i in range(len(first))], is_pooled=True
     )

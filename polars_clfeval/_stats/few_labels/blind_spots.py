@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from polars_clfeval._errors import WARNING_ALPHA, quoted
-from polars_clfeval._stats.few_labels.proxies import AGREEMENT, LABELS, SEGMENT, Cells, N, Variable
+from polars_clfeval._stats.few_labels.proxies import (
+    AGREEMENT,
+    LABELS,
+    SEGMENT,
+    N,
+    ProxyCells,
+    Variable,
+)
 
 # A kind of row with no more than this share of its segment is pooled without a word.
 NEGLIGIBLE = 0.01
@@ -14,7 +21,7 @@ NEIGHBOURS = 20
 _SHARE = pl.col(N) / pl.col("in segment")
 
 
-def blind_spots(cells: Cells) -> dict[int, str]:
+def blind_spots(cells: ProxyCells) -> dict[int, str]:
     """For each segment that has any, what has no label."""
     table = cells.table.with_columns(pl.sum(N).over(SEGMENT).alias("in segment"))
     totals = table.group_by(SEGMENT).agg(pl.sum(LABELS)).sort(SEGMENT)

@@ -15,8 +15,8 @@ from polars_clfeval._stats.few_labels.blind_spots import blind_spots
 from polars_clfeval._stats.few_labels.proxies import (
     LABELS,
     SEGMENT,
-    Cells,
     N,
+    ProxyCells,
     Variable,
     prediction_variables,
     proxy_variable,
@@ -28,7 +28,7 @@ from polars_clfeval._stats.few_labels.strata import Strata
 class Design:
     """Arrays have a value per labelled row."""
 
-    cells: Cells
+    cells: ProxyCells
     # Their numbers among the sample's rows.
     labelled: Array
     stratum: Array
@@ -49,7 +49,7 @@ class Design:
             variables.append(Variable(column.role, repr(column.name), codes, levels))
         for model, answers in zip(rows.models, sample.models, strict=True):
             variables += prediction_variables(model.name, answers.answered, answers.is_answered)
-        cells = Cells.from_rows(asked, variables, labelled)
+        cells = ProxyCells.from_rows(asked, variables, labelled)
 
         blind = blind_spots(cells)
         _tell_of(blind, sample, rows)

@@ -117,7 +117,7 @@ def prediction_variables(
 
 
 @dataclass(frozen=True)
-class Cells:
+class ProxyCells:
     """The rows that share their segment and every variable."""
 
     # A row per cell, in order of segment, with the codes under the variables' keys.
@@ -128,7 +128,9 @@ class Cells:
     example: Array
 
     @classmethod
-    def from_rows(cls, rows: Observations, variables: list[Variable], labelled: Array) -> "Cells":
+    def from_rows(
+        cls, rows: Observations, variables: list[Variable], labelled: Array
+    ) -> "ProxyCells":
         cell = np.zeros(len(rows), np.int32) if rows.segment is None else rows.segment
         span = rows.n_segments
         for variable in variables:

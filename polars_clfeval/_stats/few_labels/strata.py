@@ -12,8 +12,8 @@ from polars_clfeval._stats.few_labels.proxies import (
     LABELS,
     SEGMENT,
     WEIGHT,
-    Cells,
     N,
+    ProxyCells,
     Variable,
 )
 
@@ -36,7 +36,7 @@ class Strata:
     expansion: Array
 
     @classmethod
-    def from_cells(cls, cells: Cells) -> "Strata":
+    def from_cells(cls, cells: ProxyCells) -> "Strata":
         numbers = [each for each in cells.variables if each.is_ordered]
         table = cells.table.with_columns((_total(LABELS) / _total(N)).alias(RATE))
         for each in numbers:

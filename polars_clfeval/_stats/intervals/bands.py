@@ -42,7 +42,9 @@ def curve_with_band(
     """A curve with the bounds of one of its rates."""
     grid, probability = points.grid(rows, classes), (1 + IntervalOptions(level).level) / 2
     found = variance_sweeps(rows, classes, None if kind.area else grid)
-    bounded = with_bounds(shown_points(kind, rows, found, grid, points.most), rate, probability)
+    bounded = with_bounds(
+        shown_points(kind, rows, found, grid, points.max_points), rate, probability
+    )
     return curve_result(kind, rows, bounded, classes, BOUNDS)
 
 

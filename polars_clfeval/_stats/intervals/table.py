@@ -64,7 +64,7 @@ def last_fields(rows: Rows, plans_rows: bool) -> Fields:
 
 def rows_for_variance(rows: Rows) -> Frame:
     """Cells where they will do and a lazy frame need not be held. They lose separate weights."""
-    is_worth_it = suits_cells(rows) and (rows.n_rows is None or rows.proxy)
+    is_worth_it = suits_cells(rows) and (rows.is_lazy or rows.proxy)
     return merged_cells(rows) if is_worth_it and rows.weight is None else rows.selected()
 
 
