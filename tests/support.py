@@ -12,8 +12,9 @@ from polars_clfeval import metric
 from polars_clfeval._metrics.registry import REGISTRY
 
 COST = metric.custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"))
+# Every metric that has an average over the classes.
 METRICS = [
-    *REGISTRY.values(),
+    *(each for each in REGISTRY.values() if each.name != "selection_rate"),
     metric.fbeta(2),
     metric.weighted_kappa("linear"),
     metric.weighted_kappa("quadratic"),
@@ -31,7 +32,7 @@ METRICS = [
     metric.ece(4, top_label=True),
     COST,
 ]
-BINARY_METRICS = [m for m in METRICS if m.needs != "class scores"]
+BINARY_METRICS = [*(m for m in METRICS if m.needs != "class scores"), REGISTRY["selection_rate"]]
 CLASS_SCORES = {0: "p0", 1: "p1", 2: "p2"}
 
 
@@ -93,8 +94,10 @@ def small_frames(draw, classes=2, least=1, may_be_sure=True):
 
 
 def open_frames(*args, **kwargs):
-    """`small_frames` for every metric: a score of 0 or 1 has no logit."""
-    return small_frames(*args, **kwargs, may_be_sure=False)
+    """`small_frames` for every metric: no score is 0 or 1, and class scores sum to 1."""
+    of_classes = pl.col(r"^p\d$")
+    frames = small_frames(*args, **kwargs, may_be_sure=False)
+    return frames.map(lambda df: df.with_columns(of_classes / pl.sum_horizontal(of_classes)))
 
 
 def repeated(frame):

@@ -10,7 +10,7 @@ from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Mis
 from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
-from polars_clfeval._stats.results import in_wide_form
+from polars_clfeval._stats.results import in_normal_form
 from polars_clfeval._tables.coverage import coverage_curve
 from polars_clfeval._tables.errors import find_errors, own_row
 
@@ -89,7 +89,7 @@ class AnswerMethods(Namespace[FrameT]):
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         rows = read(self._frame, args, truth, pred, score)
-        return cast(FrameT, coverage_curve(rows, max_points))
+        return cast(FrameT, in_normal_form(rows, partial(coverage_curve, max_points=max_points)))
 
     def find_errors(
         self,
@@ -179,4 +179,4 @@ class AnswerMethods(Namespace[FrameT]):
         names = rows.long_keys and rows.long_keys.model
         model_column = names.name if names and names.is_stored else None
         found = partial(find_errors, top=top, baseline=baseline, model_column=model_column)
-        return cast(FrameT, in_wide_form(rows, found, baseline))
+        return cast(FrameT, in_normal_form(rows, found, baseline=baseline))

@@ -125,7 +125,7 @@ class CurveMethods(Namespace[FrameT]):
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
         return cast(FrameT, _curve_or_band(ROC, rows, points, classes, level, of=RECALL))
@@ -216,7 +216,7 @@ class CurveMethods(Namespace[FrameT]):
         └───────────┴────────┴───────────┴─────┴─────┴───────────────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
         return cast(
@@ -289,7 +289,7 @@ class CurveMethods(Namespace[FrameT]):
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score)
+        rows = read(self._frame, args, truth, pred, score)
         kind = Curve(schemas.SWEEP, [count_metric(m, "sweep") for m in several_metrics(metrics)])
         points = _points(thresholds, max_points)
         return cast(FrameT, curve(kind, rows.for_curves("the curve"), points))
@@ -362,7 +362,7 @@ class CurveMethods(Namespace[FrameT]):
         └───────────┴────────────────┴──────┴──────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score)
+        rows = read(self._frame, args, truth, pred, score)
         points = _points(thresholds, max_points)
         return cast(FrameT, curve(GAIN, rows.for_curves("the curve"), points))
 
@@ -441,7 +441,7 @@ class CurveMethods(Namespace[FrameT]):
         └───────┴───────────┴─────────────┴───────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
         rows = rows.for_curves("'decision_curve'").as_probabilities("'decision_curve'")
         given = DECISION_THRESHOLDS if thresholds is None else thresholds
         points = _points(given, max_points, "[0, 1]")
@@ -524,7 +524,7 @@ class CurveMethods(Namespace[FrameT]):
         └─────────┴──────────┴─────┴───────────┴──────────┴──────────┴──────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
         return cast(FrameT, calibration_curve(rows, bins, strategy, level))
 
 

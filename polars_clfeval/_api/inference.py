@@ -19,7 +19,7 @@ from polars_clfeval._stats.compare.verdicts import Verdicts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.published import PublishedMethod, published_methods
 from polars_clfeval._stats.intervals.table import intervals
-from polars_clfeval._stats.results import in_wide_form
+from polars_clfeval._stats.results import in_normal_form
 from polars_clfeval._stats.slices.table import find_slices
 from polars_clfeval._stats.thresholds import pick_threshold
 
@@ -141,7 +141,7 @@ class InferenceMethods(Namespace[FrameT]):
             options = IntervalOptions(level, bootstrap, seed, progress, published)
             return intervals(evaluation, options, width)
 
-        return cast(FrameT, in_wide_form(rows, bounded))
+        return cast(FrameT, in_normal_form(rows, bounded, average))
 
     def compare(
         self,
@@ -292,7 +292,8 @@ class InferenceMethods(Namespace[FrameT]):
             )
             return compare(evaluation, options, groups or baseline, rules, detect)
 
-        return cast(FrameT, in_wide_form(rows, compared, baseline, groups.keys if groups else []))
+        keys = groups.keys if groups else []
+        return cast(FrameT, in_normal_form(rows, compared, average, baseline, keys))
 
     def pick_threshold(
         self,
@@ -374,7 +375,7 @@ class InferenceMethods(Namespace[FrameT]):
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────┴────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, args.for_a_curve(pred), score, cluster=cluster)
+        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
         return cast(FrameT, pick_threshold(rows, maximize, minimize, at_least, at_most, confidence))
 
     def find_slices(
@@ -488,4 +489,4 @@ class InferenceMethods(Namespace[FrameT]):
             options = IntervalOptions(level, shows_progress=progress)
             return find_slices(evaluation, columns, options, top, max_depth, min_size, baseline)
 
-        return cast(FrameT, in_wide_form(rows, found, baseline, columns))
+        return cast(FrameT, in_normal_form(rows, found, average, baseline, columns))

@@ -25,10 +25,12 @@ from polars_clfeval._read.arguments import (
     read,
     read_unlabelled,
 )
-from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns, Source
-from polars_clfeval._read.labels import Label, Labels
+from polars_clfeval._read.columns import Column, Frame, FrameT, IntoColumn, IntoColumns, Source
+from polars_clfeval._read.labels import Label, Labels, averaged_labels
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.results import in_normal_form
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -228,12 +230,17 @@ class MonitoringMethods(Namespace[FrameT]):
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         source = Source(self._frame)
-        groups = Baseline.parse(source, across, baseline)
+        groups: Baseline = Baseline.parse(source, across, baseline)
         others = {"by": by, "across": across, "weight": weight, "count": count}
-        watched = watched_columns(source, features, "features", others)
+        watched: list[Column] = watched_columns(source, features, "features", others)
         rows = read(source, args, truth, pred, score, threshold)
-        evaluation = Evaluation.parse(rows, [metric], average, average_over)
-        return cast(FrameT, change.explain_change(evaluation, groups, watched))
+        over = averaged_labels(average_over, rows.truth)
+
+        def explained(plain: Rows) -> Frame:
+            evaluation = Evaluation.parse(plain, [metric], average, over)
+            return change.explain_change(evaluation, groups, watched)
+
+        return cast(FrameT, in_normal_form(rows, explained, average, also=[*groups.keys, *watched]))
 
     @without_cluster
     def estimate(

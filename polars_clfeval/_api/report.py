@@ -8,6 +8,7 @@ from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Mis
 from polars_clfeval._read.columns import Column, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.one_hot import with_one_hot_as_classes
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._report import Report
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
@@ -104,6 +105,7 @@ class ReportMethod(Namespace[FrameT]):
             long = LongForm.of(rows, [*columns, *groups])
             rows = long.widened(long.selected().lazy().collect())
 
+        rows = rows if average == "samples" else with_one_hot_as_classes(rows)
         from polars_clfeval._report.page import build  # Altair loads here.
 
         over = averaged_labels(average_over, rows.truth)

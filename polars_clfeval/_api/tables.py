@@ -1,5 +1,6 @@
 """How good a model is: counts and metrics."""
 
+from functools import partial
 from typing import Literal, cast
 
 import polars as pl
@@ -8,12 +9,14 @@ from polars_clfeval._api.base import Namespace
 from polars_clfeval._core.counts import confusion
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
-from polars_clfeval._metrics.registry import IntoMetrics
+from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
 from polars_clfeval._read.answers import Abstain, ScoreOf
 from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
-from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
-from polars_clfeval._read.labels import Label, Labels
+from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.labels import Label, Labels, averaged_labels
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._stats.results import in_normal_form
 from polars_clfeval._tables import text
 from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table, metrics_table
 
@@ -89,10 +92,8 @@ class TableMethods(Namespace[FrameT]):
         └───────┴─────┴─────┴─────┴─────┴─────────┴───────────┴────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, pred, score, threshold).for_counts()
-        return cast(
-            FrameT, confusion_of_sets(rows) if rows.may_predict_several else confusion(rows)
-        )
+        rows = read(self._frame, args, truth, pred, score, threshold)
+        return cast(FrameT, in_normal_form(rows, _counts) if rows.may_be_one_hot else _counts(rows))
 
     def confusion_matrix(
         self,
@@ -159,8 +160,9 @@ class TableMethods(Namespace[FrameT]):
         └───────┴──────┴───────┴───────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, pred, score, threshold).for_counts()
-        return cast(FrameT, matrix_table(rows, normalize, dense))
+        rows = read(self._frame, args, truth, pred, score, threshold)
+        table = partial(matrix_table, normalize=normalize, is_dense=dense)
+        return cast(FrameT, in_normal_form(rows, table))
 
     def metrics(
         self,
@@ -254,8 +256,13 @@ class TableMethods(Namespace[FrameT]):
         rows = read(
             self._frame, args, truth, pred, score, threshold, proxy=proxy, may_lack_truth=True
         )
-        evaluation = Evaluation.parse(rows, metrics, average, average_over, zero_division)
-        return cast(FrameT, metrics_table(evaluation))
+        chosen = None if metrics is None else several_metrics(metrics)
+        over = averaged_labels(average_over, rows.truth)
+
+        def measured(plain: Rows) -> Frame:
+            return metrics_table(Evaluation.parse(plain, chosen, average, over, zero_division))
+
+        return cast(FrameT, in_normal_form(rows, measured, average))
 
     def table(self, digits: int = 3) -> pl.DataFrame:
         """A result as a wide table of text, for a paper.
@@ -294,3 +301,8 @@ class TableMethods(Namespace[FrameT]):
         └─────┴─────────────────────┘
         """
         return text.table(self._frame.lazy().collect(), digits)
+
+
+def _counts(rows: Rows) -> Frame:
+    rows = rows.for_counts()
+    return confusion_of_sets(rows) if rows.may_predict_several else confusion(rows)

@@ -15,7 +15,6 @@ from polars_clfeval._arrays.runs import Runs, changes, compact, group_sum, taken
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.classes import Classes, checked_classes, checked_values, declared_places
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, WEIGHT, Column
-from polars_clfeval._read.doubts import confidence_as_score
 from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import as_label, label_series
 from polars_clfeval._read.rows import Rows
@@ -304,7 +303,7 @@ def _with_values(
     obs: Observations, data: pl.DataFrame, classes: Classes, number: int
 ) -> Observations:
     rows, is_partial = classes.rows, classes.are_partial[number]
-    scores, unused_pred = rows.scores[number], rows.models[number].unused_pred
+    scores = rows.scores[number]
     values = [data[column.role] for column in scores.columns]
     if scores.best:
         top = TopScores(_codes(data[scores.best.role], classes), to_floats(values[0].list.max()))
@@ -315,11 +314,6 @@ def _with_values(
     if is_partial:
         return obs
     each = by_position(values, len(obs.scored), NOT_OFFERED)
-    if unused_pred and len(each) == 1 and obs.n_classes == 2 and not rows.is_multilabel:
-        doubts = confidence_as_score(
-            scores.columns[0], each[0], unused_pred, rows.is_positive(unused_pred), data
-        )
-        rows.warn_once("confidence", doubts)
     return obs.changed(scores=dict(zip(obs.scored, each, strict=True)))
 
 

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_clfeval._read.checks import check_results
+from polars_clfeval._read.checks import Measure, check_results
 from polars_clfeval._read.classes import check_cells
 from polars_clfeval._read.columns import IS_COMPLETE, NO_PUSHDOWNS, ROWS, WEIGHT, Frame
 from polars_clfeval._read.dropped_rows import score_sums
 from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._read.suspect_scores import score_measures
 from polars_clfeval._threads import large_engine
 
 # Rows whose frame has a row per cell, which stands for ROWS of the caller's.
@@ -45,14 +46,16 @@ def merged_cells(rows: Rows) -> Frame:
 def with_evidence(rows: Rows) -> pl.LazyFrame:
     """Each row as a cell of its own."""
     evidence = {check.name: check.evidence for check in rows.checks}
-    return rows.plan().with_columns(**evidence, **_further_sums(rows))
+    terms = {measure.name: measure.term for measure in _measures(rows)}
+    return rows.plan().with_columns(**evidence, **terms)
 
 
 def merged(cells: pl.LazyFrame, rows: Rows, /, *also_by: Any, **also: pl.Expr) -> pl.LazyFrame:
     """Merge the cells that share their keys and `also_by`. `also` may count the ROWS anew."""
     return cells.group_by(*_cell_keys(rows), *also_by).agg(
-        *(pl.sum(name) for name in (*rows.amounts, *_further_sums(rows))),
-        *(check.merged(pl.col(check.name)) for check in rows.checks),
+        *map(pl.sum, rows.amounts),
+        *(each.merged(pl.col(each.name)) for each in rows.checks),
+        *(each.merged(pl.col(each.name)) for each in _measures(rows)),
         **{ROWS: pl.len().cast(pl.Float64)} | also,
     )
 
@@ -83,13 +86,15 @@ def _cell_keys(rows: Rows) -> list[str]:
     return [*roles, IS_COMPLETE] if rows.drops_missing else roles
 
 
-def _further_sums(rows: Rows) -> dict[str, pl.Expr]:
-    return score_sums(rows) if rows.drops_missing else {}
+def _measures(rows: Rows) -> list[Measure]:
+    of_dropped = score_sums(rows) if rows.drops_missing else []
+    is_doubtful = len(rows.models) > 1 or any(model.unused_pred for model in rows.models)
+    return [*of_dropped, *score_measures(rows)] if is_doubtful else of_dropped
 
 
 def _few_cells(rows: Rows) -> pl.DataFrame | None:
     """Guess the cells from the first and last rows, and count them. None if any row is in none."""
-    if rows.amounts or _further_sums(rows):
+    if rows.amounts or _measures(rows):
         return None
     plan, keys = rows.plan(), _cell_keys(rows)
     ends = (plan.head(SAMPLED_ROWS), plan.tail(SAMPLED_ROWS))

@@ -8,16 +8,27 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from polars_clfeval._errors import DataError, check_choice, check_number
+from polars_clfeval._errors import DataError, check_choice, check_number, listing
 from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, in_order_of_classes, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
 from polars_clfeval._read.arguments import Shared, read
-from polars_clfeval._read.columns import Source
-from polars_clfeval._read.doubts import alphabetical_order
+from polars_clfeval._read.columns import Source, is_text
 from polars_clfeval._read.labels import Label, Labels, as_labels
+from polars_clfeval._read.one_hot import with_one_hot_as_classes
+from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.suspect_labels import (
+    HeldLabels,
+    check_no_stray,
+    check_order_declared,
+    check_spellings,
+)
 from polars_clfeval._tables.metrics import metrics_table
+
+_DECLARING = (
+    "A scorer has no `labels`: an ordered pandas Categorical or an Enum as `y` lists the classes."
+)
 
 
 def scorer(
@@ -134,12 +145,29 @@ class Scorer:
             rows = read(frame, shared, "y", response)
         else:
             rows = read(frame, shared, "y", None, response, self.threshold)
+        rows = rows if self.average == "samples" else with_one_hot_as_classes(rows)
         evaluation = Evaluation.parse(rows, metric.alias("value"), self.average, self.average_over)
-        if not is_ordered:  # A model's classes are sorted, which says nothing of their order.
+        if shared.labels:
             who = in_order_of_classes([metric], evaluation.average, rows)
-            rows.warn_once("order", alphabetical_order(rows.labels or [], rows.truth, who))
+            self._check_classes(frame, rows, who, may_be_stray=evaluation.average == "auto")
         value: float | None = metrics_table(evaluation).lazy().collect()["value"].item()
         return value
+
+    def _check_classes(
+        self, frame: pl.DataFrame, rows: Rows, needs_order: str, may_be_stray: bool
+    ) -> None:
+        """A model's classes stand in for `labels`, but nobody vouched for them or their order."""
+        classes, truth = rows.labels or [], rows.truth
+        data = frame.select(pl.col("y").alias(truth.role))
+        held = HeldLabels(truth, [c for c in classes if c in data[truth.role]], data)
+        try:
+            check_order_declared(classes, truth, needs_order)
+            if is_text(truth.dtype):
+                check_spellings(held.labels, [held], {rows.positive})
+            if may_be_stray and rows.positive is None and len(held.labels) > 2:
+                check_no_stray(held, set())
+        except DataError as error:
+            raise DataError(f"{error} {_DECLARING}") from None
 
 
 def _classes(estimator: Any, rows: pl.DataFrame) -> list[Any] | None:
@@ -157,6 +185,11 @@ def _classes(estimator: Any, rows: pl.DataFrame) -> list[Any] | None:
     else:
         return None
     labels = as_labels([*own, *seen], Source(rows).one("y", "truth"), "The model or `y` has")
+    if len(seen) > 1 and len(own) > 1 and len({*labels}) == len(own) + len(seen):
+        raise DataError(
+            f"The model's classes are {listing(own)} and `y` has {listing(seen)}, so every row "
+            "would count as wrong. Give `y` the labels that the model was fitted on."
+        )
     return list(dict.fromkeys(labels))
 
 
@@ -199,6 +232,6 @@ def _refuse_pairwise_margins(estimator: Any) -> None:
         )
     if hasattr(estimator, "steps"):
         _refuse_pairwise_margins(estimator.steps[-1][1])
-    for wrapped in ("best_estimator_", "estimator_"):
+    for wrapped in ("best_estimator_", "estimator_", "final_estimator_"):
         if hasattr(estimator, wrapped):
             _refuse_pairwise_margins(getattr(estimator, wrapped))

@@ -17,9 +17,14 @@ from polars_clfeval._metrics.registry import REGISTRY, several_metrics
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.classes import Classes, check_class_rows, declared_places
 from polars_clfeval._read.columns import COUNT
-from polars_clfeval._read.doubts import alphabetical_order, sums_other_than_one, warn_of_one_hot
-from polars_clfeval._read.labels import averaged_labels
+from polars_clfeval._read.labels import averaged_labels, two_class_coding
 from polars_clfeval._read.rows import Rows
+from polars_clfeval._read.sums import check_sums
+from polars_clfeval._read.suspect_labels import (
+    check_no_stray,
+    check_order_declared,
+    refuse_third_class,
+)
 from polars_clfeval._schemas import Fields
 
 if TYPE_CHECKING:
@@ -27,6 +32,7 @@ if TYPE_CHECKING:
 
 
 _OVER_CLASSES = ("macro", "micro", "weighted")
+_ONE_CLASS = "judge one class by its own column, with `positive=`"
 
 
 @dataclass(frozen=True)
@@ -147,8 +153,7 @@ def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
     if of_probabilities and not rows.scores:
         raise DataError(f"{of_probabilities} needs probabilities, given in `score=`.")
     if needing([m for m in metrics if m.ideal is None], "probabilities", "confidence"):
-        is_doubtful = rows.is_multilabel and rows.threshold is None
-        rows = rows.with_check(warn_of_one_hot if is_doubtful else _warn_of_sums)
+        rows = rows.with_check(partial(check_probability_sums, cure=_ONE_CLASS))
     # Under `proxy`, the predictions may have decided which rows were labelled.
     predicts = needing(metrics, "predictions") or (rows.proxy and _has_predictions(rows))
     if of_values or (of_ranks and rows.is_multilabel):
@@ -164,21 +169,22 @@ def needing(metrics: list[Metric], *inputs: Input) -> str:
     return listing(metric.name for metric in metrics if metric.needs in inputs)
 
 
-def _warn_of_sums(found: Classes) -> None:
+def check_probability_sums(found: Classes, cure: str) -> None:
     rows = found.rows
-    effect = "Log loss, Brier and ECE take them as they are. Divide each row by its sum."
     for model, scored, is_partial in found.scored_models():
         if model.scores and len(scored) > 1 and not (is_partial or rows.is_multilabel):
             data = found.data.filter(model.answered.value) if model.answered else found.data
             each = by_position([data[c.role] for c in model.scores.columns], len(scored), 0)
             count = data[COUNT].to_numpy() if rows.count else None
-            rows.warn_once("sums", sums_other_than_one(model.scores.name, each, count, effect))
+            check_sums(model.scores.name, each, count, cure)
 
 
 def _check_averaging(
     metrics: list[Metric], average: Average, over: list[Any] | None, found: Classes
 ) -> None:
     rows, labels = found.rows, found.labels
+    if average is not None and len(labels) > 2 and rows.labels is None and not rows.is_multilabel:
+        _check_meant_as_many(found, may_be_stray=average == "auto" and rows.positive is None)
     is_binary = average == "binary" or (average == "auto" and not rows.has_truth)
     if is_binary and found.positive is None and labels:
         who, other = "average='binary'", "another `average`"
@@ -187,9 +193,17 @@ def _check_averaging(
         raise DataError(
             f"{who} needs a positive class among {listing(labels)}. Pass `positive=`, or {other}."
         )
+    is_mean = average in _OVER_CLASSES or (average == "auto" and found.positive is None and labels)
+    is_of_all = over is None and not rows.may_predict_several
+    if is_mean and is_of_all and any(map(is_selection_rate, metrics)):
+        raise DataError(
+            "Every row is selected as some class, so the mean selection rate of "
+            f"{listing(labels)} says nothing. Name the class that counts as selected in "
+            "`positive=` and leave `average` out, or pass average=None for that of each class."
+        )
     who = in_order_of_classes(metrics, average, rows)
     if who and not (rows.labels or declared_places(labels, rows)):
-        rows.warn_once("order", alphabetical_order(labels, rows.truth, who))
+        check_order_declared(labels, rows.truth, who)
     for number, scored in enumerate(found.scored):
         is_merged = found.is_against_rest(number) and len(labels) > 2
         of_scores = listing(metric.name for metric in metrics if metric.needs != "predictions")
@@ -200,6 +214,22 @@ def _check_averaging(
             )
         if over is not None:
             _check_averaged_scores(found, number, over, needing(metrics, "scores", "probabilities"))
+
+
+def _check_meant_as_many(found: Classes, may_be_stray: bool) -> None:
+    """A truth that is coded as two classes is not to be averaged by accident."""
+    truth, *preds = found.held
+    if len(truth.labels) > 2 and may_be_stray:
+        check_no_stray(truth, found.named)
+    if len(truth.labels) == 2 and two_class_coding(truth.labels, truth.column.dtype):
+        for pred in preds:
+            if foreign := sorted({*pred.labels} - {*truth.labels} - found.named):
+                refuse_third_class(pred, foreign, found.rows)
+
+
+def is_selection_rate(metric: Metric) -> bool:
+    """Under any alias or direction."""
+    return getattr(metric, "share", None) == SELECTION_RATE.share
 
 
 def in_order_of_classes(metrics: list[Metric], average: Average, rows: Rows) -> str:
@@ -235,7 +265,7 @@ def _check_without_truth(rows: Rows, metrics: list[Metric], is_averaged: bool) -
     reads_truth = [
         repr(metric.name)
         for metric in metrics
-        if not metric.is_coverage and getattr(metric, "share", None) != SELECTION_RATE.share
+        if not (metric.is_coverage or is_selection_rate(metric))
     ]
     if is_averaged:
         reads_truth.append("An average over the classes")

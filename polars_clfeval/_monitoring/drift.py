@@ -23,7 +23,7 @@ from polars_clfeval._stats.results import Part, assembled, python_step
 MAX_BINS = 1000
 ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25
 
-Measure = Callable[[RowSample, SidePairs, Column], Shift]
+MeasureOfShift = Callable[[RowSample, SidePairs, Column], Shift]
 
 
 def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> Frame:
@@ -32,7 +32,9 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
     result = baseline.fields(rows.layout_fields(schemas.DRIFT))
     schema = rows.result_schema(result, by_role=True)
 
-    def tests(some: list[Column], measure: Measure, split: Rows, data: Frame) -> pl.LazyFrame:
+    def tests(
+        some: list[Column], measure: MeasureOfShift, split: Rows, data: Frame
+    ) -> pl.LazyFrame:
         def work(data: pl.DataFrame) -> pl.DataFrame:
             sample, parts = read_row_sample(data, split, rows.drops_missing), []
             if pairing := paired_periods(baseline, sample, rows):

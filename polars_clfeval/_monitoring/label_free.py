@@ -1,6 +1,7 @@
 """The table of `estimate`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,14 +12,12 @@ from polars_clfeval._arrays.sample import Sample
 from polars_clfeval._errors import DataError, check_number
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.evaluation import Evaluation, check_probability_sums
 from polars_clfeval._monitoring.expected import Unlabelled
 from polars_clfeval._monitoring.fit_groups import GroupFits, Keys, unlike_calibrations
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_classes
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Frame
-from polars_clfeval._read.doubts import sums_other_than_one
-from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import fields
 from polars_clfeval._stats.intervals import bounds
 from polars_clfeval._stats.results import Part, computed_result
@@ -32,7 +31,9 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
     # The chances need every score, whatever the metrics are.
     rows = evaluation.rows.requiring_scores("`estimate`")
     if not inputs.reference:
-        rows = rows.as_probabilities("`estimate` without a `reference`")
+        cure = "pass a frame as `reference` to learn what they mean"
+        rows = rows.as_probabilities("reference='calibrated'")
+        rows = rows.with_check(partial(check_probability_sums, cure=cure))
     columns = evaluation.label_fields + rows.layout_fields(schemas.ESTIMATE)
     if inputs.has_truth:
         columns += fields(pl.Float64, "realised")
@@ -49,7 +50,7 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
             fits = (
                 _fits(inputs, sample, reference, answers.number) if reference and len(obs) else None
             )
-            found |= _model_estimates(rows, answers.number, obs, fits, metrics, scope, z)
+            found |= _model_estimates(obs, fits, metrics, scope, z)
             if inputs.has_truth:
                 found["realised"] = _realised(metrics, obs, scope, is_awaited)
             found["metric"] = np.resize([metric.name for metric in metrics], len(segment))
@@ -86,23 +87,12 @@ def _fits(inputs: UnlabelledInputs, sample: Sample, reference: Sample, model: in
 
 
 def _model_estimates(
-    rows: Rows,
-    model: int,
-    obs: Observations,
-    fits: GroupFits | None,
-    metrics: list[Metric],
-    scope: Scope,
-    z: float,
+    obs: Observations, fits: GroupFits | None, metrics: list[Metric], scope: Scope, z: float
 ) -> dict[str, Array]:
     """`value`, `low` and `high`, with the axes (segment, scope's column, metric)."""
     found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
     if len(obs):
-        name, labels = rows.models[model].name, deciding_classes(obs)
-        if not fits and len(labels) > 1:
-            effect = "Each is divided by its row's sum. Pass a `reference` to learn what they mean."
-            rows.warn_once(
-                "sums", sums_other_than_one(name, [*obs.scores.values()], obs.count, effect)
-            )
+        labels = deciding_classes(obs)
         unlabelled = fits.applied(obs) if fits else Unlabelled.from_scores(obs, labels)
         for column, one in enumerate(scope.columns()):
             for position, metric in enumerate(metrics):

@@ -26,10 +26,10 @@ from polars_clfeval._read.columns import (
     Source,
     check_key,
     check_number_dtype,
+    element_dtype,
     is_several,
     is_text,
 )
-from polars_clfeval._read.doubts import ignored_counts
 from polars_clfeval._read.label_sets import read_indicators, read_label_sets
 from polars_clfeval._read.labels import (
     Label,
@@ -63,12 +63,6 @@ class Shared(NamedTuple):
     missing: Missing = "raise"
     score_of: ScoreOf = None
     abstain: Abstain = None
-
-    def for_a_curve(self, pred: Any) -> Any:
-        """The `pred` of a method that has no use for predictions."""
-        if pred is not None and self.score_of != "pred" and self.abstain is None:
-            raise DataError("Here `pred` serves only score_of='pred' and `abstain`. Leave it out.")
-        return pred
 
 
 def read(
@@ -151,7 +145,9 @@ def _rows(source: Source, sampling: dict[str, Any], **more: Any) -> Rows:
         **more,
     )
     if count:
-        rows.warn_once("aggregates", ignored_counts(source.given, count))
+        made = (c for c in source.given if not (c.is_stored or c.argument in ("count", "own row")))
+        for column in made:
+            check_row_by_row(column.expr, column.argument, count.name, source.schema)
     return rows
 
 
@@ -202,6 +198,18 @@ def check_counted_once(weight: Any) -> None:
     raise DataError(f"{COUNT_COLUMN!r} is already read as `count`. Leave it out of `weight`.")
 
 
+def check_row_by_row(expr: pl.Expr, argument: str, count: str, schema: pl.Schema) -> None:
+    """On counted rows, a median or a rank would take each once. One that reads the count passes."""
+    if count in expr.meta.root_names() or expr.meta.is_literal(allow_aliasing=True):
+        return
+    if not expr.meta.is_row_separable(schema=schema):
+        raise DataError(
+            f"`{argument}` is {expr}, which looks at other rows and takes each once, although "
+            f"{count!r} says how many it stands for. Work it out from the single rows and pass a "
+            "number; if the counts do not matter to it, make it a column with `with_columns`."
+        )
+
+
 def _read_long_keys(source: Source, model: Any, ids: Any, runs: Any) -> LongKeys | None:
     name = None if model is None else check_key(source.one(model, "model"))
     found = LongKeys(name, source.keys(ids, "id"), source.keys(runs, "run"))
@@ -239,7 +247,7 @@ def _read_truth(source: Source, shared: Shared, given: Any, pred: Any, score: An
         return read_indicators("truth", columns, source, None)
     if isinstance(given, list | tuple):
         raise DataError("`truth` is one column. For an indicator per label, pass {label: column}.")
-    truth = source.one(given, "truth")
+    truth = _without_axis_of_one(source.one(given, "truth"), source)
     if truth.dtype.is_nested():
         truth = read_label_sets(truth, source, shared.score_labels, None)
     elif truth.dtype == pl.Null:
@@ -248,12 +256,20 @@ def _read_truth(source: Source, shared: Shared, given: Any, pred: Any, score: An
     return as_truths_labels(check_label_dtype(truth), truth, source)
 
 
+def _without_axis_of_one(column: Column, source: Source) -> Column:
+    """Labels of the shape (n, 1) are plain labels."""
+    if not isinstance(column.dtype, pl.Array) or column.dtype.shape != (1,):
+        return column
+    plain = source.converted(column, element_dtype(column.dtype), column.value.arr.first())
+    return replace(plain, given_dtype=None)
+
+
 def _absent_truth(source: Source, shared: Shared, pred: Any, score: Any) -> tuple[str, pl.DataType]:
     """A name and a dtype for nulls in its place: those of `pred`, which alone has the classes."""
     source = Source(source.frame)  # These columns are only looked at, so they take no role.
     if not (preds := source.many(pred, "pred")):
         return "y_true", label_dtype_of_scores(source, shared, score)
-    dtype = check_label_dtype(preds[0]).dtype
+    dtype = check_label_dtype(_without_axis_of_one(preds[0], source)).dtype
     holds_refusals = is_text(dtype) and shared.abstain is not None
     return preds[0].name, pl.String() if holds_refusals or dtype == pl.Null else dtype
 
@@ -349,7 +365,7 @@ def _read_preds(
         indicators = {label: source.one(column, "pred") for label, column in given.items()}
         columns: list[Column] = [read_indicators("pred", indicators, source, truth)]
     else:
-        columns = source.many(given, "pred")
+        columns = [_without_axis_of_one(column, source) for column in source.many(given, "pred")]
         if truth.is_label_set:
             columns = [
                 read_label_sets(c, source, score_labels, truth) if c.dtype.is_nested() else c

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from polars_clfeval._errors import DataError, several_rows
-from polars_clfeval._read.columns import Column
+from polars_clfeval._read.columns import ROWS, Column
 from polars_clfeval._read.scores import EXACT_INTEGERS
 from polars_clfeval._threads import STREAMED_ROWS, large_engine
 
@@ -41,6 +41,30 @@ class Check:
         return replace(self, evidence=pl.when(is_checked).then(self.evidence))
 
 
+class Measure(NamedTuple):
+    """A term's sum over all rows, or its greatest value, for a rule that needs the classes too."""
+
+    name: str
+    term: pl.Expr
+    is_summed: bool = True
+
+    def merged(self, terms: pl.Expr) -> pl.Expr:
+        return (terms.sum() if self.is_summed else terms.max()).alias(self.name)
+
+
+def measured(measures: Sequence[Measure], data: pl.DataFrame) -> tuple[Any, ...]:
+    """Of rows, or of cells, which hold each measure under its name."""
+    are_cells = ROWS in data.columns
+    results = [each.merged(pl.col(each.name) if are_cells else each.term) for each in measures]
+    return _aggregated(data, results).row(0) if results else ()
+
+
+def _aggregated(frame: pl.DataFrame, results: list[pl.Expr]) -> pl.DataFrame:
+    """Streamed, the terms of many rows are never held at once."""
+    engine = large_engine() if len(frame) >= STREAMED_ROWS else "in-memory"
+    return frame.lazy().select(results).collect(engine=engine)
+
+
 def check_results(checks: Sequence[Check]) -> list[pl.Expr]:
     """An aggregate per check, of all rows or of a group."""
     return [check.merged(check.evidence) for check in checks]
@@ -49,9 +73,7 @@ def check_results(checks: Sequence[Check]) -> list[pl.Expr]:
 def run_checks(checks: Sequence[Check], frame: pl.DataFrame) -> None:
     """Raise for the first fault in a frame of rows, or in one of results."""
     if checks and checks[0].name not in frame.columns:
-        # Streamed, the evidence of many rows is never held at once.
-        engine = large_engine() if len(frame) >= STREAMED_ROWS else "in-memory"
-        frame = frame.lazy().select(check_results(checks)).collect(engine=engine)
+        frame = _aggregated(frame, check_results(checks))
     for check in checks:
         result = check.merged_value(frame.get_column(check.name))
         if result is not None and (check.allowance is None or result > check.allowance):

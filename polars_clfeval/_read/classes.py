@@ -13,7 +13,7 @@ import polars as pl
 from polars_clfeval._errors import DataError, listing, suggestion
 from polars_clfeval._read.checks import run_checks
 from polars_clfeval._read.columns import IS_COMPLETE, Column, is_text
-from polars_clfeval._read.dropped_rows import warn_of_dropped_rows
+from polars_clfeval._read.dropped_rows import check_dropped_rows
 from polars_clfeval._read.label_sets import LabelSetColumn, check_same_labels
 from polars_clfeval._read.labels import as_labels, loosely, two_class_coding
 from polars_clfeval._read.list_scores import unsaved_error
@@ -21,9 +21,15 @@ from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._read.scores import Scores
 from polars_clfeval._read.suspect_labels import (
     HeldLabels,
+    check_foreign,
     check_refusals,
     check_spellings,
-    warn_of_labels,
+)
+from polars_clfeval._read.suspect_scores import (
+    check_beside_pred,
+    check_counted_from_zero,
+    check_not_class_columns,
+    columns_of_classes,
 )
 
 MAX_CLASS_ROWS = 10_000_000
@@ -48,6 +54,11 @@ class Classes:
     @cached_property
     def code(self) -> dict[Any, int]:
         return {label: i for i, label in enumerate(self.labels)}
+
+    @property
+    def named(self) -> set[Any]:
+        """The labels that the scores or the arguments name."""
+        return {self.rows.positive, *self.rows.named_labels}.union(*self.scored)
 
     def scored_models(self) -> Iterator[tuple[Model, list[Any], bool]]:
         return zip(self.rows.models, self.scored, self.are_partial, strict=False)
@@ -93,7 +104,7 @@ def checked_values(data: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     run_checks(rows.checks, data)
     if not rows.drops_missing or data[IS_COMPLETE].all():
         return data
-    warn_of_dropped_rows(data, rows)
+    check_dropped_rows(data, rows)
     return data.filter(IS_COMPLETE)
 
 
@@ -127,15 +138,19 @@ def checked_classes(data: pl.DataFrame, rows: Rows, distinct: list[pl.Series]) -
             "tell the others' scores. Pass a score per class, or ask only for count metrics and "
             "metric.ece(top_label=True)."
         )
+    if len(scored) > 1:
+        check_not_class_columns(data, rows, labels)
+    for pred in held[1:] if rows.labels is None else []:
+        if not {*pred.labels} <= {*held[0].labels}:
+            check_foreign(pred, held[0], {*named, rows.positive, *rows.named_labels}, rows)
     labels, positive = _with_positive(labels, rows, has_single_score=not all(scored))
-    has_foreign = any({*pred.labels} - {*held[0].labels} for pred in held[1:])
-    if rows.labels is None and (has_foreign or is_text(rows.truth.dtype)):
-        warn_of_labels(held, {*named, rows.positive, *rows.named_labels}, rows)
     found = Classes(rows, data, labels, positive, held, scored, are_partial)
     if rows.is_multilabel:
         _check_indicated(found)
-    for number in range(len(scored)):
+    for number, (model, own, _) in enumerate(found.scored_models()):
         _check_scored(found, number)
+        if model.unused_pred and not own:
+            check_beside_pred(found, model)
     for check in rows.class_checks:
         check(found)
     return found
@@ -170,7 +185,7 @@ def _in_order(held: list[HeldLabels], scored: set[Any], rows: Rows) -> list[Any]
     if places := declared_places(labels, rows):
         labels.sort(key=places.__getitem__)
     if is_text(rows.truth.dtype):
-        check_spellings(labels, held, {*scored, rows.positive})
+        check_spellings(labels, held, {*scored, rows.positive, *rows.named_labels})
     elif any(each.column.given_dtype == pl.Boolean for each in held):
         for each in held:
             if odd := [label for label in each.labels if label not in (0, 1)]:
@@ -237,9 +252,8 @@ def _mapping_to_paste(classes: list[Any], rows: Rows) -> str:
     names = [scores.name for scores in rows.scores]
     if len(names) != len(classes):
         return "Pass `positive=`, or a score per class: {label: column}."
-    by_ending = [[n for n in names if loosely(n).endswith(loosely(label))] for label in classes]
-    matched = [min(own, key=len) for own in by_ending if own]
-    mapping = dict(zip(classes, matched if len({*matched}) == len(names) else names, strict=True))
+    if len(mapping := columns_of_classes(classes, names)) < len(names):
+        mapping = dict(zip(classes, names, strict=True))
     return f"If these columns are one model's classes, pass score={mapping!r}; else `positive=`."
 
 
@@ -270,6 +284,8 @@ def _check_scored(found: Classes, number: int) -> None:
         )
     if odd := sorted(known - set(found.labels), key=scored.index):
         raise DataError(f"`score` has the class {odd[0]!r}, which is not in `labels`.")
+    if scores.is_by_position:
+        check_counted_from_zero(found, scores, scored)
 
 
 def check_class_rows(n_classes: int, n_segments: int, each: int = 1) -> None:

@@ -5,8 +5,9 @@ from statistics import NormalDist
 
 import polars as pl
 
-from polars_clfeval._errors import WARNING_ALPHA, several_rows
-from polars_clfeval._read.columns import COUNT, ROWS, Column, element_dtype, has_gap
+from polars_clfeval._errors import WARNING_ALPHA, DataError, several_rows
+from polars_clfeval._read.checks import Measure
+from polars_clfeval._read.columns import COUNT, ROWS, Column, as_list, element_dtype, has_gap
 from polars_clfeval._read.rows import Rows
 
 # The warning is for more than this share of the rows, and a gap of this many standard deviations.
@@ -14,10 +15,10 @@ MANY_ROWS, NOTABLE_GAP = 0.2, 0.1
 COMMONEST_PREDICTIONS = 10
 
 
-def warn_of_dropped_rows(data: pl.DataFrame, rows: Rows) -> None:
+def check_dropped_rows(data: pl.DataFrame, rows: Rows) -> None:
     """`data` is all rows as `Rows.plan` gives them, or all cells."""
-    if rows.truth.indicated:
-        rows.warn_once("dropped labels", _dropped_known_labels(data, rows.truth))
+    if rows.is_multilabel:
+        _check_no_label_lost(data, rows.truth)
     rows.warn_once("unlabelled", _unlike_the_labelled(data, rows))
 
 
@@ -27,27 +28,28 @@ def size_in(data: pl.DataFrame) -> pl.Expr:
     return pl.col(names[0]) if names else pl.repeat(1.0, pl.len())
 
 
-def _dropped_known_labels(data: pl.DataFrame, truth: Column) -> Iterator[str]:
-    is_known = ~has_gap(pl.element(), element_dtype(data[truth.role].dtype))
-    is_partly_known = truth.is_gap & truth.value.arr.to_list().list.eval(is_known).list.any()
+def _check_no_label_lost(data: pl.DataFrame, truth: Column) -> None:
+    dtype = data[truth.role].dtype
+    is_known = ~has_gap(pl.element(), element_dtype(dtype))
+    is_partly_known = truth.is_gap & as_list(truth.value, dtype).list.eval(is_known).list.any()
     if n := int(data.select(size_in(data).filter(is_partly_known).sum()).item()):
-        yield (
+        raise DataError(
             f"{truth} has an unknown label beside known ones in {several_rows(n)}, and "
-            "missing='drop' leaves those rows out for every label. To keep the known ones, "
-            "unpivot to a row per case and label, and pass the label in `by`."
+            "missing='drop' would leave those rows out for every label. Unpivot to a row per "
+            "case and label, and pass the label in `by`; or filter those rows out yourself."
         )
 
 
-def score_sums(rows: Rows) -> dict[str, pl.Expr]:
+def score_sums(rows: Rows) -> list[Measure]:
     """What cells must add up, so that their scores can be compared too."""
     if not (rows.uses_scores and _may_warn(rows)):
-        return {}
+        return []
     size = rows.amounts.get(COUNT, pl.lit(1, pl.Float64))
-    return {
-        f"{name}, power {power}": term
+    return [
+        Measure(f"{name}, power {power}", term)
         for name, score in _scores(rows).items()
         for power, term in enumerate(_powers(score, size))
-    }
+    ]
 
 
 def _unlike_the_labelled(data: pl.DataFrame, rows: Rows) -> Iterator[str]:

@@ -17,6 +17,7 @@ from polars_clfeval._read.list_scores import (
 from polars_clfeval._read.scores import Scores, as_floats
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
+_NAMED_SCORES = pl.List(pl.Struct({"label": pl.String, "score": pl.Float64}))
 
 
 def read_nested_scores(
@@ -24,6 +25,8 @@ def read_nested_scores(
 ) -> Scores:
     if is_spark_vector(column.dtype):
         column = source.converted(column, pl.List(pl.Float64), _dense(column.value))
+    if _is_zero_shot(column.dtype):
+        column = source.converted(column, _NAMED_SCORES, _as_named_scores(column.value))
     dtype, name = column.dtype, column.name
     if is_named_score(dtype):
         own = f"pl.col({name!r}).struct"
@@ -47,9 +50,11 @@ def read_nested_scores(
     column = as_floats(column, source)
     if isinstance(dtype, pl.Array):
         labels = labels_at_positions(column, dtype.size, score_labels, truth)
-        return ListScores(name, [column], labels)
+        return ListScores(name, [column], labels, is_by_position=not score_labels)
     length = source.derived(column, pl.UInt32(), column.value.list.len().cast(pl.UInt32))
-    return (ListScores if score_labels else NumberedScores)(name, [column], score_labels, length)
+    if score_labels:
+        return ListScores(name, [column], score_labels, length)
+    return NumberedScores(name, [column], None, length, is_by_position=True)
 
 
 def read_class_columns(
@@ -92,3 +97,23 @@ def _dense(vector: pl.Expr) -> pl.Expr:
     padded = pl.concat_list(values, unlisted.list.eval(pl.element() * 0.0))
     order = pl.concat_list(indices, unlisted).list.eval(pl.element().arg_sort())
     return pl.when(kind == 0).then(padded.list.gather(order, null_on_oob=True)).otherwise(values)
+
+
+def _is_zero_shot(dtype: pl.DataType) -> bool:
+    """Hugging Face's has the `labels` and their `scores` as two Lists, beside the `sequence`."""
+    fields = dtype.to_schema() if isinstance(dtype, pl.Struct) else {}
+    return all(isinstance(fields.get(name), pl.List | pl.Array) for name in ("labels", "scores"))
+
+
+def _as_named_scores(output: pl.Expr) -> pl.Expr:
+    """Both Lists go end to end, as `list.eval` sees only one. Unlike lengths give a null."""
+    labels = output.struct.field("labels").cast(pl.List(pl.String))
+    scores = output.struct.field("scores").cast(pl.List(pl.Float64))
+    halves = pl.concat_list(
+        labels.list.eval(pl.struct(label=pl.element(), score=pl.lit(None, pl.Float64))),
+        scores.list.eval(pl.struct(label=pl.lit(None, pl.String), score=pl.element())),
+    )
+    half = pl.element().len() // 2
+    label, score = pl.element().struct.field("label"), pl.element().struct.field("score")
+    pairs = halves.list.eval(pl.struct(label.head(half), score.tail(half)))
+    return pl.when(labels.list.len() == scores.list.len()).then(pairs)

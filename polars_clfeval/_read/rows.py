@@ -12,7 +12,6 @@ import polars as pl
 from polars_clfeval._errors import DataError, warn
 from polars_clfeval._read.checks import Check, probability_checks, value_checks
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, WEIGHT, Column, Frame
-from polars_clfeval._read.doubts import warn_of_one_hot
 from polars_clfeval._read.labels import as_label, is_positive, two_class_coding
 from polars_clfeval._read.predictions import predicted_by_scores
 from polars_clfeval._read.scores import NOT_OFFERED, Scores
@@ -35,7 +34,7 @@ class Model:
     answered: Column | None = None
     # The confidence in `pred`, where that is what the caller gave as the score.
     confidence: Column | None = None
-    # `pred`, kept where a method drops it, to warn if the score looks like such a confidence.
+    # `pred`, kept where a method drops it, to refuse a score that does not go with it.
     unused_pred: Column | None = None
     # For a result that returns the caller's rows: this model's, each as a Struct.
     row: Column | None = None
@@ -162,6 +161,14 @@ class Rows:
     @property
     def is_multilabel(self) -> bool:
         return self.truth.is_label_set
+
+    @property
+    def may_be_one_hot(self) -> bool:
+        """Whether only the values tell if indicators stand for one class a row."""
+        if self.threshold is not None or not self.scores:
+            return False
+        has_indicators = all(len(column.indicated or []) > 1 for column in self.label_columns)
+        return has_indicators and not any(scores.is_single for scores in self.scores)
 
     @property
     def predicts_highest(self) -> bool:
@@ -298,9 +305,7 @@ class Rows:
 
     def with_predictions(self) -> "Rows":
         """The caller's, or else those of the scores."""
-        may_be_one_hot = self.is_multilabel and self.threshold is None
-        rows = self.with_check(warn_of_one_hot) if may_be_one_hot else self
-        return rows if self.has_pred else predicted_by_scores(rows)
+        return self if self.has_pred else predicted_by_scores(self)
 
     def without_predictions(self) -> "Rows":
         """Drop the threshold, and `pred` unless the scores were made of it."""

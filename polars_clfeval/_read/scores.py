@@ -38,6 +38,8 @@ class Scores:
     # Where rows name their classes: that of each score, and that of the highest.
     names: Column | None = None
     best: Column | None = None
+    # Whether nothing named the classes, so that they are taken to be 0, 1, 2, ...
+    is_by_position: bool = False
     # Whether one List holds all of a row's scores.
     is_list: ClassVar[bool] = False
 

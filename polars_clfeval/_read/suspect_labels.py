@@ -1,17 +1,25 @@
-"""The labels that are refused or warned of, as they may not be classes at all."""
+"""The labels that are refused, as they may not be classes at all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from polars_clfeval._errors import DataError, listing, several_rows
-from polars_clfeval._read.columns import ROWS, Column, is_text
-from polars_clfeval._read.labels import label_literal, loosely
+from polars_clfeval._read.columns import Column, is_text
+from polars_clfeval._read.dropped_rows import size_in
+from polars_clfeval._read.labels import label_literal, loosely, two_class_coding
 from polars_clfeval._read.rows import Rows
 
-# How files spell a missing value. Taken for a class, these would quietly count as negatives.
-MISSING_SPELLINGS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})
+# How files, databases, pandas and spreadsheets write a missing value, in any letter case.
+MISSING_SPELLINGS = frozenset(
+    {"", "na", "n/a", "nan", "-nan", "nat", "none", "null", "<na>", "<null>", "(null)", "\\n"}
+    | {"#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+_YES_AND_NO = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
+_SETTLE = "If that is meant, list every class in `labels=`."
+# Beside two classes, others are strays if they have under this share of the second's rows.
+STRAY_SHARE = 0.01
 
 
 class HeldLabels(NamedTuple):
@@ -24,16 +32,15 @@ class HeldLabels(NamedTuple):
     def size(self, label: Any) -> int:
         literal = label_literal(label, self.column.dtype)
         holding = self.data.filter(self.column.any(lambda each: each == literal))
-        return int(holding[ROWS].sum()) if ROWS in holding.columns else len(holding)
+        return int(holding.select(size_in(holding).sum()).item())
 
     def n_rows(self, label: Any) -> str:
         return several_rows(self.size(label))
 
-    def commonest(self, among: list[Any]) -> Any:
-        """Of a column with one label a row."""
-        size = pl.sum(ROWS) if ROWS in self.data.columns else pl.len()
-        sizes = dict(self.data.group_by(self.column.role).agg(size).rows())
-        return max(among, key=sizes.__getitem__)
+    def sizes(self) -> dict[Any, float]:
+        """How many of the caller's rows have each label, in a column with one label a row."""
+        sizes = self.data.group_by(self.column.role).agg(size=size_in(self.data).sum())
+        return dict(sizes.drop_nulls().sort(self.column.role).rows())
 
     @property
     def levels(self) -> list[str]:
@@ -65,6 +72,7 @@ def check_refusals(columns: Sequence[HeldLabels], abstain: list[Any]) -> None:
 
 
 def check_spellings(classes: list[str], columns: Sequence[HeldLabels], named: set[Any]) -> None:
+    """`columns` starts with the truth. `named` are the labels that the arguments name."""
     found_in = {label: column for column in reversed(columns) for label in column.labels}
 
     def described(label: str) -> str:
@@ -73,16 +81,21 @@ def check_spellings(classes: list[str], columns: Sequence[HeldLabels], named: se
         return f"{label!r} ({column.n_rows(label)} of {column.column.name!r})"
 
     declared = [set(column.levels) for column in columns]
+    if missing := _spelt_as_missing(classes, named.union(*declared)):
+        raise DataError(
+            f"The label {described(missing[0])} looks like a missing value. "
+            f"{leaving_out(missing[0], found_in[missing[0]])}, or list every class in `labels=`."
+        )
+    if _are_printed_lists((truth := columns[0]).labels):
+        raise DataError(
+            f"{truth.column} has text such as {max(truth.labels, key=len)!r}, and each text would "
+            f"count as one class. For several labels a row, parse it into a List. {_SETTLE}"
+        )
     cleaning = ".str.strip_chars().str.to_lowercase()"
-    if columns[0].column.is_label_set:
+    if truth.column.is_label_set:
         cleaning = f".list.eval(pl.element(){cleaning})"
     first_spelling: dict[str, str] = {}
     for label in classes:
-        if label.strip() in MISSING_SPELLINGS and label not in named:
-            raise DataError(
-                f"The label {described(label)} looks like a missing value. "
-                f"{leaving_out(label, found_in[label])}, or list it in `labels=`."
-            )
         other = first_spelling.setdefault(loosely(label), label)
         if other != label and not any({label, other} <= levels for levels in declared):
             raise DataError(
@@ -92,40 +105,10 @@ def check_spellings(classes: list[str], columns: Sequence[HeldLabels], named: se
             )
 
 
-# Beside those that are refused: how databases, pandas and spreadsheets write a missing value.
-SUSPECT_SPELLINGS = {spelling.casefold() for spelling in MISSING_SPELLINGS} | {
-    *("none", "<na>", "<null>", "(null)", "nat", "\\n", "#n/a n/a", "#na", "-nan"),
-    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
-}
-_YES_AND_NO = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
-_SETTLE = "If that is meant, list every class in `labels=`."
-
-
-def warn_of_labels(columns: Sequence[HeldLabels], named: set[Any], rows: Rows) -> None:
-    """`columns` starts with the truth. `named` are the labels that the arguments name."""
-    (truth, *preds), warn_once = columns, rows.warn_once
-    suspect = _spelt_as_missing(columns, named)
-    warn_once("missing label", _missing_value_messages(columns, suspect))
-    warn_once("printed lists", _printed_list_messages(truth))
-    for pred in preds:
-        foreign = sorted({*pred.labels} - {*truth.labels})
-        unnamed = [label for label in foreign if label not in suspect | named]
-        if len(foreign) == len(pred.labels) > 1 and len(truth.labels) > 1:
-            warn_once("no common label", [_no_common_label_message(pred, truth)])
-        elif not rows.is_multilabel:
-            is_abstaining = rows.refusals is not None
-            third = [label for label in foreign if label not in suspect]
-            if is_abstaining and unnamed:
-                warn_once("unlisted refusal", [_unlisted_refusal_message(pred, unnamed)])
-            elif len(truth.labels) == 2 and rows.positive is not None and third:
-                warn_once("unlisted refusal", [_third_label_message(pred, third[0])])
-
-
-def _spelt_as_missing(columns: Sequence[HeldLabels], named: set[Any]) -> set[str]:
-    texts = [column for column in columns if is_text(column.column.dtype)]
-    classes = {label for column in texts for label in column.labels if isinstance(label, str)}
-    suspect = {label for label in classes - named if loosely(label) in SUSPECT_SPELLINGS}
-    return {label for label in suspect if not _is_a_grade(label, classes - suspect)}
+def _spelt_as_missing(classes: list[str], named: set[Any]) -> list[str]:
+    suspect = [label for label in classes if loosely(label) in MISSING_SPELLINGS]
+    others = set(classes).difference(suspect)
+    return [label for label in suspect if label not in named and not _is_a_grade(label, others)]
 
 
 def _is_a_grade(label: str, others: set[str]) -> bool:
@@ -140,50 +123,69 @@ def _is_a_grade(label: str, others: set[str]) -> bool:
     return bool(words) and all(map(str.islower if label == "none" else str.isupper, words))
 
 
-def _missing_value_messages(columns: Sequence[HeldLabels], suspect: set[str]) -> Iterator[str]:
-    for column in columns:
-        for label in sorted(suspect.intersection(column.labels) - set(column.levels)):
-            yield (
-                f"{column.column} has {label!r} in {column.n_rows(label)}, which looks like a "
-                f"missing value but counts as a class. {leaving_out(label, column)}. {_SETTLE}"
-            )
-
-
-def _printed_list_messages(truth: HeldLabels) -> Iterator[str]:
-    if is_text(truth.column.dtype) and _are_printed_lists(truth.labels):
-        yield (
-            f"{truth.column} has text such as {max(truth.labels, key=len)!r}, and each text counts "
-            f"as one class. For several labels a row, parse it into a List. {_SETTLE}"
-        )
-
-
 def _are_printed_lists(labels: list[str]) -> bool:
     """Unlike ranges such as "[0, 10]" and tokens such as "[PAD]", lists vary in length."""
     are_bracketed = all(label.startswith("[") and label.endswith("]") for label in labels)
     return are_bracketed and len({label.count(",") for label in labels}) > 1
 
 
-def _no_common_label_message(pred: HeldLabels, truth: HeldLabels) -> str:
-    return (
-        f"{pred.column} has {listing(sorted(pred.labels))} and the truth has "
-        f"{listing(truth.labels)}, so every row counts as wrong. Rename one side with .replace(). "
-        f"{_SETTLE}"
+def check_foreign(pred: HeldLabels, truth: HeldLabels, named: set[Any], rows: Rows) -> None:
+    """For predictions that are no class of the truth, and that no argument has `named`."""
+    foreign = sorted({*pred.labels} - {*truth.labels} - named)
+    if not (foreign and truth.labels):
+        return
+    if len(truth.labels) == 2 and rows.positive is not None and len(foreign) < len(pred.labels):
+        refuse_third_class(pred, foreign, rows)
+    # One true class and one predicted class may simply be the two sides.
+    if len(foreign) == len(pred.labels) and len(foreign) + len(truth.labels) > 2:
+        cure = "Rename one side with .replace_strict({...}), or list refusals in `abstain`"
+        raise DataError(
+            f"{pred.column} has {listing(foreign)} and the truth has {listing(truth.labels)}, so "
+            f"every row would count as wrong. {cure}. {_SETTLE}"
+        )
+    if rows.refusals is not None and not rows.is_multilabel and len(truth.labels) > 2:
+        label = max(foreign, key=pred.sizes().__getitem__)
+        others = f", as do {len(foreign) - 1:,} more such" if len(foreign) > 1 else ""
+        message = (
+            f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither a class of the "
+            f"truth nor in `abstain`, and counts as a wrong answer{others}. If it is a refusal, "
+            f"add it to `abstain`. {_SETTLE}"
+        )
+        rows.warn_once("unlisted refusal", [message])
+
+
+def refuse_third_class(pred: HeldLabels, foreign: list[Any], rows: Rows) -> None:
+    """It would count as a negative prediction, or turn a binary result into an average."""
+    if rows.is_multilabel:
+        return
+    label = max(foreign, key=pred.sizes().__getitem__)
+    refusals = [*(rows.refusals or []), *foreign[:8]]
+    raise DataError(
+        f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither of the two true "
+        f"classes. If the model gave no answer there, pass abstain={refusals!r}. If it is a "
+        "class that these rows lack, list every class in `labels=`."
     )
 
 
-def _unlisted_refusal_message(pred: HeldLabels, foreign: list[Any]) -> str:
-    label = pred.commonest(foreign)
-    others = f", as do {len(foreign) - 1:,} more such" if len(foreign) > 1 else ""
-    return (
-        f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither a class of the "
-        f"truth nor in `abstain`, and counts as an answer{others}. If it is a refusal, add it to "
-        f"`abstain`. {_SETTLE}"
-    )
+def check_no_stray(truth: HeldLabels, named: set[Any]) -> None:
+    """Beside two coded classes, it would turn a binary result into an average."""
+    sizes = truth.sizes()
+    first, second, *strays = sorted(sizes, key=lambda label: -sizes[label])
+    are_few = sum(map(sizes.__getitem__, strays)) < STRAY_SHARE * sizes[second]
+    coding = two_class_coding([first, second], truth.column.dtype)
+    if are_few and coding and not named.issuperset(strays):
+        raise DataError(
+            f"{truth.column} has {strays[0]!r} in {truth.n_rows(strays[0])}, beside the classes "
+            f"{listing(coding)}, which would turn the binary result into an average. Mend those "
+            f"rows or filter them out, or pass positive={coding[1]!r} to count them as negative. "
+            "If it is a class, list every class in `labels=`."
+        )
 
 
-def _third_label_message(pred: HeldLabels, label: Any) -> str:
-    return (
-        f"{pred.column} has {label!r} in {pred.n_rows(label)}, which is neither of the true "
-        "classes and counts as a negative prediction. If the model meant to abstain, pass "
-        f"abstain=[{label!r}]. {_SETTLE}"
-    )
+def check_order_declared(classes: list[Any], truth: Column, needed_by: str) -> None:
+    """For classes in an order that nobody declared."""
+    if needed_by and is_text(truth.dtype) and len(classes) > 2:
+        raise DataError(
+            f"{needed_by} needs the order of the classes of {truth.name!r}, and the alphabet's may "
+            f"not be it: {listing(classes)}. Give it in `labels=`, or cast them to an Enum."
+        )

@@ -15,7 +15,7 @@ from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._read.classes import check_cells
 from polars_clfeval._read.columns import IS_COMPLETE, Column
-from polars_clfeval._read.dropped_rows import size_in, warn_of_dropped_rows
+from polars_clfeval._read.dropped_rows import check_dropped_rows, size_in
 from polars_clfeval._read.labels import two_class_coding
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import ThresholdTable
@@ -35,7 +35,7 @@ def read_study(
     data = all_data = rows.selected(features).lazy().collect().rechunk()
     rows, n_dropped = rows.with_frame(all_data), 0
     if rows.drops_missing:
-        warn_of_dropped_rows(all_data, rows)
+        check_dropped_rows(all_data, rows)
         n_dropped = int(data.select(size_in(data).filter(~pl.col(IS_COMPLETE)).sum()).item())
         data = data.filter(IS_COMPLETE)
     study = Study(rows, all_data, data, n_dropped, features, average, over, options)

@@ -9,41 +9,52 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.sample import Sample, read_sample
+from polars_clfeval._metrics.base import Average
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import NO_PUSHDOWNS, Column, Frame
 from polars_clfeval._read.long_form import LongForm
+from polars_clfeval._read.one_hot import as_classes, with_one_hot_as_classes
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.few_labels.design import standing_for_all
 
 
-def python_step(
-    data: Frame | Sample, schema: pl.Schema, work: Callable[[Any], pl.DataFrame]
-) -> Frame:
+def python_step(data: Frame | Sample, schema: pl.Schema, work: Callable[[Any], Frame]) -> Frame:
     """Hand all of `data` to `work`, now or at `collect()`."""
 
     def quietly(whole: pl.DataFrame | Sample) -> pl.DataFrame:
         with np.errstate(all="ignore"):  # 0/0 is how a formula says "undefined".
-            return work(whole)
+            return cast(pl.DataFrame, work(whole))
 
     if isinstance(data, pl.LazyFrame):
         return data.map_batches(quietly, schema=schema, **NO_PUSHDOWNS)
     return quietly(data)
 
 
-def in_wide_form(
-    rows: Rows, method: Callable[[Rows], Frame], baseline: Any = None, also: Sequence[Column] = ()
+def in_normal_form(
+    rows: Rows,
+    method: Callable[[Rows], Frame],
+    average: Average = None,
+    baseline: Any = None,
+    also: Sequence[Column] = (),
 ) -> Frame:
-    """A method's result. Models in rows are known only by their values, so it waits for those."""
+    """A method's result. Only the values tell the models in rows, and whether indicators are
+    one-hot, so it waits for those. `also` are the method's other columns.
+    """
+
+    def of_wide(wide: Rows) -> Frame:
+        if not wide.may_be_one_hot or average == "samples":
+            return method(wide)
+        if not wide.is_lazy:
+            return method(with_one_hot_as_classes(wide))
+        schema = method(as_classes(wide)).collect_schema()
+        return python_step(wide.selected(also), schema, lambda data: of_wide(wide.with_frame(data)))
+
     if rows.long_keys is None:
-        return method(rows)
+        return of_wide(rows)
     long = LongForm.of(rows, also)
-    schema = method(long.without_rows(baseline)).collect_schema()
-
-    def work(data: pl.DataFrame) -> pl.DataFrame:
-        return cast(pl.DataFrame, method(long.widened(data, baseline)))
-
-    return python_step(long.selected(), schema, work)
+    schema = of_wide(long.without_rows(baseline)).collect_schema()
+    return python_step(long.selected(), schema, lambda data: of_wide(long.widened(data, baseline)))
 
 
 def computed_result(

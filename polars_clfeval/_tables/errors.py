@@ -82,8 +82,10 @@ def _worst(rows: Rows, model: Model, reference: Model | None, top: int) -> pl.La
 
 
 def _pred_dtype(rows: Rows) -> pl.DataType:
+    # Indicators give a List even if they prove one-hot, as a schema cannot wait for the values.
+    was_one_hot = not rows.is_multilabel and isinstance(rows.truth.given_dtype, pl.Array)
     is_list = any(model.reached for model in rows.models) or (rows.is_multilabel and rows.has_pred)
-    return pl.List(rows.truth.dtype) if is_list else rows.truth.dtype
+    return pl.List(rows.truth.dtype) if is_list or was_one_hot else rows.truth.dtype
 
 
 def _columns(rows: Rows, model_column: str | None) -> list[pl.Expr]:

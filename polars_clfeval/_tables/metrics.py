@@ -60,7 +60,7 @@ def confusion_of_sets(rows: Rows) -> Frame:
 
 def matrix_table(rows: Rows, normalize: str | None, is_dense: bool) -> Frame:
     check_choice("normalize", normalize, ("truth", "pred", "all", None))
-    cells = checked_for_matrix(rows, is_dense)
+    cells = checked_for_matrix(rows.for_counts(), is_dense)
     columns = fields(rows.truth.dtype, "truth", "pred") + rows.layout_fields(("count",))
     sizes, values = {}, {}
     if normalize is not None:

@@ -134,7 +134,8 @@ def test_a_light_segment_after_a_heavy_one_keeps_its_digits(call):
 def test_the_first_of_many_tied_classes_wins(pack, tie, call):
     scores = [-1.0] * 37 + [tie[1]] + [tie[0]] * 90
     df = pl.DataFrame({"y": [37]}).with_columns(p=pack(pl.lit(each) for each in scores))
-    assert call(df, "confusion_matrix", "y", score="p", dense=False).row(0) == (37, 37, 1)
+    found = call(df, "confusion_matrix", "y", score="p", dense=False, labels=range(128))
+    assert found.row(0) == (37, 37, 1)
 
 
 @pytest.mark.parametrize("score", ["array", "list", CLASS_SCORES])

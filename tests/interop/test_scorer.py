@@ -19,7 +19,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from support import close
 
-from polars_clfeval import DataError, DataWarning, metric, scorer
+from polars_clfeval import DataError, metric, scorer
 
 X, THREE = make_classification(200, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 TWO, WORDS = (THREE == 1) * 1, np.where(THREE == 1, "bad", "ok")
@@ -156,12 +156,32 @@ def test_a_class_that_the_model_never_saw_has_no_probability():
     assert found == close(np.log([0.8, 0.6, 1e-9]).mean(), 1e-6)
 
 
-def test_the_models_own_classes_are_meant_but_their_order_is_not():
-    y = np.array(["EU", "NA", "null"])[THREE]
+@pytest.mark.parametrize(
+    ("names", "asked", "cause"),
+    [
+        (["EU", "NA", "US"], "accuracy", "looks like a missing value"),
+        (["low", "mid", "high"], metric.weighted_kappa(), "needs the order"),
+    ],
+)
+def test_an_ordered_truth_stands_in_for_labels(names, asked, cause):
+    y = np.array(names)[THREE]
     model = LogisticRegression().fit(X, y)
-    assert scorer("accuracy")(model, X, y) == close(model.score(X, y))
-    with pytest.warns(DataWarning, match="alphabetical"):
-        scorer(metric.weighted_kappa())(model, X, y)
+    with pytest.raises(DataError, match=f"{cause}.*ordered pandas Categorical"):
+        scorer(asked)(model, X, y)
+    kappa = sk.cohen_kappa_score(y, model.predict(X), labels=names, weights="quadratic")
+    expected = model.score(X, y) if asked == "accuracy" else kappa
+    assert scorer(asked)(model, X, pl.Series(y, dtype=pl.Enum(names))) == close(expected)
+
+
+def test_a_stray_label_does_not_make_a_search_an_average():
+    x, y = np.arange(600.0)[:, None] / 100, (np.arange(600) >= 400) * 1
+    y[0] = 2
+    model = LogisticRegression().fit(x, y)
+    with pytest.raises(DataError, match="has 2 in 1 row"):
+        scorer("f1")(model, x, y)
+    assert scorer("f1", positive=1)(model, x, y) == close(
+        sk.f1_score(y == 1, model.predict(x) == 1)
+    )
 
 
 def test_a_margin_per_pair_is_not_read_as_one_per_class():

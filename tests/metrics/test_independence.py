@@ -10,7 +10,6 @@ from support import BINARY_METRICS, CLASS_SCORES, METRICS, close, open_frames, p
 
 from polars_clfeval import DataError
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*do not sum to 1")
 AVERAGES = st.sampled_from(["auto", "macro", "micro", "weighted"])
 INPUTS = [
     (3, {"pred": "pred", "score": "p", "score_of": "positive", "positive": 2}),
@@ -25,10 +24,8 @@ INPUTS = [
 @pytest.mark.parametrize(("classes", "inputs"), INPUTS)
 @given(st.data(), AVERAGES)
 def test_a_value_is_the_same_alone_and_beside_all_others(classes, inputs, data, average):
-    df, metrics = (
-        data.draw(open_frames(classes)),
-        BINARY_METRICS if inputs["score"] == "p" else METRICS,
-    )
+    df = data.draw(open_frames(classes))
+    metrics = [m for m in METRICS if m in BINARY_METRICS or inputs["score"] != "p"]
     on = inputs | {"labels": range(classes), "average": average}
     together = df.clf.metrics("y", metrics=metrics, **on)
     for each in data.draw(st.lists(st.sampled_from(metrics), min_size=4, max_size=4)):

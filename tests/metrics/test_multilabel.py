@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn import metrics as sk
-from support import assert_same, close, repeated
+from support import assert_same, close, predictions, repeated
 
-from polars_clfeval import DataError, DataWarning, metric, tally
+from polars_clfeval import DataError, metric, tally
 
 NAMES = ["ant", "bee", "cat", "dog"]
 AVERAGES = ["micro", "macro", "weighted", "samples"]
@@ -247,12 +247,13 @@ def test_the_report(truth, on):
     assert f"{expected:.3f}" in page
 
 
-@pytest.mark.parametrize("lists", [[["ant"], None], [["ant"], ["bee", None]]], ids=str)
-def test_a_null_follows_missing(call, lists):
-    df = pl.DataFrame({"y": lists, "p": [["ant"], ["bee"]]})
-    with pytest.raises(DataError, match=r"'y'.* null or NaN in 1 row.*empty list"):
+def test_a_null_follows_missing(call):
+    df = pl.DataFrame({"y": [["ant"], None, ["bee", None]], "p": [["ant"], ["bee"], ["bee"]]})
+    with pytest.raises(DataError, match=r"'y'.* null or NaN in 2 rows.*empty list"):
         call(df, "metrics", "y", "p")
-    found = call(df, "metrics", "y", "p", missing="drop")
+    with pytest.raises(DataError, match="unknown label beside known ones in 1 row"):
+        call(df, "metrics", "y", "p", missing="drop")
+    found = call(df.head(2), "metrics", "y", "p", missing="drop")
     assert found.select("n", "n_dropped", "f1").row(0) == (1, 1, 1)
 
 
@@ -300,9 +301,9 @@ def test_the_cures_for_split_text_keep_the_rows_without_labels():
     assert found["n", "precision", "recall"].row(0) == close((3, 2 / 3, 2 / 3))
 
 
-def test_lists_written_as_text_warn_and_ranges_do_not(call):
+def test_lists_written_as_text_are_refused_and_ranges_are_not(call):
     df = pl.DataFrame({"lists": ["['a', 'b']", "['a']"], "ranges": ["[0, 10]", "[11, 20]"]})
-    with pytest.warns(DataWarning, match="parse it into a List"):
+    with pytest.raises(DataError, match="parse it into a List"):
         call(df, "metrics", "lists", "lists")
     assert call(df, "metrics", "ranges", "ranges")["accuracy"][0] == 1
 
@@ -315,11 +316,27 @@ def test_there_is_a_confusion_matrix_of_one_label_alone():
     assert found["count"].to_list() == [tp, fn, fp, tn]
 
 
-def test_one_hot_indicators_warn_unless_cut(call):
+@pytest.mark.parametrize(
+    ("method", "more"),
+    [
+        ("metrics", {"metrics": ["accuracy", "f1", "log_loss", "roc_auc"]}),
+        ("confusion", {}),
+        ("confusion_matrix", {}),
+        ("intervals", {}),
+        ("coverage_curve", {}),
+    ],
+)
+def test_of_a_one_hot_truth_the_highest_score_wins(call, method, more):
+    df = predictions(60, classes=3).with_columns(s=pl.concat_arr("p0", "p1", "p2"))
+    one_hot = df.with_columns(y=np.eye(3, dtype=int)[df["y"]])
+    expected = getattr(df.clf, method)("y", score="s", **more)
+    assert_same(call(one_hot, method, "y", score="s", **more), expected)
+
+
+def test_a_threshold_judges_a_one_hot_truth_label_by_label(call):
     df = pl.DataFrame({"y": np.eye(3), "s": np.eye(3) * 0.4 + 0.05})
-    with pytest.warns(DataWarning, match=r"one-hot.*arr\.arg_max\(\)"):
-        assert call(df, "metrics", "y", score="s")["accuracy"][0] == 0
-    assert call(df, "metrics", "y", score="s", threshold=0.4)["accuracy"][0] == 1
+    assert call(df, "metrics", "y", score="s", metrics="accuracy")["accuracy"][0] == 1
+    assert call(df, "metrics", "y", score="s", threshold=0.5)["accuracy"][0] == 0
 
 
 @pytest.mark.parametrize("method", ["metrics", "confusion", "intervals", "roc", "find_errors"])

@@ -244,7 +244,7 @@ def test_a_reference_that_cannot_teach(call, reference, message):
 
 
 def test_scores_that_are_no_probabilities_need_a_reference(call):
-    with pytest.raises(DataError, match="`estimate` without a `reference`"):
+    with pytest.raises(DataError, match="needs probabilities"):
         call(NEW, "estimate", pl.col("p") * 3)
 
 
@@ -262,7 +262,7 @@ def test_doubtful_scores_warn():
     backwards = pl.DataFrame({"p": [0.0, 1.0], "y": [1, 0]})
     with pytest.warns(DataWarning, match="all rows get one chance"):
         NEW.clf.estimate("p", reference=backwards, truth="y")
-    with pytest.warns(DataWarning, match="do not sum to 1"):
+    with pytest.raises(DataError, match="do not sum to 1"):
         NEW.clf.estimate({"a": "p", "b": "q", "c": "p0"})
 
 

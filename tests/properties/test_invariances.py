@@ -15,7 +15,6 @@ from support import (
     repeated,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*do not sum to 1")
 OF_COUNTS = [m for m in METRICS if m.needs == "predictions"]
 DIRECTED = [m for m in METRICS if m.greater_is_better is not None]
 TWO, THREE = {"score": "p", "labels": [0, 1]}, {"score": CLASS_SCORES, "labels": [0, 1, 2]}
@@ -125,10 +124,6 @@ def test_whole_weights_equal_counts_in_value(average, df):
 
 @given(open_frames(3))
 def test_values_stay_in_range_and_are_never_nan(df):
-    df = df.with_columns(
-        (pl.col(name) + 0.1) / (sum(map(pl.col, CLASS_SCORES.values())) + 0.3)
-        for name in CLASS_SCORES.values()
-    )
     found = df.clf.metrics("y", metrics=METRICS, by="g", weight="w", **THREE)
     for each in METRICS:
         low, high = each.range
@@ -154,8 +149,8 @@ def test_every_metric_has_bounds_and_can_be_compared(average, cluster, monkeypat
     bounded = df.clf.intervals("y", metrics=METRICS, cluster=cluster, **on)
     table = df.clf.metrics("y", metrics=METRICS, **on).select(m.name for m in METRICS)
     np.testing.assert_allclose(bounded["value"], table.to_numpy().ravel())
-    # Over all classes these two are a third in any sample, so there is nothing to bound.
-    bounded = bounded.filter(~pl.col("metric").is_in(["prevalence", "selection_rate"]))
+    # Over all classes this is a third in any sample, so there is nothing to bound.
+    bounded = bounded.filter(pl.col("metric") != "prevalence")
     assert (bounded["low"] <= bounded["value"]).all(ignore_nulls=False)
     assert (bounded["value"] <= bounded["high"]).all(ignore_nulls=False)
     compared = df.clf.compare("y", metrics=DIRECTED, cluster=cluster, adjust=True, **on)

@@ -121,11 +121,11 @@ def test_a_list_of_class_columns_shows_the_mapping_to_paste():
 
 @pytest.mark.parametrize("text", ["[0.25, 7.5e-01]", "[0.25 0.75 ]", "(0.25,0.75)"])
 def test_a_vector_saved_as_text_says_so(text, call):
-    df = pl.DataFrame({"y": [1], "p": [text]})
+    df = pl.DataFrame({"y": [0], "p": [text]})
     with pytest.raises(DataError, match="vector saved as text") as refusal:
         call(df, "metrics", "y", score="p")
     cured = eval("pl.col('p')" + re.search(r"\.str\.extract_all.*\)", str(refusal.value))[0])
-    assert call(df, "metrics", "y", score=cured, metrics="brier")["brier"].item() == 0.25**2
+    assert call(df, "metrics", "y", score=cured, metrics="brier")["brier"].item() == 0.75**2
 
 
 def test_scores_of_the_negative_class_alone_are_refused(call):

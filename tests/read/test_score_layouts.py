@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 from support import assert_same, close
 
-from polars_clfeval import Clf, DataError, DataWarning, metric, tally
+from polars_clfeval import Clf, DataError, metric, tally
 
 THRESHOLDS = pl.DataFrame({"label": [0, 1, 2], "threshold": [0.25, 0.375, 0.5]})
 CALLS = {
@@ -252,7 +252,7 @@ def test_rounded_probabilities_need_not_sum_to_one():
     rounded = df.with_columns(p=df["p"].to_numpy().round(2))
     for honest in (rounded, tally(df, "y", score="p", digits=1)):
         honest.clf.metrics("y", score="p", metrics="brier")
-    with pytest.warns(DataWarning, match="do not sum to 1"):
+    with pytest.raises(DataError, match="do not sum to 1"):
         df.with_columns(p=(df["p"].to_numpy() * 1.2).round(2)).clf.metrics(
             "y", score="p", metrics="brier"
         )

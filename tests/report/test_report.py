@@ -227,9 +227,9 @@ def test_features_may_be_named_like_columns_of_the_results():
 
 
 def test_a_report_warns_once():
-    df = DF.with_columns(pl.col("y", "pred").replace_strict({0: "null", 1: "yes"}))
-    with pytest.warns(DataWarning) as warned:
-        df.clf.report("y", "pred", by="g", features="c", positive="yes")
+    df = DF.with_columns(pl.when(pl.col("p") > pl.median("p")).then("y"))
+    with pytest.warns(DataWarning, match="labelled rows alone") as warned:
+        df.clf.report("y", "pred", by="g", features="c", missing="drop")
     assert len(warned) == 1
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy.stats import binomtest
 from support import CLASS_SCORES, assert_same, close, predictions, small_frames
 
-from polars_clfeval import DataError, DataWarning, tally
+from polars_clfeval import DataError, tally
 
 WORDS = {0: "no", 1: "yes"}
 REFUSED = ["refused", None]
@@ -143,7 +143,7 @@ def test_a_model_that_never_answers(call):
 
 def test_messages_lead_to_abstain():
     df = pl.DataFrame({"y": ["a", "b", "b"], "p": ["a", "Refused ", "b"], "q": ["a", None, "b"]})
-    with pytest.warns(DataWarning, match=r"abstain=\['Refused '\]"):
+    with pytest.raises(DataError, match=r"abstain=\['Refused '\]"):
         df.clf.metrics("y", "p", positive="a")
     with pytest.raises(DataError, match="only by case"):
         df.clf.metrics("y", "p", abstain="refused")
@@ -173,7 +173,7 @@ def answers(df, form):
     scores = df.select(CLASS_SCORES.values()).to_numpy()
     pred = df["pred"].to_numpy() if form == "classes with pred" else scores.argmax(axis=1)
     given = {"score": pl.concat_list(CLASS_SCORES.values()) if form == "list" else CLASS_SCORES}
-    given |= {"pred": "pred"} if form == "classes with pred" else {}
+    given |= {"pred": "pred"} if form == "classes with pred" else {"labels": range(3)}
     return given, pred, scores[rows, pred], scores[rows, pred] - scores[rows, y]
 
 

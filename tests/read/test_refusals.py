@@ -1,10 +1,12 @@
-"""Doubtful input warns once and keeps its answer. The argument that settles it silences it."""
+"""Input that would give a wrong answer is refused. The cure works, and honest input passes."""
 
+import numpy as np
 import polars as pl
 import pytest
+from sklearn import metrics as sk
 from support import close, predictions
 
-from polars_clfeval import DataError, DataWarning, metric
+from polars_clfeval import Clf, DataError, DataWarning, metric
 
 GRADES = ["low", "mid", "high"]
 GRADED = pl.DataFrame(
@@ -16,91 +18,163 @@ GRADED = pl.DataFrame(
 KAPPA = metric.weighted_kappa("quadratic")
 PYCARET = pl.DataFrame({"y": [0, 1, 0, 1], "p": [0, 1, 0, 1], "s": [0.99, 0.8, 0.95, 0.7]})
 TALLY = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.1, 0.3, 0.6], "clf_count": [5, 3, 1, 1]})
-# The frame, the arguments, a word of the warning, and the arguments that settle it.
-DOUBTS = {
+STRAY = pl.DataFrame({"y": [1, 1, 0, 0, 2], "p": [1, 0, 0, 1, 0], "k": [1700, 300, 3700, 300, 1]})
+OF_ONE = pl.DataFrame({"y": [0, 0, 0, 1, 1, 1] * 10, "s": [0.1, 0.2, 0.6, 0.4, 0.8, 0.9] * 10})
+OF_ONE = OF_ONE.with_columns(p=(pl.col("s") >= 0.5).cast(pl.Int64))
+PETS = pl.DataFrame({"y": ["cat", "dog"] * 2, "p_cat": [0.9, 0.2, 0.6, 0.7]})
+PETS = PETS.with_columns(p_dog=1 - pl.col("p_cat"))
+# The frame, the arguments of `metrics`, a word of the message, the cure, and the value then.
+REFUSED = {
     "two names for each class": (
         pl.DataFrame({"y": ["neg", "pos", "pos"], "p": ["NEGATIVE", "POSITIVE", "NEGATIVE"]}),
-        {"pred": "p"},
-        "every row counts as wrong",
-        {"labels": ["neg", "pos", "NEGATIVE", "POSITIVE"]},
+        {"pred": "p", "metrics": "accuracy"},
+        "every row would count as wrong.*replace_strict",
+        {"pred": pl.col("p").replace_strict({"NEGATIVE": "neg", "POSITIVE": "pos"})},
+        2 / 3,
     ),
-    "a refusal": (
+    "a third prediction": (
         pl.DataFrame({"y": ["pos", "neg", "neg", "pos"], "p": ["pos", "neg", "?", "?"]}),
-        {"pred": "p", "positive": "pos"},
+        {"pred": "p", "positive": "pos", "metrics": "recall"},
         r"'\?' in 2 rows.*abstain",
-        {"labels": ["pos", "neg", "?"]},
+        {"abstain": ["?"]},
+        1,
     ),
-    "a refusal that is not listed": (
-        pl.DataFrame({"y": list("ABCABC"), "p": ["A", "", "Hm", "Sorry", "Sorry", "C"]}),
-        {"pred": "p", "abstain": [""], "average": "macro", "metrics": "accuracy"},
-        "'Sorry' in 2 rows.*1 more",
-        {"labels": [*"ABC", "Hm", "Sorry"]},
+    "an error code": (
+        pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, -9, -9]}),
+        {"pred": "p", "metrics": "precision"},
+        r"abstain=\[-9\]",
+        {"abstain": [-9]},
+        1 / 2,
+    ),
+    "a stray label": (
+        STRAY,
+        {"pred": "p", "count": "k", "metrics": "recall"},
+        "has 2 in 1 row.*positive=1",
+        {"positive": 1},
+        0.85,
     ),
     **{
         f"none beside {others}": (
             pl.DataFrame({"y": [*others, none]}),
-            {"pred": ["y", pl.col("y").alias("p")]},
+            {"pred": "y", "metrics": "f1"},
             "looks like a missing value",
             {"labels": [*others, none]},
+            1,
         )
         for none, *others in (["none", "no", "yes"], ["None", "cat", "dog"], ["none", "1", "2"])
     },
     **{
         f"missing as {spelling}": (
             pl.DataFrame({"y": ["yes", "no", spelling], "s": [0.8, 0.1, 0.9]}),
-            {"score": "s", "positive": "yes"},
-            "in 1 row, which looks like a missing value",
+            {"score": "s", "positive": "yes", "metrics": "roc_auc"},
+            r"1 row of 'y'\) looks like a missing value",
             {"labels": ["yes", "no", spelling]},
+            1 / 2,
         )
         for spelling in ("null", "None", "<NA>", "na", "\\N", "#DIV/0!", " NONE ", "Nan")
     },
-    "confidence": (PYCARET, {"pred": "p", "score": "s"}, "score_of", {"score_of": "positive"}),
-    "confidence, without count metrics": (
+    "a confidence": (
         PYCARET,
         {"pred": "p", "score": "s", "metrics": "roc_auc"},
-        "score_of",
-        {"score_of": "positive"},
+        "score_of='pred'",
+        {"score_of": "pred"},
+        1,
     ),
-    "order": (GRADED, {"pred": "p", "metrics": KAPPA}, "alphabetical", {"labels": sorted(GRADES)}),
+    "the other class's score": (
+        OF_ONE,
+        {"pred": "p", "score": "s", "positive": 0, "metrics": "roc_auc"},
+        r"1 - pl.col\('s'\)",
+        {"score": 1 - pl.col("s")},
+        8 / 9,
+    ),
+    "classes from one": (
+        pl.DataFrame({"y": [1, 2, 1, 2], "s": np.eye(3)[[0, 1, 0, 1]]}),
+        {"score": "s", "metrics": "roc_auc"},
+        "score_labels",
+        {"score_labels": [1, 2, 3]},
+        1,
+    ),
+    "classes as models": (
+        PETS,
+        {"score": ["p_cat", "p_dog"], "positive": "cat", "metrics": "roc_auc"},
+        "score={'cat': 'p_cat', 'dog': 'p_dog'}",
+        {"score": {"cat": "p_cat", "dog": "p_dog"}},
+        3 / 4,
+    ),
+    "order": (GRADED, {"pred": "p", "metrics": KAPPA}, "`labels=`", {"labels": GRADES}, 4 / 7),
     "an aggregate of a tally": (
         TALLY,
-        {"score": "s", "threshold": pl.col("s").median()},
+        {"score": "s", "threshold": pl.col("s").median(), "metrics": "recall"},
         "clf_count",
-        {"threshold": 0.45},
+        {"threshold": 0.75},
+        5 / 6,
+    ),
+    "a mean selection rate": (
+        GRADED,
+        {"pred": "p", "metrics": "selection_rate"},
+        "`positive=`",
+        {"positive": "mid"},
+        1 / 2,
     ),
 }
 
 
-@pytest.mark.parametrize("name", DOUBTS)
-def test_a_doubt_warns_once_and_changes_no_number(name, call):
-    frame, arguments, word, settled = DOUBTS[name]
-    with pytest.warns(DataWarning, match=word) as caught:
-        doubted = call(frame, "metrics", "y", **arguments)
-    assert len(caught) == 1
-    assert doubted.equals(call(frame, "metrics", "y", **arguments | settled))
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_a_cure_that_works(name, call):
+    frame, arguments, word, cure, expected = REFUSED[name]
+    with pytest.raises(DataError, match=word):
+        call(frame, "metrics", "y", **arguments)
+    found = call(frame, "metrics", "y", **arguments | cure)
+    assert found.drop("classes_skipped")[0, -1] == close(expected)
 
 
-def test_a_lazy_call_warns_when_it_is_collected_and_an_eager_one_at_its_own_line():
-    frame = DOUBTS["missing as null"][0].with_columns(t="s")
-    curves = frame.lazy().clf.roc("y", ["s", "t"], positive="yes")
-    with pytest.warns(DataWarning) as lazily:
-        curves.collect()
+@pytest.mark.parametrize("name", REFUSED)
+@pytest.mark.parametrize("method", ["intervals", "report"])
+def test_other_methods_refuse_the_same(name, method):
+    frame, arguments, word, *_ = REFUSED[name]
+    with pytest.raises(DataError, match=word):
+        getattr(frame.clf, method)("y", **arguments)
+
+
+@pytest.mark.parametrize("method", ["roc", "pr_curve", "sweep", "calibration_curve"])
+def test_a_curve_checks_its_score_against_pred(method, call):
+    with pytest.raises(DataError, match="score_of='pred'"):
+        call(PYCARET, method, "y", "s", pred="p")
+    alone = getattr(OF_ONE.clf, method)("y", "s")
+    assert call(OF_ONE, method, "y", "s", pred="p").equals(alone)
+
+
+def test_an_unlisted_refusal_warns_once_when_collected_or_at_the_callers_line():
+    frame = pl.DataFrame({"y": list("ABCABC"), "p": ["A", "", "Hm", "Sorry", "Sorry", "C"]})
+    on = {"abstain": [""], "metrics": "accuracy"}
+    plan = frame.lazy().clf.metrics("y", ["p", pl.col("p").alias("q")], **on)
+    with pytest.warns(DataWarning, match=r"'Sorry' in 2 rows.*1 more") as lazily:
+        assert plan.collect()["accuracy"].to_list() == close([2 / 5] * 2)
     with pytest.warns(DataWarning) as eagerly:
-        frame.clf.roc("y", "s", positive="yes")
+        frame.clf.metrics("y", "p", **on)
     assert (len(lazily), eagerly[0].filename) == (1, __file__)
 
 
-def test_a_report_warns_once():
-    with pytest.warns(DataWarning, match="score_of") as caught:
-        PYCARET.clf.report("y", "p", score="s")
-    assert len(caught) == 1
-    assert "1.000" in PYCARET.clf.report("y", "p", score="s", score_of="pred").to_html()
+def test_a_truth_of_one_column_is_plain_labels():
+    columns = {"y": np.array([[1], [0], [1], [0]]), "p": np.array([[0.9], [0.2], [0.4], [0.5]])}
+    found = Clf(columns).metrics("y", score="p", metrics="roc_auc")
+    assert found["roc_auc"].item() == sk.roc_auc_score(*columns.values())
+
+
+def test_zero_shot_output_is_class_scores(call):
+    output = [
+        {"sequence": "great", "labels": ["good", "bad"], "scores": [0.9, 0.1]},
+        {"sequence": "awful", "labels": ["bad", "good"], "scores": [0.8, 0.2]},
+    ]
+    df = pl.DataFrame({"y": ["good", "good"], "output": output})
+    found = call(df, "metrics", "y", score="output", metrics=["accuracy", "log_loss"])
+    assert found["accuracy", "log_loss"].row(0) == close((0.5, -np.log(0.9 * 0.2) / 2))
 
 
 @pytest.mark.parametrize("name", ["log_loss", "brier", metric.ece()])
 def test_probabilities_must_sum_to_one(name, call):
     df = pl.DataFrame({"y": [0, 1, 2], "p": [[0.33] * 3, [0.5, 0.5, 0.0], [0.4] * 3]})
-    with pytest.warns(DataWarning, match="in 1 row; one sum is 1.2"):
+    with pytest.raises(DataError, match="in 1 row; one sum is 1.2"):
         call(df, "metrics", "y", score="p", metrics=name)
     call(df.head(2), "metrics", "y", score="p", metrics=name)
     call(df, "metrics", "y", score="p", metrics="roc_auc")
@@ -119,7 +193,11 @@ def test_probabilities_must_sum_to_one(name, call):
             (pl.DataFrame({"y": list(map(case, ["none", "mild", "very bad"]))}), {"pred": "y"})
             for case in (str.lower, str.upper, str.capitalize)
         ),
-        (TALLY, {"score": pl.col("s") / pl.col("s").max()}),
+        (TALLY, {"score": pl.lit(np.array([0.9, 0.1, 0.3, 0.6]))}),
+        (STRAY.with_columns(k=pl.Series([300, 200, 9000, 300, 30])), {"pred": "p", "count": "k"}),
+        (pl.DataFrame({"y": [0, 1, 0], "s": np.eye(3)[[0, 1, 0]]}), {"score": "s"}),
+        (predictions(), {"score": ["p1", pl.col("q").alias("p0")]}),
+        (predictions(), {"pred": pl.col("q") > 0.8, "score": "p"}),
         (TALLY, {"score": pl.concat_list("s").list.sum()}),
         (TALLY, {"score": "s", "threshold": pl.col("s").dot("clf_count") / pl.sum("clf_count")}),
         (TALLY, {"score": "s", "weight": 10 / pl.col("clf_count")}),
@@ -182,11 +260,10 @@ def test_a_tally_is_counted_once(weight):
 def test_dropping_known_labels_beside_an_unknown_one(method, more, call):
     df = pl.DataFrame({"a": [1, 0, 1, 0, None], "b": [1, None, None, 0, None], "p": 0.7})
     on = {"truth": {"a": "a", "b": "b"}, "score": {"a": "p", "b": "p"}, "missing": "drop"} | more
-    with pytest.warns(DataWarning, match="in 2 rows.*a row per case and label"):
-        found = call(df, method, **on)
-    assert found.drop("n_dropped", strict=False).equals(
-        call(df[[0, 3, 4]], method, **on).drop("n_dropped", strict=False)
-    )
+    with pytest.raises(DataError, match=r"in 2 rows.*a row per case and label"):
+        call(df, method, **on)
+    whole = call(df[[0, 3, 4]], method, **on).drop("n_dropped", strict=False)
+    assert whole.equals(call(df[[0, 3]], method, **on).drop("n_dropped", strict=False))
 
 
 @pytest.mark.parametrize("truth", [list("ABCA"), [1, 2, 3, 1]])
