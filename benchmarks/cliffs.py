@@ -62,13 +62,13 @@ def confusion():
 
 
 def two_scores(segments):
-    call = partial(scored(200_000, segments).clf.compare, "y", score=["p", "q"], adjust=True)
+    call = partial(scored(200_000, segments).clf.compare, "y", score=["p", "q"])
     return partial(call, by="g"), call, 1
 
 
 def across(groups):
     df = scored(200_000, groups)
-    call = partial(df.clf.compare, "y", "pred", score="p", cluster="user", adjust=True)
+    call = partial(df.clf.compare, "y", "pred", score="p", cluster="user")
     return partial(call, across="g"), partial(call, across=pl.col("g") % 2), 1
 
 

@@ -70,11 +70,11 @@ def ten_models(argument, layout):
         pl.row_index("case"), "y", **{f"m{i}": values[i] for i in range(10)}
     )
     on = {argument: df.columns[2:]}
-    df.head(100).clf.compare("y", **on, adjust=True)  # Imports are no part of the job.
+    df.head(100).clf.compare("y", **on)  # Imports are no part of the job.
     if layout == "rows":
         df = df.unpivot(index=["case", "y"])
         on = {argument: "value", "model": "variable", "id": "case"}
-    return measure(lambda: df.clf.compare("y", **on, adjust=True), count_from_now=True)
+    return measure(lambda: df.clf.compare("y", **on), count_from_now=True)
 
 
 def streamed(job, folder):

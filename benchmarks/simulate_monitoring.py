@@ -64,7 +64,7 @@ def alarms(rng, n, on):
         found = df.clf.drift(COLUMNS, across="week", by="run", **on)
         return [found.filter(each)["run"].n_unique() / runs for each in conditions]
 
-    is_flagged = pl.col("verdict") != "stable"
+    is_flagged = pl.col("verdict").is_in(["moderate", "shifted"])
     is_shifted = (pl.col("week") == WEEKS - 1) & (pl.col("column") == "number")
     unchanged = share_of_runs(RUNS, 0, is_flagged, pl.col("p_adjusted") < 0.05)
     return unchanged + share_of_runs(RUNS // 4, SHIFT, is_flagged & is_shifted)
@@ -87,7 +87,7 @@ def coverage(rng, n, log_odds, on, n_reference):
 
     def in_segments(runs):
         df = labelled(rng, runs * n, log_odds).with_columns(run=np.arange(runs * n) // n)
-        return df.clf.estimate(metrics=METRICS, by="run", **on)
+        return df.clf.estimate(metrics=METRICS, reference="calibrated", by="run", **on)
 
     if n_reference:
         found = pl.concat(with_reference() for _ in range(RUNS // 2))

@@ -21,15 +21,26 @@ df = pl.DataFrame({"device": device, "bought": bought, "user": rng.integers(10_0
 df = df.with_columns(champion=champion, challenger=challenger)
 
 
+# The size of the test set, which a job knows from before the models were run.
+EXPECTED_ROWS = dict(df["device"].value_counts().sort("device").rows())
+
+
 def judge(rows):
     """The comparison, and the devices that hold the release back."""
-    models = ["champion", "challenger"]
     compared = rows.clf.compare(
-        "bought", score=models, metrics="roc_auc", by="device", cluster="user", margin=MARGIN
+        "bought",
+        score=["champion", "challenger"],
+        baseline="champion",
+        metrics="roc_auc",
+        by="device",
+        cluster="user",
+        margin=MARGIN,
     )
-    # Each device must earn its pass: "inconclusive" blocks, and so does a device without rows.
-    passed = compared.filter(pl.col("verdict").is_in(["better", "non_inferior"]))["device"]
-    return compared, [each for each in DEVICES if each not in passed]
+    # Each device must earn its pass. "inconclusive" blocks, and so do rows that were lost on the
+    # way, as in a join. A null score raises.
+    passed = compared.filter(pl.col("verdict").is_in(["better", "non_inferior"]))
+    judged = dict(passed["device", "n"].rows())
+    return compared, [device for device, n in EXPECTED_ROWS.items() if judged.get(device) != n]
 
 
 compared, blocking = judge(df)

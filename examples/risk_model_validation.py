@@ -31,6 +31,7 @@ measures = df.clf.intervals(
         *("roc_auc", "sensitivity", "specificity", "lr_positive"),
         *("observed_expected", "calibration_intercept", "calibration_slope", "scaled_brier"),
     ],
+    ci_method=["delong", "wilson", "wald"],
 )
 table = measures.clf.table(digits=2)
 with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):

@@ -52,7 +52,7 @@ drift, expected, change = pl.collect_all(
     ]
 )
 
-moved = drift.filter(pl.col("verdict") != "stable")
+moved = drift.filter(pl.col("verdict").is_in(["moderate", "shifted"]))
 print("What moved, and when:", moved.group_by("column").agg(pl.min("week"), pl.max("psi")))
 print("Accuracy, as expected and as the labels gave it:", expected.drop("metric"))
 latest = change.filter(pl.col("week") == pl.col("week").max())

@@ -20,7 +20,7 @@ class DataError(ValueError):
 
 
 class DataWarning(UserWarning):
-    """The input is doubtful. The result stands, but may not be what was meant."""
+    """Why a value is null, or what to know of an answer that is right as it stands."""
 
     __module__ = "polars_clfeval"
 

@@ -60,6 +60,10 @@ def where(condition: Numbers, then: Numbers, otherwise: Numbers) -> Numbers:
     return np.where(condition, then, otherwise)
 
 
+def is_defined(values: Numbers) -> Numbers:
+    return values.is_not_nan() if isinstance(values, pl.Expr) else ~np.isnan(values)
+
+
 def filled(values: Numbers, undefined: float | None) -> Numbers:
     """Replace NaN, unless `undefined` is None."""
     if undefined is None:

@@ -56,6 +56,10 @@ LAYOUTS = (
     *(FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),
 )
 
+# The column that `split` adds, by its number of parts.
+PARTS = ("train", "validation", "test")
+PART_DTYPES = {3: pl.Enum(PARTS), 2: pl.Enum(PARTS[::2])}
+
 _TEXTS = ("average", "metric", "baseline", "slice", "verdict", "ci_method")
 _TEXTS_OF_CHANGES = ("column", "feature", "condition")
 # These are Int64, or Float64 under weights. Any column that is in neither list is Float64.

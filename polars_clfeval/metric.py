@@ -56,7 +56,7 @@ def custom(
     """Give a direction to an expression over `tp, fp, fn, tn`, or to a metric's name.
 
     Left out, the direction is a named metric's own, or the way in which mending an error moves the
-    expression. Where that does not tell, less is better, with a warning.
+    expression. Where that does not tell, a call that needs the direction raises.
 
     Bounds stay inside `range`, the least and greatest value that the metric can take. Left out, it
     is [0, 1] or [0, inf] if the expression keeps to that on all kinds of counts.

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 import polars as pl
 import vl_convert
-from support import COST, predictions
+from support import COST, in_parts, predictions
 
-DF = predictions(900).clf.split()
+DF = in_parts(predictions(900))
 DF = DF.with_columns(
     week=pl.lit(date(2026, 1, 5)) + pl.duration(weeks=pl.col("user") % 6),
     unsure=(pl.col("p") - 0.5).abs() < 0.2,
@@ -37,7 +37,7 @@ RESULTS = {
         ONE | {"metric": "accuracy", "across": "c", "features": "unsure"},
         "Accuracy: why it changed from the baseline, 1",
     ),
-    "estimate": ({"score": "p"}, "Expected before the labels arrive"),
+    "estimate": ({"reference": "calibrated", "score": "p"}, "Expected before the labels arrive"),
 }
 
 

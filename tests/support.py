@@ -77,6 +77,11 @@ def predictions(n=400, seed=0, classes=2, digits=None):
     )
 
 
+def in_parts(frame):
+    """With the parts as plain text, which `compare` and `report` take for any other column."""
+    return frame.clf.split().cast({"split": pl.String})
+
+
 @st.composite
 def small_frames(draw, classes=2, least=1, may_be_sure=True):
     """Few rows with many ties, so that empty classes and one-class segments are common."""

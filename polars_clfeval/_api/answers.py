@@ -100,7 +100,7 @@ class AnswerMethods(Namespace[FrameT]):
         threshold: IntoThreshold | None = None,
         baseline: Any = None,
         top: int = 100,
-        model: IntoColumn | None = None,
+        model: IntoColumns | None = None,
         id: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,
@@ -176,7 +176,7 @@ class AnswerMethods(Namespace[FrameT]):
         row = own_row(source)
         rows = read(source, args, truth, pred, score, threshold, model=model, id=id)
         rows = replace(rows, models=[replace(each, row=row) for each in rows.models])
-        names = rows.long_keys and rows.long_keys.model
-        model_column = names.name if names and names.is_stored else None
-        found = partial(find_errors, top=top, baseline=baseline, model_column=model_column)
+        keys = rows.long_keys.models if rows.long_keys else []
+        has_model = any(key.is_stored and key.name == "model" for key in keys)
+        found = partial(find_errors, top=top, baseline=baseline, has_model=has_model)
         return cast(FrameT, in_normal_form(rows, found, baseline=baseline))

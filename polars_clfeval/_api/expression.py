@@ -59,7 +59,8 @@ class ClfExpr:
         Returns
         -------
         Expr
-            A Float64 aggregate with the metric's name; null for a group without positives.
+            A Float64 aggregate with the metric's name. It is null where a `positive` of plain text
+            is in neither the truth nor `pred` of a group, as it may be misspelt.
 
         Examples
         --------

@@ -58,15 +58,16 @@ class Clf(
     - `count`: how many identical rows a row stands for. Default: `clf_count`, if there is one.
     - `missing`: whether to "raise" on a null or NaN, or to "drop" its row.
     - `score_of`: "pred" if `score` is the confidence in the predicted one of two classes, as
-      PyCaret gives it. Default: "positive", with a warning where `pred` suggests otherwise.
-    - `pred`: in a curve, the predicted labels, which only `score_of="pred"` and `abstain` need.
+      PyCaret gives it. Left out, it is the positive class's score, and refused where `pred` shows
+      that it cannot be. "positive" says that it is.
+    - `pred`: in a curve, the predicted labels, for `score_of` and `abstain`.
     - `abstain`: the values of `pred` that are no answer, such as `["refused", None]`. Each model is
       measured on the rows that it answered. Their share, `coverage`, follows `n` in a result.
     - `average_over`: the classes that the average runs over, as all but a background class. Every
       row still counts. Default: all of them.
     - `zero_division`: the value of an undefined count metric. Default: null.
     - `cluster`: rows that share its value are dependent, such as one patient's.
-    - `model`: where the models are in rows, the column that says whose prediction a row is.
+    - `model`: where the models are in rows, the columns that say whose prediction a row is.
     - `run`: the columns that tell fits apart, such as a seed and a fold. Values are then means over
       the runs, and bounds are for the way of training.
     - `id`: with `model` or `run`, the columns that say which case a row is of.

@@ -1,13 +1,13 @@
 """Splitting the rows, and judging candidates on the parts."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._metrics.base import Average
-from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric
 from polars_clfeval._read.answers import Abstain, ScoreOf
 from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
@@ -39,7 +39,8 @@ class HoldoutMethods(Namespace[FrameT]):
         cluster
             Rows that share these values stay in one part.
         order_by
-            Put the earliest rows in "train" and the latest in "test".
+            Put the earliest rows in "train" and the latest in "test". The rows of one moment stay
+            together, unless `cluster` decides.
         seed
             The seed of the shuffle.
         name
@@ -104,7 +105,7 @@ class HoldoutMethods(Namespace[FrameT]):
         abstain: Abstain = None,
         progress: bool | None = None,
     ) -> FrameT:
-        """Training against held-out rows for each candidate: "underfit", "overfit" or "ok".
+        """Training against held-out rows for each candidate: is it underfitted or overfitted?
 
         Parameters
         ----------
@@ -113,7 +114,8 @@ class HoldoutMethods(Namespace[FrameT]):
         average
             How to combine the classes, as in `metrics`. It cannot be None.
         metric
-            The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
+            The metric to judge by. Default: that of `report`. It is ROC AUC for bare scores; for
+            predictions accuracy, or F1 or balanced accuracy where a class is rare.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -143,7 +145,8 @@ class HoldoutMethods(Namespace[FrameT]):
             - `gap`: by how much training is better. `low, high`: its bounds.
             - `best`: whether this candidate has the best held-out value.
             - `verdict`: "underfit" if training trails `target` by over `tolerance`. Otherwise
-              "overfit" if the gap is sure and over `tolerance`, and else "ok".
+              a gap over `tolerance` is "overfit" if it is sure and else "inconclusive". The rest
+              is "ok".
 
         See Also
         --------
@@ -155,7 +158,7 @@ class HoldoutMethods(Namespace[FrameT]):
         >>> import polars as pl, polars_clfeval
         >>> parts = ["train"] * 100 + ["validation"] * 100
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 200, "pred": [1] * 170 + [0] * 30})
-        >>> df.clf.diagnose_fit("y", "pred")
+        >>> df.clf.diagnose_fit("y", "pred", metric="accuracy")
         shape: (1, 8)
         ┌──────────┬───────┬──────────┬─────┬──────────┬──────────┬──────┬─────────┐
         │ metric   ┆ train ┆ held_out ┆ gap ┆ low      ┆ high     ┆ best ┆ verdict │
@@ -169,9 +172,9 @@ class HoldoutMethods(Namespace[FrameT]):
         frame = without_other_parts(self._frame, split, held_out)
         holdout = Holdout.read(frame, candidate, split, held_out)
         rows = read(holdout.source, args, truth, pred, score, threshold, cluster=cluster)
-        evaluation = Evaluation.parse_one(rows, metric, average, average_over)
         options = IntervalOptions(level, shows_progress=progress)
-        return cast(FrameT, fit.diagnose(holdout, evaluation, options, target, tolerance))
+        table = partial(fit.diagnose, holdout, options=options, target=target, tolerance=tolerance)
+        return cast(FrameT, holdout.judged(rows, metric, average, average_over, table))
 
     def select_model(
         self,
@@ -211,7 +214,8 @@ class HoldoutMethods(Namespace[FrameT]):
         average
             How to combine the classes, as in `metrics`. It cannot be None.
         metric
-            The metric to judge by. Default: "roc_auc" with a score, else "accuracy".
+            The metric to judge by. Default: that of `report`. It is ROC AUC for bare scores; for
+            predictions accuracy, or F1 or balanced accuracy where a class is rare.
         candidate
             The columns whose values are candidates, such as a depth. Models are candidates too.
         split
@@ -247,7 +251,7 @@ class HoldoutMethods(Namespace[FrameT]):
         >>> import polars as pl, polars_clfeval
         >>> parts = ["train", "validation", "test", "test"]
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 4, "a": [1, 0, 1, 1], "b": [1, 1, 1, 0]})
-        >>> df.clf.select_model("y", ["a", "b"])
+        >>> df.clf.select_model("y", ["a", "b"], metric="accuracy")
         shape: (1, 7)
         ┌───────┬──────────┬───────┬──────────┬──────┬──────────┬──────────┐
         │ model ┆ metric   ┆ train ┆ held_out ┆ test ┆ low      ┆ high     │
@@ -260,6 +264,7 @@ class HoldoutMethods(Namespace[FrameT]):
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         holdout = Holdout.read(self._frame, candidate, split, held_out)
         rows = read(holdout.source, args, truth, pred, score, threshold, cluster=cluster)
-        evaluation = Evaluation.parse_one(rows, metric, average, average_over)
-        options = IntervalOptions(level, shows_progress=progress)
-        return cast(FrameT, fit.select(holdout, evaluation, options))
+        table = partial(
+            fit.select, holdout, options=IntervalOptions(level, shows_progress=progress)
+        )
+        return cast(FrameT, holdout.judged(rows, metric, average, average_over, table))

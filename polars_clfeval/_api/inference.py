@@ -13,9 +13,11 @@ from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns,
 from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
-from polars_clfeval._stats.compare.baselines import Baseline, is_best
+from polars_clfeval._stats.compare.baselines import Baseline, check_first_is_meant, is_best
+from polars_clfeval._stats.compare.fair_rows import without_mixed_parts
+from polars_clfeval._stats.compare.same_cases import with_distinct_cases
 from polars_clfeval._stats.compare.table import compare
-from polars_clfeval._stats.compare.verdicts import Verdicts
+from polars_clfeval._stats.compare.verdicts import Adjust, Verdicts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.published import PublishedMethod, published_methods
 from polars_clfeval._stats.intervals.table import intervals
@@ -157,7 +159,7 @@ class InferenceMethods(Namespace[FrameT]):
         baseline: Any = None,
         across: IntoColumns | None = None,
         margin: float | Mapping[Any, float] = 0.0,
-        adjust: bool | None = None,
+        adjust: Adjust = True,
         scale: Literal["difference", "ratio"] = "difference",
         level: float = 0.95,
         detect: float | None = None,
@@ -165,7 +167,7 @@ class InferenceMethods(Namespace[FrameT]):
         bootstrap: int | None = None,
         seed: int = 0,
         cluster: IntoColumn | None = None,
-        model: IntoColumn | None = None,
+        model: IntoColumns | None = None,
         id: IntoColumns | None = None,
         run: IntoColumns | None = None,
         proxy: IntoColumns | None = None,
@@ -191,7 +193,8 @@ class InferenceMethods(Namespace[FrameT]):
             What to measure, and how to combine the classes, as in `metrics`.
         baseline
             The name of a model, or a value of `across`; a date may be text. Default: the first
-            model, or the first group in sorted order. With `across`, a list of values or a Boolean
+            model, or the first group in sorted order; with a `margin`, only if they have an order.
+            With `across`, a list of values or a Boolean
             expression pools those rows, and each group is compared without its share of them.
             "best" picks the best model or group for each segment and metric.
         across
@@ -202,8 +205,8 @@ class InferenceMethods(Namespace[FrameT]):
             four fifths, or five fourths where less is better. A dict gives each metric its own,
             and 0 to those left out.
         adjust
-            Whether "better" and "worse" need `p_adjusted` to be under 1 − `level` too. Default:
-            True against "best", else False with a warning where that makes a difference.
+            Whether "better" and "worse" allow for all rows of the result, by `p_adjusted`. With
+            "segment" they allow for the rows of their own segment alone.
         scale
             "ratio" gives `ratio`, the value over the baseline's, in place of `difference`.
         level
@@ -234,8 +237,7 @@ class InferenceMethods(Namespace[FrameT]):
 
             - `difference`: `value` less `baseline_value`. `se, low, high`: its standard error and
               bounds.
-            - `p_value`: for no difference. `p_adjusted`: the same, allowing for a segment's other
-              rows.
+            - `p_value`: for no difference. `p_adjusted`: the same, allowing for the other rows.
             - `verdict`: "better", "worse" (by more than `margin`), "non_inferior" or
               "inconclusive". Against "best", the best has a row too, with the verdict "best".
             - Under `run`, `runs` follows `n`, and `run_values` lists each run's difference or
@@ -274,15 +276,20 @@ class InferenceMethods(Namespace[FrameT]):
         └───────┴──────────┴────────────┴──────────┴──────────┴─────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        source = Source(self._frame)
+        source = Source(without_mixed_parts(self._frame, by, across))
         groups = None if across is None else Baseline.parse_for_compare(source, across, baseline)
         design = {"cluster": cluster, "proxy": proxy, "model": model, "id": id, "run": run}
         rows = read(source, args, truth, pred, score, threshold, **design, may_lack_truth=True)
         chosen = None if metrics is None else several_metrics(metrics)
         over, rivals = averaged_labels(average_over, rows.truth), "groups" if groups else "models"
+        in_rows = groups.columns if groups else rows.long_keys.models if rows.long_keys else []
 
         def compared(wide: Rows) -> Frame:
-            evaluation = Evaluation.parse(wide, chosen, average, over, zero_division)
+            if groups:
+                wide = with_distinct_cases(wide, groups.columns)
+            evaluation = Evaluation.parse(
+                wide, chosen, average, over, zero_division
+            ).with_coverage()
             published = (
                 () if ci_method is None else published_methods(ci_method, evaluation, rivals)
             )
@@ -290,6 +297,8 @@ class InferenceMethods(Namespace[FrameT]):
             rules = Verdicts.parse(
                 evaluation.metrics, level, margin, scale, adjust, is_best(baseline), wide.has_truth
             )
+            if baseline is None and rules.has_margin:
+                check_first_is_meant(in_rows, score if pred is None else pred, self._frame)
             return compare(evaluation, options, groups or baseline, rules, detect)
 
         keys = groups.keys if groups else []
@@ -395,7 +404,7 @@ class InferenceMethods(Namespace[FrameT]):
         top: int = 50,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
-        model: IntoColumn | None = None,
+        model: IntoColumns | None = None,
         id: IntoColumns | None = None,
         by: IntoColumns | None = None,
         positive: Label | None = None,

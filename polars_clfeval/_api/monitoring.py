@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 import polars as pl
 
@@ -80,7 +80,7 @@ class MonitoringMethods(Namespace[FrameT]):
             The column whose values are the groups, such as `pl.col("at").dt.truncate("1w")`.
         baseline
             A value of `across`; a date may be text. A list of values or a Boolean expression pools
-            those rows. Default: the first group in sorted order.
+            those rows. Default: the earliest group, so text must start with the year.
         bins
             Into how many quantiles numbers are cut for `psi`.
         by
@@ -100,7 +100,9 @@ class MonitoringMethods(Namespace[FrameT]):
             - `distance`: Kolmogorov and Smirnov's for numbers, and else total variation.
             - `p_value`: for no shift. `p_adjusted`: Holm's, over a segment's rows.
             - `verdict`: where `p_adjusted` is under 0.05, "shifted" from a `psi` of 0.25 and
-              "moderate" from 0.1. Otherwise "stable".
+              "moderate" from 0.1; elsewhere such a `psi` is "inconclusive". It is "moderate" too
+              where the share of a value, of nulls or of values outside the baseline's range has
+              surely doubled or halved, and moved by half a point. Otherwise it is "stable".
 
         See Also
         --------
@@ -176,7 +178,7 @@ class MonitoringMethods(Namespace[FrameT]):
             "binary" or "micro". "auto" is binary where there is a positive class.
         baseline
             A value of `across`; a date may be text. A list of values or a Boolean expression pools
-            those rows. Default: the first group in sorted order.
+            those rows. Default: the earliest group, so text must start with the year.
         by
             The columns whose values are segments. Each segment has a baseline of its own.
         missing
@@ -252,7 +254,7 @@ class MonitoringMethods(Namespace[FrameT]):
         average: Average = "auto",
         average_over: Labels | None = None,
         zero_division: float | None = None,
-        reference: Frame | IntoFrame | None = None,
+        reference: Frame | IntoFrame | Literal["calibrated"] | None = None,
         truth: IntoColumn | None = None,
         fit_by: IntoColumns | None = None,
         level: float = 0.95,
@@ -285,13 +287,13 @@ class MonitoringMethods(Namespace[FrameT]):
             where there is a positive class, else macro.
         reference
             A frame with `score` and `truth`, such as the test set. Its isotonic fit turns scores
-            into probabilities. Default: scores are taken as calibrated.
+            into probabilities. Or "calibrated", if the scores are known to be. One is required.
         truth
             The true labels in `reference`. Default: `y_true`. Where the frame has them too, null
             marks a label that has not arrived.
         fit_by
             The columns of both frames whose groups each get a fit of their own, or `[]` for one
-            fit. Default: one, with a warning if the segments of `reference` are calibrated unalike.
+            fit. Default: one, or those of `by` whose segments `reference` shows to differ.
         level
             The chance that the bounds hold the value that the labels will give.
         by
@@ -321,7 +323,7 @@ class MonitoringMethods(Namespace[FrameT]):
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"p": [0.9, 0.6, 0.3, 0.2] * 250})
-        >>> df.clf.estimate("p", metrics="accuracy")
+        >>> df.clf.estimate("p", metrics="accuracy", reference="calibrated")
         shape: (1, 5)
         ┌──────────┬──────┬───────┬──────────┬──────────┐
         │ metric   ┆ n    ┆ value ┆ low      ┆ high     │
@@ -341,12 +343,16 @@ class MonitoringMethods(Namespace[FrameT]):
 
 
 def _reference_frame(reference: Any) -> Frame | None:
-    if reference is None or isinstance(reference, pl.DataFrame | pl.LazyFrame):
+    """None where the scores are calibrated."""
+    if isinstance(reference, pl.DataFrame | pl.LazyFrame):
         return reference
-    if isinstance(reference, str | pl.Expr):
+    if isinstance(reference, str) and reference == "calibrated":
+        return None
+    if reference is None or isinstance(reference, str | pl.Expr):
         raise DataError(
-            "`reference` is a frame of labelled rows, such as df.filter(...) or "
-            f"pl.scan_parquet(...), not {type(reference).__name__}."
+            "`reference` must be a frame of labelled rows, such as the test set, to show what the "
+            "scores mean. Those of a model with class weights or resampled rows are far from "
+            "probabilities. If yours are known to be calibrated, pass reference='calibrated'."
         )
     with in_reference():
         return to_polars(reference)

@@ -11,6 +11,7 @@ from polars_clfeval._read.long_form import LongForm
 from polars_clfeval._read.one_hot import with_one_hot_as_classes
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._report import Report
+from polars_clfeval._stats.compare.fair_rows import without_mixed_parts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 
@@ -30,7 +31,7 @@ class ReportMethod(Namespace[FrameT]):
         across: IntoColumns | None = None,
         level: float = 0.95,
         cluster: IntoColumn | None = None,
-        model: IntoColumn | None = None,
+        model: IntoColumns | None = None,
         id: IntoColumns | None = None,
         run: IntoColumns | None = None,
         proxy: IntoColumns | None = None,
@@ -96,7 +97,7 @@ class ReportMethod(Namespace[FrameT]):
         Report(title='Churn')
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        source = Source(self._frame)
+        source = Source(without_mixed_parts(self._frame, by, across))
         columns: list[Column] = source.keys(features, "features")
         groups: list[Column] = source.keys(across, "across")
         design = {"cluster": cluster, "proxy": proxy, "model": model, "id": id, "run": run}

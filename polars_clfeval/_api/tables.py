@@ -226,7 +226,7 @@ class TableMethods(Namespace[FrameT]):
             - `average`: how the classes were combined.
             - `n`: the rows judged. `support`: those truly of class `label`.
             - `classes_skipped`: the classes that the average leaves out, since the segment's truth
-              lacks them.
+              lacks them. In a macro average of count metrics, one that it predicts still counts.
 
         See Also
         --------

@@ -66,6 +66,13 @@ def influence(obs: Observations, label: int, has_slope: bool) -> Array:
     return per_row.solve(residual, residual * logit, has_slope)[has_slope]
 
 
+def standard_error(obs: Observations, label: int, has_slope: bool) -> Array:
+    """Of the slope, or else of the intercept, from the inverse of the information."""
+    sums = recalibration(obs, label, has_slope).sums
+    unit = np.full(sums.curvature.shape, float(has_slope))
+    return np.asarray(np.sqrt(sums.solve(1 - unit, unit, has_slope)[has_slope]))
+
+
 # SciPy's `logit` and `expit` take a third longer over a whole fit, as they lack vector code.
 def _logit(chance: Array) -> Array:
     chance = chance.astype(np.float64, copy=False)

@@ -161,8 +161,10 @@ class Observations(WeightedRows):
     classes: pl.Series
     positive: int | None
     predictions: Predictions
-    # Each class's place on a scale that has other steps too, where an Enum of `pred` gives one.
+    # Each class's place on a scale, where an Enum of `pred` or the order of the scores gives one.
     places: Array | None = None
+    # Where there are any: for each class, whether it is neither in any row's truth nor listed.
+    foreign: Array | None = None
     # The classes that have a score, in the order given, and those scores unless the rows are cells.
     scored: list[int] = field(default_factory=list)
     scores: dict[int, Array] = field(default_factory=dict)
@@ -314,6 +316,7 @@ class Observations(WeightedRows):
             positive=1,
             predictions=OneLabel(is_positive.view(np.int8)),
             places=None,
+            foreign=None,
             scored=[1],
             scores={} if score is None else {1: score},
             top=None,
@@ -349,6 +352,7 @@ class Observations(WeightedRows):
             positive=0,
             predictions=OneLabel((~self.is_true(positive)).view(np.int8), pred),
             places=None,
+            foreign=None,
             scored=[0] if positive in self.scored else [],
             scores={0: self.scores[positive]} if positive in self.scores else {},
         )

@@ -13,7 +13,12 @@ from polars_clfeval._arrays.observations import Observations, TopScores, Weighte
 from polars_clfeval._arrays.predictions import OneLabel, Predictions, ThresholdPerClass
 from polars_clfeval._arrays.runs import Runs, changes, compact, group_sum, taken
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.classes import Classes, checked_classes, checked_values, declared_places
+from polars_clfeval._read.classes import (
+    Classes,
+    checked_classes,
+    checked_values,
+    places_on_scale,
+)
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, WEIGHT, Column
 from polars_clfeval._read.label_sets import LabelSetColumn
 from polars_clfeval._read.labels import as_label, label_series
@@ -98,10 +103,12 @@ class ModelSample:
         return replace(own, asked=self.asked.take(is_asked))
 
     def also_answered_by(self, other: "ModelSample") -> "ModelSample":
-        if self.is_answered is None or other.is_answered is None:
-            return self
-        both = self.is_answered & other.is_answered
-        return self._of_answered(other.is_answered[self.is_answered], both)
+        return self if other.is_answered is None else self.among(other.is_answered)
+
+    def among(self, is_kept: Array) -> "ModelSample":
+        """As if a model that may abstain had answered no rows but these."""
+        own = np.asarray(self.is_answered)
+        return self._of_answered(is_kept[own], own & is_kept)
 
     def _of_answered(self, is_kept: Array, is_answered: Array | None) -> "ModelSample":
         answered, is_labelled = self.answered.take(is_kept), taken(self.is_labelled, is_kept)
@@ -127,6 +134,15 @@ RowsT = TypeVar("RowsT", bound=WeightedRows)
 
 def with_weight(rows: RowsT) -> RowsT:
     return rows if rows.weight is None or rows.weight.all() else rows.take(rows.weight > 0)
+
+
+def answered_by_all(models: list[ModelSample]) -> list[ModelSample]:
+    """On the same rows, for models that may abstain. One that is silent in a segment has no say."""
+    is_shared = np.ones(len(models[0].asked), bool)
+    for each in models:
+        is_silent = each.answered.unweighted().total() == 0
+        is_shared &= each.is_answered | each.asked.per_row(is_silent)
+    return [each.among(is_shared) for each in models]
 
 
 def _summed(sizes: dict[str, Array], group: Array | None, n_groups: int) -> dict[str, Array]:
@@ -188,9 +204,10 @@ def read_sample(data: pl.DataFrame, rows: Rows, keep_emptied: bool = False) -> S
     data, weighted = sample.all_data, sample.all_rows
     masks = [data[model.answered.role] if model.answered else None for model in rows.models]
     answered = [data if mask is None else data.filter(mask) for mask in masks]
-    labels = data[rows.truth.role]
-    is_labelled = labels.is_not_null().to_numpy() if labels.has_nulls() else None
-    truth = _Encoded.read(labels.drop_nulls(), rows.truth)
+    labels, is_labelled = data[rows.truth.role], None
+    if not rows.needs_truth and (lacks := data.select(rows.truth.is_gap).to_series()).any():
+        labels, is_labelled = labels.filter(~lacks), ~lacks.to_numpy()
+    truth = _Encoded.read(labels, rows.truth)
     preds = [
         _Encoded.read(own[model.pred.role], model.pred)
         for model, own in zip(rows.models, answered, strict=True)
@@ -238,22 +255,30 @@ class _Encoded(NamedTuple):
 def _observed_truth(
     weighted: WeightedRows, classes: Classes, truth: _Encoded, is_labelled: Array | None
 ) -> Observations:
-    """A row that awaits its label has the first class."""
+    """A row that awaits its label has the first class, or of several labels none."""
     codes, labels = truth.as_classes(classes, 0), classes.labels
     predictions: Predictions = OneLabel(codes)
     if truth.row is not None:
-        predictions = LabelSets.from_truth(len(weighted), len(labels), truth.row, codes)
+        row = truth.row if is_labelled is None else np.flatnonzero(is_labelled)[truth.row]
+        predictions = LabelSets.from_truth(len(weighted), len(labels), row, codes)
     elif is_labelled is not None:
         predictions = OneLabel(np.zeros(len(weighted), np.int32))
         predictions.truth[is_labelled] = codes
-    places = declared_places(labels, classes.rows)
+    places = places_on_scale(labels, classes.rows)
     return Observations(
         **vars(weighted.changed()),
         classes=label_series(labels, classes.rows.truth.dtype),
         positive=classes.positive,
         predictions=predictions,
+        foreign=_foreign(classes),
         places=np.array([places[label] for label in labels], float) if places else None,
     )
+
+
+def _foreign(classes: Classes) -> Array | None:
+    known = {*(classes.rows.labels or classes.held[0].labels), None}
+    is_foreign = np.array([label not in known for label in classes.labels], bool)
+    return is_foreign if is_foreign.any() else None
 
 
 def _with_pred(

@@ -17,6 +17,7 @@ from polars_clfeval._schemas import BOUNDS
 
 VERDICTS = {
     "stable": "#dbe9f4",
+    "inconclusive": "#efe6d2",
     "moderate": "#f5c36b",
     "shifted": "#b8420a",
     "undefined": "#d0d4d9",
@@ -70,7 +71,9 @@ def drift(result: Result) -> Chart:
             style.number("n", spec=","),
         ],
     )
-    shown = [name for name in VERDICTS if name != "undefined" or name in verdict]
+    shown = [
+        name for name in VERDICTS if name not in ("inconclusive", "undefined") or name in verdict
+    ]
     fill = alt.Fill(
         "verdict:N",
         scale=alt.Scale(domain=shown, range=[VERDICTS[name] for name in shown]),

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from polars_clfeval._core.cells import Cells
+from polars_clfeval._core.cells import Cells, filtered
 from polars_clfeval._core.classes import (
     CLASSES,
     IS_AGAINST_REST,
@@ -56,6 +56,9 @@ def averaged_rates(
         is_included = pl.col("label").is_in(label_list(only, cells.truth.dtype)).fill_null(False)
     method = "macro" if average == "auto" else average
     how = Averaging(method, zero_division, pl.first("n classes"), is_included)
+    if method == "macro" and cells.labels is None:
+        counts = _with_is_class(counts, cells)
+        how = how._replace(is_class=pl.col("is class"))
     # A metric may have any name that the result leaves free. A pooled one follows from the counts.
     means = {
         rate: f"mean {i}"
@@ -63,7 +66,7 @@ def averaged_rates(
         if method != "binary" and not rate.is_pooled(method)
     }
     pooled = how.pooled(total) if method == "micro" else COLUMNS.each(pl.Expr.first)
-    n_present = how.included(total)(lambda c: (c.positives > 0).cast(pl.Int64))
+    n_present = how.included(total)(how.counts_in_mean)
     table = counts.group_by(*cells.segment_keys, MODEL, maintain_order=True).agg(
         pl.first(*carried),
         *(rate.averaged(total, how).alias(name) for rate, name in means.items()),
@@ -81,3 +84,11 @@ def averaged_rates(
             mean = pl.col(means[rate]).fill_nan(None)
             values[rate.name] = pl.when("is binary").then(of_counts).otherwise(mean)
     return table, values
+
+
+def _with_is_class(counts: pl.LazyFrame, cells: Cells) -> pl.LazyFrame:
+    """Whether any row of the frame is truly of the `label`. A null one is the rest."""
+    label, held = pl.col("label"), cells.truth.value.unique().implode()
+    true_classes = filtered(cells.frame, cells.is_used()).select(held.alias("true classes"))
+    is_class = label.is_in(pl.first("true classes")) | label.is_null()
+    return crossed(counts, true_classes).with_columns(is_class.alias("is class"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +13,16 @@ from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs
 from polars_clfeval._arrays.sample import Sample, read_sample
 from polars_clfeval._errors import DataError, listing
-from polars_clfeval._holdout.split import PARTS
-from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.base import Average, Scope
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame, Source, is_text
+from polars_clfeval._read.labels import averaged_labels
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._schemas import ResultColumns
-from polars_clfeval._stats.results import Part, assembled, python_step
+from polars_clfeval._schemas import PARTS, ResultColumns
+from polars_clfeval._stats.results import Part, assembled, in_normal_form, python_step
+from polars_clfeval._tables.suitable_metrics import ClassMix
 
 
 def without_other_parts(frame: Frame, split: Any, held_out: Any) -> Frame:
@@ -43,6 +45,33 @@ class Holdout(NamedTuple):
         # An expression such as a median must not see the test rows.
         source = Source(frame, apart=None if held_out == "test" else part.eq_missing("test"))
         return cls(source, source.keys(candidate, "candidate"), source.one(part, "split"), held_out)
+
+    def judged(
+        self,
+        rows: Rows,
+        metric: Any,
+        average: Average,
+        average_over: Any,
+        method: Callable[[Evaluation], Frame],
+    ) -> Frame:
+        """A method's result. Without a `metric`, the rows that it may see tell which one suits."""
+        over, own = averaged_labels(average_over, rows.truth), [*self.candidate, self.part]
+
+        def by_metric(plain: Rows, chosen: Any) -> Frame:
+            return method(Evaluation.parse_one(plain, chosen, average, over))
+
+        def by_suitable(plain: Rows, data: pl.DataFrame) -> Frame:
+            seen = data.filter(self.part.value.is_in(["train", self.held_out]))
+            names, _ = ClassMix.from_rows(plain.with_frame(seen)).suitable_metrics()
+            return by_metric(plain.with_frame(data), names[0])
+
+        def of_plain(plain: Rows) -> Frame:
+            if metric is not None:
+                return by_metric(plain, metric)
+            schema = by_metric(plain.with_frame(plain.frame), None).collect_schema()
+            return python_step(plain.selected(own), schema, partial(by_suitable, plain))
+
+        return in_normal_form(rows, of_plain, average, also=own)
 
     def table(
         self,

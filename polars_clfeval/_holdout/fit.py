@@ -43,8 +43,8 @@ def diagnose(
         aim = np.where(is_lone, np.nan, top) if target is None else sign * target
         is_overfit = (gap > slack) & ((low > 0) | np.isinf(gap))
         verdict = np.select(
-            [aim - sign * train > slack, is_overfit, ~np.isnan(aim + gap)],
-            ["underfit", "overfit", "ok"],
+            [aim - sign * train > slack, is_overfit, gap > slack, ~np.isnan(aim + gap)],
+            ["underfit", "overfit", "inconclusive", "ok"],
             "",
         )
         values = {"train": train, "held_out": held_out, "gap": gap, "low": low, "high": high}
@@ -91,7 +91,8 @@ def _test(found: Candidates, model: int, has_won: Array, options: IntervalOption
     average, positive = evaluation.scope(chosen_on).average, rows.positive
     if average == "binary" and chosen_on.positive in range(chosen_on.n_classes):
         positive = chosen_on.classes[chosen_on.positive or 0]
-    rows = replace(rows, models=[rows.models[model]], positive=positive)
+    named = found.sample.classes.labels
+    rows = replace(rows, models=[rows.models[model]], positive=positive, named_labels=named)
     sample = read_segments(found.data.filter(is_test), found.entry_of_rows[is_test], rows)
     obs, evaluation = sample.models[0].obs, replace(evaluation, rows=rows, average=average)
     test = estimate(evaluation.metrics[0], obs, evaluation.scope(obs), options)

@@ -1,6 +1,7 @@
 """The column that `split` adds."""
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._arrays.runs import Runs
-from polars_clfeval._errors import DataError, check_number, check_whole, several_rows
-from polars_clfeval._holdout.split_warnings import FinishedSplit
+from polars_clfeval._errors import DataError, check_number, check_whole, listing, several_rows
+from polars_clfeval._holdout.strata import with_every_stratum
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import COUNT_COLUMN, Column, Frame, Source
+from polars_clfeval._schemas import PART_DTYPES
+from polars_clfeval._stats.compare.periods import text_out_of_time
 
-PARTS = ("train", "validation", "test")
 # With the bare seed, the split would repeat any column that was drawn from `default_rng(seed)`.
 OWN_STREAM = 20_250_101
 
@@ -32,26 +34,27 @@ def split(
         )
     strata = source.keys(stratify, "stratify")
     clusters, times = source.keys(cluster, "cluster"), source.keys(order_by, "order_by")
-    names = PARTS if len(shares) == 3 else PARTS[::2]
-    dtype = pl.Enum(names)
+    dtype = PART_DTYPES[len(shares)]
+    names = dtype.categories.to_list()
 
     def assign(inputs: pl.Series) -> pl.Series:
         data = inputs.struct.unnest()
         stratum, unit, time = (_codes(data, c) for c in (strata, clusters, times))
-        if unit is not None and time is not None:
-            time = _greatest(time, unit)[unit]
-        part = _assign(shares, seed, len(data), stratum, unit, time)
-        if not (sizes := np.bincount(part, minlength=len(names))).all():
-            units = several_rows(len(data)) + (" in these clusters" if clusters else "")
-            raise DataError(
-                f"With {units} there are too few for the part {names[sizes.argmin()]!r}. Use more "
-                "data or other `fractions`."
-            )
-        finished = FinishedSplit(data, names, part)
         if time is not None:
-            finished.warn_of_order(times, time, are_clusters=unit is not None)
-        if stratum is not None and unit is not None:
-            finished.warn_of_strata(strata, stratum, unit, shares, is_random=time is None)
+            _check_sorts_by_time(times[0], data[times[0].role])
+            time = time if unit is None else _greatest(time, unit)[unit]
+        part = _assign(shares, seed, len(data), stratum, unit, time)
+        if time is not None:
+            _check_in_order(times, time, part, names)
+            part = _with_whole_moments(part, time, len(names)) if unit is None else part
+        elif stratum is not None and unit is not None:
+            part = with_every_stratum(part, stratum, unit, shares)
+        if not (sizes := np.bincount(part, minlength=len(names))).all():
+            units = " in these clusters" if clusters else " at these moments" if times else ""
+            raise DataError(
+                f"With {several_rows(len(data))}{units} there are too few for the part "
+                f"{names[sizes.argmin()]!r}. Use more data or other `fractions`."
+            )
         return pl.Series(names, dtype=dtype).gather(part)
 
     inputs = [column.expr.alias(column.role) for column in (*strata, *clusters, *times)]
@@ -81,6 +84,35 @@ def _codes(data: pl.DataFrame, columns: list[Column]) -> Array | None:
                 f"{column} is null or NaN in {several_rows(missing)}. Fill or drop them first."
             )
     return encode_rows([data[column.role] for column in columns])[1] if columns else None
+
+
+def _check_sorts_by_time(column: Column, values: pl.Series) -> None:
+    if (text := text_out_of_time(values)) is not None:
+        raise DataError(
+            f"{column} is text such as {text!r}, which sorts by its characters and not by time. "
+            "Pass a date column, as from `str.to_date`, or cast it to an Enum in the right order."
+        )
+
+
+def _check_in_order(times: list[Column], time: Array, part: Array, names: list[str]) -> None:
+    """`time` is the rank by which a row was placed: its own, or its cluster's latest."""
+    for early, late in combinations(np.unique(part), 2):
+        if n := int(np.count_nonzero(time[part == early] > time[part == late].min())):
+            raise DataError(
+                f"By `order_by` ({listing(column.name for column in times)}), {names[early]!r} "
+                f"would have {several_rows(n)} later than the start of {names[late]!r}, since each "
+                "stratum is cut at a time of its own. Leave out `stratify` to keep the future out "
+                "of the earlier part."
+            )
+
+
+def _with_whole_moments(part: Array, time: Array, n_parts: int) -> Array:
+    """A moment that was cut goes to the part that has most of it."""
+    n_moments = int(time.max(initial=0)) + 1
+    rows = np.bincount(time.astype(np.int64) * n_parts + part, minlength=n_moments * n_parts)
+    taken = np.bincount(rows.reshape(n_moments, n_parts).argmax(axis=1), minlength=n_parts)
+    taken = _at_least_one(taken, np.ones(n_parts, bool))
+    return np.asarray(np.repeat(np.arange(n_parts), taken)[time])
 
 
 def _assign(

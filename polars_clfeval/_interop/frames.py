@@ -156,6 +156,8 @@ def _from_pandas(values: Any) -> pl.Series:
         categories = list(map(str, dtype.categories)) if is_cut else dtype.categories
         codes = pl.Series(values.cat.codes.to_numpy()).replace(-1, None)
         return _decoded(codes, _series(categories), is_cut or dtype.ordered)
+    if dtype.kind == "O" and hasattr(next(iter(values.dropna()), None), "toArray"):  # From Spark.
+        return _from_list([None if each is None else each.toArray().tolist() for each in values])
     return cast(pl.Series, pl.from_pandas(values))
 
 

@@ -31,6 +31,8 @@ class CalibrationMetric(ClassScoreMetric):
     # The first gives a value per segment, and the second each row's influence on it.
     formula: ClassFunction
     influence_function: ClassFunction | None = None
+    # For the parameter of a fit: its standard error by the fit's own information.
+    model_se: ClassFunction | None = None
     greater_is_better: bool | None = False
     needs: Input = "probabilities"
 
@@ -171,6 +173,7 @@ CALIBRATION_METRICS = (
         name="calibration_intercept",
         formula=_calibration_intercept,
         influence_function=partial(logistic.influence, has_slope=False),
+        model_se=partial(logistic.standard_error, has_slope=False),
         greater_is_better=None,
         ideal=0.0,
         range=(-np.inf, np.inf),
@@ -179,6 +182,7 @@ CALIBRATION_METRICS = (
         name="calibration_slope",
         formula=calibration_slope,
         influence_function=partial(logistic.influence, has_slope=True),
+        model_se=partial(logistic.standard_error, has_slope=True),
         greater_is_better=None,
         ideal=1.0,
         range=(-np.inf, np.inf),

@@ -9,7 +9,16 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._metrics.base import Average, Metric, Scope, class_weights
-from polars_clfeval._numbers import COLUMNS, UNIT_TABLES, Array, Counts, Numbers, filled, where
+from polars_clfeval._numbers import (
+    COLUMNS,
+    UNIT_TABLES,
+    Array,
+    Counts,
+    Numbers,
+    filled,
+    is_defined,
+    where,
+)
 
 Formula: TypeAlias = Callable[[Counts], Numbers]
 # Sums a formula over the classes. A metric of all classes at once is written in terms of one.
@@ -25,6 +34,28 @@ class Averaging(NamedTuple):
     # Where it leaves classes out: whether each is among the `n_classes` that it runs over.
     is_included: Numbers = None
     has_one_true_class: bool = True
+    # Whether each is a class of the whole frame, and not only something that was predicted.
+    is_class: Numbers = True
+
+    @classmethod
+    def from_rows(cls, obs: Observations, scope: Scope) -> "Averaging":
+        """For counts along `obs.pairs()`."""
+        has_one = obs.predictions.has_one_true_class
+        how = cls(scope.average, scope.zero_division, obs.n_classes, None, has_one)
+        if obs.foreign is not None:
+            how = how._replace(is_class=~obs.foreign[obs.pairs().classes(obs.n_classes)])
+        if scope.over is None:
+            return how
+        is_included = scope.includes(obs.pairs().classes(obs.n_classes))
+        return how._replace(n_classes=len(scope.over), is_included=is_included)
+
+    def is_only_predicted(self, c: Counts) -> Numbers:
+        """Such a class counts in a macro average, so that its false alarms do."""
+        return (c.positives <= 0) & (c.predicted > 0) & self.is_class & (self.average == "macro")
+
+    def counts_in_mean(self, c: Counts) -> Numbers:
+        """1 for a class that a mean over the classes does not skip."""
+        return where((c.positives > 0) | self.is_only_predicted(c), 1, 0)
 
     def included(self, total: OverClasses) -> OverClasses:
         if self.is_included is None:
@@ -117,22 +148,20 @@ class CountMetric(Metric):
         undefined = self.undefined_in_average if how.zero_division is None else how.zero_division
 
         def weight(c: Counts) -> Numbers:
-            return class_weights(c.positives, how.average)
+            has_false_alarms = how.is_only_predicted(c) & is_defined(self.formula(c))
+            return where(has_false_alarms, 1.0, class_weights(c.positives, how.average))
 
         def term(c: Counts) -> Numbers:
-            return where(c.positives > 0, weight(c) * self.value_from_counts(c, undefined), 0.0)
+            own = weight(c)
+            return where(own > 0, own * self.value_from_counts(c, undefined), 0.0)
 
         own = how.included(total)
         return filled(own(term) / own(weight), how.zero_division)
 
     def _average_in(self, obs: Observations, scope: Scope, total: OverClasses) -> Array:
-        predictions, n_classes, is_included = obs.predictions, obs.n_classes, None
-        if scope.over is not None:
-            n_classes, is_included = len(scope.over), scope.includes(obs.pairs().classes(n_classes))
-        has_one = predictions.has_one_true_class
-        how = Averaging(scope.average, scope.zero_division, n_classes, is_included, has_one)
-        value = np.asarray(self.averaged(total, how))
-        return value if self.overall is None or predictions.has_one_prediction else value * np.nan
+        value = np.asarray(self.averaged(total, Averaging.from_rows(obs, scope)))
+        is_known = self.overall is None or obs.predictions.has_one_prediction
+        return value if is_known else value * np.nan
 
     def if_moved(self, obs: Observations, scope: Scope) -> Formula:
         """The average if one class alone had other counts, for each class along `obs.pairs()`."""

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
-from polars_clfeval._errors import DataError, check_number, suggestion, warn
+from polars_clfeval._errors import DataError, check_number, suggestion
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric, Formula
 from polars_clfeval._numbers import Array, Counts, Numbers
@@ -91,20 +91,13 @@ def with_range(metric: Metric, limits: Any) -> CustomMetric:
     return replace(metric, range=(low, high))
 
 
-def inferred_direction(metric: Metric) -> bool:
-    """Whether more is better, where nobody has said."""
-    if metric.greater_is_better is not None:
+def inferred_direction(metric: Metric) -> bool | None:
+    """Whether more is better, where nobody has said. None if mending errors does not tell."""
+    if metric.greater_is_better is not None or not isinstance(metric, CountMetric):
         return metric.greater_is_better
-    if isinstance(metric, CountMetric):
-        changes = _changes_by_mending(metric.formula)
-        rises, falls = (changes > 0).any(), (changes < 0).any()
-        if rises != falls:
-            return bool(rises)
-    warn(
-        f"Mending an error does not move {metric.name!r} one way, so less is taken for better. "
-        "Say which it is with metric.custom(..., greater_is_better=True or False)."
-    )
-    return False
+    changes = _changes_by_mending(metric.formula)
+    rises, falls = (changes > 0).any(), (changes < 0).any()
+    return bool(rises) if rises != falls else None
 
 
 def _changes_by_mending(formula: Formula) -> Array:

@@ -1,6 +1,6 @@
 """What to measure: rows together with its metrics and their averaging."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from polars_clfeval._metrics.multilabel import for_label_sets
 from polars_clfeval._metrics.ranked import ROC_AUC, HandTill
 from polars_clfeval._metrics.registry import REGISTRY, several_metrics
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.classes import Classes, check_class_rows, declared_places
+from polars_clfeval._read.classes import Classes, check_class_rows, places_on_scale
 from polars_clfeval._read.columns import COUNT
 from polars_clfeval._read.labels import averaged_labels, two_class_coding
 from polars_clfeval._read.rows import Rows
@@ -70,6 +70,7 @@ class Evaluation:
         if rows.is_multilabel or average == "samples":
             average = _average_of_labels(rows, average)
             chosen = [for_label_sets(metric, average, zero_division) for metric in chosen]
+        rows = rows if average is None else needing_labels_for(rows, chosen)
         rows = rows_for(rows, [*chosen, ROC_AUC] if keeps_scores else chosen)
         rows = rows.with_check(partial(_check_averaging, chosen, average, over))
         return cls(rows, chosen, average, over, zero_division)
@@ -89,6 +90,23 @@ class Evaluation:
     @property
     def label_fields(self) -> Fields:
         return self.rows.label_field if self.average is None else []
+
+    @property
+    def n_keys(self) -> int:
+        """How many of a result's columns name its segment, model and class."""
+        return len(self.rows.keys) + len(self.label_fields)
+
+    @property
+    def rates_of_all(self) -> list[Metric]:
+        """The selection rates, if the other metrics may leave out rows for want of a label."""
+        leaves_out = self.rows.proxy or (self.rows.drops_missing and self.rows.needs_truth)
+        return list(filter(is_selection_rate, self.metrics)) if leaves_out else []
+
+    def with_coverage(self) -> "Evaluation":
+        """Where models may abstain, one could otherwise win by refusing the hard rows."""
+        if self.rows.refusals is None or any(metric.is_coverage for metric in self.metrics):
+            return self
+        return replace(self, metrics=several_metrics([*self.metrics, COVERAGE]))
 
     def scope(self, obs: Observations) -> Scope:
         average = self.average
@@ -164,6 +182,11 @@ def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
     return rows.as_probabilities(of_probabilities) if of_probabilities else rows
 
 
+def needing_labels_for(rows: Rows, metrics: list[Metric]) -> Rows:
+    """Selection rates need none."""
+    return replace(rows, needs_truth=False) if all(map(is_selection_rate, metrics)) else rows
+
+
 def needing(metrics: list[Metric], *inputs: Input) -> str:
     """The metrics that need any of these, for a message."""
     return listing(metric.name for metric in metrics if metric.needs in inputs)
@@ -202,7 +225,7 @@ def _check_averaging(
             "`positive=` and leave `average` out, or pass average=None for that of each class."
         )
     who = in_order_of_classes(metrics, average, rows)
-    if who and not (rows.labels or declared_places(labels, rows)):
+    if who and not (rows.labels or places_on_scale(labels, rows)):
         check_order_declared(labels, rows.truth, who)
     for number, scored in enumerate(found.scored):
         is_merged = found.is_against_rest(number) and len(labels) > 2

@@ -82,7 +82,7 @@ def _only_labels(obs: Observations, labels: Array) -> Observations:
     scores = {i: obs.scores[c] for i, c in enumerate(labels.tolist()) if c in obs.scores}
     sets = cast(LabelSets, obs.predictions).only(labels)
     return obs.changed(
-        classes=obs.classes[labels], predictions=sets, scores=scores, scored=[*scores]
+        classes=obs.classes[labels], foreign=None, predictions=sets, scores=scores, scored=[*scores]
     )
 
 

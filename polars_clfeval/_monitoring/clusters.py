@@ -16,6 +16,8 @@ class Dependence(NamedTuple):
 
     inflation: Array | float = 1.0
     degrees_of_freedom: Array | float = np.inf
+    # The factor for the rows of one rare value, which may all be those of the largest cluster.
+    of_one_value: Array | float = 1.0
 
     @classmethod
     def from_clusters(
@@ -28,13 +30,17 @@ class Dependence(NamedTuple):
         """`bins_of(reference, rows)` puts rows in a few bins that suit that reference's side."""
         if obs.cluster is None:
             return cls()
-        rows_of, found = obs.segment_rows(), np.full((2, pairs.shape[1]), np.nan)
+        rows_of, found = obs.segment_rows(), np.full((3, pairs.shape[1]), np.nan)
         for i, (group, reference) in enumerate(pairs.T):
             rows = np.concatenate([rows_of[group], rows_of[reference]])
             side = np.repeat([0, 1], [len(rows_of[group]), len(rows_of[reference])])
             own = np.ones((3, len(rows))) if amounts is None else amounts[:, rows]
             if len(rows_of[group]) and len(rows_of[reference]):
-                found[:, i] = _design_effect(side, obs.cluster[rows], bins_of(reference, rows), own)
+                found[:2, i] = _design_effect(
+                    side, obs.cluster[rows], bins_of(reference, rows), own
+                )
+                largest = np.bincount(2 * obs.cluster[rows].astype(np.int64) + side, own[0]).max()
+                found[2, i] = np.maximum(found[0, i], largest)
         return cls(*found)
 
     def p_value(self, if_known: Array) -> Array:

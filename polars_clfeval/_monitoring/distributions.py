@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polars_clfeval._arrays.runs import Runs
+from polars_clfeval._arrays.runs import Runs, changes
 from polars_clfeval._numbers import Array, fills_a_bin
 
 # The distance is bounded for blocks of this many values, and worked out in few of them.
@@ -60,6 +60,16 @@ class Distribution:
         tied = self._share_up_to(low) - self._share_under(low)
         heavy = low[fills_a_bin(tied, bins) & (tied * rows > 1.5)]
         return np.unique(np.concatenate([quantiles, heavy, np.nextafter(heavy, -np.inf)]))
+
+    def ties(self, least_share: float) -> Array:
+        """The values that several rows have, and at least that share of those not null."""
+        if not self.n_known:
+            return np.empty(0)
+        rows = self._rows()
+        values = self._at(np.floor(np.arange(0, 1, least_share) * rows), rows)
+        values = values[changes(values)]
+        tied = self._share_up_to(values) - self._share_under(values)
+        return np.asarray(values[(tied >= least_share * (1 - 1e-9)) & (tied * rows > 1.5)])
 
     def _rows(self) -> float:
         """How many rows there would be if the lightest were one."""

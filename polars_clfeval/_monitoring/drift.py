@@ -22,6 +22,8 @@ from polars_clfeval._stats.results import Part, assembled, python_step
 
 MAX_BINS = 1000
 ALPHA, MODERATE, SHIFTED = 0.05, 0.1, 0.25
+# Doubled shares are a second way to a flag, and should add next to no false ones.
+DOUBLING_ALPHA = ALPHA / 10
 
 MeasureOfShift = Callable[[RowSample, SidePairs, Column], Shift]
 
@@ -30,7 +32,7 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
     check_whole("bins", bins, 2, MAX_BINS)
     rows = rows.drawn_once()
     result = baseline.fields(rows.layout_fields(schemas.DRIFT))
-    schema = rows.result_schema(result, by_role=True)
+    schema = rows.result_schema([*result, ("doubling_p", pl.Float64())], by_role=True)
 
     def tests(
         some: list[Column], measure: MeasureOfShift, split: Rows, data: Frame
@@ -56,7 +58,7 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
         n_known = sample.n[sample.keys[-1].is_not_null().to_numpy()].sum()
         if messages := list(id_like_values(column, levels.count(), n_known, "its drift is null")):
             rows.warn_once(f"ids in {column.name}", messages)
-            return Shift(*np.full((3, sides.n_pairs), np.nan))
+            return Shift(*np.full((len(Shift._fields), sides.n_pairs), np.nan))
         return sides.categorical_shift(column, sample.rows.per_row(codes), len(levels))
 
     # Numbers are read together, as rows. The values of any other column are counted by polars.
@@ -71,7 +73,10 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
     position = pl.col("column").cast(pl.Enum([column.name for column in columns]))
     stacked = pl.concat(each).sort(*rows.keys, baseline.across.role, position, nulls_last=True)
     # All of a segment's tests are one family.
-    adjusted = stacked.with_columns(p_adjusted=holm(pl.col("p_value"), rows.keys))
+    adjusted = stacked.with_columns(
+        p_adjusted=holm(pl.col("p_value"), rows.keys),
+        doubling_p=holm(pl.col("doubling_p"), rows.keys),
+    )
     return rows.result(adjusted, result, {"verdict": _verdict()}, [baseline.across])
 
 
@@ -89,8 +94,10 @@ def _verdict() -> pl.Expr:
     return (
         pl.when(psi >= SHIFTED, adjusted < ALPHA)
         .then(pl.lit("shifted"))
-        .when(psi >= MODERATE, adjusted < ALPHA)
+        .when(((psi >= MODERATE) & (adjusted < ALPHA)) | (pl.col("doubling_p") < DOUBLING_ALPHA))
         .then(pl.lit("moderate"))
+        .when(psi >= MODERATE, adjusted.is_not_null())
+        .then(pl.lit("inconclusive"))
         .when(adjusted.is_not_null())
         .then(pl.lit("stable"))
     )

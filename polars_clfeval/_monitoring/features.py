@@ -10,6 +10,7 @@ from polars_clfeval._errors import DataError, several_rows
 from polars_clfeval._read.columns import Column, Source, check_key, is_several, is_text
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.baselines import Baseline, Pairing
+from polars_clfeval._stats.compare.periods import text_out_of_time
 
 # Among at least this many rows, this share of distinct values marks a column of ids.
 TELLING_ROWS, SHARE_OF_IDS = 20, 0.9
@@ -61,7 +62,7 @@ def id_like_values(column: Column, n_values: int, n_rows: float, outcome: str) -
 
 
 def paired_periods(baseline: Baseline, sample: RowSample, rows: Rows) -> Pairing | None:
-    """`Baseline.pair`, but for timestamps that were meant to be periods."""
+    """`Baseline.pair`, if the groups are periods and the default baseline is the earliest."""
     across, n_rows = baseline.across, int((sample.n + sample.n_dropped).sum())
     n_groups = sample.keys[len(rows.by)].n_unique()
     if n_groups >= MANY_GROUPS and n_rows < 2 * n_groups:
@@ -74,4 +75,11 @@ def paired_periods(baseline: Baseline, sample: RowSample, rows: Rows) -> Pairing
             f"{across} has {n_groups:,} distinct values in {several_rows(n_rows)}, which leaves a "
             f"group next to none to compare. Round it to periods{example}."
         )
-    return baseline.pair(sample, rows)
+    pairing = baseline.pair(sample, rows)
+    if baseline.is_default and (text := text_out_of_time(sample.keys[len(rows.by)])) is not None:
+        raise DataError(
+            f"{across} is text such as {text!r}, and the first by the alphabet need not be the "
+            "first in time. Name the one to compare with in `baseline`, or make the column a Date "
+            "or an Enum."
+        )
+    return pairing

@@ -1,6 +1,6 @@
-"""A fit of the reference for each group of `fit_by`, and the segments that seem to need one."""
+"""A fit of the reference for each group of `fit_by`, or for each segment that needs one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,17 @@ from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import WARNING_ALPHA, DataError
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._monitoring.expected import Unlabelled
+from polars_clfeval._monitoring.features import TELLING_ROWS
 from polars_clfeval._monitoring.reference import Calibration
+from polars_clfeval._monitoring.unlabelled import deciding_classes
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
 from polars_clfeval._stats.intervals import bounds
 
-# A segment's chances must be off by this much on average to be worth a warning.
+# A segment's chances must be off by this much on average to be worth a fit of its own.
 NOTABLE_ERROR = 0.01
+# A few scores this far outside the reference's range, in widths of it, are no accident.
+FAR_OUTSIDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,24 +62,33 @@ class GroupFits:
 
     @classmethod
     def fit(
-        cls, reference: Observations, obs: Observations, labels: list[int], keys: Keys | None
+        cls, reference: Observations, obs: Observations, keys: Keys, pooled: Calibration | None
     ) -> "GroupFits":
-        if keys is None:
-            return cls([(slice(None), obs, Calibration.fit(reference, obs, labels))])
-        groups = []
+        """A group of which the reference shows too little gets the `pooled` fit, or else raises."""
+        groups, labels, is_pooled = [], deciding_classes(obs), np.zeros(len(obs), bool)
         ours, theirs = obs.grouped(keys.ours, len(keys)), reference.grouped(keys.theirs, len(keys))
         for number, (rows, known) in enumerate(
             zip(ours.segment_rows(), theirs.segment_rows(), strict=True)
         ):
             if len(rows):
                 own, own_reference = obs.take(rows), reference.take(known)
-                if len(np.unique(own_reference.one_label.truth)) < 2:
+                lacks_classes = len(np.unique(own_reference.one_label.truth)) < 2
+                if (
+                    pooled
+                    and lacks_classes
+                    and own_reference.unweighted().total().sum() < TELLING_ROWS
+                ):
+                    is_pooled[rows] = True
+                    continue
+                if lacks_classes and not pooled:
                     lack = "rows of one class alone" if len(known) else "no rows"
                     raise DataError(
                         f"`reference` has {lack} where {keys.name(number)}, so that group can get "
                         "no fit. Merge it with another in `fit_by`, or filter it out."
                     )
                 groups.append((rows, own, Calibration.fit(own_reference, own, labels)))
+        if pooled and is_pooled.any():
+            groups.append((np.flatnonzero(is_pooled), obs.take(is_pooled), pooled))
         return cls(groups)
 
     @property
@@ -88,6 +101,19 @@ class GroupFits:
             found = calibration.applied(own)
             chances[:, rows], hedged[:, rows] = found.chances, found.hedged
         return Unlabelled(obs, chances, hedged)
+
+    def is_out_of_range(self, obs: Observations) -> Array:
+        """For each segment, whether most of a class's scores lie where the fit knows nothing."""
+        is_out, rows = np.zeros(obs.n_segments, bool), obs.unweighted()
+        for label in self.labels:
+            excess = np.empty(len(obs))
+            for group, own, calibration in self.groups:
+                excess[group] = calibration.excess(own, label)
+            n_outside, half = rows.total(excess > 0), rows.total() / 2
+            is_mostly = n_outside > half
+            is_out |= is_mostly & (n_outside[is_mostly].sum() >= TELLING_ROWS)
+            is_out |= rows.total(excess > FAR_OUTSIDE) > half
+        return is_out
 
     def variance(self, influences: Mapping[int, Array]) -> Array:
         """The groups' fits rest on other rows, so their variances add up."""
@@ -104,7 +130,7 @@ class GroupFits:
         return np.asarray(each @ weights / weights.sum(axis=0))
 
 
-def unlike_calibrations(calibration: Calibration, keys: Keys) -> Iterator[str]:
+def are_calibrated_unalike(calibration: Calibration, keys: Keys) -> bool:
     """Whether one fit errs in a group of the reference that the evaluated rows have too."""
     reference = calibration.reference.grouped(keys.theirs, len(keys))
     is_evaluated = np.bincount(keys.ours, minlength=len(keys)) > 0
@@ -121,9 +147,6 @@ def unlike_calibrations(calibration: Calibration, keys: Keys) -> Iterator[str]:
             one_row = reference.squared().total() / reference.total()
             is_off = total > z * np.sqrt(variance) + z**2 / 6 * one_row
             is_off &= is_evaluated & (total > NOTABLE_ERROR * reference.total())
-            for number in np.flatnonzero(is_off).tolist():
-                yield (
-                    f"In `reference`, the scores mean something else where {keys.name(number)} "
-                    "than elsewhere, so one fit for all segments misleads. Pass "
-                    f"fit_by={keys.levels[0].name!r} for a fit of each, or fit_by=[] to keep one."
-                )
+            if is_off.any():
+                return True
+    return False

@@ -7,7 +7,11 @@ import numpy as np
 
 from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._numbers import Array
+from polars_clfeval._stats.intervals.bounds import two_sided_p
 from polars_clfeval._stats.intervals.small_samples import HALF_A_ROW, WELL_FILLED
+
+# A share that doubles or halves is notable if it also moves by this much.
+LEAST_MOVE = 0.005
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,16 @@ class Histograms:
         statistic, degrees_of_freedom = filled._wald(), np.maximum(filled.sum() - 1, 0)
         statistic += bins.sum(np.where(is_filled, 0.0, bins._binomial_deviates() ** 2))
         return statistic, degrees_of_freedom + bins.sum(~is_filled)
+
+    def doubling_p(self, inflation: Array | float, is_watched: Array | bool = True) -> Array:
+        """For each pair, the p-value of the surest watched bin that has doubled or halved, or 1."""
+        least, most = np.sort(self.shares, axis=0) * np.array([[1], [1 + 1e-9]])
+        is_notable = is_watched & (most >= 2 * least) & (most - least >= LEAST_MOVE)
+        surest = np.zeros(self.n_pairs)
+        if is_notable.any():
+            np.fmin.at(surest, self.pair[is_notable], self._binomial_deviates()[is_notable])
+        n_looks = self.sum(1.0 * np.broadcast_to(is_watched, self.pair.shape)).clip(1)
+        return np.asarray(n_looks * two_sided_p(surest / np.sqrt(inflation))).clip(max=1)
 
     @cached_property
     def _trials(self) -> Array:

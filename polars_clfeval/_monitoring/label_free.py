@@ -14,10 +14,12 @@ from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation, check_probability_sums
 from polars_clfeval._monitoring.expected import Unlabelled
-from polars_clfeval._monitoring.fit_groups import GroupFits, Keys, unlike_calibrations
+from polars_clfeval._monitoring.fit_groups import GroupFits, Keys, are_calibrated_unalike
+from polars_clfeval._monitoring.reference import Calibration
 from polars_clfeval._monitoring.unlabelled import UnlabelledInputs, deciding_classes
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.columns import Column, Frame
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import fields
 from polars_clfeval._stats.intervals import bounds
 from polars_clfeval._stats.results import Part, computed_result
@@ -32,7 +34,7 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
     rows = evaluation.rows.requiring_scores("`estimate`")
     if not inputs.reference:
         cure = "pass a frame as `reference` to learn what they mean"
-        rows = rows.as_probabilities("reference='calibrated'")
+        rows = rows.as_probabilities("`estimate` with reference='calibrated'")
         rows = rows.with_check(partial(check_probability_sums, cure=cure))
     columns = evaluation.label_fields + rows.layout_fields(schemas.ESTIMATE)
     if inputs.has_truth:
@@ -50,7 +52,11 @@ def estimate(evaluation: Evaluation, inputs: UnlabelledInputs, level: float) -> 
             fits = (
                 _fits(inputs, sample, reference, answers.number) if reference and len(obs) else None
             )
-            found |= _model_estimates(obs, fits, metrics, scope, z)
+            estimates = _model_estimates(obs, fits, metrics, scope, z)
+            if fits and (is_out := fits.is_out_of_range(obs)).any():
+                _warn_of_range(rows, answers.number, int(is_out.sum()))
+                estimates[:, is_out] = np.nan
+            found |= dict(zip(("value", "low", "high"), estimates, strict=True))
             if inputs.has_truth:
                 found["realised"] = _realised(metrics, obs, scope, is_awaited)
             found["metric"] = np.resize([metric.name for metric in metrics], len(segment))
@@ -72,24 +78,35 @@ def _check_metric(metric: Metric) -> None:
 
 
 def _fits(inputs: UnlabelledInputs, sample: Sample, reference: Sample, model: int) -> GroupFits:
-    obs, rows = sample.models[model].obs, inputs.rows
-    is_split = inputs.is_fitted_apart and inputs.keys
-    keys = Keys.read(inputs.keys, sample.data, reference.data) if is_split else None
-    fits = GroupFits.fit(reference.models[model].obs, obs, deciding_classes(obs), keys)
-    name, warn_once = rows.models[model].name, rows.warn_once
-    for _, own, calibration in fits.groups:
-        warn_once("one-sided reference", calibration.uninformative_fits(name, own))
-        warn_once("beyond the reference", calibration.scores_out_of_range(name, own))
-        for column in [] if inputs.is_fitted_apart else inputs.keys:
-            keys = Keys.read([column], sample.data, reference.data)
-            warn_once("unlike calibrations", unlike_calibrations(calibration, keys))
-    return fits
+    obs, known = sample.models[model].obs, reference.models[model].obs
+
+    def keys_of(columns: list[tuple[Column, Column]]) -> Keys:
+        return Keys.read(columns, sample.data, reference.data)
+
+    if inputs.is_fitted_apart and inputs.keys:
+        return GroupFits.fit(known, obs, keys_of(inputs.keys), None)
+    pooled = Calibration.fit(known, obs, deciding_classes(obs))
+    unlike = [each for each in inputs.keys if are_calibrated_unalike(pooled, keys_of([each]))]
+    if len(inputs.keys) > 1 and not unlike and are_calibrated_unalike(pooled, keys_of(inputs.keys)):
+        unlike = inputs.keys
+    if unlike:
+        return GroupFits.fit(known, obs, keys_of(unlike), pooled)
+    return GroupFits([(slice(None), obs, pooled)])
+
+
+def _warn_of_range(rows: Rows, model: int, n_segments: int) -> None:
+    where = f" in {n_segments:,} of the segments" if rows.by else ""
+    message = (
+        f"Most scores in {rows.models[model].name!r} lie outside the range of `reference`{where}, "
+        "so their estimates are null. Check that both frames have one model's scores, on one scale."
+    )
+    rows.warn_once("beyond the reference", [message])
 
 
 def _model_estimates(
     obs: Observations, fits: GroupFits | None, metrics: list[Metric], scope: Scope, z: float
-) -> dict[str, Array]:
-    """`value`, `low` and `high`, with the axes (segment, scope's column, metric)."""
+) -> Array:
+    """With the axes (value or low or high, segment, scope's column, metric)."""
     found = np.full((3, obs.n_segments, scope.width, len(metrics)), np.nan)
     if len(obs):
         labels = deciding_classes(obs)
@@ -97,7 +114,7 @@ def _model_estimates(
         for column, one in enumerate(scope.columns()):
             for position, metric in enumerate(metrics):
                 found[..., column, position] = _bounded(metric, unlabelled, one, fits, z)
-    return dict(zip(("value", "low", "high"), found, strict=True))
+    return found
 
 
 def _bounded(

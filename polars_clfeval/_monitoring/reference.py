@@ -1,6 +1,6 @@
 """What scores mean: each class's chance, as a labelled reference shows it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,6 @@ from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._monitoring.expected import Unlabelled, class_chances
-from polars_clfeval._monitoring.features import TELLING_ROWS
 from polars_clfeval._numbers import Array
 
 # Interpolation needs finite scores.
@@ -86,29 +85,14 @@ class Calibration:
         hedged = {label: fit.at(obs.scores[label], fit.hedged) for label, fit in fits}
         return Unlabelled(obs, class_chances(obs, chances), class_chances(obs, hedged))
 
-    def uninformative_fits(self, name: str, obs: Observations) -> Iterator[str]:
-        if absent := [label for label, fit in self.fits.items() if not fit.rate.any()]:
-            yield (
-                f"No row of `reference` is of the class {listing(obs.classes.gather(absent))}, so "
-                "none is expected to be. Pass a reference with rows of every class."
-            )
-        if all(len(fit.rate) == 1 for fit in self.fits.values()):
-            yield (
-                f"In `reference`, rows with a higher {name!r} are not more often of its class, so "
-                "all rows get one chance. Check `positive`, and that higher means more positive."
-            )
-
-    def scores_out_of_range(self, name: str, obs: Observations) -> Iterator[str]:
-        for label, fit in self.fits.items():
-            scores, low, high = obs.scores[label], fit.low[0], fit.high[-1]
-            n_beyond = obs.unweighted().total((scores < low) | (scores > high)).sum()
-            share = n_beyond / obs.unweighted().total().sum()
-            if share > 0.5 and n_beyond >= TELLING_ROWS:
-                yield (
-                    f"{share:.0%} of the scores in {name!r} lie outside the range of `reference`, "
-                    f"{low:.4g} to {high:.4g}, and get the chance at its nearer end. Check that "
-                    "both frames have one model's scores, on one scale."
-                )
+    def excess(self, obs: Observations, label: int) -> Array:
+        """How far each row's score lies outside the reference's range, in widths of that range."""
+        scores, low, high = (
+            _finite(obs.scores[label]),
+            self.fits[label].low[0],
+            self.fits[label].high[-1],
+        )
+        return np.asarray(np.maximum(low - scores, scores - high).clip(0) / (high - low))
 
     def optimism(self, metric: Metric, scope: Scope) -> float:
         """By how much the fits overrate an area on the reference itself.

@@ -1,5 +1,6 @@
 """How far one column has moved in each group: a column of numbers, or one that goes by value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from polars_clfeval._arrays.runs import Runs, compact, group_sum, in_threads
 from polars_clfeval._errors import DataError
 from polars_clfeval._monitoring.clusters import Dependence
 from polars_clfeval._monitoring.distributions import Distribution
-from polars_clfeval._monitoring.histograms import Histograms
+from polars_clfeval._monitoring.histograms import LEAST_MOVE, Histograms
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
 from polars_clfeval._stats.intervals.small_samples import COARSE_BINS
@@ -24,6 +25,8 @@ class Shift(NamedTuple):
     psi: Array
     distance: Array
     p_value: Array
+    # That of a share which has doubled or halved.
+    doubling_p: Array
 
     def where(self, is_defined: Array) -> "Shift":
         return Shift(*(np.where(is_defined, each, np.nan) for each in self))
@@ -51,36 +54,39 @@ class SidePairs:
         edges = {side: reference.edges(bins) for side, reference in references.items()}
         expected = {side: references[side].histogram(edges[side]) for side in sides}
 
-        def measure(pair: list[int]) -> tuple[Array, float]:
+        ties = {side: reference.ties(LEAST_MOVE) for side, reference in references.items()}
+
+        def measure(pair: list[int]) -> tuple[Array, float, Array, Array]:
             own, side = Distribution.from_rows(values, self.amounts, rows[pair[0]]), pair[1]
             both = np.stack([own.histogram(edges[side]), expected[side]], axis=1)
-            return both, own.distance(references[side])
+            return both, own.distance(references[side]), *_shares(own, references[side], ties[side])
 
         # Threads only hinder each other on small groups.
         found = in_threads(measure, self.pairs.T.tolist(), 100 * len(values) // self.n_pairs)
-        distance = np.array([distance for _, distance in found])
-        runs = Runs.from_lengths([both.shape[-1] for both, _ in found])
-        amounts = np.concatenate([both for both, _ in found], axis=-1, dtype=np.float64)
-        is_known = np.ones(amounts.shape[-1], bool)
-        is_known[runs.last] = False
-        is_used = amounts[0].any(axis=0)
-        every = Histograms(self.n_pairs, runs.numbers(), amounts).take(is_used)
+        of_quantiles, distances, of_values, are_watched = zip(*found, strict=True)
+        distance, are_known = (
+            np.array(distances),
+            [np.arange(each.shape[-1])[::-1] > 0 for each in of_quantiles],
+        )
+        every, is_known = _end_to_end(of_quantiles, are_known)
+        by_value, is_watched = _end_to_end(of_values, are_watched)
 
         def coarsely(side: int, rows: Array) -> Array:
             edges = np.append(references[side].edges(COARSE_BINS), np.inf)
             return np.asarray(edges.searchsorted(values[rows]))
 
         dependence = Dependence.from_clusters(self.obs, self.amounts, self.pairs, coarsely)
-        rows_known = every.take(is_known[is_used]).effective_rows() / dependence.inflation
+        rows_known = every.take(is_known).effective_rows() / dependence.inflation
         of_known = kolmogorov(distance * np.sqrt(rows_known))
         # The distance is blind to nulls, so their share has a test of its own.
-        statistic, degrees_of_freedom = every.pooled(is_known[is_used]).chi_square()
-        has_nulls = every.sum(~is_known[is_used]) > 0
+        statistic, degrees_of_freedom = every.pooled(is_known).chi_square()
+        has_nulls = every.sum(~is_known) > 0
         of_nulls = chdtrc(np.maximum(degrees_of_freedom, 1), statistic / dependence.inflation)
         tests = np.where(np.isnan(distance), 1, 2)
         of_both = np.minimum(tests * np.fmin(of_known, of_nulls), 1.0)
         p_value = dependence.p_value(np.where(has_nulls, of_both, of_known))
-        return Shift(every.psi(), distance, p_value).where(every.has_both_sides)
+        doubling_p = by_value.doubling_p(dependence.of_one_value, is_watched)
+        return Shift(every.psi(), distance, p_value, doubling_p).where(every.has_both_sides)
 
     def categorical_shift(self, column: Column, codes: Array, n_values: int) -> Shift:
         """`codes` number each row's value."""
@@ -92,7 +98,8 @@ class SidePairs:
         )
         statistic, degrees_of_freedom = every.chi_square()
         p_value = chdtrc(np.maximum(degrees_of_freedom, 1), statistic / dependence.inflation)
-        shift = Shift(every.psi(), every.total_variation(), dependence.p_value(p_value))
+        doubling_p = every.doubling_p(dependence.of_one_value)
+        shift = Shift(every.psi(), every.total_variation(), dependence.p_value(p_value), doubling_p)
         return shift.where(every.has_both_sides)
 
     def _histograms(self, column: Column, codes: Array, n_values: int) -> Histograms:
@@ -117,6 +124,28 @@ class SidePairs:
         return Histograms(
             self.n_pairs, both["pair"].cast(pl.Int64).to_numpy(), with_empty_cell[:, cell]
         )
+
+
+def _shares(own: Distribution, reference: Distribution, ties: Array) -> tuple[Array, Array]:
+    """Amounts with the axes (amount, side, bin), and which bins are watched for doubling.
+
+    Those are each common value, the values under and over the reference's range, and the nulls.
+    """
+    ends = reference.values[[0, reference.n_known - 1]] if reference.n_known else np.zeros(2)
+    ties = np.union1d(ties, own.ties(LEAST_MOVE))
+    ties = ties[(ends[0] <= ties) & (ties <= ends[1])]
+    edges = np.unique([*np.nextafter([ends[0], *ties], -np.inf), *ties, ends[1]])
+    is_watched = np.zeros(len(edges) + 2, bool)
+    is_watched[[0, *edges.searchsorted(ties), -2, -1]] = True
+    return np.stack([own.histogram(edges), reference.histogram(edges)], axis=1), is_watched
+
+
+def _end_to_end(amounts: Sequence[Array], marks: Sequence[Array]) -> tuple[Histograms, Array]:
+    """From each pair's bins and a mark for each, those that hold rows."""
+    pair = Runs.from_lengths(list(map(len, marks))).numbers()
+    every = Histograms(len(marks), pair, np.concatenate(amounts, axis=-1, dtype=np.float64))
+    is_used = every.amounts[0].any(axis=0)
+    return every.take(is_used), np.concatenate(marks)[is_used]
 
 
 def _amounts(obs: WeightedRows) -> Array | None:

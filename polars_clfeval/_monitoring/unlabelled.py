@@ -10,10 +10,14 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.sample import Sample, read_sample
-from polars_clfeval._errors import DataError, listing
+from polars_clfeval._errors import WARNING_ALPHA, DataError, listing
+from polars_clfeval._metrics.base import Scope
+from polars_clfeval._metrics.ranked import ROC_AUC
 from polars_clfeval._read.arguments import Shared, label_dtype_of_scores, read
 from polars_clfeval._read.columns import Column, Frame, Source
+from polars_clfeval._read.labels import as_label
 from polars_clfeval._read.rows import Rows
+from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,14 @@ class UnlabelledInputs:
         if rows.is_multilabel or (theirs and theirs.is_multilabel):
             raise DataError(
                 "`estimate` takes one class a row. For one of several labels, pass its score, and "
-                "as `truth` whether a row holds it: pl.col('tags').list.contains(label)."
+                "as `truth` whether a row holds it: pl.col('tags').list.contains(label). Of a "
+                "one-hot truth, pass .arr.arg_max()."
             )
         if theirs and (ours := [m.name for m in rows.models]) != [m.name for m in theirs.models]:
             raise DataError(f"`score` gives {ours} in the frame, but others in `reference`.")
-        theirs = theirs and replace(theirs, warned=rows.warned)
+        if theirs:  # Its labels show whether classes count from 0, however few have arrived here.
+            rows = replace(rows, named_labels=[as_label(0, rows.truth.dtype)])
+            theirs = replace(theirs, warned=rows.warned)
         return cls(rows, theirs, has_truth, paired, is_fitted_apart=fit_by is not None)
 
     def read_reference(self) -> Sample | None:
@@ -69,7 +76,9 @@ class UnlabelledInputs:
         with in_reference():
             data = rows.plan([theirs for _, theirs in self.keys]).collect(engine="in-memory")
             sample = read_sample(data, rows)
-            _check_classes(sample.models[0].obs, rows.truth.name)
+            for model, answers in zip(rows.models, sample.models, strict=True):
+                _check_classes(answers.obs, rows.truth.name)
+                _check_not_reversed(answers.obs, model.name)
         return sample
 
 
@@ -109,7 +118,23 @@ def _check_classes(reference: Observations, truth: str) -> None:
         which = f"is {listing(seen)}" if seen.count() else "is other than `positive`"
         raise DataError(
             f"{truth!r} {which} in every row, which cannot show what a score means. Pass rows of "
-            "every class, or leave `reference` out to take the scores as calibrated."
+            "every class."
+        )
+    if absent := [c for c in deciding_classes(reference) if not reference.is_true(c).any()]:
+        raise DataError(
+            f"No row is of the class {listing(reference.classes.gather(absent))}, so none would "
+            "be expected to be. Pass rows of every class."
+        )
+
+
+def _check_not_reversed(reference: Observations, name: str) -> None:
+    """The fit only rises, so it would take a score that points the wrong way for a useless one."""
+    scope = Scope("macro", np.arange(reference.n_classes))
+    found = estimate(ROC_AUC, reference, scope, IntervalOptions(1 - WARNING_ALPHA / 10))
+    if found.high.item() < 0.5:
+        raise DataError(
+            f"Rows with a higher {name!r} are less often of its class, with a ROC AUC of "
+            f"{found.value.item():.2f}. Check `positive`, and that higher means more positive."
         )
 
 

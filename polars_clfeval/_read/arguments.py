@@ -109,7 +109,8 @@ def read(
         models = [replace(m, unused_pred=m.pred) if m.pred and m.scores else m for m in models]
     long = _read_long_keys(source, model, id, run)
     if threshold is not None:
-        threshold = read_threshold(threshold, source, sampling["by"], truth, long and long.model)
+        in_rows = long.models if long else []
+        threshold = read_threshold(threshold, source, sampling["by"], truth, in_rows)
     proxies = [] if proxy is None else _read_proxy(source, proxy, truth, sampling["cluster"])
     return _rows(
         source,
@@ -119,6 +120,7 @@ def read(
         names_models=names_models,
         positive=positive,
         labels=labels,
+        written_order=_written_order(score_labels, truth),
         refusals=refusals,
         threshold=threshold,
         has_truth=has_truth,
@@ -211,8 +213,7 @@ def check_row_by_row(expr: pl.Expr, argument: str, count: str, schema: pl.Schema
 
 
 def _read_long_keys(source: Source, model: Any, ids: Any, runs: Any) -> LongKeys | None:
-    name = None if model is None else check_key(source.one(model, "model"))
-    found = LongKeys(name, source.keys(ids, "id"), source.keys(runs, "run"))
+    found = LongKeys(source.keys(model, "model"), source.keys(ids, "id"), source.keys(runs, "run"))
     return found if any(found) else None
 
 
@@ -227,7 +228,7 @@ def _read_proxy(source: Source, given: Any, truth: Column, cluster: Column | Non
     if truth.is_label_set:
         raise DataError(
             "`proxy` takes one class a row. For several labels, unpivot to a row per case and "
-            "label, and pass the label in `by`."
+            "label, and pass the label in `by`. Of a one-hot truth, pass .arr.arg_max()."
         )
     return columns
 
@@ -305,6 +306,11 @@ def _read_classes(
                     + suggestion(label, labels)
                 )
     return positive, labels
+
+
+def _written_order(score_labels: Any, truth: Column) -> list[Any] | None:
+    is_written = is_text(truth.dtype) and isinstance(score_labels, list | tuple)
+    return listed_labels(score_labels, truth, "score_labels") if is_written else None
 
 
 # The models

@@ -95,6 +95,7 @@ def value_checks(rows: Rows) -> list[Check]:
         checks = [*(_missing_check(*gap) for gap in rows.gaps), *checks]
     if rows.count:  # A dropped row's count still goes into `n_dropped`.
         checks += _count_checks(rows.count)
+    checks += rows.row_checks
     first_of_name: dict[str, Check] = {}
     return [check for check in checks if first_of_name.setdefault(check.name, check) is check]
 

@@ -210,6 +210,13 @@ def declared_places(labels: list[Any], rows: Rows) -> dict[Any, int] | None:
     return None
 
 
+def places_on_scale(labels: list[Any], rows: Rows) -> dict[Any, int] | None:
+    """For a metric of ordered classes, where something other than `labels` orders them."""
+    written = {label: i for i, label in enumerate(rows.written_order or [])}
+    is_whole = rows.labels is None and written.keys() >= set(labels)
+    return declared_places(labels, rows) or (written if is_whole else None)
+
+
 def _with_positive(
     classes: list[Any], rows: Rows, has_single_score: bool
 ) -> tuple[list[Any], int | None]:

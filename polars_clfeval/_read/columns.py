@@ -1,7 +1,7 @@
 """Names, expressions and selectors, resolved against a frame's schema and given fixed names."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, cast
@@ -247,8 +247,23 @@ def is_several(given: Any) -> bool:
     return isinstance(given, list | tuple)
 
 
+def follows_the_frame(given: Any, frame: Frame) -> bool:
+    """Whether the first of an argument's columns is so only by its place in the frame."""
+    first = given[0] if isinstance(given, list | tuple) else given
+    if not (isinstance(first, pl.Expr) and is_several(first)):
+        return False
+    reversed_frame = pl.LazyFrame(schema=[*frame.collect_schema().items()][::-1])
+    ours, theirs = (Source(each).many(first, "score")[0] for each in (frame, reversed_frame))
+    return ours.name != theirs.name
+
+
 def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def model_names(keys: Iterable[pl.Series]) -> list[str]:
+    """Of models in rows, from their values in the columns of `model`."""
+    return [" · ".join(map(str, values)) for values in zip(*keys, strict=True)]
 
 
 def check_key(column: Column) -> Column:

@@ -99,7 +99,14 @@ def _no_label_message(origin: str, value: Any, truth: Column, hint: str) -> str:
 def listed_labels(values: Any, truth: Column, argument: str) -> list[Any]:
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise DataError(f"`{argument}` must list the classes in order, not be {values!r}.")
-    labels = as_labels(values, truth, f"`{argument}` has")
+    values, hint = list(values), ""
+    if not is_text(truth.dtype) and all(isinstance(value, str) for value in values):
+        names = ", ".join(f"{code}: {str(name)!r}" for code, name in enumerate(values[:4]))
+        hint = (
+            "If it holds codes for these names, give it and any `pred` the names: "
+            f"pl.col({truth.name!r}).replace_strict({{{names}{', ...' * (len(values) > 4)}}})."
+        )
+    labels = as_labels(values, truth, f"`{argument}` has", hint)
     if not labels or len(set(labels)) < len(labels):
         raise DataError(f"`{argument}` must name each class once, but has [{listing(labels)}].")
     return labels

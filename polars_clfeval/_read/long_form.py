@@ -10,24 +10,28 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from polars_clfeval._arrays.encoding import encode, encode_rows
+from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._arrays.runs import blocks, compact
 from polars_clfeval._errors import DataError, listing, quoted, several_rows
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, Frame, with_suffixes
+from polars_clfeval._read.columns import Column, Frame, model_names, with_suffixes
 from polars_clfeval._read.rows import LongKeys, Model, Rows
 
 MAX_MODELS = 1000
 # Beyond this many gaps for each row that is there, the ids do not pair the models.
 MAX_GAPS_PER_ROW = 10
 LACKING = -1
+_GRADE_AS_PRED = (
+    "If it grades each answer as right or wrong, pass it as `pred`, with truth=pl.lit(True) and "
+    "metrics='accuracy'."
+)
 
 
 @dataclass(frozen=True)
 class LongForm:
     # As they were read, so with one model where `model` tells them apart.
     rows: Rows
-    model: Column | None
+    model: list[Column]
     ids: list[Column]
     runs: list[Column]
     # The method's other columns, such as `features`.
@@ -61,7 +65,7 @@ class LongForm:
                 "Judge one run, or pass the labelled rows alone."
             )
         for column in [*rows.by, *self.others, *self.ids, *self.runs]:
-            if self.model and column.expr.meta.eq(self.model.expr):
+            if any(column.expr.meta.eq(key.expr) for key in self.model):
                 raise DataError(
                     f"{column} is the `model` too. Leave it out of `{column.argument}`."
                 )
@@ -73,7 +77,7 @@ class LongForm:
 
     @property
     def _keys(self) -> list[Column]:
-        return [*filter(None, [self.model]), *self.runs, *self.ids]
+        return [*self.model, *self.runs, *self.ids]
 
     def without_rows(self, baseline: Any) -> Rows:
         """For the result's schema and the checks of arguments, which need no model's real name."""
@@ -124,15 +128,15 @@ class LongForm:
 
     def _models(self, data: pl.DataFrame, baseline: Any) -> tuple[list[str], Array]:
         """Their names in sorted order, and each row's place among them."""
-        if self.model is None:
+        if not self.model:
             return [""], np.zeros(len(data), np.int8)
-        levels, codes = encode(data[self.model.role])
-        if len(levels) > MAX_MODELS:
+        levels, codes = encode_rows([data[key.role] for key in self.model])
+        if (n := len(levels[0])) > MAX_MODELS:
             raise DataError(
-                f"{self.model} has {len(levels):,} values, over the limit of {MAX_MODELS:,} "
-                "models. Were `model` and `id` swapped?"
+                f"{listing(key.name for key in self.model)} (`model`) has {n:,} values, over the "
+                f"limit of {MAX_MODELS:,} models. Were `model` and `id` swapped?"
             )
-        return list(map(str, levels)) or [str(baseline), f"not {baseline}"], codes
+        return model_names(levels) or [str(baseline), f"not {baseline}"], codes
 
     def _places(self, model: Array, n_models: int, run: Array | None, case: Array) -> Array:
         """Where each wide row stands in the frame, with the axes (model, wide row)."""
@@ -172,6 +176,8 @@ class LongForm:
             cure = "For one per model, pass a frame with the columns 'model' and 'threshold'."
         if column.argument == "proxy":
             cure = "Give each model's verdict a column of its own, and list them all in `proxy`."
+        if column.argument == "truth":
+            cure += f" {_GRADE_AS_PRED}"
         where = _described(data, row, [*self.runs, *self.ids])
         return f"{column} differs between the models for {where}. {cure}"
 
@@ -227,7 +233,8 @@ class LongForm:
             where = _described(data, theirs.ne_missing(truth).arg_true()[0], self.ids)
             raise DataError(
                 f"{self.rows.truth} differs between the runs for {where}. `id` must name the "
-                "same case in every run, so it cannot be a row's number within its fold."
+                "same case in every run, so it cannot be a row's number within its fold. "
+                + _GRADE_AS_PRED
             )
 
 

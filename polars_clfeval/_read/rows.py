@@ -82,7 +82,7 @@ class Model:
 class LongKeys(NamedTuple):
     """What tells rows apart where a case has one for each model or run."""
 
-    model: Column | None
+    models: list[Column]
     ids: list[Column]
     runs: list[Column]
 
@@ -107,6 +107,8 @@ class Rows:
     positive: Any = None
     labels: list[Any] | None = None
     named_labels: Sequence[Any] = ()
+    # `score_labels`, if the caller wrote them out. A model's own array is in the alphabet's order.
+    written_order: list[Any] | None = None
     refusals: list[Any] | None = None
     threshold: Threshold | None = None
     # Whether the caller has true labels, and whether every row needs one.
@@ -129,7 +131,8 @@ class Rows:
     # Until the rows have been widened.
     long_keys: LongKeys | None = None
 
-    # What the steps since reading have demanded of the classes.
+    # What the steps since reading have demanded of all rows, dropped or not, and of the classes.
+    row_checks: Sequence[Check] = ()
     class_checks: Sequence[Callable[["Classes"], None]] = ()
     # For messages: the names in the caller's frame, and the kinds of warning given so far.
     given_names: Sequence[str] = ()

@@ -15,6 +15,7 @@ from polars_clfeval._read.columns import (
     Source,
     check_number_dtype,
     is_text,
+    model_names,
 )
 from polars_clfeval._read.labels import in_dtype
 
@@ -78,7 +79,7 @@ Threshold: TypeAlias = float | Column | ThresholdTable
 
 
 def read_threshold(
-    given: Any, source: Source, by: list[Column], truth: Column, model: Column | None
+    given: Any, source: Source, by: list[Column], truth: Column, model: list[Column]
 ) -> Threshold:
     """`model` names the models where they are in rows."""
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
@@ -96,7 +97,7 @@ def read_threshold(
 
 
 def _read_table(
-    table: Source, source: Source, by: list[Column], truth: Column, model: Column | None
+    table: Source, source: Source, by: list[Column], truth: Column, model: list[Column]
 ) -> ThresholdTable:
     names = table.schema.names()
     if "threshold" not in names:
@@ -106,16 +107,14 @@ def _read_table(
     if "tp" in names:  # In a result, what follows the threshold is a metric unless named as a key.
         end = names.index("threshold")
         names = names[:end] + [n for n in names[end:] if n in (*segments, "model", "label")]
-    own_names = {
-        "model": model.name if model and model.name in names else "model",
-        "label": "label",
-    }
+    of_model = [key.name for key in model]
+    of_model = of_model if of_model and {*of_model} <= {*names} else ["model"]
     own = {
-        role: table.one(name, "threshold")
-        for role, name in own_names.items()
-        if name in names and name not in segments
+        role: table.many(own_names, "threshold")
+        for role, own_names in {"model": of_model, "label": ["label"]}.items()
+        if all(name in names and name not in segments for name in own_names)
     }
-    taken = ["threshold", *(column.name for column in own.values())]
+    taken = ["threshold", *(column.name for each in own.values() for column in each)]
     keys = [
         segments.get(name) or source.keys(name, "threshold")[0]
         for name in names
@@ -129,9 +128,14 @@ def _read_table(
         # A key that the data's dtype cannot hold matches no row, whatever a cast would make of it.
         fits.append(columns[key.role].cast(pl.dtype_of(given), strict=False).eq_missing(given))
     if "model" in own:
-        columns["model"] = own["model"].expr.cast(pl.String)
+        columns["model"] = pl.map_batches(
+            [column.expr for column in own["model"]],
+            lambda keys: pl.Series(model_names(keys), dtype=pl.String),
+            pl.String,
+        )
     if "label" in own:
-        columns["label"] = in_dtype(own["label"].expr, own["label"].dtype, truth.dtype)
+        [label] = own["label"]
+        columns["label"] = in_dtype(label.expr, label.dtype, truth.dtype)
     return ThresholdTable(table.frame.lazy().filter(True, *fits).select(**columns), keys, [*own])
 
 

@@ -9,15 +9,12 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import group_sum
-from polars_clfeval._arrays.sample import read_sample
 from polars_clfeval._charts.names import key_names
-from polars_clfeval._core.cells import merged_cells
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame
-from polars_clfeval._read.rows import Model
+from polars_clfeval._tables.suitable_metrics import true_classes
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
 if TYPE_CHECKING:
@@ -52,16 +49,9 @@ def in_groups(result: Frame) -> pl.DataFrame:
     return result.drop_nulls(GROUP) if GROUP in result.columns else result
 
 
-def true_classes(study: Study) -> tuple[Observations, list[pl.Series]]:
-    """The truth alone, and the keys of its segments."""
-    rows = replace(study.counted.without_models(), models=[Model("truth")], needs_truth=True)
-    sample = read_sample(merged_cells(rows).lazy().collect(), rows)
-    return sample.models[0].answered, sample.keys
-
-
 def supports(study: Study) -> pl.DataFrame:
     """The rows of each class in each group, or else of the one class that was named."""
-    truth, keys = true_classes(study)
+    truth, keys = true_classes(study.counted)
     classes = (
         np.arange(truth.n_classes) if study.rows.positive is None else np.array([truth.positive])
     )

@@ -1,7 +1,6 @@
 """Which parts a report has, and their assembly into the page."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -18,11 +17,10 @@ from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._report import DEFAULT_TITLE, Report, groups
-from polars_clfeval._report.audit.groups import LEAST_CASES, Audit, rates_alone, title_of
+from polars_clfeval._report.audit.groups import Audit, rates_alone, title_of
 from polars_clfeval._report.audit.labels import SELECTION, PartlyLabelled
 from polars_clfeval._report.audit.words import audit_facts
 from polars_clfeval._report.findings import by_importance
-from polars_clfeval._report.groups import GROUP, Groups, supports
 from polars_clfeval._report.layout import Block, has_long_word
 from polars_clfeval._report.reading import read_study, with_metrics
 from polars_clfeval._report.sections.classes import classes
@@ -33,8 +31,9 @@ from polars_clfeval._report.sections.segments import segments, slices
 from polars_clfeval._report.sections.winner import winner
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.periods import periods
-from polars_clfeval._report.words import split_at_names
-from polars_clfeval._stats.compare.same_cases import same_cases
+from polars_clfeval._report.words import percent, split_at_names
+from polars_clfeval._stats.compare.reference_group import LEAST_CASES, LEAST_SHARE
+from polars_clfeval._stats.compare.same_cases import check_distinct_cases
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 MAX_MODELS = 8
@@ -78,11 +77,13 @@ def build(
     if across or not rows.has_truth:
         title = "Fairness audit" if across and title == DEFAULT_TITLE else title
         study = read_study(_audited(rows, features, across), across, average, over, options)
+        check_distinct_cases(study.data, study.rows, across, rows.by)
         said, sections = _audit(study, metrics, across)
     else:
         study = with_metrics(read_study(rows, features, average, over, options), metrics)
-        if study.n and study.segments:
-            rows.warn_once("same cases", _same_cases_in(study, study.segments))
+        segments = [column for column in rows.by if column is not study.time]
+        for keys in (segments, [study.time] if study.time else []):
+            check_distinct_cases(study.data, study.rows, keys, [])
         steps = progress.each("Writing the report", STEPS if study.n else STEPS[:1])
         sections = list(filter(None, (step(study) for step in steps)))
         said = list(facts(study))
@@ -92,7 +93,8 @@ def build(
         findings=by_importance([finding for each in sections for finding in each.all_findings]),
         sections=sections,
         level=f"{100 * options.level:g}%",
-        small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS, "rate": LEAST_CASES},
+        small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
+        reference={"cases": LEAST_CASES, "share": percent(LEAST_SHARE)},
         vega=vega_bundle(),
         touch=TOUCH_SCRIPT,
         unique=partial(_unique_id, Counter()),
@@ -137,12 +139,6 @@ def _audit(
     everyone = replace(partly.everyone, metrics=study.metrics)
     said = audit_facts(everyone, title_of(across), partly.fact())
     return list(said), [*sections, Block("method", findings=partly.findings())]
-
-
-def _same_cases_in(study: Study, segments: Groups) -> Iterator[str]:
-    classes = supports(segments.study)
-    totals = classes["support"].to_numpy().reshape(classes[GROUP].n_unique(), -1)
-    return same_cases(study.pooled, study.rows.by, [], totals)
 
 
 @cache

@@ -1,9 +1,9 @@
 """What all parts of a report share: its rows, its metrics and its leading model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from polars_clfeval._report.findings import surely_differs
 from polars_clfeval._report.groups import GROUP, Groups, in_groups, in_periods, in_segments
 from polars_clfeval._report.labelling import LABELS_COUNTED, as_weighted_sample
 from polars_clfeval._report.words import strong
-from polars_clfeval._stats.compare.baselines import Baseline, is_best
+from polars_clfeval._stats.compare.baselines import Baseline
 from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
@@ -51,13 +51,13 @@ class Study:
     metrics: list[Metric] = field(default_factory=list)
     # Why the first metric was put first, where the caller named none.
     reason: str = ""
-    # The number of rows in each class. Beside a positive class the others may be left out.
+    # Those of its `ClassMix`. An audit needs none.
     support: Mapping[Any, int] = field(default_factory=dict)
     positive: Any = None
-    # The positive class's share, by weight.
     prevalence: float | None = None
-    # Whether every class has a score.
     is_ranked: bool = False
+    predicts: bool = False
+    has_label_sets: bool = False
 
     # Parts of the rows
 
@@ -139,22 +139,14 @@ class Study:
         verdicts = Verdicts.parse(evaluation.metrics, self.level)
         return in_groups(compare(evaluation, self.options, baseline, verdicts, sample=self.sample))
 
-    def compare_groups(
-        self, metric: Metric, baseline: Any, by: Sequence[Column] = (), **rules: Any
-    ) -> pl.DataFrame:
-        """The groups against one of them, or against the best in each segment of `by`."""
+    def compare_groups(self, metric: Metric, baseline: int) -> pl.DataFrame:
         rows = self.as_given
-        evaluation = self.evaluation(replace(rows, by=[*by]), metric)
-        verdicts = Verdicts.parse(evaluation.metrics, self.level, **rules)
-        groups = Baseline(rows.by, [(baseline,)], may_pick_best=is_best(baseline))
+        evaluation = self.evaluation(replace(rows, by=[]), metric)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level)
+        groups = Baseline(rows.by, [(baseline,)])
         return in_groups(compare(evaluation, self.options, groups, verdicts))
 
     # The classes
-
-    @property
-    def has_label_sets(self) -> bool:
-        """Whether several labels a row are judged, and not one of them alone."""
-        return self.rows.is_multilabel and self.positive is None
 
     @property
     def n_positives(self) -> int:
@@ -167,12 +159,6 @@ class Study:
             return max(self.support.values(), default=0)
         n = max(self.support.values(), default=0) if self.positive is None else self.n_positives
         return min(n, self.n - n)
-
-    @property
-    def predicts(self) -> bool:
-        """Whether rows have predicted classes. Of two, the higher score is a threshold of 0.5."""
-        has_many = self.positive is None and len(self.support) > 2 and not self.has_label_sets
-        return self.rows.has_pred or self.rows.threshold is not None or has_many
 
     def class_name(self, label: Any) -> str:
         """True and 1 say nothing without their column's name."""
@@ -219,12 +205,20 @@ class Study:
         )
 
     @cached_property
+    def standings(self) -> pl.DataFrame:
+        """The primary metric's `intervals`, on the rows that all models answered, if any."""
+        metric, study = cast(Metric, self.primary_metric), self
+        answered = [model.answered.value for model in self.rows.models if model.answered]
+        if len(answered) > 1 and len(shared := self.data.filter(answered)):
+            study = replace(self, data=shared, metrics=[metric])
+        return study.intervals.filter(metric=metric.name)
+
+    @cached_property
     def leader(self) -> str:
         if self.primary_metric is None:
             return self.models[0]
         merit = pl.col("value") * self.primary_metric.direction()
-        judged = self.intervals.filter(metric=self.primary_metric.name)
-        return str(judged.sort(-merit, nulls_last=True, maintain_order=True)["model"][0])
+        return str(self.standings.sort(-merit, nulls_last=True, maintain_order=True)["model"][0])
 
     def name_of(self, model: str) -> str:
         """For a sentence, where a lone model needs no name."""

@@ -34,8 +34,8 @@ def own_row(source: Source) -> Column:
     return source.note(ROW, "own row", pl.Struct(dtypes), fields)
 
 
-def find_errors(rows: Rows, top: int, baseline: Any, model_column: str | None) -> Frame:
-    """`model_column` is the frame's own that names the models, if they are in rows."""
+def find_errors(rows: Rows, top: int, baseline: Any, has_model: bool) -> Frame:
+    """`has_model` says that the models are in rows, and named by the frame's own `model`."""
     check_whole("top", top, 1)
     rows = with_answers(rows, "find_errors").drawn_once()
     reference = None if baseline is None else rows.models[baseline_model(rows, baseline)]
@@ -53,7 +53,7 @@ def find_errors(rows: Rows, top: int, baseline: Any, model_column: str | None) -
     )
     found = filtered(model_classes.join(worst, MODEL, how="left"), pl.col(PLACE).is_not_null())
     found = found.sort(*rows.segment_keys, MODEL, -pl.col(MARGIN), PLACE, nulls_last=True)
-    return rows.collected(found.select(_columns(rows, model_column)))
+    return rows.collected(found.select(_columns(rows, has_model)))
 
 
 def _worst(rows: Rows, model: Model, reference: Model | None, top: int) -> pl.LazyFrame:
@@ -88,9 +88,9 @@ def _pred_dtype(rows: Rows) -> pl.DataType:
     return pl.List(rows.truth.dtype) if is_list or was_one_hot else rows.truth.dtype
 
 
-def _columns(rows: Rows, model_column: str | None) -> list[pl.Expr]:
+def _columns(rows: Rows, has_model: bool) -> list[pl.Expr]:
     """Keys that the frame lacks lead its own columns."""
-    own, adds_model = rows.given_names, rows.names_models and model_column != "model"
+    own, adds_model = rows.given_names, rows.names_models and not has_model
     for name in [PRED, MARGIN, "model"] if adds_model else [PRED, MARGIN]:
         if name in own:
             raise DataError(

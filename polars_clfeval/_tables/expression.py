@@ -17,8 +17,8 @@ from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.custom import CustomMetric
-from polars_clfeval._metrics.evaluation import rows_for
-from polars_clfeval._numbers import COLUMNS, Array, Counts
+from polars_clfeval._metrics.evaluation import needing_labels_for, rows_for
+from polars_clfeval._numbers import Array, Counts
 from polars_clfeval._read.arguments import Shared, is_counted, read
 from polars_clfeval._read.checks import Check, check_results, run_checks
 from polars_clfeval._read.columns import WEIGHT, Column, Source, is_text
@@ -56,16 +56,17 @@ class GroupMetric:
             )
         shared = self.shared._replace(weight=given.get("weight"), count=given.get("count"))
         inputs = given.get("pred"), given.get("score"), given.get("threshold", self.threshold)
-        return rows_for(read(Source(frame, packed), shared, given["truth"], *inputs), [self.metric])
+        rows = read(Source(frame, packed), shared, given["truth"], *inputs)
+        return rows_for(needing_labels_for(rows, [self.metric]), [self.metric])
 
     def _summed(self, packed: pl.Expr, dtype: Any) -> pl.Expr:
         rows = self._read(dtype.to_schema(), packed)
-        return self._value_from_sums(_row_counts(rows).each(pl.Expr.sum), _checks(rows))
+        return self._value_from_sums(_row_counts(rows).each(pl.Expr.sum), rows)
 
-    def _value_from_sums(self, sums: Counts, checks: list[Check]) -> pl.Expr:
+    def _value_from_sums(self, sums: Counts, rows: Rows) -> pl.Expr:
         """Python sees a row per group, to raise on the results of the checks."""
-        metric = cast(CountMetric, self.metric)
-        totals = pl.struct(*check_results(checks), **sums._asdict())
+        metric, checks = cast(CountMetric, self.metric), _checks(rows)
+        totals = pl.struct(*check_results(checks), **sums._asdict(), is_meant=_is_meant(rows))
         value = None
         if not isinstance(metric, CustomMetric):
             counts = Counts(*map(pl.field, Counts._fields))
@@ -75,7 +76,7 @@ class GroupMetric:
         def finish(groups: pl.DataFrame) -> pl.Series:
             run_checks(checks, groups)
             found = metric.expression() if value is None else value
-            return groups.select(pl.when(COLUMNS.positives > 0).then(found)).to_series()
+            return groups.select(pl.when("is_meant").then(found)).to_series()
 
         return _in_batches(totals, finish)
 
@@ -86,10 +87,15 @@ class GroupMetric:
 
         def finish(groups: pl.DataFrame) -> pl.Series:
             run_checks(checks, groups)
-            return self._group_values(groups)
+            return groups.select(pl.when("is_meant").then(self._group_values(groups))).to_series()
 
         return _in_batches(
-            pl.struct(*check_results(checks), rows=pl.struct(_plain(rows)).implode()), finish
+            pl.struct(
+                *check_results(checks),
+                rows=pl.struct(_plain(rows)).implode(),
+                is_meant=_is_meant(rows),
+            ),
+            finish,
         )
 
     def _group_values(self, groups: pl.DataFrame) -> pl.Series:
@@ -112,14 +118,20 @@ class GroupMetric:
         rows = replace(read(data, shared, "truth", score="score"), warned={"unlabelled"})
         sample = read_sample(rows.plan().collect(engine="in-memory"), rows)
         obs, values = sample.models[0].obs, np.full(len(lengths), np.nan)
-        found = self.metric.values(obs, POSITIVE_CLASS)[:, 0]
-        values[sample.keys[0].to_numpy()] = np.where(obs.class_support()[:, 1] > 0, found, np.nan)
+        values[sample.keys[0].to_numpy()] = self.metric.values(obs, POSITIVE_CLASS)[:, 0]
         return values
 
 
 def _is_used(rows: Rows) -> pl.Expr:
     is_complete = rows.is_complete if rows.drops_missing else pl.lit(True)
     return rows.models[0].if_answered(is_complete)
+
+
+def _is_meant(rows: Rows) -> pl.Expr:
+    """Plain text that is no label of a group may be misspelt, and all rows would be negatives."""
+    if rows.positive is None or rows.truth.dtype not in (pl.String, pl.Categorical):
+        return pl.lit(True)
+    return pl.any_horizontal(map(rows.is_positive, rows.label_columns)).any()
 
 
 def _plain(rows: Rows) -> list[pl.Expr]:
@@ -131,7 +143,7 @@ def _plain(rows: Rows) -> list[pl.Expr]:
 
 def _row_counts(rows: Rows) -> Counts:
     """What each row adds to each of the four counts."""
-    [model], is_true = rows.models, rows.is_positive(rows.truth)
+    [model], is_true = rows.models, rows.is_positive(rows.truth).fill_null(False)
     is_selected = (
         rows.is_positive(model.pred) if model.pred else cast(Column, model.is_selected).expr
     )

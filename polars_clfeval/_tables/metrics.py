@@ -23,18 +23,25 @@ from polars_clfeval._core.counts import CONFUSION_RATES, check_size, counts_by_c
 from polars_clfeval._core.matrix import checked_for_matrix, matrix
 from polars_clfeval._errors import check_choice
 from polars_clfeval._metrics.base import Scope
-from polars_clfeval._metrics.counted import CountMetric
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.counted import Averaging, CountMetric
+from polars_clfeval._metrics.evaluation import Evaluation, needing
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, Frame
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import MODEL
 from polars_clfeval._schemas import Fields, fields
+from polars_clfeval._stats.few_labels.selection import with_selection_of_all
 from polars_clfeval._stats.results import Part, computed_result, suits_cells
 
 
 def metrics_table(evaluation: Evaluation) -> Frame:
+    if evaluation.rates_of_all:
+        return with_selection_of_all(evaluation, _metrics_table, evaluation.n_keys)
+    return _metrics_table(evaluation)
+
+
+def _metrics_table(evaluation: Evaluation) -> Frame:
     # The coverage has its column in any case.
     evaluation = replace(evaluation, metrics=[m for m in evaluation.metrics if not m.is_coverage])
     rows, is_per_class = evaluation.rows, evaluation.average is None
@@ -119,7 +126,7 @@ def _with_asked(counts: pl.LazyFrame, cells: Cells) -> pl.LazyFrame:
 
 def _from_arrays(evaluation: Evaluation, columns: Fields) -> Frame:
     """For metrics of the scores, and for rows that may be predicted as several classes."""
-    rows = evaluation.rows
+    rows, has_counts = evaluation.rows, bool(needing(evaluation.metrics, "predictions"))
 
     def compute(sample: Sample) -> Iterator[Part]:
         for answers in sample.models:
@@ -130,7 +137,7 @@ def _from_arrays(evaluation: Evaluation, columns: Fields) -> Frame:
             if scope.average is None:
                 found["support"] = obs.support(scope.classes)
             else:
-                found |= _average_columns(obs, scope)
+                found |= _average_columns(obs, scope, has_counts)
             if "tp" in dict(columns):
                 found |= obs.class_counts(scope.classes)._asdict()
             found |= {metric.name: metric.values(obs, scope) for metric in evaluation.metrics}
@@ -144,10 +151,18 @@ def _from_arrays(evaluation: Evaluation, columns: Fields) -> Frame:
     )
 
 
-def _average_columns(obs: Observations, scope: Scope) -> dict[str, Any]:
+def _average_columns(obs: Observations, scope: Scope, has_counts: bool) -> dict[str, Any]:
     if scope.average not in ("macro", "weighted"):
         return {"average": scope.average, "classes_skipped": 0}
-    segment, label = obs.pairs_in_truth()
-    n_present = np.bincount(segment[scope.includes(label)], minlength=obs.n_segments)
+    if has_counts:
+        how, counts, segments = (
+            Averaging.from_rows(obs, scope),
+            obs.pair_counts(),
+            obs.pairs().segments,
+        )
+        n_present = how.included(lambda term: segments.sum(1.0 * term(counts)))(how.counts_in_mean)
+    else:
+        segment, label = obs.pairs_in_truth()
+        n_present = np.bincount(segment[scope.includes(label)], minlength=obs.n_segments)
     n_classes = obs.n_classes if scope.over is None else len(scope.over)
     return {"average": scope.average, "classes_skipped": n_classes - n_present}

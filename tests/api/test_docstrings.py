@@ -4,7 +4,7 @@ import re
 from inspect import Parameter, getdoc, getmembers, isfunction, signature
 
 import pytest
-from support import predictions
+from support import in_parts, predictions
 
 from polars_clfeval import Clf, ClfExpr
 
@@ -13,9 +13,10 @@ NEEDS = {
     "compare": {"score": ["p", "q"]},
     "pick_threshold": {"maximize": "f1"},
     "find_slices": {"features": "g"},
-    "explain_change": {"across": "g", "features": "q"},
+    "explain_change": {"across": "c", "features": "q"},
+    "estimate": {"reference": "calibrated"},
 }
-WITHOUT_LABELS = {"drift": {"columns": "p", "across": "g"}}
+WITHOUT_LABELS = {"drift": {"columns": "p", "across": "c"}}
 # The arguments under which a result has its optional columns.
 WITH_ALL_COLUMNS = {"level": 0.9, "average": None, "normalize": "truth", "candidate": "c"}
 
@@ -35,12 +36,12 @@ def test_every_parameter_is_explicit_and_documented(method):
 @pytest.mark.parametrize("name", sorted(METHODS.keys() - {"split", "plot", "table", "report"}))
 def test_the_documented_columns_are_those_returned(name):
     arguments = WITHOUT_LABELS.get(name) or {"truth": "y", "score": "p"} | NEEDS.get(name, {})
-    result = METHODS[name](predictions().clf.split().lazy().clf, **arguments)
+    result = METHODS[name](in_parts(predictions()).lazy().clf, **arguments)
     returns = getdoc(METHODS[name]).split("Columns:")[1].split(".")[0]
     documented = [
         n for names in re.findall(r"`([^`]+)`", returns) for n in re.findall(r"\w+", names)
     ]
-    named_by_arguments = {"g", "precision", "recall", "f1", "roc_auc", "average_precision"}
+    named_by_arguments = {"c", "g", "precision", "recall", "f1", "roc_auc", "average_precision"}
     named_by_arguments |= {*predictions().columns, "split"} if name == "find_errors" else set()
     columns = [c for c in result.collect_schema() if c in documented or c not in named_by_arguments]
     assert [c for c in documented if c in columns] == columns
@@ -49,7 +50,7 @@ def test_the_documented_columns_are_those_returned(name):
     more = {key: value for key, value in WITH_ALL_COLUMNS.items() if key in parameters}
     if "metric" in parameters:  # It is one number, so not one per class.
         more.pop("average")
-    fuller = METHODS[name](predictions().clf.split().lazy().clf, **arguments | more)
+    fuller = METHODS[name](in_parts(predictions()).lazy().clf, **arguments | more)
     assert set(documented) <= {*columns, *fuller.collect_schema(), *parameters, "model", "None"}
 
 

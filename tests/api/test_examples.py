@@ -58,11 +58,14 @@ def test_release_gate(run):
     judge, df = found["judge"], found["df"]
     assert found["blocking"] == judge(df.filter(pl.col("device") != "tablet"))[1] == ["tablet"]
     assert judge(df.with_columns(challenger="champion"))[1] == []
+    lost = df.with_columns(challenger="champion").slice(1)
+    assert judge(lost)[1] == [df["device"][0]]
     assert judge(df.clear())[1] == ["desktop", "phone", "tablet"]
 
 
 def test_risk_model_validation(run):
     measures = run("risk_model_validation")["measures"]
+    assert set(measures["ci_method"]) == {"delong", "wilson", "wald"}
     is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
     assert measures.filter(is_off, metric="calibration_slope")["site"].to_list() == ["West"]
     assert measures.filter(is_off, metric="observed_expected")["site"].to_list() == [

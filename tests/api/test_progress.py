@@ -4,11 +4,11 @@ import io
 import sys
 
 import pytest
-from support import predictions
+from support import in_parts, predictions
 
 from polars_clfeval import DataError, _progress
 
-DF = predictions().clf.split()
+DF = in_parts(predictions())
 CALLS = {
     "intervals": ({"metrics": "ks"}, "Resampling ks"),
     "compare": ({"across": "g", "bootstrap": 20, "metrics": "f1"}, "Resampling f1"),

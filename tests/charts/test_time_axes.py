@@ -134,7 +134,10 @@ def test_a_change_over_time_has_its_course_and_its_latest_period():
 @pytest.mark.parametrize("source", ["metrics", "intervals", "a column"])
 def test_an_estimate_takes_the_realised_values_that_there_are(source):
     on = {"score": "p", "by": "week", "metrics": "roc_auc"}
-    estimated, labelled = DF.clf.estimate(**on), DF.filter(pl.col("week") < WEEKS[4])
+    estimated, labelled = (
+        DF.clf.estimate(reference="calibrated", **on),
+        DF.filter(pl.col("week") < WEEKS[4]),
+    )
     if source == "a column":
         drawn = scene(estimated.with_columns(realised=pl.Series([*aucs(labelled), None, None])))
     else:

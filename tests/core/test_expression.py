@@ -23,8 +23,7 @@ def expected(rows):
 def test_every_metric_agrees_with_the_frame(df, more):
     each = [pl.col("y").clf.metric(m, score="p", **more) for m in BINARY_METRICS]
     table = df.clf.metrics("y", score="p", by="g", metrics=BINARY_METRICS, **more)
-    has_positives = pl.col("prevalence") > 0
-    table = table.select("g", *(pl.when(has_positives).then(m.name) for m in BINARY_METRICS))
+    table = table.select("g", *(m.name for m in BINARY_METRICS))
     assert_same(df.group_by("g").agg(each).sort("g", nulls_last=True), table)
 
 
@@ -63,7 +62,11 @@ def test_text_labels(dtype):
         truth.metric("f1", "pred", positive="yes"),
     )
     assert df.select(both).row(0) == expected(DF)
-    assert df.select(truth.metric("accuracy", "pred", positive="unused")).item() is None
+    unused = df.select(truth.metric("accuracy", "pred", positive="unused")).item()
+    assert unused == (1 if isinstance(dtype, pl.Enum) else None)
+    alarms = df.filter(y="no")
+    fpr = alarms.select(truth.metric("fpr", "pred", positive="yes")).item()
+    assert fpr == close((alarms["pred"] == "yes").mean())
     with pytest.raises(DataError, match="positive="):
         df.select(AUC)
 

@@ -3,11 +3,11 @@
 import polars as pl
 import pytest
 from polars.io.plugins import register_io_source
-from support import assert_same, predictions
+from support import assert_same, in_parts, predictions
 
 from polars_clfeval import DataError
 
-DF = predictions(600).clf.split()
+DF = in_parts(predictions(600))
 CALLS = [
     ("confusion", {"pred": "pred"}, {"pred"}),
     ("confusion_matrix", {"score": "p", "by": "g"}, {"p", "g"}),

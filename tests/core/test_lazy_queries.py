@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from support import COST, assert_same, predictions
+from support import COST, assert_same, in_parts, predictions
 
 from polars_clfeval import metric
 
@@ -33,8 +33,8 @@ CALLS = {
     "find_slices": {"features": "g"},
     "diagnose_fit": {},
     "select_model": {},
-    "explain_change": {"across": "g", "features": "c"},
-    "estimate": {"by": "g"},
+    "explain_change": {"across": "c", "features": "g"},
+    "estimate": {"reference": "calibrated", "by": "g"},
 }
 EXPRESSIONS = [pl.col("y").clf.metric(each, score="p") for each in ("roc_auc", "f1", COST)]
 
@@ -42,7 +42,7 @@ EXPRESSIONS = [pl.col("y").clf.metric(each, score="p") for each in ("roc_auc", "
 def queries(rows, score="p"):
     found = {n: getattr(rows.clf, n)(truth="y", score=score, **more) for n, more in CALLS.items()}
     return found | {
-        "drift": rows.clf.drift([score, "split"], across="g"),
+        "drift": rows.clf.drift([score, "split"], across="g", baseline="east"),
         "split": rows.drop("split").clf.split(stratify="g"),
         "expressions": rows.group_by("g").agg(EXPRESSIONS).sort("g"),
     }
@@ -50,7 +50,7 @@ def queries(rows, score="p"):
 
 def collect_two_of_each():
     """On enough rows for every step to reach for threads."""
-    rows = predictions(600_000).clf.split().lazy()
+    rows = in_parts(predictions(600_000)).lazy()
     first, second = queries(rows), queries(rows, "q")
     for engine in ("in-memory", "streaming"):
         for name in first:
@@ -80,7 +80,7 @@ def test_a_pool_of_one_starts_no_thread(monkeypatch):
     assert predictions(300_000).clf.intervals("y", **on).height == 1
 
 
-DF = predictions(2000).clf.split()
+DF = in_parts(predictions(2000))
 DRAWS = {
     "shuffle": lambda rows: rows.filter(pl.int_range(pl.len()).shuffle() < 400),
     "sample": lambda rows: rows.select(row=pl.struct(pl.all()).sample(400)).unnest("row"),

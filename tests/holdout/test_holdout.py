@@ -1,4 +1,3 @@
-import warnings
 from datetime import date
 
 import numpy as np
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 from support import assert_same, close, predictions
 
-from polars_clfeval import DataError, DataWarning
+from polars_clfeval import DataError
 
 PARTS = ["train", "validation", "test"]
 DF = predictions(1500).clf.split()
@@ -73,7 +72,6 @@ def test_three_clusters_fill_three_parts(seed):
     assert found["split"].n_unique() == 3
 
 
-@pytest.mark.filterwarnings("ignore::polars_clfeval.DataWarning")
 @given(
     st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=3, max_size=20).filter(
         lambda rows: len(dict(rows)) >= 3
@@ -83,7 +81,8 @@ def test_three_clusters_fill_three_parts(seed):
 )
 def test_as_many_clusters_as_parts_are_enough(rows, fractions, order_by):
     df = pl.DataFrame(rows, schema=["user", "y"], orient="row")
-    found = df.clf.split(fractions, stratify="y", cluster="user", order_by=order_by)
+    on = {"order_by": order_by} if order_by else {"stratify": "y"}
+    found = df.clf.split(fractions, cluster="user", **on)
     assert found["split"].n_unique() == len(fractions)
     assert found["user", "split"].n_unique() == found["user"].n_unique()
 
@@ -99,15 +98,14 @@ EARLY_POSITIVES = {"day": range(8), "y": [1, 1, 0, 0, 0, 0, 0, 0]}
         ({"day": US_DAYS}, {}, "'day'.*'1/1/2025'.*date column"),
         ({"day": pl.Series(US_DAYS, dtype=pl.Categorical)}, {}, "date column"),
         ({"day": ["2024-9-1", "2024-10-1"]}, {}, "'2024-9-1'.*date column"),
-        (TIED, {}, r"3 rows.*'day'\) is 2.*'train' and 'test'.*`cluster`"),
-        (EARLY_POSITIVES, {"stratify": "y"}, "'day'.*'train' has 3 rows later.*`stratify`"),
+        ({"day": ["2024-Jan", "2024-Feb"]}, {}, "date column"),
+        (EARLY_POSITIVES, {"stratify": "y"}, "'day'.*'train' would have 3 rows later.*`stratify`"),
         (EARLY_POSITIVES, {"stratify": "y", "cluster": "day"}, "3 rows later.*`stratify`"),
     ],
 )
-def test_a_split_that_leaks_the_future_warns_once(columns, more, message, call):
-    with pytest.warns(DataWarning, match=message) as caught:
+def test_a_split_that_leaks_the_future_is_refused(columns, more, message, call):
+    with pytest.raises(DataError, match=message):
         call(pl.DataFrame(columns), "split", (0.5, 0.5), order_by="day", **more)
-    assert len(caught) == 1
 
 
 @pytest.mark.parametrize(
@@ -128,25 +126,27 @@ def test_a_sound_split_by_time_is_quiet(columns, more):
     assert found["split"].is_sorted()
 
 
-def test_a_lazy_split_warns_when_collected():
-    lazy = pl.LazyFrame(TIED).clf.split((0.5, 0.5), order_by="day")
-    with pytest.warns(DataWarning):
-        lazy.collect()
+@given(st.lists(st.integers(0, 5), min_size=3, max_size=30).filter(lambda days: len({*days}) >= 3))
+def test_a_moment_stays_whole(days):
+    found = pl.DataFrame({"day": days}).clf.split(order_by="day").unique().sort("day")
+    assert len(found) == len({*days})
+    assert found["split"].is_sorted()
+    assert found["split"].n_unique() == 3
 
 
-def test_a_split_warns_just_when_a_part_lacks_a_stratum_of_many_clusters(recwarn):
+def test_a_moment_that_is_cut_goes_where_most_of_it_lies():
+    found = pl.DataFrame(TIED).clf.split((0.5, 0.5), order_by="day")
+    assert found["split"].to_list() == ["train"] * 4 + ["test"] * 2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_part_gets_a_stratum_of_many_clusters(seed):
     users = np.repeat(range(40), [8] + [2] * 4 + [10] * 35)
-    df, outcomes = pl.DataFrame({"user": users, "y": users < 5}), set()
-    warnings.simplefilter("always")
-    for seed in range(20):
-        recwarn.clear()
-        found = df.clf.split(stratify="y", cluster="user", seed=seed)
-        lacks = found.filter("y")["split"].n_unique() < 3
-        assert len(recwarn) == lacks
-        assert all("('y') is True, though 5 clusters" in str(each.message) for each in recwarn)
-        assert all("`seed`" in str(each.message) for each in recwarn)
-        outcomes.add(lacks)
-    assert outcomes == {True, False}
+    found = pl.DataFrame({"user": users, "y": users < 5}).clf.split(
+        stratify="y", cluster="user", seed=seed
+    )
+    assert found["y", "split"].n_unique() == 6
+    assert found["user", "split"].n_unique() == 40
 
 
 def test_a_stratum_of_too_few_clusters_for_every_part_is_quiet():
@@ -191,15 +191,26 @@ def candidates(**right_of_1000):
 
 def test_verdicts(call):
     df = candidates(a=(990, 800), b=(870, 860, 500), c=(700, 700), d=(885, 860))
-    found = call(df, "diagnose_fit", "y", "pred", candidate="k", count="n")
+    found = call(df, "diagnose_fit", "y", "pred", candidate="k", count="n", metric="accuracy")
     assert found.columns[:4] == ["k", "metric", "train", "held_out"]
-    assert found["verdict"].to_list() == ["overfit", "ok", "underfit", "ok"]
+    assert found["verdict"].to_list() == ["overfit", "ok", "underfit", "inconclusive"]
     assert found["best"].to_list() == [False, True, False, False]
     assert found["gap"].to_list() == close([0.19, 0.01, 0, 0.025])
     turned = call(df, "diagnose_fit", "y", "pred", candidate="k", count="n", metric="fnr")
     assert_same(turned["gap", "low", "high", "verdict"], found["gap", "low", "high", "verdict"])
-    winner = call(df, "select_model", "y", "pred", candidate="k", count="n")
+    winner = call(df, "select_model", "y", "pred", candidate="k", count="n", metric="accuracy")
     assert winner["k", "train", "held_out", "test"].rows() == close([("b", 0.87, 0.86, 0.5)])
+
+
+@pytest.mark.parametrize("method", ["select_model", "diagnose_fit"])
+def test_never_positive_does_not_win_on_rare_positives(call, method):
+    df = pl.DataFrame({"y": [1, 1, 0, 0], "never": 0, "real": [1, 0, 1, 0], "k": [30, 20, 60, 890]})
+    # The test rows alone would make the classes of like size.
+    test = df.with_columns(split=pl.lit("test"), k=pl.Series([900, 900, 5, 5]))
+    parts = pl.concat([*(df.with_columns(split=pl.lit(part)) for part in PARTS[:2]), test])
+    found = call(parts, method, "y", ["never", "real"], count="k")
+    found = found.filter("best") if method == "diagnose_fit" else found
+    assert found["model", "metric", "held_out"].rows() == close([("real", "f1", 60 / 140)])
 
 
 @pytest.mark.parametrize(("target", "verdict"), [(None, None), (0.9, "underfit"), (0.7, "ok")])

@@ -97,7 +97,9 @@ def test_the_other_methods():
     change = DF.clf.explain_change("y", "pred", across="c", features="g", metric="f1", **on)
     moved = change.filter(c=2).select((pl.col("mix") + pl.col("performance")).sum()).item()
     assert moved == close(f1(DF.filter(c=2)) - f1(DF.filter(c=1)))
-    expected = DF.clf.estimate("s", metrics="precision", **on)["value"].item()
+    expected = DF.clf.estimate("s", reference="calibrated", metrics="precision", **on)[
+        "value"
+    ].item()
     assert expected == close(SCORES.max(axis=1)[np.isin(DF["pred"], OVER)].mean())
     model = LogisticRegression().fit(SCORES, DF["y"])
     predicted = DF.with_columns(pred=model.predict(SCORES))

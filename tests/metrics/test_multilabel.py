@@ -59,9 +59,13 @@ def test_averages_of_counts_are_scikit_learns(drawn, average, fill):
     on = {"average": average, "zero_division": fill}
     found = df.clf.metrics("y", "p", metrics=names, labels=NAMES, weight="w", **on)
     true = np.flatnonzero(y.any(axis=0)) if average in ("macro", "weighted") else range(4)
+    met = np.flatnonzero((y | (s >= 0.5)).any(axis=0)) if average == "macro" else true
     if len(true):
         scorers = sk.precision_score, sk.recall_score, sk.f1_score, sk.jaccard_score
-        expected = [f(y, s >= 0.5, labels=true, sample_weight=w, **on) for f in scorers]
+        expected = [
+            f(y, s >= 0.5, labels=true if f is sk.recall_score else met, sample_weight=w, **on)
+            for f in scorers
+        ]
         expected += [f(y, s >= 0.5, sample_weight=w) for f in (sk.accuracy_score, sk.hamming_loss)]
         assert list(found.select(names).row(0)) == close(expected)
 
@@ -211,7 +215,7 @@ def test_a_weak_slice_is_found(call):
 
 def test_the_parts_of_a_change_add_up():
     for name, average in [("f1", "micro"), ("f1", "samples"), ("accuracy", "auto")]:
-        on = {"average": average, "across": "g"}
+        on = {"average": average, "across": "g", "baseline": "a"}
         parts = DF.clf.explain_change("y", "pred", metric=name, features="c", **on)
         change = DF.clf.compare("y", "pred", metrics=name, **on)["difference"][0]
         assert (parts["mix"] + parts["performance"]).sum() == close(change)

@@ -144,3 +144,21 @@ def test_every_sorting_route_at_a_size_that_uses_threads(shape, segments):
         assert found["roc_auc"] == close(sk.auc(fpr, tpr))
         expected = sk.average_precision_score(rows["y"], rows["p"], **on)
         assert found["average_precision"] == close(expected)
+
+
+@pytest.mark.parametrize("beside", [[], [metric.weighted_kappa()]], ids=["plan", "arrays"])
+@given(small_frames(classes=4), weights)
+def test_a_macro_average_counts_the_classes_that_a_segment_only_predicts(beside, df, weight):
+    df = df.with_columns(pl.col("y") + 2, pl.col("pred") + 2)
+    classes, names = set(df["y"]), ["precision", "recall", "f1"]
+    if classes.isdisjoint(df["pred"]):
+        return
+    found = df.clf.metrics("y", "pred", by="g", weight=weight, metrics=[*names, *beside])
+    for row in found.to_dicts():
+        own = df.filter(pl.col("g").eq_missing(row["g"]))
+        true, met = set(own["y"]), classes & {*own["y"], *own["pred"]}
+        on = {"average": "macro", "sample_weight": weight and own[weight], "zero_division": 0}
+        for name, labels in zip(names, (met, true, met), strict=True):
+            theirs = getattr(sk, f"{name}_score")(own["y"], own["pred"], labels=[*labels], **on)
+            assert row[name] == close(theirs)
+        assert row["classes_skipped"] == len({*df["y"], *df["pred"]} - met)

@@ -167,8 +167,8 @@ def test_ids_are_left_out_with_a_warning():
 
 
 def test_one_period_alone_and_an_absent_baseline(call):
-    with pytest.warns(DataWarning, match="one group alone"):
-        assert call(DF.filter(week=1), "explain_change", "y", "pred", **ON).is_empty()
+    with pytest.raises(DataError, match="one group alone"):
+        call(DF.filter(week=1), "explain_change", "y", "pred", **ON)
     assert call(DF.clear(), "explain_change", "y", "pred", **ON).is_empty()
     with pytest.raises(DataError, match="no group of 'week'"):
         call(DF, "explain_change", "y", "pred", baseline=9, **ON)

@@ -94,7 +94,7 @@ def test_bins(bins):
         (66, 10, "moderate"),
         (73, 10, "moderate"),  # 0.229
         (74, 10, "shifted"),  # 0.251
-        (80, 0.1, "stable"),  # 0.416, among ten rows a week.
+        (80, 0.1, "inconclusive"),  # 0.416, among ten rows a week.
     ],
 )
 def test_a_verdict_needs_size_and_evidence(web, copies, verdict):
@@ -303,12 +303,72 @@ def test_timestamps_are_no_periods(call):
         call(df, "drift", ["x", "os"], across="at")
 
 
-def test_one_period_alone_warns_and_no_rows_give_none(call):
-    schema = DF.clf.drift(["x", "os"], across="week").schema
-    with pytest.warns(DataWarning, match="one group alone, 1, so there is nothing to compare"):
-        alone = call(DF.filter(week=1), "drift", ["x", "os"], across="week")
-    for found in (alone, call(DF.clear(), "drift", ["x", "os"], across="week")):
-        assert (found.schema, len(found)) == (schema, 0)
+def test_one_period_alone_is_refused_and_no_rows_give_none(call):
+    with pytest.raises(DataError, match="one group alone, 1, so there is nothing to compare"):
+        call(DF.filter(week=1), "drift", ["x", "os"], across="week")
+    found = call(DF.clear(), "drift", ["x", "os"], across="week")
+    assert (found.schema, len(found)) == (DF.clf.drift(["x", "os"], across="week").schema, 0)
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [["before", "after"], ["Jan", "Feb"], ["Q4 2023", "Q1 2024"], ["2024-9", "2024-10"],
+     ["2024 Jan", "2024 Feb"]],
+)  # fmt: skip
+def test_periods_of_text_need_a_baseline_or_an_order(periods):
+    df = pl.DataFrame({"period": periods * 3, "x": range(6)})
+    with pytest.raises(DataError, match="`baseline`"):
+        df.clf.drift("x", across="period")
+    assert df.clf.drift("x", across="period", baseline=periods[0])["period"][0] == periods[1]
+    assert df.clf.drift("x", across=pl.col("period").cast(pl.Enum(periods)))[0, 0] == periods[1]
+
+
+@pytest.mark.parametrize("periods", [["2024-09", "2024-10"], ["2024-W52", "2025-W01"]])
+def test_text_that_starts_with_the_year_is_in_order(periods):
+    df = pl.DataFrame({"period": periods * 3, "x": range(6)})
+    assert df.clf.drift("x", across="period")["baseline"][0] == periods[0]
+
+
+@pytest.mark.parametrize(
+    ("odd", "before", "after", "verdict"),
+    [
+        *((odd, 0.01, 0.04, "moderate") for odd in (None, 50.0)),
+        (None, 0.02, 0.008, "moderate"),
+        (999.0, 0, 0.01, "moderate"),
+        (-1.0, 0, 0.01, "moderate"),
+        (50.0, 0.02, 0.03, "stable"),
+        (None, 0.001, 0.004, "stable"),
+    ],
+)
+def test_a_share_that_doubles_or_halves(odd, before, after, verdict, call):
+    def week(share):
+        n = round(share * 20_000)
+        return [odd] * n + np.linspace(18, 80.1, 20_000 - n).tolist()
+
+    df = two_weeks(week(before), week(after))
+    columns = ["x", (pl.col("x") // 10).cast(pl.String).alias("text")]
+    found = call(df, "drift", columns[: 1 + (odd != 50)], across="week")
+    assert (found["psi"] < 0.1).all()
+    assert set(found["verdict"]) == {verdict}
+
+
+@pytest.mark.parametrize("n", [200, 5000])
+def test_steady_columns_get_no_flag(n):
+    rng, size = np.random.default_rng(0), 100 * n
+    columns = {"flag": rng.random(size) < 0.01, "visits": rng.poisson(3, size)}
+    columns |= {"spent": rng.lognormal(size=size), "shop": rng.zipf(2, size).astype(str)}
+    df = pl.DataFrame(columns).with_columns(
+        pl.when(pl.Series(rng.random(size) > 0.01)).then("spent")
+    )
+    found = df.clf.drift([*columns], across=pl.row_index() // n)
+    assert {*found["verdict"]} <= {"stable", "inconclusive" if n == 200 else "stable"}
+
+
+def test_the_rows_of_one_cluster_do_not_double_a_share():
+    users = [*range(5000), *range(5000, 9900), *[9999] * 100]
+    df = two_weeks(["a"] * 5000, ["a"] * 4900 + ["b"] * 100).with_columns(user=pl.Series(users))
+    verdicts = (df.clf.drift("x", across="week", cluster=c)["verdict"][0] for c in (None, "user"))
+    assert next(verdicts) == "moderate" != next(verdicts)
 
 
 @pytest.mark.parametrize(

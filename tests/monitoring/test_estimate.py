@@ -16,6 +16,7 @@ from polars_clfeval import DataError, DataWarning, tally
 
 DF, REFERENCE = predictions(300, digits=2), predictions(500, seed=1)
 NEW = DF.drop("y")
+CALIBRATED = {"reference": "calibrated"}
 ON = {"threshold": 0.4, "reference": REFERENCE, "truth": "y"}
 CENSUS = Path(__file__).parents[3] / "shared/data/employment.parquet"
 OF_CALLS = {
@@ -46,7 +47,9 @@ def fitted(score, is_positive, at, weight=None):
 
 
 def test_calibrated_scores(call):
-    found = call(NEW, "estimate", "p", threshold=0.4, metrics=NAMES, weight="w", by="g")
+    found = call(
+        NEW, "estimate", "p", threshold=0.4, metrics=NAMES, weight="w", by="g", **CALIBRATED
+    )
     assert found.columns == ["g", "metric", "n", "value", "low", "high"]
     for (g,), part in found.group_by("g"):
         p, w = DF.filter(g=g)["p", "w"].to_numpy().T
@@ -56,7 +59,7 @@ def test_calibrated_scores(call):
 
 def test_four_rows_by_hand():
     df = pl.DataFrame({"y_score": [0.9, 0.6, 0.3, 0.1]})
-    found = df.clf.estimate(metrics=["specificity", "recall", "accuracy"])
+    found = df.clf.estimate(metrics=["specificity", "recall", "accuracy"], **CALIBRATED)
     assert found["value"].to_list() == close([16 / 21, 15 / 19, 31 / 40])
 
 
@@ -95,7 +98,7 @@ def test_class_scores(average, has_reference):
     on = {"average": average, "sample_weight": mass}
     values = [sk.f1_score(y, scores.argmax(axis=1), **on)]
     values += [f(np.eye(3)[y], scores, **on) for f in OF_SCORES.values()]
-    more = {"reference": reference, "truth": "y"} if has_reference else {}
+    more = {"reference": reference, "truth": "y"} if has_reference else CALIBRATED
     found = df.drop("y").clf.estimate(
         CLASS_SCORES, metrics=["f1", *OF_SCORES], average=average, **more
     )
@@ -106,13 +109,16 @@ def test_class_scores(average, has_reference):
 def test_layouts_of_class_scores_agree():
     df, names = predictions(200, classes=3), ["cat", "dog", "eel"]
     by_name = dict(zip(names, CLASS_SCORES.values(), strict=True))
-    plain = df.clf.estimate(CLASS_SCORES)
-    assert_same(df.clf.estimate(by_name), plain)
-    assert_same(df.clf.estimate(pl.struct(**by_name)), plain)
-    assert_same(df.clf.estimate(pl.concat_list(*by_name.values())), plain)
-    assert_same(df.clf.estimate(pl.concat_arr(*by_name.values()), score_labels=names), plain)
+    plain = df.clf.estimate(CLASS_SCORES, **CALIBRATED)
+    assert_same(df.clf.estimate(by_name, **CALIBRATED), plain)
+    assert_same(df.clf.estimate(pl.struct(**by_name), **CALIBRATED), plain)
+    assert_same(df.clf.estimate(pl.concat_list(*by_name.values()), **CALIBRATED), plain)
     assert_same(
-        NEW.clf.estimate({0: "p0", 1: "p1"}, threshold=0.4), NEW.clf.estimate("p", threshold=0.4)
+        df.clf.estimate(pl.concat_arr(*by_name.values()), score_labels=names, **CALIBRATED), plain
+    )
+    assert_same(
+        NEW.clf.estimate({0: "p0", 1: "p1"}, threshold=0.4, **CALIBRATED),
+        NEW.clf.estimate("p", threshold=0.4, **CALIBRATED),
     )
 
 
@@ -122,7 +128,7 @@ def test_the_bounds_of_accuracy_follow_the_moments_of_its_coins():
     variance = np.sum(share**2 * right * (1 - right))
     skew = np.sum(share**3 * right * (1 - right) * (1 - 2 * right)) / variance * (z**2 - 1) / 6
     value, reach = np.sum(share * right), z * np.sqrt(variance)
-    found = NEW.clf.estimate("p", metrics="accuracy", weight="w", level=0.9)
+    found = NEW.clf.estimate("p", metrics="accuracy", weight="w", level=0.9, **CALIBRATED)
     assert found["value", "low", "high"].row(0) == close(
         (value, value - reach + skew, value + reach), 1e-7
     )
@@ -139,7 +145,9 @@ def test_bounds_are_the_quantiles_of_drawn_labels(classes, average):
     y = (np.random.default_rng(0).random((len(drawn), 1)) > drawn.to_numpy().cumsum(axis=1)).sum(1)
     drawn = drawn.with_columns(y=y, p="p1", run=pl.int_range(pl.len()) // len(df))
     realised = drawn.clf.metrics("y", score=score, by="run", **on)
-    for name, low, high in df.clf.estimate(score, level=0.9, **on)["metric", "low", "high"].rows():
+    for name, low, high in df.clf.estimate(score, level=0.9, **on, **CALIBRATED)[
+        "metric", "low", "high"
+    ].rows():
         quantiles = np.quantile(realised[name], [0.05, 0.95])
         assert [low, high] == pytest.approx(quantiles, abs=0.07 * (high - low))
 
@@ -178,7 +186,7 @@ def test_counts_and_tallies_give_what_their_rows_do(call):
 
 @given(small_frames())
 def test_any_few_rows_give_ordered_bounds_or_null(df):
-    for more in ({}, {"reference": REFERENCE, "truth": "y"}):
+    for more in (CALIBRATED, {"reference": REFERENCE, "truth": "y"}):
         found = df.clf.estimate("p", threshold=0.5, metrics=NAMES, by="g", weight="w", **more)
         for value, low, high in found["value", "low", "high"].rows():
             assert (
@@ -204,7 +212,7 @@ def test_no_label_has_arrived(dtype):
 
 def test_a_threshold_for_each_segment():
     cuts = pl.DataFrame({"g": ["east", "north", "west"], "threshold": [0.3, 0.5, 0.7]})
-    found = NEW.clf.estimate("p", threshold=cuts, metrics="accuracy", by="g")
+    found = NEW.clf.estimate("p", threshold=cuts, metrics="accuracy", by="g", **CALIBRATED)
     for (g, cut), value in zip(cuts.rows(), found["value"], strict=True):
         p = DF.filter(g=g)["p"].to_numpy()
         assert value == close(np.where(p >= cut, p, 1 - p).mean())
@@ -225,7 +233,7 @@ def test_missing_scores(call, gap):
 
 def test_no_rows(call):
     assert call(NEW.clear(), "estimate", "p", by="g", **ON).is_empty()
-    assert call(NEW.clear(), "estimate", "p")["n", "value"].rows() == [(0, None)] * 2
+    assert call(NEW.clear(), "estimate", "p", **CALIBRATED)["n", "value"].rows() == [(0, None)] * 2
 
 
 @pytest.mark.parametrize(
@@ -245,25 +253,32 @@ def test_a_reference_that_cannot_teach(call, reference, message):
 
 def test_scores_that_are_no_probabilities_need_a_reference(call):
     with pytest.raises(DataError, match="needs probabilities"):
-        call(NEW, "estimate", pl.col("p") * 3)
+        call(NEW, "estimate", pl.col("p") * 3, **CALIBRATED)
 
 
 def test_one_named_class_is_too_few():
     with pytest.raises(DataError, match="names the class 'cat' alone"):
-        NEW.clf.estimate({"cat": "p"})
+        NEW.clf.estimate({"cat": "p"}, **CALIBRATED)
 
 
-def test_doubtful_scores_warn():
+def test_scores_that_a_reference_cannot_vouch_for():
     three = predictions(classes=3)
-    with pytest.warns(DataWarning, match="No row of `reference` is of the class 2"):
+    with pytest.raises(DataError, match="`reference`: No row is of the class 2"):
         three.clf.estimate(CLASS_SCORES, reference=three.filter(pl.col("y") < 2), truth="y")
-    with pytest.warns(DataWarning, match="100% of the scores in 'p' lie outside the range"):
-        NEW.with_columns(pl.col("p") + 1).clf.estimate("p", **ON)
-    backwards = pl.DataFrame({"p": [0.0, 1.0], "y": [1, 0]})
-    with pytest.warns(DataWarning, match="all rows get one chance"):
-        NEW.clf.estimate("p", reference=backwards, truth="y")
+    with pytest.raises(DataError, match="less often of its class"):
+        NEW.clf.estimate(1 - pl.col("p"), **ON)
+    useless = NEW.clf.estimate(pl.col("w").alias("p"), metrics="prevalence", **ON)
+    assert useless["value"].item() == pytest.approx(REFERENCE["y"].mean(), abs=0.01)
     with pytest.raises(DataError, match="do not sum to 1"):
-        NEW.clf.estimate({"a": "p", "b": "q", "c": "p0"})
+        NEW.clf.estimate({"a": "p", "b": "q", "c": "p0"}, **CALIBRATED)
+
+
+@pytest.mark.parametrize("n", [9, 300])
+def test_a_segment_on_another_scale_is_null(call, n):
+    df = NEW.head(n).with_columns(p=pl.col("p") * pl.when(g="west").then(100).otherwise(1))
+    with pytest.warns(DataWarning, match="outside the range of `reference` in 1 of the segments"):
+        found = call(df, "estimate", "p", metrics="accuracy", by="g", **ON)
+    assert found.filter(pl.col("value").is_null())["g"].to_list() == ["west"]
 
 
 @pytest.mark.parametrize(
@@ -272,14 +287,15 @@ def test_doubtful_scores_warn():
         ({"metrics": "log_loss"}, "the calibration that an estimate has to assume"),
         ({"metrics": "ks"}, "takes count metrics"),
         ({"cluster": "user"}, "takes no `cluster`: only labels could show"),
-        ({"reference": pl.col("g") == "east"}, "`reference` is a frame of labelled rows"),
+        ({"reference": pl.col("g") == "east"}, "`reference` must be a frame of labelled rows"),
+        ({"reference": None}, "reference='calibrated'"),
         ({"level": 95}, "`level` must be a number in"),
         ({"truth": "y"}, "no column 'y'"),
     ],
 )
 def test_bad_arguments_raise_at_the_call(arguments, message):
     with pytest.raises(DataError, match=message):
-        NEW.lazy().clf.estimate("p", **arguments)
+        NEW.lazy().clf.estimate("p", **CALIBRATED | arguments)
 
 
 @pytest.mark.skipif(not CENSUS.exists(), reason="needs the census predictions in shared/data")
@@ -297,7 +313,11 @@ def test_the_bounds_of_average_precision_are_centred_on_what_labels_would_give()
     rng = np.random.default_rng(0)
     p = np.linspace(0.02, 0.5, 150)
     drawn = [sk.average_precision_score(rng.random(150) < p, p) for _ in range(600)]
-    row = pl.DataFrame({"p": p}).clf.estimate("p", metrics="average_precision").row(0, named=True)
+    row = (
+        pl.DataFrame({"p": p})
+        .clf.estimate("p", metrics="average_precision", **CALIBRATED)
+        .row(0, named=True)
+    )
     assert (row["low"] + row["high"]) / 2 == pytest.approx(np.mean(drawn), abs=0.008)
 
 
@@ -328,20 +348,23 @@ def test_fits_may_be_finer_than_the_segments():
     assert new.clf.estimate("judge", **on)["value"].item() == close(expected)
 
 
-def test_segments_that_are_calibrated_differently(call):
+def test_segments_that_are_calibrated_differently_get_a_fit_each(call):
     on = {"truth": "y", "metrics": "prevalence", "by": "language"}
     new, unlike = judged(1, in_german=0.7).drop("y"), judged(0, in_german=0.7)
-    with pytest.warns(DataWarning, match="where 'language' is 'de'.*fit_by='language'"):
-        warned = call(new, "estimate", "judge", reference=unlike, **on)
-    assert_same(call(new, "estimate", "judge", reference=unlike, fit_by=[], **on), warned)
-    call(new, "estimate", "judge", reference=judged(0, in_german=0.97), **on)
-    call(new, "estimate", "judge", reference=unlike.drop("language"), **on)
+    new = pl.concat([new, new.head(500).with_columns(language=pl.lit("fr"))])
+    found = call(new, "estimate", "judge", reference=unlike, **on)
+    pooled = call(new, "estimate", "judge", reference=unlike, fit_by=[], **on)
+    assert found["value"].to_list()[:2] == pytest.approx([0.58, 0.796], abs=0.02)
+    assert pooled["value"].to_list()[:2] == pytest.approx([0.688] * 2, abs=0.02)
+    assert_same(found[2:], pooled[2:])
+    on["reference"] = judged(0, in_german=0.97)
+    assert_same(call(new, "estimate", "judge", **on), new.clf.estimate("judge", fit_by=[], **on))
 
 
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
-        ({"reference": None, "truth": None}, "needs one"),
+        ({"reference": "calibrated", "truth": None}, "needs one"),
         ({"reference": REFERENCE.drop("g")}, "In `reference`: `fit_by`"),
         ({"reference": REFERENCE.filter(g="east")}, "no rows where 'g' is 'north'"),
         ({"reference": REFERENCE.filter(pl.col("y").eq(1) | pl.col("g").ne("west"))}, "one class"),

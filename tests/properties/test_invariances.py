@@ -41,7 +41,7 @@ CALLS = {
     "class intervals": ("intervals", THREE | {"metrics": [*OF_COUNTS, "roc_auc", "brier"]}),
     "compare": (
         "compare",
-        {"score": ["p", "p1"], "metrics": ["roc_auc", "accuracy", "f1"], "adjust": True},
+        {"score": ["p", "p1"], "metrics": ["roc_auc", "accuracy", "f1"], "adjust": "segment"},
     ),
     "pick": (
         "pick_threshold",

@@ -7,14 +7,14 @@ from inspect import getmembers, isfunction, signature
 
 import polars as pl
 import pytest
-from support import BINARY_METRICS, assert_same, predictions, repeated
+from support import BINARY_METRICS, assert_same, in_parts, predictions, repeated
 
 from polars_clfeval import Clf, tally
 from polars_clfeval._metrics.counted import CountMetric
 
 # In 64ths, one less a score is exact.
 DF = predictions(160).with_columns(((pl.col("p", "q") * 64).round() / 64).clip(1 / 64, 63 / 64))
-DF = DF.with_columns(part=pl.row_index() % 2).clf.split()
+DF = in_parts(DF.with_columns(part=pl.row_index() % 2))
 DIRECTED = [m for m in BINARY_METRICS if m.greater_is_better is not None]
 OF_COUNTS = [m for m in BINARY_METRICS if isinstance(m, CountMetric)]
 FEW = {"bootstrap": 5}
@@ -22,14 +22,18 @@ FEW = {"bootstrap": 5}
 NEEDS = {
     "metrics": {"metrics": BINARY_METRICS},
     "intervals": {"metrics": BINARY_METRICS, **FEW},
-    "compare": {"metrics": DIRECTED, "across": "part", "adjust": False, **FEW},
+    "compare": {"metrics": DIRECTED, "across": "part", "adjust": "segment", **FEW},
     "sweep": {"metrics": OF_COUNTS},
-    "estimate": {"metrics": [*OF_COUNTS, "roc_auc", "average_precision"]},
+    "estimate": {
+        "reference": "calibrated",
+        "metrics": [*OF_COUNTS, "roc_auc", "average_precision"],
+    },
     "pick_threshold": {"maximize": "f1"},
     "find_slices": {"features": pl.col("q") > 0.5, "metric": "accuracy", "min_size": 5},
     "explain_change": {"across": "part", "features": "split"},
     "drift": {"columns": ["p", "split"], "across": "part"},
-    "diagnose_fit": {"target": 0.9},
+    "diagnose_fit": {"target": 0.9, "metric": "roc_auc"},
+    "select_model": {"metric": "roc_auc"},
     "find_errors": {"top": 1000},
 }
 METHODS = {n: f for n, f in getmembers(Clf, isfunction) if "by" in signature(f).parameters}
@@ -126,6 +130,8 @@ def test_other_rows_that_say_the_same(name, argument):
     if (name, argument) == ("drift", "missing"):  # To it a null is a value, but not as a weight.
         given = given | {"weight": pl.col("c") * 0 + 1}
     found, expected = both_ways(name, rows, **given), run(name, DF)
+    if (name, argument) == ("compare", "abstain"):
+        found = found.filter(pl.col("metric") != "coverage")
     kept = [c for c in expected.columns if expected[c].dtype == pl.Float64 and c not in DF.columns]
     # Which resamples a seed gives depends on how the rows are written. A weight, even of 1,
     # makes a standard error a linearised one.
@@ -143,4 +149,4 @@ def test_other_rows_that_say_the_same_have_the_same_bounds(name, argument):
     on = {"metrics": [m for m in DIRECTED if m.has_influence], "bootstrap": None}
     found, expected = run(name, rows, **on, **given), run(name, DF, **on)
     tolerance = 0.05 if argument == "weight" else 1e-7
-    assert_same(found["low", "high"], expected["low", "high"], tolerance)
+    assert_same(found["low", "high"][: len(expected)], expected["low", "high"], tolerance)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from support import assert_same, predictions
 
-from polars_clfeval import DataError, DataWarning
+from polars_clfeval import DataError
 
 WIDE = predictions(300).with_row_index("row")
 THREE = predictions(300, classes=3).with_row_index("row")
@@ -115,7 +115,7 @@ def test_a_case_that_a_model_lacks_is_missing_and_no_refusal(more):
         long.clf.compare("y", "said", **on)
     found = long.clf.compare("y", "said", missing="drop", **on)
     expected = LONG.filter(pl.col("row") != 7).clf.compare("y", "said", **on)
-    assert found["n_dropped"].item() == 1
+    assert set(found["n_dropped"]) == {1}
     assert_same(found.drop("n_dropped"), expected)
 
 
@@ -183,13 +183,13 @@ def test_the_report():
 def test_the_same_cases_taken_for_groups(order, is_lazy):
     long = LONG.sort(order).lazy() if is_lazy else LONG.sort(order)
     on = {"across": "name", "metrics": "accuracy", "adjust": False}
-    with pytest.warns(DataWarning, match="as `model` and the case as `id`"):
+    with pytest.raises(DataError, match="as `model` and the case as `id`"):
         long.clf.compare("y", "said", **on).lazy().collect()
     long.clf.compare("y", "said", cluster="row", **on).lazy().collect()
 
 
 def test_the_same_cases_as_the_segments_of_a_report():
-    with pytest.warns(DataWarning, match=r"'name' \(`by`\) hold the same 'y'"):
+    with pytest.raises(DataError, match=r"'name' \(`by`\) hold the same 'y'"):
         LONG.sort("name", "row").clf.report("y", "said", by="name")
 
 
@@ -199,3 +199,22 @@ def test_balanced_groups_are_not_the_same_cases():
     for y in (np.tile(half, 4), np.tile([0, 1, 1, 0, 1], 80), shuffled):
         df = pl.DataFrame({"y": y, "said": rng.integers(2, size=400), "g": np.arange(400) // 100})
         assert len(df.clf.compare("y", "said", across="g", metrics="accuracy", adjust=True)) == 3
+
+
+def test_a_model_named_by_two_columns_and_its_threshold(call):
+    rows = pl.DataFrame({"row": range(4), "y": [1, 1, 0, 0], "p": [0.9, 0.6, 0.4, 0.1]})
+    grid = pl.DataFrame({"depth": 3, "rate": [1e-5, 0.1], "threshold": [0.7, 0.5]})
+    long, on = grid.drop("threshold").join(rows, how="cross"), {"id": "row", "metrics": "recall"}
+    for model, names in [(["depth", "rate"], ("3 · 1e-05", "3 · 0.1")), ("rate", ("1e-05", "0.1"))]:
+        found = call(long, "compare", "y", score="p", threshold=grid, model=model, **on)
+        assert found["baseline", "model", "baseline_value", "value"].rows() == [(*names, 0.5, 1)]
+
+
+def test_a_grade_as_the_truth_is_sent_to_pred():
+    df = pl.DataFrame({"q": [0, 1] * 2, "epoch": [0, 0, 1, 1], "ok": [True, False, True, True]})
+    on = {"id": "q", "metrics": "accuracy"}
+    for method, more in [("intervals", {"run": "epoch"}), ("compare", {"model": "epoch"})]:
+        with pytest.raises(DataError, match=r"as `pred`, with truth=pl.lit\(True\)"):
+            getattr(df.clf, method)("ok", pl.lit(True), **on, **more)
+    assert df.clf.intervals(pl.lit(True), "ok", run="epoch", **on)["value"].item() == 0.75
+    assert df.clf.compare(pl.lit(True), "ok", model="epoch", **on)["difference"].item() == 0.5

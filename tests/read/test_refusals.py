@@ -1,6 +1,10 @@
 """Input that would give a wrong answer is refused. The cure works, and honest input passes."""
 
+import re
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn import metrics as sk
@@ -174,7 +178,7 @@ def test_zero_shot_output_is_class_scores(call):
 @pytest.mark.parametrize("name", ["log_loss", "brier", metric.ece()])
 def test_probabilities_must_sum_to_one(name, call):
     df = pl.DataFrame({"y": [0, 1, 2], "p": [[0.33] * 3, [0.5, 0.5, 0.0], [0.4] * 3]})
-    with pytest.raises(DataError, match="in 1 row; one sum is 1.2"):
+    with pytest.raises(DataError, match=r"in 1 row; one sum is 1.2"):
         call(df, "metrics", "y", score="p", metrics=name)
     call(df.head(2), "metrics", "y", score="p", metrics=name)
     call(df, "metrics", "y", score="p", metrics="roc_auc")
@@ -271,3 +275,27 @@ def test_a_blank_answer_points_to_abstain(truth):
     df = pl.DataFrame({"y": truth, "p": [str(truth[0]), "", "", ""]})
     with pytest.raises(DataError, match="abstain"):
         df.clf.metrics("y", "p", abstain=None if "A" in truth else ["refused"])
+
+
+@pytest.mark.parametrize("argument", ["labels", "score_labels"])
+def test_names_for_a_truth_in_codes(argument):
+    df, names = pl.DataFrame({"y": [0, 1, 2], "s": np.eye(3)}), ["ash", "elm", "oak"]
+    with pytest.raises(DataError, match="replace_strict") as raised:
+        df.clf.metrics("y", score="s", **{argument: names})
+    named = eval(re.search(r"pl.col.*\)", str(raised.value))[0])
+    assert df.clf.metrics(named, score="s", score_labels=names)["accuracy"].item() == 1
+
+
+def test_vectors_from_spark_in_a_pandas_frame():
+    vectors = [SimpleNamespace(toArray=np.array(each).copy) for each in ([0.75, 0.25], [0.5, 0.5])]
+    frame = pd.DataFrame({"y": [0, 1, 1], "p": [*vectors, None]})
+    found = Clf(frame).metrics("y", score="p", metrics="brier", missing="drop", weight=pl.lit(1))
+    assert found["brier"].item() == (0.25**2 + 0.5**2) / 2
+
+
+def test_a_written_list_of_score_labels_orders_the_classes_and_a_models_array_does_not():
+    df = GRADED.with_columns(s=np.eye(3)[list(map(GRADES.index, GRADED["p"]))])
+    on = {"score": "s", "metrics": KAPPA}
+    assert df.clf.metrics("y", score_labels=GRADES, **on)[KAPPA.name].item() == close(4 / 7)
+    with pytest.raises(DataError, match="needs the order"):
+        df.clf.metrics("y", score_labels=np.array(GRADES), **on)

@@ -36,7 +36,7 @@ CALLS = {
     "diagnose_fit": {},
     "select_model": {},
     "explain_change": {"across": "g", "features": "split"},
-    "estimate": {"metrics": ["accuracy", "roc_auc"]},
+    "estimate": {"reference": "calibrated", "metrics": ["accuracy", "roc_auc"]},
 }
 each_call = pytest.mark.parametrize("name", CALLS)
 
@@ -208,7 +208,7 @@ def test_the_best_few_classes_against_scikit_learn():
         ("find_errors", {"threshold": 0.5}),
         ("roc", {}),
         ("sweep", {"thresholds": [0.5]}),
-        ("estimate", {"metrics": "accuracy"}),
+        ("estimate", {"reference": "calibrated", "metrics": "accuracy"}),
     ],
 )
 def test_what_needs_the_scores_that_were_not_saved_raises(method, more, call):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from support import CLASS_SCORES, predictions
+from support import CLASS_SCORES, close, predictions
 
 from polars_clfeval import DataWarning, tally
 
@@ -53,3 +53,29 @@ def test_few_rows_or_whole_segments_need_no_warning():
     is_high = (pl.col("p") > 0.5).alias("is high")
     unevenly = labelled_where(pl.col("lot") < pl.when(is_high).then(0.9).otherwise(0.2))
     assert len(unevenly.clf.metrics("y", score="p", by=is_high, missing="drop")) == 2
+
+
+@pytest.mark.filterwarnings("ignore:missing='drop' leaves out")
+@pytest.mark.parametrize("design", [{"missing": "drop"}, {"proxy": "other"}], ids=str)
+@pytest.mark.parametrize("beside", [[], ["recall"]], ids=str)
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_selection_rate_is_that_of_all_rows(call, design, beside, weight):
+    df = predictions(900).with_columns(pl.when(pl.col("g") != "east").then("g").alias("^g$"))
+    df = df.with_columns(pl.when(pl.row_index() % (8 - 5 * pl.col("pred")) == 0).then("y"))
+    groups = (df.filter(g=g) for g in ("north", "west", "east"))
+    rates = [np.average(own["pred"], weights=weight and own[weight]) for own in groups]
+    on = {"metrics": ["selection_rate", *beside], "weight": weight, **design}
+    table = call(df, "metrics", "y", "pred", by="^g$", **on)
+    assert table["selection_rate"].to_list() == close(rates)
+    of_each = call(df, "metrics", "y", "pred", average=None, **on)
+    overall = np.average(df["pred"], weights=weight and df[weight])
+    assert of_each["selection_rate"].to_list() == close([1 - overall, overall])
+    for method, more in [
+        ("intervals", {"by": "^g$"}),
+        ("compare", {"across": "^g$", "baseline": "best"}),
+    ]:
+        found = call(df, method, "y", "pred", **more, **on)
+        assert found.filter(metric="selection_rate")["value"].to_list() == close(rates)
+        assert found.filter(metric="selection_rate")["n"].sum() == len(df)
+        for name in beside:
+            assert found.filter(metric=name)["value"].to_list() == close(table[name].to_list())

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from reports import findings, summary, text
@@ -39,14 +40,14 @@ def test_each_group_has_its_plain_ratio_and_how_sure_that_is():
         ("c", 1 / 3, "surely under 0.8"),
         ("d", 46 / 60, "under 0.8, but not surely"),
         ("e", 5 / 6, "over 0.8, but not surely"),
-        ("x", 10 / 6, "too small to judge"),
-        ("(null)", 1.5, "not stated, so not judged"),
+        ("x", 10 / 6, "surely over 0.8"),
+        ("(null)", 1.5, "surely over 0.8"),
     ]:
         assert re.search(rf" {ratio:.3f} (\S+ to \S+ )?{status}", rows[name]), rows[name]
-    gap, small = findings(audit())
+    [gap] = findings(audit())
     assert gap[:3] == ("gap", "g = c", -1)
     assert "For g = d, it may be past that line only by chance" in gap[3]
-    assert small[:2] == ("few cases", "g = x")
+    assert "leaving aside g = (null) and g = x as too small or not stated" in gap[3]
 
 
 def test_the_bounds_are_those_of_compare():
@@ -144,3 +145,13 @@ def test_a_sure_gap_near_the_line_is_called_sure():
     board = three.clf.compare(pred="hired", count="k", across="g", **rule)
     assert set(board["verdict"]) == {"best", "inconclusive", "non_inferior"}
     assert "tied within chance" not in board.clf.plot().to_json()
+
+
+def test_a_small_group_is_judged_too():
+    df = pl.DataFrame({"g": [*"aab"], "hired": [1, 0, 0], "k": [3000, 2000, 29]})
+    assert [each[:3] for each in findings(audit(df))] == [("gap", "g = b", -1)]
+
+
+def test_a_year_of_days_without_a_truth():
+    df = pl.DataFrame({"day": np.arange(730) // 2, "hired": [0, 1] * 365, "k": 1})
+    assert "day = 364 Selection rate 2 0.500" in text(audit(df, across=None, by="day"), "rates")

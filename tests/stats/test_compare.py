@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from support import assert_same, close, predictions
 
-from polars_clfeval import DataError, DataWarning
+from polars_clfeval import DataError
 
 DF = predictions(900)
 
@@ -28,12 +28,14 @@ def test_a_mean_metric_is_compared_by_its_paired_differences():
     assert found["verdict"] == "worse"
 
 
-def test_holm_within_each_segment():
+@pytest.mark.parametrize(("adjust", "n"), [(True, 12), ("segment", 4)])
+def test_holm_over_all_rows_or_within_each_segment(adjust, n):
     df = predictions(200).with_columns(r=(pl.col("p") + pl.col("q")) / 2)
-    found = df.clf.compare("y", score=["p", "q", "r"], by="g", metrics=["roc_auc", "f1"])
-    for _, family in found.sort("p_value").group_by("g"):
-        steps = [min(1, p * (4 - rank)) for rank, p in enumerate(family["p_value"])]
-        assert family["p_adjusted"].to_list() == close([max(steps[: i + 1]) for i in range(4)])
+    on = {"by": "g", "metrics": ["roc_auc", "f1"], "adjust": adjust}
+    found = df.clf.compare("y", score=["p", "q", "r"], **on).sort("p_value")
+    for family in found.partition_by("g") if adjust == "segment" else [found]:
+        steps = [min(1, p * (n - rank)) for rank, p in enumerate(family["p_value"])]
+        assert family["p_adjusted"].to_list() == close([max(steps[: i + 1]) for i in range(n)])
 
 
 @pytest.mark.parametrize(
@@ -173,29 +175,11 @@ def test_time_zones_are_converted_and_never_guessed():
         baseline_of(hours, datetime(2024, 10, 27, 2))
 
 
-def test_a_list_may_name_the_null_group_and_warns_of_what_it_does_not_find():
+def test_a_list_may_name_the_null_group_and_no_absent_one():
     assert baseline_of(["a", "None", None], [None, "a"])["g"].to_list() == ["None"]
     assert baseline_of(pl.Series([0.1, 0.2], dtype=pl.Float32), 0.2)["g"][0] == close(0.1, 1e-6)
-    with pytest.warns(DataWarning, match="has 2, which is no group"):
-        assert baseline_of([1, 3, 4], range(1, 4))["g"].to_list() == [4]
-    with pytest.warns(DataWarning, match="takes in every row"):
-        assert baseline_of([1, 2], [1, 2]).is_empty()
-
-
-@pytest.mark.parametrize(
-    "groups",
-    [["before", "after"], ["Pre-launch", "Post-launch"], ["w9", "w10"], ["Jan", "Feb", "Mar"],
-     ["Q4 2023", "Q1 2024"], ["Dec 2023", "Apr 2024"]],
-)  # fmt: skip
-def test_periods_in_alphabetical_order_warn_until_the_order_is_given(groups):
-    with pytest.warns(DataWarning, match=f"{groups[0]!r} seems to come before it"):
-        assert baseline_of(groups)["baseline"][0] == min(groups)
-    assert baseline_of(pl.Series(groups, dtype=pl.Enum(groups)))["baseline"][0] == groups[0]
-    assert baseline_of(groups, min(groups))["baseline"][0] == min(groups)
-
-
-@pytest.mark.parametrize(
-    "groups", [["adult", "old"], ["2024-01", "2024-10"], ["w1", "w10", "w2"], ["new", "returning"]]
-)
-def test_other_text_groups_do_not_warn(groups):
-    assert baseline_of(groups)["baseline"][0] == groups[0]
+    with pytest.raises(DataError, match=r"has 2, which is no group.*an expression"):
+        baseline_of([1, 3, 4], range(1, 4))
+    assert baseline_of([1, 3, 4], pl.col("g") < 4)["g"].to_list() == [4]
+    with pytest.raises(DataError, match="takes in every row"):
+        baseline_of([1, 2], [1, 2])

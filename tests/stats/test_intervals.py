@@ -108,7 +108,7 @@ def test_weighted_kappa_has_no_unit_of_weight(weights, unit):
 @pytest.mark.parametrize("more", [{}, {"weight": "w"}])
 def test_a_macro_average_has_the_bounds_of_its_segment_alone(more):
     df = pl.concat([graded()] * 2).with_columns(pred=pl.when(g=0).then("y").otherwise("pred"))
-    on = {"metrics": ["f1", "mcc"], "average": "macro", **more}
+    on = {"metrics": ["f1", "mcc"], "average": "macro", "labels": range(60), **more}
     found = df.clf.intervals("y", "pred", by="g", **on)
     assert found["low"].null_count() == 0
     for (g,), rows in found.group_by("g"):

@@ -4,7 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
 from support import CLASS_SCORES, assert_same, close, predictions
 
 from polars_clfeval import DataError
@@ -143,3 +146,37 @@ def test_an_average_that_only_the_labels_reveal_raises_too():
         predictions(classes=3).clf.intervals(
             "y", score=CLASS_SCORES, metrics="roc_auc", ci_method="delong"
         )
+
+
+TABLE = pl.DataFrame({"y": [1, 1, 0, 0], "pred": [1, 0, 1, 0], "k": [36, 9, 10, 45]})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "variance_of_log"),
+    [
+        ("diagnostic_odds_ratio", 18, 1 / 36 + 1 / 9 + 1 / 10 + 1 / 45),
+        ("lr_positive", 0.8 / (10 / 55), 1 / 36 - 1 / 45 + 1 / 10 - 1 / 55),
+        ("lr_negative", 0.2 / (45 / 55), 1 / 9 - 1 / 45 + 1 / 45 - 1 / 55),
+    ],
+)
+def test_wald_takes_the_log_of_a_ratio(name, value, variance_of_log):
+    found = TABLE.clf.intervals("y", "pred", count="k", metrics=name, level=0.9, ci_method="wald")
+    factor = np.exp(Z * variance_of_log**0.5)
+    assert found["low", "high"].row(0) == close((value / factor, value * factor), 1e-6)
+
+
+def test_wald_for_kappa_is_fleisss():
+    """The bounds are those of statsmodels' `cohens_kappa`."""
+    found = TABLE.clf.intervals("y", "pred", count="k", metrics="kappa", ci_method="wald")
+    assert found["low", "high"].row(0) == close((0.4620598, 0.7718112), 1e-6)
+
+
+def test_wald_for_calibration_rests_on_the_fits_information():
+    names, logits = ["calibration_slope", "calibration_intercept"], logit(DF["p"].to_numpy())
+    found = DF.clf.intervals("y", score="p", metrics=names, ci_method="wald")
+    fit = LogisticRegression(C=np.inf, tol=1e-12).fit(logits[:, None], DF["y"])
+    design = np.column_stack([np.ones(len(DF)), logits])
+    information = design.T * fit.predict_proba(logits[:, None]).prod(axis=1) @ design
+    chance = expit(logits + brentq(lambda a: (DF["y"] - expit(logits + a)).sum(), -5, 5))
+    variances = np.linalg.inv(information)[1, 1], 1 / (chance * (1 - chance)).sum()
+    assert found["se"].to_list() == close(np.sqrt(variances).tolist(), 1e-5)

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score, roc_auc_score
 from support import BINARY_METRICS, assert_same, close
 
-from polars_clfeval import DataError
+from polars_clfeval import DataError, DataWarning
 
 N = 240
 
@@ -185,3 +185,26 @@ def test_the_report_has_the_means_and_says_what_it_pools():
     _, _, low, high = corrected_t(each_run(FOLDS, auc("p")), 1 / 4)
     assert f"{low:.3f} to {high:.3f}" in page
     assert "240 cases in 12 runs" in page
+
+
+@pytest.mark.parametrize("name", ["f1", "roc_auc", "balanced_accuracy"])
+def test_a_metric_that_single_cases_cannot_give_is_null(name):
+    df, on = SEEDS.filter(seed=0), {"id": "row", "run": pl.col("row").alias("fold")}
+    with pytest.warns(DataWarning, match="leave out `run`"):
+        found = df.clf.intervals("y", score="p", metrics=["accuracy", name], **on)
+    assert found["value"].to_list() == close([((df["p"] >= 0.5) == df["y"]).mean(), None])
+    with pytest.warns(DataWarning, match="leave out `run`"):
+        found = df.clf.compare("y", score=["p", "q"], metrics=name, **on)
+    assert found["difference", "verdict"].row(0) == (None, "inconclusive")
+
+
+def test_a_seed_that_did_not_finish_is_still_a_seed():
+    df = SEEDS.filter((pl.col("seed") > 0) | (pl.col("row") < 20))
+    found = df.clf.intervals("y", "p_said", metrics="accuracy", **ON)
+    assert found["ci_method"].item() == "satterthwaite+score"
+
+
+def test_random_splits_do_not_bear_the_published_name():
+    df = SEEDS.filter(pl.Series(np.random.default_rng(0).random(len(SEEDS)) < 0.2))
+    found = df.clf.intervals("y", "p_said", metrics="accuracy", **ON)
+    assert found["ci_method"].item() == "corrected_t+splits"

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from scipy.stats import binomtest
-from support import CLASS_SCORES, assert_same, close, predictions, small_frames
+from support import CLASS_SCORES, assert_same, close, in_parts, predictions, small_frames
 
 from polars_clfeval import DataError, tally
 
@@ -15,7 +15,7 @@ REFUSED = ["refused", None]
 
 def with_refusals(n=900):
     """Each model declines other rows, and gives no score there."""
-    df = predictions(n).with_row_index("i").clf.split()
+    df = in_parts(predictions(n).with_row_index("i"))
     i = pl.col("i")
     return df.with_columns(pl.col("y", "pred", "other").replace_strict(WORDS)).with_columns(
         pred=pl.when(i % 7 == 0).then(pl.lit("refused")).when(i % 5 != 0).then("pred"),
@@ -50,6 +50,7 @@ CURVES = {
 def test_each_model_is_measured_on_the_rows_that_it_answered(call, method):
     on = (METHODS | CURVES)[method] | {"positive": "yes", "by": "g", "weight": "w"}
     found = call(DF, method, "y", pred=[*SCORES], score=["p", "q"], abstain=REFUSED, **on)
+    found = found.filter(pl.col("metric") != "coverage") if method == "compare" else found
     for model, score in SCORES.items():
         own = on | {"score": score} | ({} if method in CURVES else {"pred": model})
         expected = getattr(DF.filter(ANSWERED[model]).clf, method)("y", **own)
@@ -70,14 +71,14 @@ def test_coverage_is_the_weighted_share_of_each_results_own_rows(call):
     found = call(DF, "metrics", "y", "pred", by="g", missing="drop", **on)
     assert found.columns[2:5] == ["n", "coverage", "n_dropped"]
     assert_same(found.select(expected.columns), expected)
-    found = call(DF, "compare", "y", "pred", across="g", metrics="f1", **on)
+    found = call(DF, "compare", "y", "pred", across="g", metrics="f1", **on).filter(metric="f1")
     assert_same(found.select(expected.columns), expected[1:])
 
     weak = DF.with_columns(pred=pl.when(ANSWERED["pred"], g="west").then("other").otherwise("pred"))
     found = call(weak, "find_slices", "y", "pred", features="g", **on | {"weight": None})
     inside = weak.filter(g="west").select(ANSWERED["pred"].fill_null(False).mean()).item()
     assert found.select("slice", "coverage").rows() == close([("g = west", inside)])
-    found = call(DF, "explain_change", "y", "pred", across="g", features="c", **on)
+    found = call(DF, "explain_change", "y", "pred", across="g", baseline="east", features="c", **on)
     inside = DF.filter(g="west", c=3).select(share(ANSWERED["pred"])).item()
     assert found["coverage"][-1] == close(inside)
 
@@ -86,7 +87,8 @@ def test_models_are_compared_on_the_rows_that_both_answered(call):
     on = {"positive": "yes", "metrics": ["accuracy", "f1"]}
     found = call(DF, "compare", "y", [*SCORES], abstain=REFUSED, **on)
     both = DF.filter(*ANSWERED.values())
-    assert_same(found.drop("coverage"), both.clf.compare("y", [*SCORES], **on))
+    expected = both.clf.compare("y", [*SCORES], **on).drop("p_adjusted")
+    assert_same(found.head(2).drop("coverage", "p_adjusted"), expected)
     assert found["coverage"][0] == close(len(both) / len(DF))
 
 

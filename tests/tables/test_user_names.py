@@ -14,8 +14,8 @@ CALLS = {
     "periods": ("day", lambda c, k: c.metrics(**ON, by=k), "tp support"),
     "curve": ("g", lambda c, k: c.pr_curve(**ON, by=k, max_points=4), "average support"),
     "matrix": ("g", lambda c, k: c.confusion_matrix(**ON, by=k), "share"),
-    "estimate": ("g", lambda c, k: c.estimate("p", by=k), "se"),
-    "drift": ("g", lambda c, k: c.drift("p", across=k), "n_dropped"),
+    "estimate": ("g", lambda c, k: c.estimate("p", by=k, reference="calibrated"), "se"),
+    "drift": ("g", lambda c, k: c.drift("p", across=k, baseline="east"), "n_dropped"),
     "change": ("day", lambda c, k: c.explain_change(**ON, across=k, features="c"), "group"),
 }
 

@@ -14,19 +14,22 @@ from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.registry import in_words
+from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
-from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, small_groups, status
+from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, status
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import GROUP
+from polars_clfeval._report.groups import GROUP, in_groups
 from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.words import bounded, in_brackets, strong
+from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.compare.table import compare
+from polars_clfeval._stats.compare.verdicts import Verdicts
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
-MAX_GROUPS = 200
-# A rate of fewer rows is shown, but is neither judged nor the one that others are held to.
-LEAST_CASES = 30
+MAX_GROUPS, MAX_RATES = 200, 5000
 SEGMENT = "clf_segment"
+SEGMENT_KEY, STATED_KEY = Column.made(SEGMENT, pl.Int64()), Column.made("clf_stated", pl.Boolean())
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,7 @@ class Audit:
     @classmethod
     def from_study(cls, study: Study, across: list[Column]) -> "Audit":
         by = study.rows.by
-        keys, codes = encode_rows(
-            [study.data[c.role].alias(unlike_a_pattern(c.name)) for c in [*by, *across]]
-        )
+        keys, codes = _encoded(study, [*by, *across])
         if (n := len(keys[0])) > MAX_GROUPS:
             raise DataError(
                 f"An audit shows every group, and {n:,} are over the limit of {MAX_GROUPS}. Merge "
@@ -64,18 +65,11 @@ class Audit:
         """`whose` names the rows, where they are not all."""
         study = self.study
         rates = study.grouped(self.codes).intervals.join(self.groups, GROUP, maintain_order="left")
-        told: set[tuple[int, ...]] = set()
         for metric in study.metrics:
             judged = pl.concat(self._judged(metric, model, rates) for model in study.models)
             each = judged.partition_by("model", SEGMENT)
             blocks = [self._block(metric, own, whose) for own in each]
-            # The same small groups are named once.
-            small = tuple(judged.filter(~pl.col("is_judged"))[GROUP].unique().sort())
-            findings = [] if small in told else small_groups(judged, metric)
-            told.add(small)
-            yield Block(
-                "audit", findings=findings, heading=metric_title(metric.name), blocks=blocks
-            )
+            yield Block("audit", heading=metric_title(metric.name), blocks=blocks)
 
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
         """The rates, with each one's `cases`, and its ratio's columns from `compare`."""
@@ -83,16 +77,16 @@ class Audit:
         rates = rates.filter(model=model, metric=metric.name).join(
             self._cases(metric, model), GROUP, "left", maintain_order="left"
         )
-        is_judged = (
-            (pl.col("cases") >= LEAST_CASES) & pl.col("is_stated") & pl.col("value").is_not_null()
-        )
-        rates = rates.with_columns(is_judged=is_judged.fill_null(False))
-        is_kept = self.codes.is_in(rates.filter("is_judged")[GROUP].implode())
-        segment = self.groups[SEGMENT].gather(self.codes)
+        # As a second key, a null keeps a group that is not stated from being the reference.
+        keys = self.groups.select(SEGMENT, pl.when("is_stated").then(True).alias(STATED_KEY.role))
         own = study.grouped(self.codes).of(model)
-        judged = replace(own, data=own.data.with_columns(segment).filter(is_kept))
-        rules = {"scale": "ratio", "margin": 1 - FOUR_FIFTHS, "adjust": True, "may_pick_best": True}
-        ratios = judged.compare_groups(metric, "best", [Column.made(SEGMENT, pl.Int64())], **rules)
+        own = replace(own, data=own.data.with_columns(keys[self.codes]))
+        evaluation = own.evaluation(replace(own.as_given, by=[SEGMENT_KEY]), metric)
+        groups = Baseline([*own.as_given.by, STATED_KEY], None, may_pick_best=True)
+        rules = Verdicts.parse(
+            evaluation.metrics, study.level, 1 - FOUR_FIFTHS, "ratio", "segment", may_pick_best=True
+        )
+        ratios = in_groups(compare(evaluation, study.options, groups, rules))
         ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
         reference = pl.col("value").filter(verdict="best").first().over(SEGMENT)
         rates = rates.join(ratios, GROUP, "left", maintain_order="left")
@@ -130,7 +124,7 @@ class Audit:
             "Ratio",
             "Four-fifths line",
         ]
-        drawn = rates.filter("is_judged").select(
+        drawn = rates.drop_nulls("value").select(
             "name",
             baseline=pl.lit(""),
             metric=pl.lit(metric.name),
@@ -149,10 +143,14 @@ def rates_alone(study: Study) -> Block:
     """For a report without true labels or groups: the rates of all rows, and of each segment."""
     found = study.intervals.with_columns(name=pl.lit("All rows"))
     if study.rows.by and len(study.data):
-        segments = Audit.from_study(replace(study, rows=replace(study.rows, by=[])), study.rows.by)
-        own = study.grouped(segments.codes).intervals.join(
-            segments.groups, GROUP, maintain_order="left"
-        )
+        keys, codes = _encoded(study, study.rows.by)
+        if (n := len(keys[0])) > MAX_RATES:
+            raise DataError(
+                f"A report without true labels shows every segment, and {n:,} are over the limit "
+                f"of {MAX_RATES:,}. Choose longer periods, or use `intervals`."
+            )
+        own = study.grouped(pl.Series(GROUP, codes, pl.Int64)).intervals
+        own = own.with_columns(name=pl.Series(_names(keys)).gather(own[GROUP]))
         found = pl.concat([found, own.select(found.columns)])
     rows: list[list[Cell]] = [
         [row["name"], row["model"], metric_title(row["metric"]), counted(row["n"]), bounded(row)]
@@ -169,6 +167,10 @@ def rates_alone(study: Study) -> Block:
 
 def title_of(across: list[Column]) -> str:
     return " · ".join(column.name for column in across)
+
+
+def _encoded(study: Study, columns: list[Column]) -> tuple[list[pl.Series], Array]:
+    return encode_rows([study.data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
 
 
 def _names(keys: list[pl.Series]) -> list[str]:

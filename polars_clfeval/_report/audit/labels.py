@@ -37,8 +37,6 @@ class PartlyLabelled:
         data = study.all_data.with_columns(filled.alias(rows.truth.role))
         selection = [metric for metric in study.metrics if metric.name == SELECTION]
         others = [metric for metric in study.metrics if metric.name != SELECTION]
-        if rows.weight:  # It may already make the labelled rows stand for all.
-            selection, others = [], study.metrics
         everyone = replace(study, data=data.filter(rows.is_complete), metrics=selection)
         if not (n_unlabelled := everyone.n - study.n):
             return None

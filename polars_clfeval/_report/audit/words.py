@@ -77,10 +77,11 @@ class Line(NamedTuple):
         """By the plain ratio, whatever its bounds."""
         return round(ratio - self.ratio, 12) * (self.ratio - 1) > 0
 
+    def is_ahead(self, ratio: float) -> bool:
+        return round(ratio - 1, 12) * (self.ratio - 1) < 0
+
 
 def status(row: dict[str, Any], line: Line) -> str:
-    if not row["is_judged"]:
-        return "too small to judge" if row["is_stated"] else "not stated, so not judged"
     if row["verdict"] == "best" or row["ratio"] is None:
         return "the reference" if row["verdict"] == "best" else "no ratio"
     is_past = line.is_past(row["ratio"])
@@ -92,13 +93,16 @@ def status(row: dict[str, Any], line: Line) -> str:
 def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str], level: float) -> Finding:
     """`rates` are those of one model and segment, which `where` names if there are others."""
     words, line = in_words(metric.name), Line.from_metric(metric)
-    place, judged = f"{', '.join(where)}: " if where else "", rates.filter("is_judged")
+    place, judged = f"{', '.join(where)}: " if where else "", rates.drop_nulls("value")
     if len(judged) < 2 or not len(reference := judged.filter(verdict="best")):
-        text = f"{place}Too few groups are large enough to compare the {words}."
+        text = f"{place}Too few groups have the cases to compare the {words}."
         return Finding("few cases", metric.name, text)
     standard = f"{strong(reference['name'][0])}, at {printed(reference['value'][0])}"
     others = judged.filter(pl.col("verdict") != "best").drop_nulls("ratio")
     rows = others.sort("ratio", descending=line.ratio > 1).to_dicts()
+    # A group that may not be the reference can do better than it.
+    if ahead := [strong(row["name"]) for row in rows if line.is_ahead(row["ratio"])]:
+        standard += f", leaving aside {listed(ahead)} as too small or not stated"
     if not (past := [row for row in rows if line.is_past(row["ratio"])]):
         text = (
             f"{place}No group's {words} is {line.past} {line.words}, which is that of {standard}."
@@ -123,13 +127,3 @@ def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str], level: fl
         text += f" {which} itself is more than chance."
     direction = 0 if len(unsure) == len(past) else 1 if line.ratio > 1 else -1
     return Finding("gap", past[0]["name"], text, direction, past[0]["ratio"])
-
-
-def small_groups(rates: pl.DataFrame, metric: Metric) -> list[Finding]:
-    small = rates.filter(~pl.col("is_judged"), "is_stated")
-    names = [
-        strong(" · ".join(filter(None, row)))
-        for row in small["place", "name"].unique(maintain_order=True).rows()
-    ]
-    text = f"Too small to judge by the {in_words(metric.name)}: {listed(names, most=8)}."
-    return [Finding("few cases", small["name"][0], text)] if names else []

@@ -20,7 +20,7 @@ def winner(study: Study) -> Block | None:
     primary_metric = study.primary_metric
     if len(study.models) < 2 or primary_metric is None:
         return None
-    if study.intervals.filter(metric=primary_metric.name)["value"].is_null().all():
+    if study.standings["value"].is_null().all():
         return None
     metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
     compared = study.compare_models(metrics, study.leader)
@@ -47,7 +47,9 @@ def winner(study: Study) -> Block | None:
 
 def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
     leader, words = study.leader, in_words(metric)
-    judged = study.intervals.filter(metric=metric)
+    judged = study.standings
+    if not judged["n"].equals(study.intervals.filter(metric=metric)["n"]):
+        words += " on the rows that all models answered"
     best = judged.row(by_predicate=pl.col("model") == leader, named=True)
     if len(tied := judged.filter(value=best["value"])["model"]) > 1:
         text = f"{listed([*map(strong, tied)])} tie for the best {words}, {printed(best['value'])}."

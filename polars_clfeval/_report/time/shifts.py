@@ -57,13 +57,11 @@ def drifted(study: Study, calendar: Calendar) -> Block | None:
             f"{n_left_out:,} in between are left out."
         )
     when = calendar.when(latest["period"][0])
-    steady = f"Since {first}, the spread of {listed(names)} has stayed about the same."
     return Block(
         "drift",
         [PageTable(["Column", f"PSI {when}", "Adjusted p", "Verdict"], rows)],
         [chart_of(drawn)],
-        list(_findings(found, latest["period"][0], calendar))
-        or [Finding("all clear", "drift", steady)],
+        list(_findings(found, latest["period"][0], calendar)) or [_without_a_shift(found, first)],
         notes,
         heading="Have the scores or the features drifted?",
     )
@@ -111,6 +109,16 @@ def _findings(found: pl.DataFrame, latest: object, calendar: Calendar) -> Iterat
         )
         text += "" if lasts else " It has since passed."
         yield Finding("drift", names[0], text, 1, cast(float, own["psi"].max()))
+
+
+def _without_a_shift(found: pl.DataFrame, first: str) -> Finding:
+    is_stable = (pl.col("verdict") != "inconclusive").all() & pl.col("verdict").is_not_null().any()
+    columns = found.group_by("column", maintain_order=True).agg(is_stable=is_stable)
+    stable, unsure = (columns.filter(is_stable=each)["column"].to_list() for each in (True, False))
+    sentences = [f"There has been no shift in {listed(stable)} since {first}."] if stable else []
+    if unsure:
+        sentences.append(f"For {listed(unsure)}, the rows cannot tell whether there was a shift.")
+    return Finding("few cases" if unsure else "all clear", "drift", " ".join(sentences))
 
 
 def _outputs(study: Study) -> list[Column]:

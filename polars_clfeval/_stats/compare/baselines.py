@@ -1,6 +1,6 @@
 """The groups of `across`, and the rows that they are compared with."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,14 @@ from polars_clfeval._arrays.runs import changes
 from polars_clfeval._arrays.sample import ModelSample, RowSample, RowsT
 from polars_clfeval._errors import DataError, listing, quoted, suggestion
 from polars_clfeval._numbers import Array
-from polars_clfeval._read.columns import Column, Source, check_key, is_text
+from polars_clfeval._read.columns import (
+    Column,
+    Frame,
+    Source,
+    check_key,
+    follows_the_frame,
+    is_text,
+)
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.compare import periods
@@ -47,6 +54,11 @@ class Pairing:
     def pairs(self) -> Array:
         """The sides, with the axes (group or reference, compared group)."""
         return np.array([np.arange(len(self)), self.reference])
+
+    @property
+    def is_stated(self) -> Array:
+        """For each compared group, whether none of its values is null."""
+        return np.asarray(np.all([each.is_not_null() for each in self.across.values()], axis=0))
 
     def regroup(self, obs: RowsT) -> RowsT:
         """The same rows with the sides for segments."""
@@ -110,6 +122,10 @@ class Baseline:
         return self.columns[0]
 
     @property
+    def is_default(self) -> bool:
+        return self.values is None and self.chosen is None
+
+    @property
     def keys(self) -> list[Column]:
         """What has to split a sample's segments, next after `by`."""
         return [*self.columns, *filter(None, [self.chosen])]
@@ -123,7 +139,7 @@ class Baseline:
         return [*((column.role, column.dtype) for column in self.columns), *own]
 
     def pair(self, sample: RowSample, rows: Rows, may_be_alone: bool = False) -> Pairing | None:
-        """None where there is nothing to compare. That warns, unless it `may_be_alone`."""
+        """None where there is nothing to compare. That raises, unless it `may_be_alone`."""
         n_by, groups = len(rows.by), self._groups(sample, rows)
         if groups[0].is_empty():
             return None
@@ -134,8 +150,9 @@ class Baseline:
             return Pairing(own, len(own), own, segment, across, self._names(groups), True)
         is_reference = self._is_reference(groups, sample, rows)
         if is_reference.all():
-            rows.warn_once("alone", [] if may_be_alone else [self._alone(groups)])
-            return None
+            if may_be_alone:
+                return None
+            raise DataError(self._alone(groups))
         names = self._names(groups)
         name = names.clear(1) if self.is_pooled else names.filter(is_reference).head(1)
         others = np.flatnonzero(~is_reference)
@@ -146,19 +163,6 @@ class Baseline:
         side[others] = np.cumsum(is_first) - 1
         across = {role: each[first] for role, each in across.items()}
         return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
-
-    def arbitrary_first_group(self, sample: RowSample, rows: Rows) -> Iterator[str]:
-        """For a margin, which guards against being worse than the baseline and nothing else."""
-        groups = self._groups(sample, rows)
-        is_unordered = any(each.dtype in (pl.String, pl.Categorical, pl.Boolean) for each in groups)
-        levels = self._names(encode_rows(groups)[0])
-        if self.values is None and self.chosen is None and is_unordered and len(levels) > 1:
-            yield (
-                f"The baseline is {levels[0]!r} only as it comes first among the groups of "
-                f"{listing(column.name for column in self.columns)}, and `margin` judges the "
-                "others against it alone. If it does worst, all pass. Name the group to measure "
-                "against in `baseline`, or pass baseline='best'."
-            )
 
     def _groups(self, sample: RowSample, rows: Rows) -> list[pl.Series]:
         """For each column, its value in each of the sample's segments."""
@@ -182,16 +186,10 @@ class Baseline:
                 )
             return is_chosen
         if self.values is not None:
-            return self._is_named(groups, self.values, rows)
-        levels, codes = encode_rows(groups)
-        if len(groups) == 1:
-            misordered = periods.misordered_first_group(self.across.name, levels[0])
-            rows.warn_once("first group", misordered)
-        return np.asarray(codes == 0)
+            return self._is_named(groups, self.values)
+        return np.asarray(encode_rows(groups)[1] == 0)
 
-    def _is_named(
-        self, groups: list[pl.Series], values: list[tuple[Any, ...]], rows: Rows
-    ) -> Array:
+    def _is_named(self, groups: list[pl.Series], values: list[tuple[Any, ...]]) -> Array:
         levels, codes = zip(*map(encode, groups), strict=True)
         of_segments = list(zip(*(each.tolist() for each in codes), strict=True))
         by_column = zip(zip(*values, strict=True), levels, strict=True)
@@ -204,9 +202,8 @@ class Baseline:
                 f"{', '.join(map(quoted, absent))}, which is no group of "
                 f"{listing(column.name for column in self.columns)}. {hint}"
             ).strip()
-            if not known:
-                raise DataError(message)
-            rows.warn_once("absent group", [f"{message} The other values are the reference."])
+            cure = " Leave it out, or choose the rows with an expression." if known else ""
+            raise DataError(message + cure)
         return np.array([each in known for each in of_segments])
 
     def _hint(self, absent: Any, levels: pl.Series) -> str:
@@ -281,3 +278,20 @@ def baseline_model(rows: Rows, baseline: Any) -> int:
             f"`baseline` is {baseline!r}, which is no model. {suggestion(baseline, names)}"
         )
     return 0 if baseline is None else names.index(str(baseline))
+
+
+def check_first_is_meant(keys: list[Column], models: Any, frame: Frame) -> None:
+    """For a margin without a `baseline`: were that the worst by accident, all others would pass.
+
+    The rivals are the values of `keys`, or without any, the columns that `models` names.
+    """
+    if unordered := [key for key in keys if key.dtype in (pl.String, pl.Categorical, pl.Boolean)]:
+        cause = f"The values of {unordered[0].name!r} (`{unordered[0].argument}`) have no order"
+    elif not keys and follows_the_frame(models, frame):
+        cause = "A selector takes the models in the frame's order"
+    else:
+        return
+    raise DataError(
+        f"{cause}, so the first need not be the one that `margin` is to hold the others to. Name "
+        "that in `baseline`, or pass baseline='best'."
+    )

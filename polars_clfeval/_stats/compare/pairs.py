@@ -9,9 +9,8 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs, changes
-from polars_clfeval._arrays.sample import ModelSample, Sample
+from polars_clfeval._arrays.sample import ModelSample, Sample, answered_by_all
 from polars_clfeval._metrics.base import Metric, Scope
-from polars_clfeval._metrics.count_formulas import COVERAGE
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._numbers import Array
 from polars_clfeval._schemas import AFTER_BOUNDS, fields
@@ -21,15 +20,17 @@ from polars_clfeval._stats.compare.differences import (
     paired_difference,
     unpaired_difference,
 )
-from polars_clfeval._stats.compare.verdicts import ANSWERS_FEWER, IS_BEST, UNSEEN_PAIRS, Verdicts
+from polars_clfeval._stats.compare.reference_group import cases_in_value, reference_groups
+from polars_clfeval._stats.compare.verdicts import IS_BEST, UNSEEN_PAIRS, Verdicts, directions
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.planning import Detection
 from polars_clfeval._stats.intervals.published import published_paired, published_unpaired
 from polars_clfeval._stats.intervals.refits import (
-    MeanOverRuns,
+    mean_of_runs,
     run_columns,
     run_paired,
     run_unpaired,
+    warn_of_undefined_runs,
 )
 from polars_clfeval._stats.intervals.table import by_metric
 from polars_clfeval._stats.intervals.variance import Term
@@ -38,7 +39,7 @@ from polars_clfeval._stats.results import Part
 # Against the best model: a row's place in the result, or null where another model is the best.
 PLACE = "place"
 # The columns that the plan needs besides the result's own.
-WORKING_FIELDS = [*fields(pl.Float64, ANSWERS_FEWER, UNSEEN_PAIRS, PLACE), (IS_BEST, pl.Boolean())]
+WORKING_FIELDS = [*fields(pl.Float64, UNSEEN_PAIRS, PLACE), (IS_BEST, pl.Boolean())]
 _LEFT_TO_THE_PLAN = dict.fromkeys(["p_adjusted", "verdict", *dict(WORKING_FIELDS)])
 
 
@@ -63,14 +64,14 @@ class Tests:
         return published_unpaired if self.options.published else unpaired_difference
 
     def _detection(
-        self, detect: float, scope: Scope, n_rivals: float, against_best: bool
+        self, detect: float, scope: Scope, n_rivals: float, n_segments: int, against_best: bool
     ) -> Detection:
         """Where verdicts are adjusted, the test is at Bonferroni's level."""
-        is_adjusted = against_best if self.rules.adjust is None else self.rules.adjust
         n_pairs = (n_rivals - 1) * (n_rivals / 2 if against_best else 1)
-        n_tests = max(n_pairs, 1) * scope.width * len(self.evaluation.metrics) if is_adjusted else 1
-        has_proxy = bool(self.evaluation.rows.proxy)
-        return Detection(detect, (1 - self.options.level) / n_tests, self.options, has_proxy)
+        in_segment = max(n_pairs, 1) * scope.width * len(self.rules.metrics)
+        n_tests = {False: 1, "segment": in_segment, True: in_segment * n_segments}
+        alpha = (1 - self.options.level) / n_tests[self.rules.adjust]
+        return Detection(detect, alpha, self.options, bool(self.evaluation.rows.proxy))
 
     # Models
 
@@ -85,7 +86,8 @@ class Tests:
         """Each model that leads anywhere is the baseline in turn, in the segments where it does."""
         # With the axes (model, segment, column, metric).
         values = np.array([self._values(answers) for answers in sample.models])
-        leader = _merits(values * self.rules.directions).argmax(axis=0)
+        merits = _merits(self._on_equal_terms(sample, values) * directions(self.evaluation.metrics))
+        leader = merits.argmax(axis=0)
         n_unseen = _unseen_pairs((~np.isnan(values)).sum(axis=0))
         places = np.arange(values.size).reshape(values.swapaxes(0, 1).shape).swapaxes(0, 1)
         for number in np.unique(leader):
@@ -103,10 +105,21 @@ class Tests:
                     part.model, part.segment, {**part.columns, **more, UNSEEN_PAIRS: n_unseen}
                 )
 
-    def _values(self, answers: ModelSample) -> Array:
-        """With the axes (segment, column, metric)."""
-        measured = self.evaluation.measured
-        return np.stack([_value(m, *measured(m, answers)) for m in self.evaluation.metrics], axis=2)
+    def _values(self, answers: ModelSample, among: ModelSample | None = None) -> Array:
+        """With the axes (segment, column, metric). All but coverage are of the rows `among`."""
+        found = []
+        for metric in self.evaluation.metrics:
+            own = answers if metric.is_coverage else among or answers
+            found.append(_value(metric, *self.evaluation.measured(metric, own)))
+        return np.stack(found, axis=2)
+
+    def _on_equal_terms(self, sample: Sample, values: Array) -> Array:
+        """The models' values on the rows that all answered, or their own where there are none."""
+        if self.evaluation.rows.refusals is None:
+            return values
+        pairs = zip(sample.models, answered_by_all(sample.models), strict=True)
+        shared = np.array([self._values(answers, among) for answers, among in pairs])
+        return np.where(np.isnan(shared).all(axis=0), values, shared)
 
     def _alone(self, best: ModelSample, values: Array) -> Part:
         evaluation, name = self.evaluation, self.evaluation.rows.models[best.number].name
@@ -137,16 +150,15 @@ class Tests:
             sides = (answers, baseline) if metric.is_coverage else both
             ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
             gap = self._paired_test(metric, ours, theirs, self.options)
+            for term in (ours, theirs) if evaluation.rows.run else ():
+                warn_of_undefined_runs(evaluation.rows, metric, term)
             found.append(self._columns(gap))
             if self.detect is not None:
-                test = self._detection(
-                    self.detect, ours.scope, len(evaluation.rows.models), is_best
-                )
+                n_models, n_segments = len(evaluation.rows.models), ours.obs.n_segments
+                test = self._detection(self.detect, ours.scope, n_models, n_segments, is_best)
                 found[-1]["n_needed"] = test.rows_for_models(metric, [ours, theirs], gap)
         columns["baseline"] = evaluation.rows.models[baseline.number].name
         columns |= _LEFT_TO_THE_PLAN | by_metric(evaluation, found)
-        if answers.is_answered is not None and not any(m.is_coverage for m in metrics):
-            columns[ANSWERS_FEWER] = _answers_fewer(answers, baseline)[segment]
         return Part(answers.number, segment, columns)
 
     # Groups
@@ -180,28 +192,30 @@ class Tests:
     ) -> dict[str, Array]:
         """The term may have just one column of the `whole` scope."""
         gap = self._unpaired_test(metric, *term, pairs, self.options)
+        if self.evaluation.rows.run:
+            warn_of_undefined_runs(self.evaluation.rows, metric, term)
         if self.detect is None:
             return self._columns(gap)
-        n_groups = len(pairing) / len(np.unique(pairing.segment)) + (not pairing.picks_best)
-        test = self._detection(self.detect, whole, n_groups, pairing.picks_best)
+        n_segments = len(np.unique(pairing.segment))
+        n_groups = len(pairing) / n_segments + (not pairing.picks_best)
+        test = self._detection(self.detect, whole, n_groups, n_segments, pairing.picks_best)
         return self._columns(gap) | {"n_needed": test.rows_for_groups(metric, term, pairs, gap)}
 
     def _with_best_group(self, metric: Metric, term: Term, pairing: Pairing) -> dict[str, Array]:
         """`baseline` is the number of the best group."""
         (obs, scope), group = term, np.arange(len(pairing))
         segments = Runs(np.append(np.flatnonzero(changes(pairing.segment)), len(group)))
-        direction, each = self.rules.directions[self.evaluation.metrics.index(metric)], []
+        [direction], each = directions([metric]), []
         for column, value in zip(scope.columns(), _value(metric, *term).T, strict=True):
-            # Within each segment, the best comes first.
-            ranked = np.lexsort([-_merits(direction * value), pairing.segment])
-            best = ranked[segments.first][segments.numbers()]
+            cases = cases_in_value(metric, obs, column)
+            best = reference_groups(direction * value, cases, pairing.is_stated, segments)
             found = self._unpaired(
                 metric, Term(obs, column), np.array([group, best]), pairing, scope
             )
             n_unseen = _unseen_pairs(segments.sum(1.0 * ~np.isnan(value)))[segments.numbers()]
             more = {
                 "baseline": best,
-                IS_BEST: (best == group) & ~np.isnan(value),
+                IS_BEST: (best == group) & ~np.isnan(value) & pairing.is_stated,
                 UNSEEN_PAIRS: n_unseen,
             }
             each.append(found | {name: v[:, None] for name, v in more.items()})
@@ -226,7 +240,7 @@ class Tests:
 
 
 def _value(metric: Metric, obs: Observations, scope: Scope) -> Array:
-    return (metric if obs.run is None else MeanOverRuns.from_metric(metric)).values(obs, scope)
+    return metric.values(obs, scope) if obs.run is None else mean_of_runs(metric, obs, scope)
 
 
 def _merits(values: Array) -> Array:
@@ -237,12 +251,3 @@ def _merits(values: Array) -> Array:
 def _unseen_pairs(n_rivals: Array) -> Array:
     """Of k rivals, k − 1 are tested against the best. These pairs are left for each of them."""
     return np.asarray((n_rivals - 2).clip(0) / 2)
-
-
-def _answers_fewer(model: ModelSample, baseline: ModelSample) -> Array:
-    """For each segment where the model answers notably fewer rows, the p-value of that."""
-    terms = [
-        Term(each.coverage_rows(), Scope("binary", np.array([1]))) for each in (model, baseline)
-    ]
-    found = paired_difference(COVERAGE, terms[0], terms[1], IntervalOptions())
-    return np.where(found.value < 0.99 * found.baseline, found.p_value, np.nan)[:, 0]

@@ -1,7 +1,6 @@
 """The groups of `across` as people name them: dates in several forms, and periods as text."""
 
-import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
@@ -11,14 +10,8 @@ import polars as pl
 
 from polars_clfeval._errors import DataError, quoted, suggestion
 
-_MONTHS = "january february march april may june july august september october november december"
-_NUMBER_OF_MONTH = {
-    spelling: str(number)
-    for number, name in enumerate(_MONTHS.split(), 1)
-    for spelling in (name, name[:3])
-}
-_EARLIER = {"before", "pre", "old", "previous", "past", "reference", "ref", "baseline", "train"}
-_LATER = {"after", "post", "new", "current", "latest", "live", "analysis", "production", "test"}
+_YEAR = r"^((?:1[6-9]|2[0-2])\d\d\D*)"
+_MONTH_AND_DAY = r"^(\d{4})\D+(\d\d?)(?:\D(\d\d?))?"
 
 
 def positions(values: list[Any], levels: pl.Series) -> list[int | None]:
@@ -96,30 +89,18 @@ def nearest(value: Any, name: str, levels: pl.Series) -> str:
     return hint + extent(name, levels)
 
 
-def misordered_first_group(name: str, levels: pl.Series) -> Iterator[str]:
-    """Warn where text names periods, and the first in the alphabet is not the first in time."""
-    if levels.dtype not in (pl.String, pl.Categorical) or levels.count() < 2:
-        return
-    texts = levels.drop_nulls().to_list()
-    if (earliest := _earliest(texts)) != texts[0]:
-        yield (
-            f"The baseline is {texts[0]!r}, the first value of {name!r} in alphabetical order, "
-            f"though {earliest!r} seems to come before it. Name the one that is meant in "
-            "`baseline=`, or make the column a Date or an Enum."
-        )
-
-
-def _earliest(texts: list[str]) -> str:
-    """The first by meaning, where months, numbers or words like "before" tell which that is."""
-    words = {text: re.findall(r"\d{1,18}|[^\W\d_]+", text.casefold()) for text in texts}
-    earlier = [text for text in texts if _EARLIER.intersection(words[text])]
-    if earlier and _LATER.intersection(words[texts[0]]):
-        return earlier[0]
-    parts = {text: [_NUMBER_OF_MONTH.get(word, word) for word in words[text]] for text in texts}
-    patterns = {tuple("" if part.isdecimal() else part for part in each) for each in parts.values()}
-
-    def year_first(text: str) -> list[int]:
-        numbers = (part for part in parts[text] if part.isdecimal())
-        return [int(number) for number in sorted(numbers, key=lambda number: len(number) != 4)]
-
-    return min(texts, key=year_first) if len(patterns) == 1 else texts[0]
+def text_out_of_time(values: pl.Series) -> str | None:
+    """A value that shows that the order of the text need not be that of time."""
+    if values.dtype not in (pl.String, pl.Categorical):  # An Enum's order is declared.
+        return None
+    texts = values.unique().drop_nulls().cast(pl.String).sort()
+    if texts.is_empty():
+        return None
+    # What follows the year must be alike in all, as in "2024-W05" and unlike in "2024-May".
+    after_year = texts.str.extract(_YEAR).str.slice(4)
+    odd = texts.filter(after_year.is_null() | after_year.ne_missing(after_year.head(1)))
+    if odd.is_empty():  # Without leading zeros, "2024-9" comes after "2024-10".
+        fields = texts.str.extract_groups(_MONTH_AND_DAY).struct.unnest()
+        year, month, day = fields.select(pl.all().cast(pl.Int32, strict=False))
+        odd = texts.filter((year * 10_000 + month * 100 + day.fill_null(0)).diff() < 0)
+    return None if odd.is_empty() else str(odd[0])

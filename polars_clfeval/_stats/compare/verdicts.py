@@ -1,29 +1,28 @@
-"""From the bounds and tests of `compare` to its verdicts, and those that deserve a warning."""
+"""From the bounds and tests of `compare` to its verdicts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import (
-    WARNING_ALPHA,
     DataError,
     check_choice,
     check_number,
-    check_switch,
     suggestion,
 )
 from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.custom import CustomMetric
 from polars_clfeval._numbers import Array
 
-# Where `coverage` is not compared: the p-value of answering fewer rows than the baseline.
-ANSWERS_FEWER = "answers fewer"
 # Null unless the baseline was picked on these rows: whether a row is that baseline's own, and how
 # many of the pairs that were not tested it stands for.
 IS_BEST, UNSEEN_PAIRS = "is best", "unseen pairs"
+
+Adjust: TypeAlias = bool | Literal["segment"]
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class Verdicts:
     margins: list[float]
     level: float
     is_ratio: bool
-    # None is as True against the best, and otherwise as False with a warning where it matters.
-    adjust: bool | None
+    adjust: Adjust
     # Whether it is settled that more is better, for a metric without a direction.
     prefers_more: bool = False
 
@@ -50,18 +48,15 @@ class Verdicts:
         has_truth: bool = True,
     ) -> "Verdicts":
         check_choice("scale", scale, ("difference", "ratio"))
-        check_switch("adjust", adjust)
+        if not isinstance(adjust, bool) and adjust != "segment":
+            raise DataError(f"`adjust` must be True, False or 'segment', not {adjust!r}.")
         for metric in metrics:
-            # The highest can be the best, unless the ideal lies within the range.
-            if has_truth and not (may_pick_best and metric.ideal is None):
+            # The highest rate can be the best, but a formula of the caller's may be a cost.
+            is_rate = metric.ideal is None and not isinstance(metric, CustomMetric)
+            if has_truth and not (may_pick_best and is_rate):
                 metric.direction()
         margins = margins_by_name(margin, [metric.name for metric in metrics], scale == "ratio")
         return cls(metrics, list(margins.values()), level, scale == "ratio", adjust, not has_truth)
-
-    @property
-    def directions(self) -> Array:
-        """For each metric, 1 where more is better and -1 where less is."""
-        return np.array([-1 if each.greater_is_better is False else 1 for each in self.metrics])
 
     def check_directions(self) -> None:
         """Against a baseline that the caller chose, a metric needs a direction."""
@@ -78,33 +73,31 @@ class Verdicts:
             low, high, margins = low.log(), high.log(), -np.log1p(-margins)
         metric, names = pl.col("metric"), [each.name for each in self.metrics]
         margin = metric.replace_strict(names, margins.tolist(), return_dtype=pl.Float64)
-        more_is_better = metric.is_in(list(compress(names, self.directions > 0)))
+        more_is_better = metric.is_in(list(compress(names, directions(self.metrics) > 0)))
         least_gain = pl.when(more_is_better).then(low).otherwise(-high).fill_nan(None)
         most_gain = pl.when(more_is_better).then(high).otherwise(-low).fill_nan(None)
-        is_adjusted = pl.col(IS_BEST).is_not_null() if self.adjust is None else pl.lit(self.adjust)
-        differs = pl.when(is_adjusted).then("p_adjusted").otherwise("p_value") < 1 - self.level
+        differs = pl.col("p_adjusted" if self.adjust else "p_value") < 1 - self.level
+        # One row with an infinite loss makes the mean of all rows infinite, so that needs no test.
+        losses = [m.name for m in self.metrics if m.needs == "probabilities" and m.ideal is None]
+        is_loss = metric.is_in(losses)
+        gap = pl.col("value") - pl.col("baseline_value")
+        gain = pl.when(more_is_better).then(gap).otherwise(-gap)
         return (
             pl.when(IS_BEST)
             .then(pl.lit("best"))
-            .when(differs, least_gain > 0)
+            .when((differs & (least_gain > 0)) | (is_loss & (gain == np.inf)))
             .then(pl.lit("better"))
-            .when(differs, most_gain < -margin)
+            .when((differs & (most_gain < -margin)) | (is_loss & (gain == -np.inf)))
             .then(pl.lit("worse"))
             .when(least_gain > -margin, margin > 0)
             .then(pl.lit("non_inferior"))
             .otherwise(pl.lit("inconclusive"))
         )
 
-    def unadjusted_verdicts(self, judged: pl.DataFrame) -> Iterator[str]:
-        is_decided = judged["verdict"].is_in(["better", "worse"])
-        fragile = judged.filter(is_decided & (judged["p_adjusted"] >= 1 - self.level))
-        if self.adjust is None and len(fragile):
-            metric, verdict, p_adjusted = fragile["metric", "verdict", "p_adjusted"].row(0)
-            yield (
-                f"The verdict {verdict!r} on {metric!r} may be chance, given how many comparisons "
-                f"there are: its `p_adjusted` is {p_adjusted:.2g}. Pass adjust=True to allow for "
-                "them all, or adjust=False to judge each row by itself."
-            )
+
+def directions(metrics: list[Metric]) -> Array:
+    """For each metric, 1 where more is better and -1 where less is."""
+    return np.array([-1 if each.greater_is_better is False else 1 for each in metrics])
 
 
 def margins_by_name(margin: Any, names: list[str], is_ratio: bool) -> dict[str, float]:
@@ -123,14 +116,3 @@ def margins_by_name(margin: Any, names: list[str], is_ratio: bool) -> dict[str, 
         check_number(f"margin[{name!r}]", own, within)
         margins[name] = float(own)
     return margins
-
-
-def passes_by_refusing(judged: pl.DataFrame) -> Iterator[str]:
-    is_passed = judged["verdict"].is_in(["better", "non_inferior"])
-    is_sure = judged[ANSWERS_FEWER] * len(judged) < WARNING_ALPHA
-    for row in judged.filter(is_passed & is_sure).iter_rows(named=True):
-        model, verdict = row["model"], row["verdict"]
-        yield (
-            f"{model!r} is {verdict!r} on the rows that both models answered, but it answers "
-            "clearly fewer than the baseline. Add 'coverage' to `metrics` to judge that too."
-        )

@@ -8,6 +8,8 @@ import numpy as np
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._metrics.base import Metric, Scope
+from polars_clfeval._metrics.calibration import CalibrationMetric
+from polars_clfeval._metrics.count_formulas import kappa
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import RankMetric
@@ -49,7 +51,8 @@ def published_methods(given: Any, evaluation: Evaluation, compares: str = "") ->
 def _first_that_serves(
     methods: tuple[str, ...], metric: Metric, is_plain: bool, is_averaged: bool, compares: str = ""
 ) -> str:
-    reasons = []
+    # `compare` adds the coverage by itself, so no list has to serve it.
+    methods, reasons = (*methods, "wilson", "wald") if metric.is_coverage else methods, []
     for method in methods:
         if not (reason := _why_not(method, metric, is_plain, is_averaged, compares)):
             return method
@@ -95,8 +98,12 @@ def published_estimate(
     method = _chosen(metric, Term(obs, scope), options)
     ours = estimate(metric, obs, scope, _options_for(method, options))
     value, se, z = ours.parts.value, ours.se, _normal(options)
+    if method == "wald" and obs.is_plain and not options.is_resampled(metric):
+        se = _textbook_se(metric, obs, scope, se)
     low, high = value - z * se, value + z * se
-    if method == "wilson":
+    if method == "wald" and _is_ratio_of_rates(metric):
+        low, high = value * np.exp(-z * se / value), value * np.exp(z * se / value)
+    elif method == "wilson":
         low, high = bounds.wilson(value, ours.parts.size.rows, z)
     elif method == "clopper_pearson":
         low, high = bounds.clopper_pearson(value, ours.parts.size.rows, options.level)
@@ -106,6 +113,19 @@ def published_estimate(
         found = resampled(metric, [Term(obs, scope)], options)
         se, low, high = np.sqrt(found.variance), value + found.low, value + found.high
     return replace(ours, se=se, low=low, high=high, method=method)
+
+
+def _textbook_se(metric: Metric, obs: Observations, scope: Scope, ours: Array) -> Array:
+    """Woolf's, Simel's and Fleiss's are ours without Bessel's correction."""
+    if isinstance(metric, CalibrationMetric) and metric.model_se and not scope.is_averaged:
+        return replace(metric, formula=metric.model_se).values(obs, scope)
+    if _is_ratio_of_rates(metric) or getattr(metric, "overall", None) is kappa:
+        return np.asarray(ours * np.sqrt(1 - 1 / obs.total()[:, None]))
+    return ours
+
+
+def _is_ratio_of_rates(metric: Metric) -> bool:
+    return isinstance(metric, CountMetric) and metric.is_odds and metric.range[1] == np.inf
 
 
 def published_paired(

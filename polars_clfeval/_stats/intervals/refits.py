@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_clfeval._arrays.observations import Observations
+from polars_clfeval._arrays.runs import compact
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._numbers import Array
+from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.compare.differences import (
     Difference,
     Marginals,
@@ -32,6 +34,8 @@ from polars_clfeval._stats.intervals.small_samples import ONE_TEST_SET
 from polars_clfeval._stats.intervals.variance import Term, count_clusters
 
 MAX_RUN_VALUES = 10_000_000
+# Leaving out more of the runs than this would bias their mean.
+UNDEFINED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -65,6 +69,42 @@ class MeanOverRuns(Metric):
         is_defined = ~np.isnan(self.each_run(obs, scope.undefined_as_null())[:, 0])
         share = obs.by_run().per_row((is_defined / is_defined.sum(-1, keepdims=True)).ravel())
         return np.where(share > 0, share * self.of_run.influence(obs.by_run(), scope), 0.0)
+
+
+def counted_runs(metric: Metric, obs: Observations, scope: Scope) -> Array:
+    """Each run's value. All are NaN where too many are, as leaving those out would be biased."""
+
+    def find() -> Array:
+        each_run = MeanOverRuns.from_metric(metric).each_run(obs, scope)
+        if metric.weighs_classes_alike(scope):  # A run of one class would give that class's value.
+            whole, own = (_has_several_classes(rows)[:, None] for rows in (obs, obs.by_run()))
+            each_run = np.where(whole[..., None] & ~_runs_last(own, obs), np.nan, each_run)
+        has_rows = _rows_of_runs(obs)[:, None] > 0
+        share = (np.isnan(each_run) & has_rows).sum(axis=-1) / has_rows.sum(axis=-1)
+        return np.where(share[..., None] > UNDEFINED_SHARE, np.nan, each_run)
+
+    return obs.sums.get_or(("counted runs", metric, scope.key, scope.zero_division), find)
+
+
+def _has_several_classes(obs: Observations) -> Array:
+    return np.bincount(obs.pairs_in_truth()[0], minlength=obs.n_segments) > 1
+
+
+def mean_of_runs(metric: Metric, obs: Observations, scope: Scope) -> Array:
+    return _mean(counted_runs(metric, obs, scope))
+
+
+def warn_of_undefined_runs(rows: Rows, metric: Metric, term: Term) -> None:
+    """Where a value is null only because the rows are split into runs."""
+    if not (is_null := np.isnan(mean_of_runs(metric, *term))).any():
+        return
+    if (is_null & ~np.isnan(metric.values(*term))).any():
+        message = (
+            f"{metric.name!r} is undefined in over a tenth of the runs, as where each holds few "
+            "cases. Leaving those out would be biased, so its mean is null there. To pool the "
+            "rows, leave out `run`, and pass the case as `cluster` if it has several rows."
+        )
+        rows.warn_once("undefined runs", [message])
 
 
 class LuckOfRows(NamedTuple):
@@ -125,7 +165,9 @@ def run_estimate(
         return LuckOfRows.from_runs(se, each, each.value, obs)
 
     def find() -> RunMean:
-        found = _run_mean(mean.each_run(obs, scope), Sizes.from_rows(obs), luck_of_rows, options)
+        found = _run_mean(
+            counted_runs(metric, obs, scope), Sizes.from_rows(obs), luck_of_rows, options
+        )
         least, most = metric.limits(obs, scope)
         to_limits = np.array([found.value - least, most - found.value]).clip(0)
         return replace(found, half_widths=np.minimum(found.half_widths, to_limits))
@@ -163,7 +205,10 @@ def run_unpaired(
     alone, sizes = run_estimate(metric, obs, scope, options), Sizes.from_rows(obs)
     sides = Marginals(*(field[pairs] for field in _marginals(alone)))
     of_pairs = sizes._replace(
-        share=sizes.share[pairs].mean(axis=0), units=sizes.units[pairs].min(axis=0)
+        share=sizes.share[pairs].mean(axis=0),
+        is_one_test_set=sizes.is_one_test_set[pairs].min(axis=0),
+        are_random_splits=sizes.are_random_splits[pairs].max(axis=0),
+        units=sizes.units[pairs].min(axis=0),
     )
     found = _run_difference(sides, alone.each_run[pairs], of_pairs, luck_of_rows, options)
     return within_span(found, metric, Term(obs, scope))
@@ -174,6 +219,10 @@ class Sizes(NamedTuple):
 
     # The mean share of the cases that a run holds.
     share: Array
+    # Whether the runs are seeds, of which some may not have finished.
+    is_one_test_set: Array
+    # Whether some cases are tested once and others more often, so that yet others are in no run.
+    are_random_splits: Array
     # The number of cases, or else of clusters.
     units: Array
     has_clusters: bool
@@ -181,9 +230,24 @@ class Sizes(NamedTuple):
     @classmethod
     def from_rows(cls, obs: Observations) -> "Sizes":
         cases, runs = (obs.n_distinct(np.asarray(codes)) for codes in (obs.case, obs.run))
-        share = obs.unweighted().total() / runs / cases
+        rows, largest_run = obs.unweighted().total(), _rows_of_runs(obs).max(axis=-1)
+        are_random_splits = (rows > cases) & (_n_tested_once(obs) > 0)
         units = cases if obs.cluster is None else count_clusters(obs)
-        return cls(share[:, None], units[:, None], obs.cluster is not None)
+        each = rows / runs / cases, largest_run > ONE_TEST_SET * cases, are_random_splits, units
+        return cls._make([*(values[:, None] for values in each), obs.cluster is not None])
+
+
+def _rows_of_runs(obs: Observations) -> Array:
+    """With the axes (segment, run)."""
+    return obs.by_run().unweighted().total().reshape(obs.n_segments, obs.n_runs)
+
+
+def _n_tested_once(obs: Observations) -> Array:
+    """For each segment."""
+    case = np.asarray(obs.case)
+    span = 1 + int(case.max(initial=0))
+    of_rows = compact(obs.within_segment(case, span), obs.n_segments * span)[1]
+    return obs.unweighted().total(np.bincount(of_rows)[of_rows] == 1)
 
 
 def _run_mean(
@@ -196,9 +260,11 @@ def _run_mean(
     # Folds share their training rows, so their values are alike (Nadeau and Bengio, 2003).
     variance = between_runs * (1 / n_runs + sizes.share / (1 - sizes.share))
     least, probability = np.zeros((2, *value.shape)), (1 + options.level) / 2
-    method = np.full(value.shape, "corrected_t+cluster" if sizes.has_clusters else "corrected_t")
+    # Random splits miss some cases, so the share is too high, and the bounds are wider than theirs.
+    method = np.where(sizes.are_random_splits, "corrected_t+splits", "corrected_t")
+    method = np.broadcast_to("corrected_t+cluster" if sizes.has_clusters else method, value.shape)
 
-    is_one_test_set = sizes.share > ONE_TEST_SET
+    is_one_test_set = sizes.is_one_test_set
     if is_one_test_set.any() or sizes.has_clusters:
         rows, of_runs = luck_of_rows(), between_runs / n_runs
         of_rows = rows.se**2

@@ -55,8 +55,8 @@ COARSE_BINS = 5
 UNSEEN_ROWS = 4
 # Uneven weights are noisy, so such rows count only if they pull this many times as hard as others.
 HEAVIER = 2
-# Runs that hold over this share of the cases are seeds on one test set, of which some rows were
-# lost. Taken for folds, the variance between them would be multiplied without bound.
+# Where a run holds over this share of the cases, the runs are seeds on one test set, of which some
+# rows were lost. Taken for folds, the variance between them would be multiplied without bound.
 ONE_TEST_SET = 0.9
 # Under `proxy`, the variance of a ratio of rates allows for this many more labels that contradict
 # their stratum. Tuned on "judge 99%" in `benchmarks/simulate_labels.py`.

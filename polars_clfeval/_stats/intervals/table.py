@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,10 +16,11 @@ from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
+from polars_clfeval._stats.few_labels.selection import with_selection_of_all
 from polars_clfeval._stats.intervals.estimates import IntervalOptions, estimate
 from polars_clfeval._stats.intervals.planning import check_target, rows_for_width
 from polars_clfeval._stats.intervals.published import published_estimate
-from polars_clfeval._stats.intervals.refits import run_estimate
+from polars_clfeval._stats.intervals.refits import run_estimate, warn_of_undefined_runs
 from polars_clfeval._stats.intervals.variance import Term
 from polars_clfeval._stats.results import Part, computed_result, suits_cells
 
@@ -29,6 +31,19 @@ def intervals(
     width: float | None = None,
     sample: Sample | None = None,
 ) -> Frame:
+    """`sample` is that of the evaluation's rows, if it was read before."""
+    table = partial(_intervals, options=options, width=width)
+    if evaluation.rates_of_all:
+        return with_selection_of_all(evaluation, table, evaluation.n_keys)
+    return table(evaluation, sample=sample)
+
+
+def _intervals(
+    evaluation: Evaluation,
+    options: IntervalOptions,
+    width: float | None,
+    sample: Sample | None = None,
+) -> Frame:
     rows, metrics = evaluation.rows, evaluation.metrics
     bounded = run_estimate if rows.run else published_estimate if options.published else estimate
     if width is not None:
@@ -36,6 +51,8 @@ def intervals(
 
     def bounded_columns(metric: Metric, term: Term, timed: IntervalOptions) -> dict[str, Array]:
         found = bounded(metric, *term, timed)
+        if rows.run:
+            warn_of_undefined_runs(rows, metric, term)
         columns = {"value": found.value, **found.columns()}
         if width is not None:
             columns["n_needed"] = rows_for_width(metric, term, timed, width, bool(rows.proxy))
