@@ -97,7 +97,7 @@ def over_runs():
         for gain in (0, 0.3):
             df = pl.concat(map(pl.DataFrame, design(np.random.default_rng(0), gain)))
             on = {"metrics": "accuracy", "id": "row", "run": "run", "by": "study"}
-            found.append(df.clf.compare("y", ["a", "b"], **on))
+            found.append(df.clf.compare("y", ["a", "b"], adjust="segment", **on))
         false, true = (found[0]["verdict"] != "inconclusive"), (found[1]["verdict"] == "better")
         gain = found[1]["difference"].mean()
         print(
@@ -115,8 +115,8 @@ def against_the_best():
     df = df.with_columns(y=y, study=np.arange(len(y)) // n, poor=y ^ (rng.random(len(y)) < 0.28))
 
     def worse(models, **more):
-        on = {"metrics": "accuracy", "baseline": "best", "by": "study"}
-        return df.clf.compare("y", models, **on, **more).filter(verdict="worse")
+        on = {"metrics": "accuracy", "baseline": "best", "by": "study", "adjust": "segment"}
+        return df.clf.compare("y", models, **on | more).filter(verdict="worse")
 
     rows = {
         "one of equals is `worse`": lambda equals: worse(equals),

@@ -186,7 +186,7 @@ def rows_needed():
             yield f"{(found['high'] - found['low']).mean() / 0.04:.2f}"
 
     def powers(has_proxy):
-        given = {"by": "study"} | ({"proxy": "judge"} if has_proxy else {})
+        given = {"by": "study", "adjust": False} | ({"proxy": "judge"} if has_proxy else {})
         for name in names:
             on = {"pred": ["old", "new"], "score": ["p", "q"], "metrics": name}
             gain = abs(population(design).clf.compare("y", **on)["difference"].item())

@@ -18,6 +18,10 @@ class DataError(ValueError):
 
     __module__ = "polars_clfeval"
 
+    def __str__(self) -> str:
+        """Without the print of our own expression that polars appends, which runs to pages."""
+        return super().__str__().partition("\n\nThis error occurred in the following")[0]
+
 
 class DataWarning(UserWarning):
     """Why a value is null, or what to know of an answer that is right as it stands."""

@@ -14,14 +14,19 @@ BOUNDS = ("low", "high")
 # Columns that only some arguments add.
 AFTER_N = ("runs", "n_labelled", "coverage", "n_dropped")
 AFTER_BOUNDS = ("n_needed", "run_values")
+# The arguments that a result with bounds ends in, unless a caller's key has their name.
+SETTINGS = ("level", "margin")
 
 CONFUSION = (*COUNTS, "support", METRICS)
 MATRIX = ("truth", "pred", "count")
 NORMALISED_MATRIX = (*MATRIX, "share")
 AVERAGES = ("average", "n", METRICS, "classes_skipped")
+REPORT = ("average", "n", "support", METRICS, "classes_skipped")
 PER_CLASS = ("n", "support", METRICS)
 ROC = ("threshold", "fpr", "tpr", *COUNTS, "roc_auc")
 PR = ("threshold", "recall", "precision", *COUNTS, "average_precision")
+# What a mean curve over runs adds.
+SPREAD = ("runs", "sd", "area_sd")
 SWEEP = ("threshold", *COUNTS, METRICS)
 GAIN = ("threshold", "selection_rate", "gain", "lift", *COUNTS)
 DECISION = ("threshold", "net_benefit", "treat_all")
@@ -50,7 +55,7 @@ _SHARES = ("share", "baseline_share", "value", "baseline_value")
 CHANGE = ("baseline", "feature", "condition", "n", *_SHARES, "mix", "performance")
 ESTIMATE = ("metric", "n", "value", *BOUNDS)
 LAYOUTS = (
-    *(CONFUSION, MATRIX, NORMALISED_MATRIX, AVERAGES, PER_CLASS),
+    *(CONFUSION, MATRIX, NORMALISED_MATRIX, AVERAGES, PER_CLASS, REPORT),
     *(ROC, PR, SWEEP, GAIN, DECISION, CALIBRATION, COVERAGE),
     *(INTERVALS, COMPARE, COMPARE_RATIO, SLICES, LOSING_SLICES),
     *(FIT, SELECTION, DRIFT, CHANGE, ESTIMATE),

@@ -1,10 +1,10 @@
 """A model at every threshold, and its calibration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, cast
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._api.base import Namespace
+from polars_clfeval._api.base import Namespace, with_level
 from polars_clfeval._core.curves import (
     DECISION,
     DECISION_THRESHOLDS,
@@ -23,11 +23,12 @@ from polars_clfeval._metrics.registry import IntoMetrics, count_metric, several_
 from polars_clfeval._read.answers import Abstain, ScoreOf
 from polars_clfeval._read.arguments import IntoPreds, IntoScores, IntoTruth, Missing, Shared, read
 from polars_clfeval._read.classes import Classes
-from polars_clfeval._read.columns import Frame, FrameT, IntoColumn, IntoColumns
+from polars_clfeval._read.columns import Column, Frame, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.intervals.bands import Rate, curve_with_band
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
+from polars_clfeval._stats.intervals.run_curves import mean_over_runs
 
 
 class CurveMethods(Namespace[FrameT]):
@@ -40,6 +41,7 @@ class CurveMethods(Namespace[FrameT]):
         max_points: int | None = None,
         average: Literal["micro", "macro"] | None = None,
         average_over: Labels | None = None,
+        run: IntoColumns | None = None,
         level: float | None = None,
         cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
@@ -70,6 +72,9 @@ class CurveMethods(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `tpr`
             at each `fpr`; its `threshold` and counts are null.
+        run
+            The columns that tell fits apart, such as a fold. The curve is then their mean, as a
+            macro curve is that of the classes, and its area is the mean of theirs.
         level
             A confidence level, such as 0.95, adds the bounds of `tpr` at each threshold.
         by
@@ -83,13 +88,14 @@ class CurveMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and threshold, descending from `inf`. Columns: `by`, `model` if there
-            are several, `label, threshold, fpr, tpr, tp, fp, fn, tn, roc_auc`, and `low, high`
-            under `level`.
+            are several, `label, threshold, fpr, tpr, tp, fp, fn, tn, roc_auc`, and `low, high,
+            level` under `level`, or `runs, sd, area_sd` under `run`.
 
             - `threshold`: a score that reaches it is predicted as `label`.
             - `fpr`: the share of negatives predicted positive. `tpr`: that of positives, or recall.
             - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
             - `roc_auc`: the whole curve's area, on each of its rows.
+            - `runs`: how many were averaged. `sd, area_sd`: their spread in height and in area.
 
         See Also
         --------
@@ -125,10 +131,12 @@ class CurveMethods(Namespace[FrameT]):
         └───────┴───────────┴─────┴─────┴─────┴─────┴─────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
+        source = Source(self._frame)
+        runs = source.keys(run, "run")
+        rows = read(source, args, truth, pred, score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
-        return cast(FrameT, _curve_or_band(ROC, rows, points, classes, level, of=RECALL))
+        return cast(FrameT, _curve_or_band(ROC, rows, points, classes, level, RECALL, runs))
 
     def pr_curve(
         self,
@@ -139,6 +147,7 @@ class CurveMethods(Namespace[FrameT]):
         max_points: int | None = None,
         average: Literal["micro", "macro"] | None = None,
         average_over: Labels | None = None,
+        run: IntoColumns | None = None,
         level: float | None = None,
         cluster: IntoColumn | None = None,
         by: IntoColumns | None = None,
@@ -166,6 +175,9 @@ class CurveMethods(Namespace[FrameT]):
         average
             One curve without `label`. "micro" pools the classes. "macro" is their mean `precision`
             at each `recall`; its `threshold` and counts are null.
+        run
+            The columns that tell fits apart, such as a fold. The curve is then their mean, as a
+            macro curve is that of the classes, and its area is the mean of theirs.
         level
             A confidence level, such as 0.95, adds the bounds of `precision` at each threshold.
         by
@@ -180,12 +192,13 @@ class CurveMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per class and threshold, descending from `inf`. Columns: `by`, `model` if there
             are several, `label, threshold, recall, precision, tp, fp, fn, tn, average_precision`,
-            and `low, high` under `level`.
+            and `low, high, level` under `level`, or `runs, sd, area_sd` under `run`.
 
             - `threshold`: a score that reaches it is predicted as `label`.
             - `recall`: `tp / (tp + fn)`. `precision`: `tp / (tp + fp)`, null where that is 0/0.
             - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
             - `average_precision`: the whole curve's area, on each of its rows.
+            - `runs`: how many were averaged. `sd, area_sd`: their spread in height and in area.
 
         See Also
         --------
@@ -216,11 +229,13 @@ class CurveMethods(Namespace[FrameT]):
         └───────────┴────────┴───────────┴─────┴─────┴───────────────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
-        rows = read(self._frame, args, truth, pred, score, cluster=cluster)
+        source = Source(self._frame)
+        runs = source.keys(run, "run")
+        rows = read(source, args, truth, pred, score, cluster=cluster)
         rows, classes = _averaging(rows.for_curves("the curve"), average, average_over)
         points = _points(thresholds, max_points)
         return cast(
-            FrameT, _curve_or_band(PRECISION_RECALL, rows, points, classes, level, of=PRECISION)
+            FrameT, _curve_or_band(PRECISION_RECALL, rows, points, classes, level, PRECISION, runs)
         )
 
     def sweep(
@@ -407,7 +422,7 @@ class CurveMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and threshold, descending. Columns: `by`, `model` if there are several,
-            `label, threshold, net_benefit, treat_all`, and `low, high` under `level`.
+            `label, threshold, net_benefit, treat_all`, and `low, high, level` under `level`.
 
             - `threshold`: the risk from which one would act.
             - `net_benefit`: the true positives gained per row, after paying for the false ones.
@@ -491,8 +506,8 @@ class CurveMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class and bin that holds rows. Columns: `by`, `model` if there are several,
-            `label, bin_low, bin_high, n, predicted, observed, low, high`. Under `missing="drop"`,
-            `n_dropped` follows `n`.
+            `label, bin_low, bin_high, n, predicted, observed, low, high, level`. Under
+            `missing="drop"`, `n_dropped` follows `n`.
 
             - `bin_low, bin_high`: the scores that the bin spans. `n`: its rows.
             - `predicted`: their mean score. `observed`: the share of them that are of class
@@ -525,13 +540,27 @@ class CurveMethods(Namespace[FrameT]):
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         rows = read(self._frame, args, truth, pred, score, cluster=cluster)
-        return cast(FrameT, calibration_curve(rows, bins, strategy, level))
+        return cast(FrameT, with_level(calibration_curve(rows, bins, strategy, level), level))
 
 
 def _curve_or_band(
-    kind: Curve, rows: Rows, points: Points, classes: CurveClasses, level: float | None, of: Rate
+    kind: Curve,
+    rows: Rows,
+    points: Points,
+    classes: CurveClasses,
+    level: float | None,
+    of: Rate,
+    runs: Sequence[Column] = (),
 ) -> Frame:
     """Under a `level`, with the bounds `of` one rate."""
+    if runs and (level is not None or points.thresholds or rows.cluster):
+        raise DataError(
+            "A point of a mean curve has another threshold in each run, so it takes no `level`, "
+            "`cluster` or `thresholds`. Its `sd` has the runs' spread, and `intervals` with `run` "
+            "and `id` gives the bounds of the area."
+        )
+    if runs:
+        return mean_over_runs(kind, rows, [*runs], points.max_points, classes)
     if level is None and rows.cluster:
         raise DataError("`cluster` changes only the band. Ask for that with level=0.95.")
     if classes.average == "macro" and (level is not None or points.thresholds):
@@ -541,7 +570,7 @@ def _curve_or_band(
         )
     if level is None:
         return curve(kind, rows, points, classes)
-    return curve_with_band(kind, of, rows, points, level, classes)
+    return with_level(curve_with_band(kind, of, rows, points, level, classes), level)
 
 
 def _points(thresholds: Any, most: int | None, within: str = "[-inf, inf]") -> Points:

@@ -1,18 +1,32 @@
 """The `.clf` namespace of expressions."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from polars_clfeval._errors import DataError, check_choice, check_number
-from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import refuse_coverage
-from polars_clfeval._metrics.registry import IntoMetric, one_metric
+from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
 from polars_clfeval._read.answers import Abstain, ScoreOf
-from polars_clfeval._read.arguments import Missing, Shared, check_counted_once
-from polars_clfeval._read.columns import COUNT_COLUMN, IntoColumn, is_several
-from polars_clfeval._read.labels import Label
-from polars_clfeval._tables.expression import GroupMetric
+from polars_clfeval._read.arguments import (
+    IntoPreds,
+    IntoScores,
+    Missing,
+    Shared,
+    check_counted_once,
+    check_row_by_row,
+    repeatable,
+)
+from polars_clfeval._read.columns import COUNT_COLUMN, Frame, IntoColumn, is_several
+from polars_clfeval._read.labels import Label, Labels
+from polars_clfeval._read.thresholds import IntoThreshold
+from polars_clfeval._tables.expression.counted import from_cells, is_native
+from polars_clfeval._tables.expression.gathered import from_rows
+from polars_clfeval._tables.expression.groups import GroupMetric
 
 
 class ClfExpr:
@@ -26,34 +40,39 @@ class ClfExpr:
 
     def metric(
         self,
-        metric: IntoMetric,
-        pred: IntoColumn | None = None,
+        metric: IntoMetrics,
+        pred: IntoPreds | None = None,
         *,
-        score: IntoColumn | None = None,
-        threshold: float | IntoColumn | None = None,
+        score: IntoScores | None = None,
+        threshold: IntoThreshold | None = None,
+        average: Average = "auto",
+        average_over: Labels | None = None,
+        zero_division: float | None = None,
         positive: Label | None = None,
+        labels: Labels | None = None,
+        score_labels: Labels | None = None,
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
         missing: Missing = "raise",
         score_of: ScoreOf = None,
         abstain: Abstain = None,
     ) -> pl.Expr:
-        """One class against the rest, for `select`, `agg`, `over`, `rolling` and the like.
+        """What `metrics` gives on a group's rows, for `select`, `agg`, `over`, `rolling` and more.
 
         Parameters
         ----------
         metric
             A metric's name, a result of `polars_clfeval.metric`, or an expression over
-            `tp, fp, fn, tn`.
-        pred
-            The predicted labels.
-        score
-            The positive class's score; higher is more positive.
-        threshold
-            A number or a column. A score that reaches it predicts the class. Default: 0.5.
-        abstain
-            The values of `pred` that are no answer. Their rows are left out.
-        positive, weight, count, missing, score_of
+            `tp, fp, fn, tn`. A list of them gives a column each.
+        pred, score, threshold
+            One model's predictions or scores, as in `metrics`. Without `pred` and `score`, a metric
+            reads `y_pred` or `y_score`.
+        average
+            How to combine the classes, as in `metrics`. It cannot be None. Each group has its own
+            classes, so pass `labels` where "auto" could take some for 0/1 labels.
+        average_over, zero_division, positive, labels, score_labels, weight, count, missing
+            See `Clf`.
+        score_of, abstain
             See `Clf`.
 
         Returns
@@ -78,43 +97,43 @@ class ClfExpr:
         │ b   ┆ 0.0     │
         └─────┴─────────┘
         """
-        chosen = one_metric(metric)
-        refuse_coverage(chosen)
+        check_choice("average", average, AVERAGES)
         check_choice("missing", missing, ("raise", "drop"))
-        given = {"truth": self._truth, "weight": weight, "count": count}
-        given |= _predictions(chosen, pred, score, threshold)
         check_choice("score_of", score_of, ("positive", "pred", None))
-        if score_of == "pred" or abstain is not None:
-            given["pred"] = "y_pred" if pred is None else pred
         if count is None or (isinstance(count, str) and count == COUNT_COLUMN):
             check_counted_once(weight)
-        columns = {
-            role: _expression(role, each) for role, each in given.items() if each is not None
-        }
-        names = {
-            role: column.meta.output_name(raise_if_undetermined=False) or role
-            for role, column in columns.items()
-        }
-        if count is None:  # As a pattern, this is read where the frame has it, and else is nothing.
-            columns["count"], names["count"] = pl.col(f"^{COUNT_COLUMN}$"), COUNT_COLUMN
-        rows = pl.struct(column.alias(role) for role, column in columns.items())
-        fixed_threshold = (
-            None if "threshold" in columns or chosen.needs != "predictions" else threshold
+        # They are read once for each batch of groups.
+        labels, score_labels, average_over, abstain = map(
+            repeatable, (labels, score_labels, average_over, abstain)
         )
-        shared = Shared(
-            positive=positive,
-            missing=missing,
-            abstain=abstain,
-            score_of=score_of if "score" in columns else None,
-        )
-        of_groups = GroupMetric(chosen, names, fixed_threshold, shared)
-        return of_groups.aggregate(rows).alias(chosen.name)
+        if isinstance(score, list | tuple) and score_labels is not None:
+            score = pl.concat_arr(_column("score", each) for each in score)
+        shared = Shared(None, positive, labels, score_labels, None, None, missing, None, abstain)
+
+        each = {}
+        for chosen in several_metrics(metric):
+            refuse_coverage(chosen)
+            given = {"truth": self._truth, "weight": weight, "count": count}
+            given |= _inputs(
+                chosen, pred, score, threshold, score_of == "pred" or abstain is not None
+            )
+            columns = {name: _column(name, c) for name, c in given.items() if c is not None}
+            names = {name: _name_of(column) or name for name, column in columns.items()}
+            own = shared._replace(score_of=score_of) if "score" in columns else shared
+            if "score" not in columns and score is not None:
+                own = own._replace(score_labels=None)
+            fixed = None if "threshold" in columns or chosen.needs != "predictions" else threshold
+            asked = GroupMetric(
+                chosen, columns, names, own, fixed, average, average_over, zero_division
+            )
+            each[chosen.name] = _aggregate(asked)
+        return next(iter(each.values())) if len(each) == 1 else _side_by_side(each)
 
 
-def _predictions(metric: Metric, pred: Any, score: Any, threshold: Any) -> dict[str, Any]:
-    """The columns that hold what the metric needs."""
-    if metric.needs == "class scores":
-        raise DataError(f"{metric.name!r} needs every class's score. Use `df.clf.metrics`.")
+def _inputs(
+    metric: Metric, pred: Any, score: Any, threshold: Any, reads_pred: bool
+) -> dict[str, Any]:
+    """The columns that hold what the metric needs. `reads_pred` says that other arguments do."""
     if threshold is not None and pred is not None:
         raise DataError(
             "`threshold` turns `score` into predictions, so pass `score` and no `pred`."
@@ -122,11 +141,12 @@ def _predictions(metric: Metric, pred: Any, score: Any, threshold: Any) -> dict[
     if metric.needs != "predictions":
         if score is None and pred is not None:
             raise DataError(f"{metric.name!r} needs {metric.needs}, given in `score=`.")
-        return {"score": "y_score" if score is None else score}
-    if pred is not None or (score is None and threshold is None):
+        pred = "y_pred" if pred is None and reads_pred else pred
+        return {"pred": pred, "score": "y_score" if score is None else score}
+    if pred is not None or reads_pred or (score is None and threshold is None):
         return {"pred": "y_pred" if pred is None else pred}
     is_column = isinstance(threshold, str | pl.Expr)
-    if threshold is not None and not is_column:
+    if not (threshold is None or is_column or isinstance(threshold, Frame)):
         check_number("threshold", threshold, "[-inf, inf]")
     return {
         "score": "y_score" if score is None else score,
@@ -134,7 +154,45 @@ def _predictions(metric: Metric, pred: Any, score: Any, threshold: Any) -> dict[
     }
 
 
-def _expression(role: str, given: Any) -> pl.Expr:
+def _column(argument: str, given: Any) -> pl.Expr:
+    if isinstance(given, Mapping) and given:
+        by_label = (_column(argument, each).alias(str(label)) for label, each in given.items())
+        return pl.struct(by_label).alias(argument)
     if not isinstance(given, str | pl.Expr) or is_several(given):
-        raise DataError(f"In an expression, `{role}` is one column, not {given}.")
+        raise DataError(
+            f"An expression judges one model, so `{argument}` is one column, or a dict of them by "
+            f"class, not {given}. For several models, write an expression each."
+        )
     return pl.col(given) if isinstance(given, str) else given
+
+
+def _name_of(column: pl.Expr) -> str | None:
+    return column.meta.output_name(raise_if_undetermined=False)
+
+
+def _aggregate(asked: GroupMetric) -> pl.Expr:
+    fields = {name: column.alias(name) for name, column in asked.columns.items()}
+    # As a pattern, a tally's count is read where the frame has it, and else is nothing.
+    fields.setdefault("count", pl.col(f"^{COUNT_COLUMN}$").alias("count"))
+    rows = pl.struct(fields.values())
+    return rows.pipe_with_dtype(partial(_once_typed, asked)).alias(asked.metric.name)
+
+
+def _once_typed(asked: GroupMetric, rows: pl.Expr, dtype: Any) -> pl.Expr:
+    dtypes = dtype.to_schema()
+    if "count" in dtypes:
+        columns = {"count": pl.col(COUNT_COLUMN)} | asked.columns
+        asked = replace(asked, columns=columns, names={"count": COUNT_COLUMN} | asked.names)
+        for argument in columns.keys() - {"count"}:
+            check_row_by_row(columns[argument], argument, asked.names["count"], None)
+    return from_cells(asked, dtypes) if is_native(asked, dtypes) else from_rows(asked, rows, dtypes)
+
+
+def _side_by_side(each: dict[str, pl.Expr]) -> pl.Expr:
+    """One expression of several columns. A Struct of them would compute all for each field."""
+    tags = pl.struct(pl.lit(None, pl.Enum([name])).alias(str(i)) for i, name in enumerate(each))
+    return tags.struct.unnest().pipe_with_dtype(partial(_tagged, each))
+
+
+def _tagged(each: dict[str, pl.Expr], _: pl.Expr, tag: Any) -> pl.Expr:
+    return each[tag.categories[0]]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
-from polars_clfeval._api.base import Namespace
+from polars_clfeval._api.base import Namespace, with_level
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._metrics.base import Average
@@ -139,7 +139,7 @@ class HoldoutMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per candidate. Columns: `by`, `model` if there are several, `candidate`, `metric,
-            train, held_out, gap, low, high, best, verdict`.
+            train, held_out, gap, low, high, best, verdict, level`.
 
             - `train, held_out`: the metric on those rows.
             - `gap`: by how much training is better. `low, high`: its bounds.
@@ -174,7 +174,9 @@ class HoldoutMethods(Namespace[FrameT]):
         rows = read(holdout.source, args, truth, pred, score, threshold, cluster=cluster)
         options = IntervalOptions(level, shows_progress=progress)
         table = partial(fit.diagnose, holdout, options=options, target=target, tolerance=tolerance)
-        return cast(FrameT, holdout.judged(rows, metric, average, average_over, table))
+        return cast(
+            FrameT, with_level(holdout.judged(rows, metric, average, average_over, table), level)
+        )
 
     def select_model(
         self,
@@ -235,7 +237,7 @@ class HoldoutMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per segment. Columns: `by`, `model` if there are several, `candidate`, `metric,
-            train, held_out, test, low, high`.
+            train, held_out, test, low, high, level`.
 
             - `train, held_out, test`: the winner's metric on those rows. It was chosen for its
               `held_out`, so report `test`.
@@ -267,4 +269,6 @@ class HoldoutMethods(Namespace[FrameT]):
         table = partial(
             fit.select, holdout, options=IntervalOptions(level, shows_progress=progress)
         )
-        return cast(FrameT, holdout.judged(rows, metric, average, average_over, table))
+        return cast(
+            FrameT, with_level(holdout.judged(rows, metric, average, average_over, table), level)
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
-from polars_clfeval._api.base import Namespace
+from polars_clfeval._api.base import Namespace, with_level
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
@@ -90,7 +90,7 @@ class InferenceMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per metric. Columns: `by`, `model` if there are several, `label` if
-            `average=None`, `metric, n, value, se, low, high, ci_method`.
+            `average=None`, `metric, n, value, se, low, high, ci_method, level`.
 
             - `n`: the rows judged. `n_dropped` follows it under `missing="drop"`, and `n_labelled`
               under `proxy`.
@@ -141,7 +141,7 @@ class InferenceMethods(Namespace[FrameT]):
             evaluation = Evaluation.parse(wide, chosen, average, over, zero_division)
             published = () if ci_method is None else published_methods(ci_method, evaluation)
             options = IntervalOptions(level, bootstrap, seed, progress, published)
-            return intervals(evaluation, options, width)
+            return with_level(intervals(evaluation, options, width), level)
 
         return cast(FrameT, in_normal_form(rows, bounded, average))
 
@@ -233,7 +233,8 @@ class InferenceMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per metric, and per model or group but the baseline. Columns: `by`, `model` if
             there are several, `across`, `label` if `average=None`, `baseline, metric, n, value,
-            baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method`.
+            baseline_value, difference, se, low, high, p_value, p_adjusted, verdict, ci_method,
+            level, margin`.
 
             - `difference`: `value` less `baseline_value`. `se, low, high`: its standard error and
               bounds.
@@ -299,7 +300,8 @@ class InferenceMethods(Namespace[FrameT]):
             )
             if baseline is None and rules.has_margin:
                 check_first_is_meant(in_rows, score if pred is None else pred, self._frame)
-            return compare(evaluation, options, groups or baseline, rules, detect)
+            found = compare(evaluation, options, groups or baseline, rules, detect)
+            return with_level(found, level, margin=rules.of_each_metric(rules.margins))
 
         keys = groups.keys if groups else []
         return cast(FrameT, in_normal_form(rows, compared, average, baseline, keys))
@@ -451,8 +453,8 @@ class InferenceMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per slice, worst first. Columns: `by`, `model` if there are several, `slice,
-            metric, n, value, rest, difference, low, high, p_adjusted`, and each feature's condition
-            or null.
+            metric, n, value, rest, difference, low, high, p_adjusted`, each feature's condition or
+            null, `level`.
 
             - `value`: the metric in the slice. `rest`: that on all other rows.
             - `difference`: the first less the second. `low, high`: its bounds.
@@ -496,6 +498,7 @@ class InferenceMethods(Namespace[FrameT]):
         def found(wide: Rows) -> Frame:
             evaluation = Evaluation.parse_one(wide, metric, average, over)
             options = IntervalOptions(level, shows_progress=progress)
-            return find_slices(evaluation, columns, options, top, max_depth, min_size, baseline)
+            slices = find_slices(evaluation, columns, options, top, max_depth, min_size, baseline)
+            return with_level(slices, level)
 
         return cast(FrameT, in_normal_form(rows, found, average, baseline, columns))

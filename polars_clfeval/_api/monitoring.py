@@ -6,7 +6,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 import polars as pl
 
-from polars_clfeval._api.base import Namespace
+from polars_clfeval._api.base import Namespace, with_level
 from polars_clfeval._errors import DataError
 from polars_clfeval._interop.frames import IntoFrame, to_polars
 from polars_clfeval._metrics.base import Average
@@ -309,7 +309,8 @@ class MonitoringMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per metric. Columns: `by`, `model` if there are several, `label` if
-            `average=None`, `metric, n, value, low, high`, and `realised` if the frame has `truth`.
+            `average=None`, `metric, n, value, low, high`, `realised` if the frame has `truth`,
+            `level`.
 
             - `value`: the metric to expect. `low, high`: the bounds for what the labels will give.
             - `realised`: what they gave. It is null until all of a segment's labels have arrived.
@@ -339,7 +340,7 @@ class MonitoringMethods(Namespace[FrameT]):
             self._frame, args, truth, score, threshold, labelled, fit_by
         )
         evaluation = Evaluation.parse(inputs.rows, metrics, average, average_over, zero_division)
-        return cast(FrameT, label_free.estimate(evaluation, inputs, level))
+        return cast(FrameT, with_level(label_free.estimate(evaluation, inputs, level), level))
 
 
 def _reference_frame(reference: Any) -> Frame | None:

@@ -1,7 +1,8 @@
 """How good a model is: counts and metrics."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import polars as pl
 
@@ -18,7 +19,12 @@ from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.results import in_normal_form
 from polars_clfeval._tables import text
-from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table, metrics_table
+from polars_clfeval._tables.metrics import (
+    classification_report,
+    confusion_of_sets,
+    matrix_table,
+    metrics_table,
+)
 
 
 class TableMethods(Namespace[FrameT]):
@@ -172,7 +178,7 @@ class TableMethods(Namespace[FrameT]):
         score: IntoScores | None = None,
         threshold: IntoThreshold | None = None,
         metrics: IntoMetrics | None = None,
-        average: Average = "auto",
+        average: Average | Sequence[Average] = "auto",
         average_over: Labels | None = None,
         zero_division: float | None = None,
         proxy: IntoColumns | None = None,
@@ -208,7 +214,8 @@ class TableMethods(Namespace[FrameT]):
             scores.
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
-            a row per class. "auto" is binary where there is a positive class, else macro.
+            a row per class. "auto" is binary where there is a positive class, else macro. A list
+            gives the rows of each: `[None, "macro", "weighted"]` is the classification report.
         by
             The columns whose values are segments.
         average_over, zero_division, proxy
@@ -221,10 +228,12 @@ class TableMethods(Namespace[FrameT]):
         DataFrame or LazyFrame
             A row per segment and model. Columns: `by`, `model` if there are several, `average, n`,
             the metrics, `classes_skipped`. With `average=None`, a row per class: `label, n,
-            support`, the metrics. Under `missing="drop"`, `n_dropped` follows `n`.
+            support`, the metrics. With a list: `label, average, n, support`, the metrics,
+            `classes_skipped`. Under `missing="drop"`, `n_dropped` follows `n`.
 
             - `average`: how the classes were combined.
-            - `n`: the rows judged. `support`: those truly of class `label`.
+            - `n`: the rows judged. `support`: those truly of class `label`, or of the classes that
+              are averaged.
             - `classes_skipped`: the classes that the average leaves out, since the segment's truth
               lacks them. In a macro average of count metrics, one that it predicts still counts.
 
@@ -259,10 +268,19 @@ class TableMethods(Namespace[FrameT]):
         chosen = None if metrics is None else several_metrics(metrics)
         over = averaged_labels(average_over, rows.truth)
 
-        def measured(plain: Rows) -> Frame:
-            return metrics_table(Evaluation.parse(plain, chosen, average, over, zero_division))
+        is_report = isinstance(average, list | tuple) and len(average) > 0
+        averages: Any = average if is_report else [average]
 
-        return cast(FrameT, in_normal_form(rows, measured, average))
+        def evaluations(plain: Rows) -> list[Evaluation]:
+            return [Evaluation.parse(plain, chosen, each, over, zero_division) for each in averages]
+
+        def measured(plain: Rows) -> Frame:
+            if is_report:
+                return classification_report(plain, evaluations)
+            return metrics_table(evaluations(plain)[0])
+
+        of_rows: Average = "samples" if "samples" in averages else None
+        return cast(FrameT, in_normal_form(rows, measured, of_rows))
 
     def table(self, digits: int = 3) -> pl.DataFrame:
         """A result as a wide table of text, for a paper.

@@ -71,11 +71,13 @@ def averaged_rates(
         pl.first(*carried),
         *(rate.averaged(total, how).alias(name) for rate, name in means.items()),
         n_present.alias("n present"),
+        how.included(total)(lambda c: c.positives).alias("support in all"),
         **pooled._asdict(),
     )
     is_mean = ~pl.col("is binary") & (method in ("macro", "weighted"))
     values = {
         "average": pl.when("is binary").then(pl.lit("binary")).otherwise(pl.lit(method)),
+        "support": pl.when("is binary").then(COLUMNS.positives).otherwise("support in all"),
         "classes_skipped": is_mean * (pl.col("n classes") - pl.col("n present")),
     }
     for rate in rates:

@@ -103,7 +103,7 @@ def positive_class(cells: Cells) -> pl.Expr:
     dtype = cells.truth.dtype
     if cells.positive is not None or cells.is_multilabel:
         return label_literal(cells.positive, dtype)
-    return pl.col(CLASSES).list.agg(pl.when(_are_coded(dtype)).then(_coded_as(True, dtype)))
+    return pl.col(CLASSES).list.agg(pl.when(are_coded(dtype)).then(_coded_as(True, dtype)))
 
 
 def two_classes(cells: Cells) -> pl.Expr:
@@ -116,7 +116,7 @@ def two_classes(cells: Cells) -> pl.Expr:
     return (
         pl.when(classes.list.len() == 2)
         .then(classes)
-        .when(classes.list.agg(_are_coded(dtype)))
+        .when(classes.list.agg(are_coded(dtype)))
         .then(coding)
         .otherwise(with_rest)
     )
@@ -128,7 +128,7 @@ def rest_class() -> pl.Expr:
     return pl.when(first == pl.col(POSITIVE)).then(last).otherwise(first)
 
 
-def _are_coded(dtype: pl.DataType) -> pl.Expr:
+def are_coded(dtype: pl.DataType) -> pl.Expr:
     """`two_class_coding` for the elements of a List."""
     number = as_number(pl.element(), dtype)
     fits = (((number == 1) | (number == low)).fill_null(False).all() for low in NEGATIVE_CODES)

@@ -17,7 +17,7 @@ from polars_clfeval._core.classes import (
     segments,
 )
 from polars_clfeval._metrics.count_formulas import ACCURACY, F1, PRECISION, RECALL
-from polars_clfeval._numbers import COLUMNS
+from polars_clfeval._numbers import COLUMNS, Counts
 from polars_clfeval._read.classes import MAX_CLASS_ROWS, Classes, check_class_rows
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.labels import label_list
@@ -106,27 +106,37 @@ def one_vs_rest(
 
     `judged` are the `outcomes`. The wanted ones keep their columns `carried`.
     """
-    table, weight = [*cells.segment_keys, MODEL], pl.col("weight")
-    is_right = pl.col("truth").eq_missing(pl.col("pred"))
-    # A cell bears on two classes only: its true one, and its predicted one.
-    of_truth = {"label": pl.col("truth"), "tp": weight * is_right, "fn": weight * ~is_right}
-    of_pred = {"label": pl.col("pred"), "fp": weight * ~is_right}
-    more = {"wrong cells": (~is_right).cast(pl.Int64)} if cells.weight else {}
+    table = [*cells.segment_keys, MODEL]
+    of_truth, of_pred, is_wrong = two_sides(pl.col("truth"), pl.col("pred"), pl.col("weight"))
+    more = {"wrong cells": is_wrong} if cells.weight else {}
     sides = [judged.select(*table, **side, **more) for side in (of_truth, of_pred)]
     stacked = pl.concat([wanted, *sides], how="diagonal")
     classes = stacked.group_by(*table, "label", maintain_order=True)
     counts = classes.agg(pl.first(*carried), pl.sum("tp", "fp", "fn", *more))
-    tp, fp, fn, _ = COLUMNS
-    tn = _exact_tn().over(table) if cells.weight else (tp + fn).sum().over(table) - tp - fp - fn
-    return counts.with_columns(tn=tn)
+    tn = true_negatives(COLUMNS, pl.col("wrong cells") if cells.weight else None)
+    return counts.with_columns(tn=tn.over(table))
 
 
-def _exact_tn() -> pl.Expr:
-    """Taking the other counts off the total would round light true negatives away."""
-    tp, fp, fn, _ = COLUMNS
+def two_sides(
+    truth: pl.Expr, pred: pl.Expr, weight: pl.Expr
+) -> tuple[dict[str, pl.Expr], dict[str, pl.Expr], pl.Expr]:
+    """A cell bears on two classes only: what it adds to its true one, and to its predicted one.
+
+    With whether it is wrong, as a number.
+    """
+    is_right = truth.eq_missing(pred)
+    of_truth = {"label": truth, "tp": weight * is_right, "fn": weight * ~is_right}
+    return of_truth, {"label": pred, "fp": weight * ~is_right}, (~is_right).cast(pl.Int64)
+
+
+def true_negatives(counts: Counts, wrong_cells: pl.Expr | None) -> pl.Expr:
+    """Of each class in one table. Under weights, `wrong_cells` has how many bear on each class."""
+    tp, fp, fn, _ = counts
+    if wrong_cells is None:
+        return cast(pl.Expr, (tp + fn).sum() - tp - fp - fn)
+    # Taking the other counts off the total would round light true negatives away.
     before, after = tp.cum_sum().shift(1), tp.cum_sum(reverse=True).shift(-1)
     right_elsewhere = before.fill_null(0) + after.fill_null(0)
-    wrong_cells = pl.col("wrong cells")
     # Each wrong cell is counted by two classes.
     has_wrong_elsewhere = wrong_cells.sum() > 2 * wrong_cells
     wrong_elsewhere = pl.when(has_wrong_elsewhere).then((fn.sum() - fn - fp).clip(0)).otherwise(0)

@@ -10,13 +10,13 @@ import polars as pl
 from polars_clfeval import _schemas as schemas
 from polars_clfeval._arrays.ranking import CurveSums, Steps
 from polars_clfeval._core.grid import Grid, binned_sweeps
-from polars_clfeval._core.macro import mean_precision, mean_roc
+from polars_clfeval._core.mean_curve import AREA, IS_COUNTED, mean_precision, mean_roc
 from polars_clfeval._core.sweep import CURVE, EACH_CLASS, FP, TP, CurveClasses, Sweep, sweeps
 from polars_clfeval._core.thinning import thinned, thinned_sweep
 from polars_clfeval._metrics.count_formulas import FPR, PRECISION, RECALL, SELECTION_RATE
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.ranked import AVERAGE_PRECISION, ROC_AUC, RankMetric
-from polars_clfeval._numbers import Counts, Numbers, where
+from polars_clfeval._numbers import COLUMNS, Counts, Numbers, where
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import SCORE
@@ -28,7 +28,7 @@ class Curve:
     layout: ResultColumns
     rates: Sequence[CountMetric]
     area: RankMetric | None = None
-    # What makes one curve of the classes' points, given the keys.
+    # What makes one line of several, given the keys. Its `x` and `y` are the first two rates.
     mean: Callable[[pl.LazyFrame, list[str]], pl.LazyFrame] | None = None
 
     @cached_property
@@ -74,17 +74,39 @@ class Points(NamedTuple):
 
 
 def curve(kind: Curve, rows: Rows, points: Points, classes: CurveClasses = EACH_CLASS) -> Frame:
+    if classes.average == "macro":
+        return mean_result(kind, rows, lines(kind, rows, classes), points.max_points)
     grid = points.grid(rows, classes)
     # An exact area needs every score, so only a curve without one can merge them first.
     found = binned_sweeps(rows, classes, grid) if grid and not kind.area else sweeps(rows, classes)
-    if not (kind.mean and classes.average == "macro"):
-        shown = shown_points(kind, rows, found, grid, points.max_points)
-        return curve_result(kind, rows, shown, classes)
-    means = pl.concat(kind.mean(_with_area(sweep, kind, rows).points, rows.keys) for sweep in found)
-    if points.max_points:
-        means = thinned(means, pl.col("distance"), pl.col("length"), points.max_points)
-    nulls = dict.fromkeys([SCORE, *schemas.COUNTS], pl.lit(None))
-    return rows.result(means, rows.layout_fields(kind.layout), nulls)
+    shown = shown_points(kind, rows, found, grid, points.max_points)
+    return curve_result(kind, rows, shown, classes)
+
+
+def lines(kind: Curve, rows: Rows, classes: CurveClasses) -> pl.LazyFrame:
+    """Each class's curve in the form that a mean takes, or under "macro" their mean."""
+    (x, y), area = kind.values.values(), cast(RankMetric, kind.area)
+    own = {AREA: pl.col(area.name), IS_COUNTED: COLUMNS.positives > 0, "x": x, "y": y}
+    each = (_with_area(sweep, kind, rows).points for sweep in sweeps(rows, classes))
+    found = pl.concat(points.select(CURVE, *rows.keys, "label", **own) for points in each)
+    return kind.mean(found, rows.keys) if kind.mean and classes.average == "macro" else found
+
+
+def mean_result(
+    kind: Curve,
+    rows: Rows,
+    mean: pl.LazyFrame,
+    max_points: int | None,
+    keys: Sequence[tuple[str, pl.DataType]] = (),
+    more: ResultColumns = (),
+) -> Frame:
+    """A point of a mean has another threshold in each curve, so it has neither that nor counts."""
+    if max_points:
+        mean = thinned(mean, pl.col("distance"), pl.col("length"), max_points)
+    values = dict.fromkeys([SCORE, *schemas.COUNTS], pl.lit(None))
+    names = [*kind.values, cast(RankMetric, kind.area).name]
+    values |= dict(zip(names, map(pl.col, ("x", "y", AREA)), strict=True))
+    return rows.result(mean, [*keys, *rows.layout_fields(kind.layout + more)], values)
 
 
 def shown_points(

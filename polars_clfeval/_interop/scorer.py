@@ -1,6 +1,5 @@
 """Metrics as a `scoring=` for scikit-learn, which is imported only when it asks for routing."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Self
@@ -13,7 +12,7 @@ from polars_clfeval._interop.frames import to_polars
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation, in_order_of_classes, refuse_coverage
 from polars_clfeval._metrics.registry import IntoMetrics, several_metrics
-from polars_clfeval._read.arguments import Shared, read
+from polars_clfeval._read.arguments import Shared, read, repeatable
 from polars_clfeval._read.columns import Source, is_text
 from polars_clfeval._read.labels import Label, Labels, as_labels
 from polars_clfeval._read.one_hot import with_one_hot_as_classes
@@ -76,9 +75,7 @@ def scorer(
     for each in several_metrics(metric):
         refuse_coverage(each)
         each.direction()
-    if isinstance(average_over, Iterator):
-        average_over = list(average_over)
-    return Scorer(metric, positive, average, threshold, average_over=average_over)
+    return Scorer(metric, positive, average, threshold, average_over=repeatable(average_over))
 
 
 @dataclass(eq=False)

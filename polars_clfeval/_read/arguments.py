@@ -83,10 +83,7 @@ def read(
     """Given a Source, the rows also get the columns that it has noted so far."""
     source = frame if isinstance(frame, Source) else Source(frame)
     sampling = _read_sampling(source, shared, cluster)
-    score_labels, listed = (
-        list(each) if isinstance(each, Iterator) else each  # They are read more than once.
-        for each in (shared.score_labels, shared.labels)
-    )
+    score_labels, listed = repeatable(shared.score_labels), repeatable(shared.labels)
     shared = shared._replace(score_labels=score_labels, labels=listed)
     has_truth = not (may_lack_truth and proxy is None and _lacks_truth(source, truth, pred, score))
     if not has_truth:
@@ -135,6 +132,11 @@ def read_unlabelled(source: Source, shared: Shared, cluster: Any) -> Rows:
     sampling = _read_sampling(source, shared, cluster)
     truth = source.note("y_true", "truth", pl.Boolean(), pl.lit(None, pl.Boolean))
     return _rows(source, sampling, truth=truth, models=[], has_truth=False, needs_truth=False)
+
+
+def repeatable(labels: Any) -> Any:
+    """For an argument that is read more than once."""
+    return list(labels) if isinstance(labels, Iterator) else labels
 
 
 def _rows(source: Source, sampling: dict[str, Any], **more: Any) -> Rows:
@@ -200,7 +202,7 @@ def check_counted_once(weight: Any) -> None:
     raise DataError(f"{COUNT_COLUMN!r} is already read as `count`. Leave it out of `weight`.")
 
 
-def check_row_by_row(expr: pl.Expr, argument: str, count: str, schema: pl.Schema) -> None:
+def check_row_by_row(expr: pl.Expr, argument: str, count: str, schema: pl.Schema | None) -> None:
     """On counted rows, a median or a rank would take each once. One that reads the count passes."""
     if count in expr.meta.root_names() or expr.meta.is_literal(allow_aliasing=True):
         return

@@ -92,7 +92,7 @@ def value_checks(rows: Rows) -> list[Check]:
     if rows.drops_missing:
         checks = [check.within(rows.is_complete) for check in checks]
     else:
-        checks = [*(_missing_check(*gap) for gap in rows.gaps), *checks]
+        checks = [*(missing_check(*gap) for gap in rows.gaps), *checks]
     if rows.count:  # A dropped row's count still goes into `n_dropped`.
         checks += _count_checks(rows.count)
     checks += rows.row_checks
@@ -100,7 +100,7 @@ def value_checks(rows: Rows) -> list[Check]:
     return [check for check in checks if first_of_name.setdefault(check.name, check) is check]
 
 
-def _missing_check(column: Column, is_gap: pl.Expr) -> Check:
+def missing_check(column: Column, is_gap: pl.Expr) -> Check:
     advice = "Fill the gaps, or pass missing='drop' to leave those rows out."
     if column.argument == "truth":
         advice += (

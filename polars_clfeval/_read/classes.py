@@ -238,7 +238,8 @@ def _with_positive(
             )
         return classes, None
     if positive not in classes:
-        if len(classes) > 1 or any(loosely(positive) == loosely(label) for label in classes):
+        is_third = len(classes) > 1 and positive not in rows.named_labels
+        if is_third or any(loosely(positive) == loosely(label) for label in classes):
             raise DataError(
                 f"`positive` is {positive!r}, which is not among the labels of "
                 f"{rows.truth.name!r}. {suggestion(positive, classes)}"

@@ -1,7 +1,7 @@
 """Names, expressions and selectors, resolved against a frame's schema and given fixed names."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, cast
@@ -114,14 +114,14 @@ def with_suffixes(holder: Any, suffix: str) -> Any:
 class Source:
     """The caller's frame. It notes each column that is asked for, and each step that converts one.
 
-    In the expression form the columns are fields of the Struct `packed`, and steps nest in place.
+    In the expression form, `inline` has each argument's own expression, and steps nest in place.
     Rows that differ in `apart` do not see each other in the caller's expressions.
     """
 
     def __init__(
-        self, frame: Frame, packed: pl.Expr | None = None, apart: pl.Expr | None = None
+        self, frame: Frame, inline: Mapping[str, pl.Expr] = {}, apart: pl.Expr | None = None
     ) -> None:
-        self.frame, self._packed, self._apart = frame, packed, apart
+        self.frame, self._inline, self._apart = frame, inline, apart
         self.schema = frame.collect_schema()
         self.given: list[Column] = []
         self._position = {name: position for position, name in enumerate(self.schema)}
@@ -158,7 +158,7 @@ class Source:
     ) -> Column:
         """`expr` reads the caller's frame."""
         role = self._new_role(argument)
-        value = pl.col(role) if self._packed is None else self._packed.struct.field(argument)
+        value = self._inline.get(argument, pl.col(role))
         self.given.append(Column(name, argument, dtype, role, expr, value, is_stored))
         return self.given[-1]
 
@@ -234,7 +234,7 @@ class Source:
         return found
 
     def _step(self, role: str, value: pl.Expr) -> pl.Expr:
-        if self._packed is not None:
+        if self._inline:
             return value
         self._steps.append(value.alias(role))
         return pl.col(role)

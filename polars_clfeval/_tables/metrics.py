@@ -1,7 +1,8 @@
 """The tables of point estimates. Where each row has one prediction, count metrics are plans."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,23 +31,39 @@ from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, Frame
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.scores import MODEL
-from polars_clfeval._schemas import Fields, fields
+from polars_clfeval._schemas import Fields, ResultColumns, fields
 from polars_clfeval._stats.few_labels.selection import with_selection_of_all
 from polars_clfeval._stats.results import Part, computed_result, suits_cells
 
 
-def metrics_table(evaluation: Evaluation) -> Frame:
+def metrics_table(evaluation: Evaluation, averages: ResultColumns = schemas.AVERAGES) -> Frame:
+    """`averages` is the layout, unless there is a row per class."""
+    table = partial(_metrics_table, averages=averages)
     if evaluation.rates_of_all:
-        return with_selection_of_all(evaluation, _metrics_table, evaluation.n_keys)
-    return _metrics_table(evaluation)
+        return with_selection_of_all(evaluation, table, evaluation.n_keys)
+    return table(evaluation)
 
 
-def _metrics_table(evaluation: Evaluation) -> Frame:
+def classification_report(rows: Rows, evaluations: Callable[[Rows], list[Evaluation]]) -> Frame:
+    """The tables of several averages as one, with the rows of a segment and model together."""
+    each = evaluations(rows := rows.drawn_once())
+    names = [metric.name for metric in each[0].metrics if not metric.is_coverage]
+    schema = rows.result_schema(rows.label_field + rows.layout_fields(schemas.REPORT, names))
+    tables = (metrics_table(evaluation, schemas.REPORT).lazy() for evaluation in each)
+    stacked = pl.concat([pl.LazyFrame(schema=schema), *tables], how="diagonal")
+    keys = [pl.nth(position) for position in range(len(rows.keys))]
+    if rows.names_models:
+        keys[-1] = keys[-1].cast(pl.Enum([model.name for model in rows.models]))
+    in_order = stacked.sort(keys, nulls_last=True, maintain_order=True) if keys else stacked
+    return rows.collected(in_order, may_stream=False)
+
+
+def _metrics_table(evaluation: Evaluation, averages: ResultColumns) -> Frame:
     # The coverage has its column in any case.
     evaluation = replace(evaluation, metrics=[m for m in evaluation.metrics if not m.is_coverage])
     rows, is_per_class = evaluation.rows, evaluation.average is None
     rates = [m for m in evaluation.metrics if isinstance(m, CountMetric) and m.needs_counts_alone]
-    layout = schemas.PER_CLASS if is_per_class else schemas.AVERAGES
+    layout = schemas.PER_CLASS if is_per_class else averages
     columns = evaluation.label_fields + rows.layout_fields(
         layout, [m.name for m in evaluation.metrics]
     )
@@ -54,7 +71,7 @@ def _metrics_table(evaluation: Evaluation) -> Frame:
         result = _from_arrays(evaluation, columns)
     else:
         result = _from_counts(evaluation, rates, columns)
-    lacks_support = is_per_class and not rows.has_truth
+    lacks_support = "support" in layout and not rows.has_truth
     return result.with_columns(pl.when(False).then("support")) if lacks_support else result
 
 
@@ -138,6 +155,10 @@ def _from_arrays(evaluation: Evaluation, columns: Fields) -> Frame:
                 found["support"] = obs.support(scope.classes)
             else:
                 found |= _average_columns(obs, scope, has_counts)
+                if "support" in dict(columns):
+                    every = np.arange(obs.n_classes)
+                    classes = every[scope.includes(every)] if scope.is_averaged else scope.classes
+                    found["support"] = obs.support(classes).sum(axis=-1)
             if "tp" in dict(columns):
                 found |= obs.class_counts(scope.classes)._asdict()
             found |= {metric.name: metric.values(obs, scope) for metric in evaluation.metrics}

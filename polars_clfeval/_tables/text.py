@@ -33,6 +33,9 @@ def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
     first = next((name for name in ("tp", "n") if name in result.columns), None)
     if first is None or not {"average", "support"} & {*result.columns}:
         raise _refusal(result)
+    if {"label", "average"} <= {*result.columns}:
+        names = pl.coalesce(pl.col("average") + " average", pl.col("label").cast(pl.String))
+        result = result.with_columns(label=names).drop("average")
     values = result.columns[result.columns.index(first) :]
     return pl.DataFrame(
         _numbers(column, written) if column.name in values else column.cast(pl.String)

@@ -1,11 +1,21 @@
+from contextlib import suppress
 from datetime import date, timedelta
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, reject, settings
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, roc_auc_score
-from support import BINARY_METRICS, assert_same, close, open_frames, predictions
+from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
+from support import (
+    BINARY_METRICS,
+    CLASS_SCORES,
+    COST,
+    METRICS,
+    assert_same,
+    close,
+    open_frames,
+    predictions,
+)
 
 from polars_clfeval import DataError, tally
 
@@ -18,13 +28,96 @@ def expected(rows):
     return close((roc_auc_score(rows["y"], rows["p"]), f1_score(rows["y"], rows["p"] >= 0.5)))
 
 
-@settings(max_examples=settings().max_examples // 3)
-@given(open_frames(), st.sampled_from([{}, {"weight": "w"}, {"count": "c", "threshold": 0.7}]))
-def test_every_metric_agrees_with_the_frame(df, more):
-    each = [pl.col("y").clf.metric(m, score="p", **more) for m in BINARY_METRICS]
-    table = df.clf.metrics("y", score="p", by="g", metrics=BINARY_METRICS, **more)
-    table = table.select("g", *(m.name for m in BINARY_METRICS))
-    assert_same(df.group_by("g").agg(each).sort("g", nulls_last=True), table)
+LABELLED = {"pred": "pred", "metrics": [m for m in METRICS if m.needs == "predictions"]}
+FORMS = {
+    "one score": (2, {"score": "p", "metrics": BINARY_METRICS}),
+    "a threshold": (2, {"score": "p", "threshold": 0.7, "metrics": BINARY_METRICS}),
+    "labels": (4, LABELLED),
+    "listed labels": (4, LABELLED | {"labels": range(5), "zero_division": 0.5}),
+    "some labels": (4, LABELLED | {"labels": range(4), "average_over": [1, 3]}),
+    "one class": (4, LABELLED | {"positive": 2}),
+    "refusals": (4, LABELLED | {"abstain": [None]}),
+    "class scores": (3, {"score": CLASS_SCORES, "metrics": METRICS}),
+}
+
+
+@pytest.mark.filterwarnings("ignore::polars_clfeval.DataWarning")
+@pytest.mark.parametrize("form", FORMS)
+@settings(max_examples=settings().max_examples // 4, phases=[Phase.generate])
+@given(
+    st.data(),
+    st.sampled_from(
+        [{}, {"weight": "w"}, {"count": "c", "weight": pl.col("w") * (pl.col("c") > 1)}]
+    ),
+    st.sampled_from(["auto", "macro", "micro", "weighted"]),
+    st.sampled_from(["in-memory", "streaming"]),
+)
+def test_a_group_gets_what_metrics_gives_on_its_rows(form, data, amounts, average, engine):
+    n_classes, on = FORMS[form]
+    df = data.draw(open_frames(n_classes, least=8))
+    gaps = data.draw(st.lists(st.integers(0, len(df) - 1), max_size=2))
+    df = df.with_columns(pl.when(~pl.row_index().is_in(gaps)).then(pl.col("pred", "p", "p1")))
+    on = on | amounts | {"missing": "drop", "average": average if n_classes > 2 else "auto"}
+    metrics = on.pop("metrics")
+    try:
+        df.clf.metrics("y", metrics=metrics, **on)
+    except DataError:
+        reject()
+    query = df.lazy().group_by("g").agg(pl.col("y").clf.metric(metrics, **on))
+    for g, *values in query.collect(engine=engine).rows():
+        # Alone, a small group may be refused for lacking a class.
+        with suppress(DataError):
+            alone = df.filter(pl.col("g").eq_missing(g)).clf.metrics("y", metrics=metrics, **on)
+            assert values == close([alone[m.name].item() for m in metrics], 1e-7)
+
+
+@engines
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["elm", "oak", "yew"])])
+def test_many_classes_and_metrics_in_every_context(engine, dtype):
+    names = dict(enumerate(["elm", "oak", "yew"]))
+    df = predictions(90, classes=3).with_row_index("i").with_columns(pl.col("i").cast(pl.Int64))
+    df = df.with_columns(pl.col("y", "pred").replace_strict(names).cast(dtype))
+    truth, scores = pl.col("y").clf, {name: f"p{i}" for i, name in names.items()}
+    each = [truth.metric(["accuracy", "f1"], "pred"), truth.metric("roc_auc", score=scores)]
+
+    def right(rows):
+        y, pred, p = rows["y"].to_list(), rows["pred"].to_list(), rows["p0", "p1", "p2"]
+        auc = roc_auc_score(y, p, multi_class="ovr")
+        return close((accuracy_score(y, pred), f1_score(y, pred, average="macro"), auc))
+
+    lazy = df.lazy()
+    for query, rows in [
+        (lazy.select(each), df),
+        (lazy.select(e.over("g") for e in each), df.filter(g=df["g"][-1])),
+        (lazy.rolling("i", period="40i").agg(each), df.tail(40)),
+        (lazy.group_by_dynamic("i", every="45i").agg(each), df.tail(45)),
+    ]:
+        found = query.collect(engine=engine)
+        assert found["accuracy", "f1", "roc_auc"].row(-1) == right(rows)
+
+
+def test_count_metrics_leave_polars_as_a_few_cells(monkeypatch):
+    monkeypatch.setattr("polars_clfeval._api.expression.from_rows", None)
+    df = predictions(classes=3)
+    found = df.select(pl.col("y").clf.metric("f1", "pred", average="weighted")).item()
+    assert found == close(f1_score(df["y"], df["pred"], average="weighted"))
+
+
+@pytest.mark.parametrize("name", ["f1", COST])
+@pytest.mark.parametrize(
+    ("columns", "more", "cause"),
+    [
+        ({"y": [1, 0, 1], "p": [1, 0, -9]}, {}, "abstain"),
+        ({"y": ["a", "b", "a"], "p": ["a", "b", "error"]}, {"positive": "a"}, "abstain"),
+        ({"y": ["a", "b"], "p": ["x", "y"]}, {}, "every row would count as wrong"),
+        ({"y": ["a", "A"], "p": ["a", "a"]}, {}, "only by case"),
+        ({"y": [0, 1], "p": [0, 1], "k": 2}, {"count": "k", "weight": pl.max("p")}, "other rows"),
+    ],
+)
+def test_a_mistake_gives_a_short_message(name, columns, more, cause):
+    with pytest.raises(DataError, match=cause) as raised:
+        pl.DataFrame(columns).group_by(pl.lit(0)).agg(pl.col("y").clf.metric(name, "p", **more))
+    assert len(str(raised.value)) < 400
 
 
 @engines
@@ -95,15 +188,28 @@ def test_a_tally_is_read_as_its_rows():
     assert tally(df, "y", score="p").select(AUC, F1).row(0) == expected(df)
 
 
-def test_literals_broadcast_and_class_scores_are_refused():
-    weighted = pl.col("y").clf.metric("roc_auc", score="p", weight=pl.lit(2))
-    assert_same(DF.group_by("g").agg(weighted).sort("g"), DF.group_by("g").agg(AUC).sort("g"))
-    with pytest.raises(DataError, match="not class scores"):
-        DF.select(pl.col("y").clf.metric("roc_auc", score=pl.concat_arr("p0", "p1"), positive=0))
+def test_literals_broadcast():
+    weighted = pl.col("y").clf.metric(["roc_auc", "f1"], score="p", weight=pl.lit(2))
+    assert_same(DF.group_by("g").agg(weighted).sort("g"), DF.group_by("g").agg(AUC, F1).sort("g"))
+
+
+def test_positions_named_by_score_labels():
+    on = {"score_labels": [1, 0], "threshold": 0.5}
+    for score in (["p1", "p0"], pl.concat_arr("p1", "p0")):
+        found = DF.select(pl.col("y").clf.metric(["roc_auc", "f1"], score=score, **on))
+        assert found.row(0) == expected(DF)
+
+
+def test_several_labels_a_row():
+    df = pl.DataFrame(
+        {"y": [["a", "b"], ["b"], ["c"]], "p": [["a"], ["b", "c"], ["c"]], "g": [*"xxy"]}
+    )
+    found = df.group_by("g").agg(pl.col("y").clf.metric(["f1", "hamming_loss"], "p")).sort("g")
+    assert found.rows() == close([("x", (1 + 2 / 3) / 2, 2 / 6), ("y", 1, 0)])
 
 
 def test_groups_are_gathered_in_chunks(monkeypatch):
-    monkeypatch.setattr("polars_clfeval._tables.expression.GATHERED_ROWS", 150)
+    monkeypatch.setattr("polars_clfeval._tables.expression.gathered.GATHERED_ROWS", 150)
     found = DF.with_row_index().rolling("index", period="40i").agg(AUC, F1)
     for last in (39, 170, 299):
         assert found.row(last)[1:] == expected(DF[last - 39 : last + 1])

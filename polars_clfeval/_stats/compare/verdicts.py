@@ -67,12 +67,16 @@ class Verdicts:
     def has_margin(self) -> bool:
         return any(self.margins)
 
+    def of_each_metric(self, values: list[float]) -> pl.Expr:
+        names = [each.name for each in self.metrics]
+        return pl.col("metric").replace_strict(names, values, return_dtype=pl.Float64)
+
     def verdict(self) -> pl.Expr:
         low, high, margins = pl.col("low"), pl.col("high"), np.array(self.margins)
         if self.is_ratio:  # On the log scale, four fifths and five fourths are as far off.
             low, high, margins = low.log(), high.log(), -np.log1p(-margins)
         metric, names = pl.col("metric"), [each.name for each in self.metrics]
-        margin = metric.replace_strict(names, margins.tolist(), return_dtype=pl.Float64)
+        margin = self.of_each_metric(margins.tolist())
         more_is_better = metric.is_in(list(compress(names, directions(self.metrics) > 0)))
         least_gain = pl.when(more_is_better).then(low).otherwise(-high).fill_nan(None)
         most_gain = pl.when(more_is_better).then(high).otherwise(-low).fill_nan(None)

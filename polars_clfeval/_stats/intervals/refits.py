@@ -99,12 +99,15 @@ def warn_of_undefined_runs(rows: Rows, metric: Metric, term: Term) -> None:
     if not (is_null := np.isnan(mean_of_runs(metric, *term))).any():
         return
     if (is_null & ~np.isnan(metric.values(*term))).any():
-        message = (
-            f"{metric.name!r} is undefined in over a tenth of the runs, as where each holds few "
-            "cases. Leaving those out would be biased, so its mean is null there. To pool the "
-            "rows, leave out `run`, and pass the case as `cluster` if it has several rows."
-        )
-        rows.warn_once("undefined runs", [message])
+        rows.warn_once("undefined runs", [undefined_in_runs(metric.name)])
+
+
+def undefined_in_runs(metric: str) -> str:
+    return (
+        f"{metric!r} is undefined in over a tenth of the runs, as where each holds few cases. "
+        "Leaving those out would be biased, so its mean is null there. To pool the rows, leave "
+        "out `run`, and pass the case as `cluster` if it has several rows."
+    )
 
 
 class LuckOfRows(NamedTuple):

@@ -1,0 +1,1 @@
+"""The expression form: a metric as an aggregate of polars' own groups."""

@@ -1,0 +1,175 @@
+"""Count metrics as polars expressions. A group becomes a List of cells, and Python only checks.
+
+A cell has a `truth`, a `pred`, its number of rows in `count`, and their `weight`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import cast
+
+import polars as pl
+
+from polars_clfeval._core.cells import checked_cells
+from polars_clfeval._core.classes import are_coded
+from polars_clfeval._core.counts import true_negatives, two_sides
+from polars_clfeval._metrics.counted import Averaging, CountMetric
+from polars_clfeval._metrics.custom import CustomMetric
+from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._numbers import Counts
+from polars_clfeval._read.arguments import is_counted
+from polars_clfeval._read.checks import check_results, run_checks
+from polars_clfeval._read.columns import COUNT, WEIGHT, Column, Frame, Source, is_text
+from polars_clfeval._read.labels import (
+    as_label,
+    is_positive,
+    label_list,
+    label_literal,
+    two_class_coding,
+)
+from polars_clfeval._read.rows import Model, Rows
+from polars_clfeval._schemas import COUNTS
+from polars_clfeval._tables.expression.groups import GroupMetric, in_batches, may_be_misspelt
+
+_TRUTH, _PRED, _WEIGHT = map(pl.element().struct.field, ("truth", "pred", "weight"))
+_OF_CLASSES = Counts(*map(pl.element().struct.field, Counts._fields))
+
+
+def is_native(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> bool:
+    """Whether each row has one label and one prediction, and the formula is one of ours."""
+    metric = asked.metric
+    if not isinstance(metric, CountMetric) or isinstance(metric, CustomMetric):
+        return False
+    is_plain = not any(dtype.is_nested() for dtype in dtypes.values())
+    is_binary = asked.average in ("auto", "binary") and asked.average_over is None
+    has_cut = is_binary and not isinstance(asked.threshold, Frame)
+    return metric.needs_counts_alone and is_plain and ("pred" in dtypes or has_cut)
+
+
+def from_cells(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr:
+    source = Source(pl.LazyFrame(schema=dtypes), asked.columns)
+    evaluation = asked.evaluation(asked.read(source))
+    rows, checks = evaluation.rows, evaluation.rows.checks
+    if rows.count:
+        checks = [check.within(is_counted(rows.count)) for check in checks]
+
+    def checked(groups: pl.DataFrame) -> pl.Series:
+        run_checks(checks, groups)
+        _check_labels(asked, groups["cells"].explode().drop_nulls().struct.unnest(), rows)
+        return groups["value"]
+
+    groups = pl.struct(*check_results(checks), cells=_cells(rows))
+    value = _value(pl.field("cells"), evaluation).fill_nan(None)
+    return in_batches(groups.struct.with_fields(value=value), checked)
+
+
+def _cells(rows: Rows) -> pl.Expr:
+    """From a score, `pred` is whether the row is selected."""
+    [model], dtype = rows.models, rows.truth.dtype
+    truth, pred = rows.truth.value, model.pred.value if model.pred else _selected(model)
+    amounts = {"count": rows.amounts.get(COUNT), "weight": rows.amounts.get(WEIGHT)}
+    if model.answered:  # A row without an answer still names a class.
+        pred = pl.when(model.answered.value).then(pred).otherwise(truth)
+        amounts["weight"] = model.answered.value * rows.amounts.get(WEIGHT, 1.0)
+    is_used = rows.is_complete if rows.drops_missing else pl.lit(True)
+    if is_text(dtype):
+        found = _counted(truth, pred, amounts, is_used)
+    else:
+        # Labels are mostly 0 and 1. Sums are far quicker than hashing, above all in windows.
+        sides = [[(each == code).fill_null(False) for code in (0, 1)] for each in (truth, pred)]
+        is_coded = pl.any_horizontal(sides[0]) & pl.any_horizontal(sides[1])
+        dtypes = dtype, dtype if model.pred else pl.Boolean()
+        coded = (
+            pl.struct(
+                label_literal(as_label(i, dtypes[0]), dtypes[0]).alias("truth"),
+                label_literal(as_label(j, dtypes[1]), dtypes[1]).alias("pred"),
+                *_sums(amounts, sides[0][i] & sides[1][j] & is_used),
+            )
+            for i, j in product((0, 1), repeat=2)
+        )
+        found = pl.concat_list(*coded, _counted(truth, pred, amounts, is_used & ~is_coded))
+    return found.list.filter(pl.element().struct.field("count") > 0)
+
+
+def _selected(model: Model) -> pl.Expr:
+    return cast(Column, model.is_selected).expr
+
+
+def _sums(amounts: dict[str, pl.Expr | None], is_in_cell: pl.Expr) -> Iterator[pl.Expr]:
+    for name, each in amounts.items():
+        total = is_in_cell.sum() if each is None else pl.when(is_in_cell).then(each).sum()
+        yield total.cast(pl.Float64).alias(name)
+
+
+def _counted(
+    truth: pl.Expr, pred: pl.Expr, amounts: dict[str, pl.Expr | None], is_kept: pl.Expr
+) -> pl.Expr:
+    given = {name: each.alias(name) for name, each in amounts.items() if each is not None}
+    rows = pl.struct(truth.alias("truth"), pred.alias("pred"), *given.values())
+    distinct = rows.filter(is_kept).value_counts(name="times").implode()
+    row, times = pl.element().struct[0].struct, pl.element().struct[1].cast(pl.Float64)
+    totals = ((times * row.field(n) if n in given else times).alias(n) for n in amounts)
+    # In a fixed order, sums end in the same digit every time.
+    return distinct.list.eval(pl.struct(row.field("truth", "pred"), *totals)).list.sort()
+
+
+def _value(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
+    rows, average, dtype = evaluation.rows, evaluation.average, evaluation.rows.truth.dtype
+    metric = cast(CountMetric, evaluation.metrics[0])
+    is_true = is_positive(_TRUTH, dtype, rows.positive).fill_null(False)
+    is_said = is_positive(_PRED, dtype, rows.positive).fill_null(False) if rows.has_pred else _PRED
+    sides = product((is_said, ~is_said), (is_true, ~is_true))
+    counts = Counts(*((_WEIGHT * (said & true)).sum() for said, true in sides))
+    binary = metric.value_from_counts(counts, evaluation.zero_division)
+    is_meant = (is_true | is_said if rows.has_pred else is_true).any()
+    binary = cells.list.agg(pl.when(is_meant).then(binary) if may_be_misspelt(rows) else binary)
+
+    is_coded = rows.labels and two_class_coding(rows.labels, dtype)
+    has_positive = rows.positive is not None or dtype == pl.Boolean or is_coded or not rows.has_pred
+    if average == "binary" or (average == "auto" and has_positive):
+        return binary
+    averaged = _averaged(cells, evaluation)
+    if average != "auto" or rows.labels:
+        return averaged
+    classes = cells.list.eval(_TRUTH.append(_PRED).unique())
+    return pl.when(classes.list.agg(are_coded(dtype))).then(binary).otherwise(averaged)
+
+
+def _averaged(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
+    rows, over = evaluation.rows, evaluation.over
+    of_truth, of_pred, is_wrong = two_sides(_TRUTH, _PRED, _WEIGHT)
+    both = {"wrong": is_wrong * (_WEIGHT > 0)}
+    of_truth["held"], summands = pl.element().struct.field("count"), [*COUNTS[:3], "held", "wrong"]
+    sides = [dict.fromkeys(summands, 0 * _WEIGHT) | both | side for side in (of_truth, of_pred)]
+    stacked = pl.struct(sides[0][name].append(sides[1][name]).alias(name) for name in sides[0])
+    field, label = pl.element().struct.field, pl.element().struct.field("label")
+    summed = pl.struct(label, field(*summands).sum().over(label))
+    tn = true_negatives(_OF_CLASSES, field("wrong") if rows.weight else None)
+    classes = cells.list.eval(stacked).list.eval(summed.filter(label.is_first_distinct()))
+    classes = classes.list.eval(pl.element().struct.with_fields(tn=tn))
+
+    listed, is_included = over or rows.labels, None
+    if over:
+        is_included = label.is_in(label_list(over, rows.truth.dtype))
+    how = Averaging(
+        "macro" if evaluation.average == "auto" else evaluation.average,
+        evaluation.zero_division,
+        pl.lit(len(listed)) if listed else pl.element().len().cast(pl.Int64),
+        is_included,
+        is_class=True if rows.labels else field("held") > 0,
+    )
+    metric = cast(CountMetric, evaluation.metrics[0])
+    return classes.list.agg(metric.averaged(lambda term: term(_OF_CLASSES).sum(), how))
+
+
+def _check_labels(asked: GroupMetric, cells: pl.DataFrame, rows: Rows) -> None:
+    """Those of all the groups at hand, as one frame. A small group alone may look odd by chance."""
+    said = pl.col("pred") if rows.has_pred else pl.col("pred").cast(pl.Float64).alias("score")
+    asked = replace(
+        asked,
+        names={"count": "count"} | asked.names,
+        shared=asked.shared._replace(score_of=None),
+        threshold=None,
+    )
+    source = Source(cells.select("truth", said, "count"))
+    checked_cells(asked.evaluation(asked.read(source)).rows)
