@@ -20,10 +20,12 @@ BLOCK = re.compile(r"```python\n(.*?)```\n", re.DOTALL)
 
 # The theme would shrink a wide chart to a phone's width. It scrolls instead.
 GALLERY_HEAD = """<script src="vega.js"></script>
-<style>.md-typeset .vega-embed svg.marks { max-width: none }</style>
+<style>
+.md-typeset .vega-embed svg.marks { max-width: none }
+@media (max-width: 480px) { .vega-embed svg.marks { zoom: 0.8 } }
+</style>
 
 """
-PHONE_PIXELS, PHONE_PANEL = 600, 260
 SEARCH_SCRIPT = "search-from-disk.js"
 
 
@@ -93,13 +95,11 @@ def _listed(path):
 
 def _drawn(block, names):
     """Run a block, and follow it with the chart of its last line, if that is one."""
-    *steps, last = block[1].splitlines()
-    if not last.endswith(".plot()"):
+    *steps, last = ast.parse(block[1]).body
+    if not isinstance(last, ast.Expr):
         exec(block[1], names)
         return block[0]
-    exec("\n".join(steps), names)
-    for_phones = last.replace(".plot()", f".plot(width={PHONE_PANEL})")
-    wide, narrow = (eval(line, names).to_json(indent=None) for line in (last, for_phones))
-    spec, place = f"innerWidth > {PHONE_PIXELS} ? {wide} : {narrow}", f"chart-{block.start()}"
+    exec(ast.unparse(steps), names)
+    spec, place = eval(ast.unparse(last), names).to_json(indent=None), f"chart-{block.start()}"
     script = f'<script>vegaEmbed("#{place}", {spec}, {{renderer: "svg", actions: false}})</script>'
     return f'{block[0]}\n<div style="overflow-x: auto"><div id="{place}"></div></div>\n{script}\n'

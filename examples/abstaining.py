@@ -43,4 +43,4 @@ with pl.Config(fmt_str_lengths=60, float_precision=3):
     print("The surest mistakes:", worst.select("text", "package", "clf_pred", "confidence"))
 
 Path("output").mkdir(exist_ok=True)
-curve.clf.plot().save("output/coverage.html", inline=True)
+curve.clf.plot().save("output/coverage.html")

@@ -26,4 +26,4 @@ with pl.Config(tbl_cols=12, float_precision=3):
     print(fit, chosen, sep="\n")
 
 Path("output").mkdir(exist_ok=True)
-fit.clf.plot().save("output/choose_k.html", inline=True)
+fit.clf.plot().save("output/choose_k.html")

@@ -50,4 +50,4 @@ with pl.Config(fmt_str_lengths=40, tbl_cols=-1, tbl_width_chars=160):
     print(compared.clf.table())
 
 Path("output").mkdir(exist_ok=True)
-compared.clf.plot().save("output/cross_validation.html", inline=True)
+compared.clf.plot().save("output/cross_validation.html")

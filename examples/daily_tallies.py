@@ -29,4 +29,4 @@ month = pl.scan_parquet(folder / "*.parquet")
 names = ["roc_auc", "roc_auc_tie_bound"]
 summary = month.clf.metrics("clicked", score="p", by="region", metrics=names).collect()
 print(summary)
-month.clf.roc("clicked", "p", by="region").clf.plot().save("output/month.html", inline=True)
+month.clf.roc("clicked", "p", by="region").clf.plot().save("output/month.html")

@@ -24,4 +24,4 @@ fit, chosen = history.clf.diagnose_fit("worsens", **on), history.clf.select_mode
 print(chosen)
 
 Path("output").mkdir(exist_ok=True)
-fit.clf.plot().save("output/early_stopping.html", inline=True)
+fit.clf.plot().save("output/early_stopping.html")

@@ -37,4 +37,4 @@ weekly = df.sort("day").group_by_dynamic("day", every="1w").agg(auc)
 print(picked.select("country", "threshold", "recall", "fpr"), judged, weekly, sep="\n")
 
 Path("output").mkdir(exist_ok=True)
-judged.clf.plot().save("output/fraud_thresholds.html", inline=True)
+judged.clf.plot().save("output/fraud_thresholds.html")

@@ -49,4 +49,4 @@ with pl.Config(fmt_str_lengths=40):
     print(broken.select("question", "subject", "key", "answer"))
 
 Path("output").mkdir(exist_ok=True)
-board.clf.plot().save("output/leaderboard.html", inline=True)
+board.clf.plot().save("output/leaderboard.html")

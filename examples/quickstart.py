@@ -37,7 +37,7 @@ charts = {
     "precision_recall": eights.clf.pr_curve("eight", list(models), by="stroke"),
 }
 for name, result in charts.items():
-    result.clf.plot().save(output / f"{name}.html", inline=True)
+    result.clf.plot().save(output / f"{name}.html")
 
 report = eights.clf.report(
     "eight", score=list(models), by="stroke", features=["ink"], title="Is this digit an eight?"

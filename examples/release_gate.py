@@ -48,6 +48,6 @@ print(compared.select("device", "difference", "low", "high", "verdict"))
 print(f"Hold the release: {', '.join(blocking)}." if blocking else "Ship it.")
 
 Path("output").mkdir(exist_ok=True)
-compared.clf.plot(margin=MARGIN).save("output/release_gate.html", inline=True)
+compared.clf.plot().save("output/release_gate.html")
 if __name__ == "__main__":
     raise SystemExit(bool(blocking))

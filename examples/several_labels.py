@@ -35,4 +35,4 @@ worst = test.clf.find_errors(**on, threshold=picked, top=3)
 print("The surest mistakes:", worst.select("digit", "traits", "clf_pred", "clf_margin"))
 
 Path("output").mkdir(exist_ok=True)
-test.clf.pr_curve(**on).clf.plot().save("output/traits.html", inline=True)
+test.clf.pr_curve(**on).clf.plot().save("output/traits.html")

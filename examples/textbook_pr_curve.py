@@ -15,4 +15,4 @@ areas, at_half = df.clf.metrics(), df.clf.confusion(threshold=0.5)
 print(areas, at_half, sep="\n")
 
 Path("output").mkdir(exist_ok=True)
-df.clf.pr_curve().clf.plot().save("output/textbook_pr_curve.html", inline=True)
+df.clf.pr_curve().clf.plot().save("output/textbook_pr_curve.html")

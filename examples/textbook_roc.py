@@ -23,4 +23,4 @@ print(f"AUC {exact['roc_auc'][0]:.8f}")
 curves = {"every score": exact, "100 thresholds": on_grid}
 both = pl.concat(curve.with_columns(cut_at=pl.lit(name)) for name, curve in curves.items())
 Path("output").mkdir(exist_ok=True)
-both.clf.plot(facet="cut_at").save("output/textbook_roc.html", inline=True)
+both.clf.plot(facet="cut_at").save("output/textbook_roc.html")

@@ -58,4 +58,4 @@ print("Accuracy, as expected and as the labels gave it:", expected.drop("metric"
 latest = change.filter(pl.col("week") == pl.col("week").max())
 print("Why the last labelled week differs:", latest.select("condition", "mix", "performance"))
 for name, result in {"drift": drift, "estimate": expected, "change": latest}.items():
-    result.clf.plot().save(f"output/{name}.html", inline=True)
+    result.clf.plot().save(f"output/{name}.html")

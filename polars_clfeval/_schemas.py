@@ -14,8 +14,6 @@ BOUNDS = ("low", "high")
 # Columns that only some arguments add.
 AFTER_N = ("runs", "n_labelled", "coverage", "n_dropped")
 AFTER_BOUNDS = ("n_needed", "run_values")
-# The arguments that a result with bounds ends in, unless a caller's key has their name.
-SETTINGS = ("level", "margin")
 
 CONFUSION = (*COUNTS, "support", METRICS)
 MATRIX = ("truth", "pred", "count")

@@ -87,6 +87,10 @@ class Scene:
         return [items for items in self.marks("line") if not items[0].get("strokeDash")]
 
     @property
+    def guides(self):
+        return [items for items in self.marks("line") if items[0].get("strokeDash")]
+
+    @property
     def dots(self):
         return [item for item in self.items("symbol") if item.get("opacity")]
 

@@ -91,3 +91,21 @@ def open_page(browser, tmp_path):
     for context in contexts.values():
         context.close()
     assert not faults
+
+
+@pytest.fixture
+def on_phone(browser, tmp_path):
+    """Show a chart or a report on a small screen that is touched."""
+    size = {"width": 360, "height": 700}
+    with browser.new_context(viewport=size, is_mobile=True, has_touch=True, offline=True) as phone:
+
+        def show(item):
+            svg = {"inline": True, "embed_options": {"renderer": "svg"}}
+            path = tmp_path / "phone.html"
+            item.save(path, **({} if isinstance(item, polars_clfeval.Report) else svg))
+            page = phone.new_page()
+            page.goto(path.as_uri())
+            page.wait_for_selector("svg.marks")
+            return page
+
+        yield show

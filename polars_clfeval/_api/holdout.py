@@ -158,7 +158,7 @@ class HoldoutMethods(Namespace[FrameT]):
         >>> import polars as pl, polars_clfeval
         >>> parts = ["train"] * 100 + ["validation"] * 100
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 200, "pred": [1] * 170 + [0] * 30})
-        >>> df.clf.diagnose_fit("y", "pred", metric="accuracy")
+        >>> df.clf.diagnose_fit("y", "pred", metric="accuracy").drop("level")
         shape: (1, 8)
         ┌──────────┬───────┬──────────┬─────┬──────────┬──────────┬──────┬─────────┐
         │ metric   ┆ train ┆ held_out ┆ gap ┆ low      ┆ high     ┆ best ┆ verdict │
@@ -254,14 +254,14 @@ class HoldoutMethods(Namespace[FrameT]):
         >>> parts = ["train", "validation", "test", "test"]
         >>> df = pl.DataFrame({"split": parts, "y": [1] * 4, "a": [1, 0, 1, 1], "b": [1, 1, 1, 0]})
         >>> df.clf.select_model("y", ["a", "b"], metric="accuracy")
-        shape: (1, 7)
-        ┌───────┬──────────┬───────┬──────────┬──────┬──────────┬──────────┐
-        │ model ┆ metric   ┆ train ┆ held_out ┆ test ┆ low      ┆ high     │
-        │ ---   ┆ ---      ┆ ---   ┆ ---      ┆ ---  ┆ ---      ┆ ---      │
-        │ str   ┆ str      ┆ f64   ┆ f64      ┆ f64  ┆ f64      ┆ f64      │
-        ╞═══════╪══════════╪═══════╪══════════╪══════╪══════════╪══════════╡
-        │ b     ┆ accuracy ┆ 1.0   ┆ 1.0      ┆ 0.5  ┆ 0.094531 ┆ 0.905469 │
-        └───────┴──────────┴───────┴──────────┴──────┴──────────┴──────────┘
+        shape: (1, 8)
+        ┌───────┬──────────┬───────┬──────────┬──────┬──────────┬──────────┬───────┐
+        │ model ┆ metric   ┆ train ┆ held_out ┆ test ┆ low      ┆ high     ┆ level │
+        │ ---   ┆ ---      ┆ ---   ┆ ---      ┆ ---  ┆ ---      ┆ ---      ┆ ---   │
+        │ str   ┆ str      ┆ f64   ┆ f64      ┆ f64  ┆ f64      ┆ f64      ┆ f64   │
+        ╞═══════╪══════════╪═══════╪══════════╪══════╪══════════╪══════════╪═══════╡
+        │ b     ┆ accuracy ┆ 1.0   ┆ 1.0      ┆ 0.5  ┆ 0.094531 ┆ 0.905469 ┆ 0.95  │
+        └───────┴──────────┴───────┴──────────┴──────┴──────────┴──────────┴───────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         holdout = Holdout.read(self._frame, candidate, split, held_out)

@@ -122,14 +122,14 @@ class InferenceMethods(Namespace[FrameT]):
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1] * 10, "pred": [1] * 8 + [0] * 2})
         >>> df.clf.intervals("y", "pred", metrics="recall")
-        shape: (1, 7)
-        ┌────────┬─────┬───────┬──────────┬──────────┬──────────┬───────────┐
-        │ metric ┆ n   ┆ value ┆ se       ┆ low      ┆ high     ┆ ci_method │
-        │ ---    ┆ --- ┆ ---   ┆ ---      ┆ ---      ┆ ---      ┆ ---       │
-        │ str    ┆ i64 ┆ f64   ┆ f64      ┆ f64      ┆ f64      ┆ str       │
-        ╞════════╪═════╪═══════╪══════════╪══════════╪══════════╪═══════════╡
-        │ recall ┆ 10  ┆ 0.8   ┆ 0.126491 ┆ 0.490162 ┆ 0.943318 ┆ wilson    │
-        └────────┴─────┴───────┴──────────┴──────────┴──────────┴───────────┘
+        shape: (1, 8)
+        ┌────────┬─────┬───────┬──────────┬──────────┬──────────┬───────────┬───────┐
+        │ metric ┆ n   ┆ value ┆ se       ┆ low      ┆ high     ┆ ci_method ┆ level │
+        │ ---    ┆ --- ┆ ---   ┆ ---      ┆ ---      ┆ ---      ┆ ---       ┆ ---   │
+        │ str    ┆ i64 ┆ f64   ┆ f64      ┆ f64      ┆ f64      ┆ str       ┆ f64   │
+        ╞════════╪═════╪═══════╪══════════╪══════════╪══════════╪═══════════╪═══════╡
+        │ recall ┆ 10  ┆ 0.8   ┆ 0.126491 ┆ 0.490162 ┆ 0.943318 ┆ wilson    ┆ 0.95  │
+        └────────┴─────┴───────┴──────────┴──────────┴──────────┴───────────┴───────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         design = {"cluster": cluster, "proxy": proxy, "id": id, "run": run}
@@ -355,11 +355,13 @@ class InferenceMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per class. Columns: `by`, `model` if there are several, `label, threshold, tp, fp,
-            fn, tn`, the metrics named.
+            fn, tn`, the metrics named, `next_score`.
 
             - `threshold`: a score that reaches it is predicted as `label`. Where none meets the
               limits, the row is null, and a warning gives the best value in reach.
             - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
+            - `next_score`: the highest score under `threshold`. Any number over it and up to
+              `threshold` gives the same counts.
 
         See Also
         --------
@@ -375,15 +377,15 @@ class InferenceMethods(Namespace[FrameT]):
         --------
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "p": [0.9, 0.4, 0.6, 0.1]})
-        >>> df.clf.pick_threshold("y", "p", minimize="fpr", at_least={"recall": 0.9})
+        >>> df.clf.pick_threshold("y", "p", minimize="fpr", at_least={"recall": 0.9}).drop("label")
         shape: (1, 8)
-        ┌───────┬───────────┬─────┬─────┬─────┬─────┬─────┬────────┐
-        │ label ┆ threshold ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ fpr ┆ recall │
-        │ ---   ┆ ---       ┆ --- ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---    │
-        │ i64   ┆ f64       ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ f64 ┆ f64    │
-        ╞═══════╪═══════════╪═════╪═════╪═════╪═════╪═════╪════════╡
-        │ 1     ┆ 0.4       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 0.5 ┆ 1.0    │
-        └───────┴───────────┴─────┴─────┴─────┴─────┴─────┴────────┘
+        ┌───────────┬─────┬─────┬─────┬─────┬─────┬────────┬────────────┐
+        │ threshold ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ fpr ┆ recall ┆ next_score │
+        │ ---       ┆ --- ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---    ┆ ---        │
+        │ f64       ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ f64 ┆ f64    ┆ f64        │
+        ╞═══════════╪═════╪═════╪═════╪═════╪═════╪════════╪════════════╡
+        │ 0.4       ┆ 2   ┆ 1   ┆ 0   ┆ 1   ┆ 0.5 ┆ 1.0    ┆ 0.1        │
+        └───────────┴─────┴─────┴─────┴─────┴─────┴────────┴────────────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         rows = read(self._frame, args, truth, pred, score, cluster=cluster)

@@ -94,7 +94,8 @@ class MonitoringMethods(Namespace[FrameT]):
         -------
         DataFrame or LazyFrame
             A row per column, and per group but the baseline. Columns: `by`, `across`, `baseline,
-            column, n, psi, distance, p_value, p_adjusted, verdict`.
+            column, n, psi, distance, p_value, p_adjusted, verdict`, and for a pooled
+            baseline `pooled_from`, which names its groups.
 
             - `psi`: the population stability index.
             - `distance`: Kolmogorov and Smirnov's for numbers, and else total variation.
@@ -325,14 +326,14 @@ class MonitoringMethods(Namespace[FrameT]):
         >>> import polars as pl, polars_clfeval
         >>> df = pl.DataFrame({"p": [0.9, 0.6, 0.3, 0.2] * 250})
         >>> df.clf.estimate("p", metrics="accuracy", reference="calibrated")
-        shape: (1, 5)
-        ┌──────────┬──────┬───────┬──────────┬──────────┐
-        │ metric   ┆ n    ┆ value ┆ low      ┆ high     │
-        │ ---      ┆ ---  ┆ ---   ┆ ---      ┆ ---      │
-        │ str      ┆ i64  ┆ f64   ┆ f64      ┆ f64      │
-        ╞══════════╪══════╪═══════╪══════════╪══════════╡
-        │ accuracy ┆ 1000 ┆ 0.75  ┆ 0.723869 ┆ 0.775928 │
-        └──────────┴──────┴───────┴──────────┴──────────┘
+        shape: (1, 6)
+        ┌──────────┬──────┬───────┬──────────┬──────────┬───────┐
+        │ metric   ┆ n    ┆ value ┆ low      ┆ high     ┆ level │
+        │ ---      ┆ ---  ┆ ---   ┆ ---      ┆ ---      ┆ ---   │
+        │ str      ┆ i64  ┆ f64   ┆ f64      ┆ f64      ┆ f64   │
+        ╞══════════╪══════╪═══════╪══════════╪══════════╪═══════╡
+        │ accuracy ┆ 1000 ┆ 0.75  ┆ 0.723869 ┆ 0.775928 ┆ 0.95  │
+        └──────────┴──────┴───────┴──────────┴──────────┴───────┘
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing)
         labelled = _reference_frame(reference)

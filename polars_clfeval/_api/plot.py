@@ -17,7 +17,7 @@ class PlotMethod(Namespace[FrameT]):
         *,
         color: str | Sequence[str] | None = None,
         facet: str | Sequence[str] | None = None,
-        margin: float | Mapping[Any, float] = 0.0,
+        margin: float | Mapping[Any, float] | None = None,
         realised: Frame | None = None,
         title: str | None = None,
         width: int | None = None,
@@ -28,15 +28,17 @@ class PlotMethod(Namespace[FrameT]):
         Parameters
         ----------
         kind
-            Default: read from the columns. "det" draws a ROC result as a DET curve, and "lift" a
-            gain curve as lift. Without `se` and `ci_method`, a result needs "intervals" to be told
-            from an estimate.
+            Default: read from the columns. "explorer" gives a slider for the threshold of `roc`,
+            `pr_curve` or `sweep`. "det" draws a ROC result as a DET curve, and "lift" a gain curve
+            as lift. Without `se` and `ci_method`, a result needs "intervals" to be told from an
+            estimate.
         color
             The columns that get a colour each.
         facet
             The columns that get a panel each.
         margin
-            The margin to draw on a result of `compare`: a number, or a dict by metric.
+            The margin to draw on a result of `compare`: a number, or a dict by metric. Default:
+            the result's own.
         realised
             A result of `metrics` or `intervals` to draw beside that of `estimate`, with its keys.
         title
@@ -44,12 +46,14 @@ class PlotMethod(Namespace[FrameT]):
         width
             The width of a panel, in pixels.
         height
-            The height of a panel, in pixels.
+            The height of a panel, in pixels. Either grows where the labels of rows or columns
+            would overlap.
 
         Returns
         -------
         Chart
-            An ordinary Altair chart. A lazy result is collected for it.
+            An Altair chart of the result's own columns, to edit as any other. A lazy result is
+            collected for it.
 
         See Also
         --------
@@ -63,7 +67,7 @@ class PlotMethod(Namespace[FrameT]):
         >>> df.clf.roc("y", "p").clf.plot().title.text
         'ROC curve'
         """
-        from polars_clfeval._charts import layout, plot
+        from polars_clfeval._charts import plot
 
-        chart = plot(self._frame.lazy().collect(), kind, color, facet, margin, realised)
-        return layout.restyled(chart, title, width, height)
+        frame = self._frame.lazy().collect()
+        return plot(frame, kind, color, facet, margin, realised, title, width, height)

@@ -3,18 +3,30 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import altair as alt
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._charts import calibration, curves, fit, matrix, monitoring, sweep, values
+from polars_clfeval._charts import (
+    calibration,
+    curves,
+    explorer,
+    fit,
+    matrix,
+    monitoring,
+    sweep,
+    values,
+)
+from polars_clfeval._charts.classes import Chart
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.result import NOT_TEXT, Result
-from polars_clfeval._charts.style import Chart
-from polars_clfeval._errors import DataError, check_choice, listing
+from polars_clfeval._charts.style import inert
+from polars_clfeval._errors import DataError, check_choice, check_whole, listing
 from polars_clfeval._read.columns import Source
 from polars_clfeval._schemas import ResultColumns
 from polars_clfeval._stats.compare.verdicts import margins_by_name
 from polars_clfeval._tables import user_names
+from polars_clfeval._tables.settings import Settings
 
 __all__ = ["Chart", "plot"]
 
@@ -52,10 +64,11 @@ _KINDS = {
     "selection": Kind(values.selection, schemas.SELECTION, "metric train held_out test"),
     "confusion": Kind(values.metrics, schemas.CONFUSION, "tp support"),
     "sweep": Kind(sweep.by_threshold, schemas.SWEEP, "threshold"),
+    "explorer": Kind(explorer.explorer, schemas.ROC + schemas.PR, "threshold tp fp fn tn"),
     "metrics": Kind(values.metrics, schemas.AVERAGES + schemas.CONFUSION, ""),
 }
 # Columns that some results of a kind have. Under another dtype they are a user's own.
-_OPTIONAL = {"low", "high", "coverage", "realised"}
+_OPTIONAL = {"low", "high", "coverage", "realised", "next_score"}
 
 
 def plot(
@@ -63,10 +76,16 @@ def plot(
     kind: str | None = None,
     color: Any = None,
     facet: Any = None,
-    margin: Any = 0.0,
+    margin: Any = None,
     realised: Any = None,
+    title: str | None = None,
+    width: int | None = None,
+    height: int | None = None,
 ) -> Chart:
     check_choice("kind", kind, [*_KINDS, None])
+    for name, size in (("width", width), ("height", height)):
+        if size is not None:
+            check_whole(name, size, 1)
     _refuse_others(frame)
     given, frame = Source(frame), user_names.marked(frame)
     name_of = dict(zip(given.schema, frame.columns, strict=True))
@@ -75,23 +94,41 @@ def plot(
         for argument, keys in (("color", color), ("facet", facet))
     )
     kind = kind or _kind_of(frame)
-    metrics = frame["metric"].cast(pl.String).unique().to_list() if "metric" in frame else []
-    # A filter may have left out some of the metrics that have a margin.
-    named = [getattr(key, "name", key) for key in margin] if isinstance(margin, Mapping) else []
-    margins = margins_by_name(margin, metrics + named, is_ratio=kind == "ratio")
+    settings = Settings.of(frame)
     draw, layout, needs = _KINDS[kind]
     if lacking := [name for name in needs.split() if name not in frame.columns]:
         raise DataError(f"kind={kind!r} needs the columns {listing(lacking)}.")
     floats = {name for name in _OPTIONAL if frame.schema.get(name) == pl.Float64}
-    own = schemas.names_in(layout) - _OPTIONAL | floats | {*needs.split()}
-    result = Result.from_frame(frame, own, color, facet, margins)
+    own = schemas.names_in(layout) - _OPTIONAL | floats | {*needs.split(), *settings.columns}
+    own |= {"pooled_from"} | ({*schemas.SPREAD} if "area_sd" in frame.columns else set())
+    result = Result.from_frame(
+        frame,
+        own,
+        color=color,
+        facet=facet,
+        margins=settings.margins if margin is None else _margins(frame, margin, kind == "ratio"),
+        level=settings.level,
+        width=width and int(width),
+        height=height and int(height),
+    )
     if realised is not None:
         if kind != "estimate" or not isinstance(realised, pl.DataFrame | pl.LazyFrame):
             raise DataError(
                 "`realised` is a result of `metrics` or `intervals`, to draw on one of `estimate`."
             )
         result = monitoring.with_realised(result, user_names.marked(realised.lazy().collect()))
-    return draw(result)
+    chart = draw(result)
+    if title is not None:
+        titled = chart.vconcat[0] if chart.title is alt.Undefined else chart
+        titled.title.text = chart.description = inert(str(title))
+    return chart
+
+
+def _margins(frame: pl.DataFrame, margin: Any, is_ratio: bool) -> dict[str, float]:
+    metrics = frame["metric"].cast(pl.String).unique().to_list() if "metric" in frame else []
+    # A filter may have left out some of the metrics that have a margin.
+    named = [getattr(key, "name", key) for key in margin] if isinstance(margin, Mapping) else []
+    return margins_by_name(margin, metrics + named, is_ratio)
 
 
 def _refuse_others(frame: pl.DataFrame) -> None:
@@ -123,6 +160,7 @@ def _kind_of(frame: pl.DataFrame) -> str:
         "pr": not is_table and ("average_precision" in columns or not columns & {"tp", "f1"}),
         "coverage": not is_table and "tp" not in columns,
         "estimate": not columns & {"se", "ci_method"},
+        "explorer": False,
         "sweep": not is_table and has_metric,
         "metrics": is_table or has_metric or _is_series(frame),
     }

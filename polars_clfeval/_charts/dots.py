@@ -1,35 +1,31 @@
 """The one way to draw dots: a row per segment or class, a dot per value, a bar for its bounds."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from math import log
 
 import altair as alt
 import polars as pl
 
-from polars_clfeval._charts import style
-from polars_clfeval._charts.layout import Panels, finish
-from polars_clfeval._charts.levels import level_of_bounds
+from polars_clfeval._charts import layers
+from polars_clfeval._charts.classes import Chart
+from polars_clfeval._charts.data import MAX_ROWS, PANEL, chart_rows
+from polars_clfeval._charts.layers import IN_INK, IN_ORDER, Spec, datum, layer, moved, number, words
+from polars_clfeval._charts.layout import Panels, finish, n_panels
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import (
-    GREY,
-    LETTER,
-    TEXT,
-    Chart,
-    printed,
-    printed_apart,
-    printed_threshold,
-)
+from polars_clfeval._charts.style import LETTER, inert, printed, printed_apart
 
-MAX_ROWS, MAX_PANELS, MAX_COLOURS = 100, 12, 12
+MAX_LINES, MAX_PANELS, MAX_COLOURS = 100, 12, 12
 WIDTH, PAGE = 170, 960
+GUIDES = ("_reference", "_limit", "_upper_limit")
 
 
 @dataclass(frozen=True)
 class Dots:
     """Draws a result's `values`: `value`, `low` and `high`, and any of these.
 
-    `remark` is printed under the value. `reference` is a solid line, and `limit` and `upper_limit`
-    are dashed ones. `is_share` tells the metrics that can lie on one axis.
+    `remark` is printed under the value, and `caption` in its place. `_reference` is a solid line,
+    and `_limit` and `_upper_limit` are dashed ones. `is_share` tells the metrics that can lie on
+    one axis.
     """
 
     title: str
@@ -55,36 +51,45 @@ class Dots:
         elif metric and result.distinct(metric) == 1:
             x_title = self.axis.format(result[metric[0]][0])
             facet = [k for k in facet if k not in metric]
-        for each, most, what in (
-            (row, MAX_ROWS, "rows"),
-            (facet, MAX_PANELS, "panels"),
-            (color, MAX_COLOURS, "series"),
-        ):
-            result = result.limited(each, most, what)
-        drawn = self._drawn(result.values.with_columns(lacks_bounds=_lacks_bounds(result)))
-        rows = result.named(row=row, color=color, facet=facet).hstack(drawn)
-        if rows["low"].ne(rows["high"]).any():
-            result = result.noted(f"Bars: {level_of_bounds(result) or 'confidence '}intervals")
-        if self.ranks_rows:
-            rows = rows.with_columns(row_order=pl.row_index())
-        if "run_values" in rows.columns:
-            result = result.noted("Ticks: the single runs")
-        is_stacked = is_list and not facet and "is_share" in rows.columns
-        if is_stacked:
+        result = result.limited(facet, MAX_PANELS, "panels").limited(color, MAX_COLOURS, "series")
+        room = MAX_ROWS // max(result.distinct([*facet, *color]), 1)
+        result = result.limited(row, min(room, MAX_LINES), "rows")
+        if result.values["low"].ne(result.values["high"]).any():
+            result = result.noted(f"Bars: {result.level_text} intervals")
+        if "run_values" in result.values.columns:
+            result = result.noted("Ticks under a bar: the single runs")
+        rows, fields = chart_rows(result, self._drawn(result), y=row, color=color, facet=facet)
+        if "y" not in fields:
+            rows, fields["y"] = rows.with_columns(_line=pl.lit("")), "_line"
+        panels = self._panels(rows, fields, result)
+        panels = replace(panels, title=result.title_of(facet))
+        if is_list and not facet and "is_share" in result.values.columns:
             # A likelihood ratio of 40 would flatten the shares on its axis.
-            own = pl.when("is_share").then(pl.lit("")).otherwise("row")
-            rows = rows.with_columns(facet=own, facet_order="row_order")
-        panels = self._panels(rows, is_stacked)
-        layers = self._layers(rows, x_title, result.legend_title(color), panels.span(rows), is_list)
-        return finish(layers, rows, self.title, result.notes, panels)
+            own = pl.when(result.values["is_share"]).then(pl.lit("")).otherwise(fields["y"])
+            rows = rows.with_columns(own.alias(PANEL))
+            panels = replace(panels, columns=1, independent=("x", "y", "yOffset"), title=None)
+        look = {"grid": True, "ticks": False, "domain": False, "labelPadding": 6}
+        above = {"titleAngle": 0, "titleAlign": "right", "titleX": -6, "titleY": -2}
+        encoding = {
+            "x": self._x(rows, result.measure, x_title, from_zero=is_list),
+            "y": layers.categories(fields["y"], result.title_of(row), **look, **above),
+        }
+        if series := fields.get("color"):
+            width = max(panels.span(rows), 320)
+            encoding["color"] = layers.colours(rows[series], result.title_of(color), width)
+        drawn = self._layers(rows, result.measure, fields["y"], series)
+        return finish(rows, encoding, drawn, self.title, result.notes, panels)
 
-    def _drawn(self, values: pl.DataFrame) -> pl.DataFrame:
+    def _drawn(self, result: Result) -> pl.DataFrame:
         """Print each value and its bounds, so that one which lies off the scale is still seen."""
-        captions = [_caption(*row) for row in values["metric", "value", "low", "high"].rows()]
+        values = result.values.with_columns(_lacks_bounds=_lacks_bounds(result))
+        captions = pl.Series(
+            [_caption(*row) for row in values["value", "low", "high"].rows()], dtype=pl.String
+        )
         answered = (100 * pl.col("coverage")).round_sig_figs(3).cast(pl.String) + "% answered"
         remark = pl.concat_str(
             pl.col("remark").replace("", None),
-            pl.when("lacks_bounds").then(pl.lit("no bounds, so unsure")),
+            pl.when("_lacks_bounds").then(pl.lit("no bounds, so unsure")),
             answered.str.replace(".0%", "%", literal=True),
             separator=", ",
             ignore_nulls=True,
@@ -96,98 +101,129 @@ class Dots:
         )
         if "run_values" in values.columns:
             each = pl.element().filter(pl.element() > least, pl.element().is_finite())
+            # As text, since hosts such as Streamlit take only a flat table.
             texts = pl.col("run_values").list.eval(each.round_sig_figs(5).cast(pl.String))
-            values = values.with_columns(texts.list.join(" ").fill_null(""))
-        return values.with_columns(
-            caption=pl.Series(captions, dtype=pl.String),
-            remark=remark,
-            value=value,
-            low=pl.coalesce(low, value, high),
-            high=pl.coalesce(high, value, low),
-            opens_low=(pl.col("low") <= least).fill_null(False),
-            opens_high=(pl.col("high") == float("inf")).fill_null(False),
+            values = values.with_columns(_runs=texts.list.join(" "))
+        return values.select(
+            value.alias(result.measure),
+            pl.col("metric", "low", "high", "^_.*$"),
+            _caption=pl.coalesce("^caption$", captions),
+            _remark=remark,
+            _from=pl.coalesce(low, value, high),
+            _to=pl.coalesce(high, value, low),
+            _opens_low=(pl.col("low") <= least).fill_null(False),
+            _opens_high=(pl.col("high") == float("inf")).fill_null(False),
         )
 
-    def _panels(self, rows: pl.DataFrame, is_stacked: bool) -> Panels:
-        n_colours = max(rows["color"].n_unique(), 1)
-        line = 28 if (rows["remark"] != "").any() else 13
-        step = alt.Step(step=8 + line * n_colours, **{"for": "position"})
-        if is_stacked:
-            return Panels(WIDTH, step, 1, "xy", are_named=False)
-        label, *beside = (max(map(len, rows[n]), default=0) for n in ("row", "caption", "remark"))
+    def _panels(self, rows: pl.DataFrame, fields: dict[str, str], result: Result) -> Panels:
+        n_colours = rows[fields["color"]].n_unique() if "color" in fields else 1
+        line = 28 if (rows["_remark"] != "").any() or "_runs" in rows.columns else 13
+        step = 8 + line * max(n_colours, 1)
+        label, *beside = (
+            max(map(len, rows[name].cast(pl.String)), default=0)
+            for name in (fields["y"], "_caption", "_remark")
+        )
         # Panels with rows of their own each carry the labels.
-        scales, own, shared = ("xy", label, 0) if self.ranks_rows else ("x", 0, label)
-        fit = max((PAGE - LETTER * shared) // (WIDTH + LETTER * own + 5 * max(beside) + 30), 1)
-        columns = 2 if rows["facet"].n_unique() == 4 and fit == 3 else min(fit, 4)
-        return Panels(WIDTH, step, *((1, "y") if self.are_bars else (columns, scales)))
+        has_own_rows = self.ranks_rows or self.are_bars
+        room = (result.width or WIDTH) + 5 * max(beside) + 30
+        fit = max((PAGE - LETTER * label) // room, 1)
+        columns = 1 if has_own_rows else 2 if n_panels(rows) == 4 and fit == 3 else min(fit, 4)
+        scales = ("x",) * (not self.are_bars) + ("y", "yOffset") * has_own_rows
+        panels = Panels(WIDTH, {"step": step, "for": "position"}, columns, scales)
+        return panels.sized(result, least_height=step * rows[fields["y"]].n_unique())
 
-    def _layers(
-        self, rows: pl.DataFrame, x_title: str | None, legend: str, span: int, from_zero: bool
-    ) -> list[Any]:
-        labels = style.axis(
-            None, labelLimit=0, grid=True, ticks=False, domain=False, labelPadding=6
-        )
-        scale = alt.Scale(
-            type="log" if self.is_log else "linear",
-            zero=alt.Undefined if self.is_log else from_zero,
-            nice=False,
-            padding=10,
-        )
-        ticks = {"tickCount": 3, "format": ",.4~r", "labelOverlap": "greedy", "labelSeparation": 6}
+    def _x(self, rows: pl.DataFrame, field: str, title: str | None, from_zero: bool) -> Spec:
+        scale: Spec = {"type": "log"} if self.is_log else {"zero": from_zero}
+        axis: Spec = {"tickCount": 3, "format": ",.4~r", "labelOverlap": "greedy"}
+        axis |= {"labelSeparation": 6, "labelFlush": False}
         if self.is_log:
-            x_title = f"{x_title} (log scale)" if x_title else "Log scale"
-        x = alt.X("value:Q", scale=scale, axis=style.axis(x_title, labelFlush=False, **ticks))
-        picked = style.legend_click(rows, self.title)
-        sizes = [name for name in ("n", "support") if rows[name].is_not_null().any()]
-        texts = {"row": "row", "color": "series", "caption": "value", "remark": "note"}
-        base = alt.Chart().encode(
-            alt.Y("row:N", sort=style.in_order("row"), axis=labels),
-            yOffset=alt.YOffset("color:N", sort=style.in_order("color")),
-            opacity=style.faded_unless(picked),
-            tooltip=[
-                *style.texts_in_use(rows, **texts),
-                *(style.number(n, spec=",") for n in sizes),
-            ],
-        )
-        coloured = base.encode(style.colours(legend, rows["color"], max(span, 320)))
+            title = f"{title} (log scale)" if title else "Log scale"
+            margins = [
+                each
+                for name in GUIDES[::-1]
+                if name in rows.columns
+                for each in rows[name].drop_nulls()
+            ]
+            axis["values"] = _ratio_ticks(margins, rows["_from"], rows["_to"])
+        axis["title"] = title and inert(title)
+        scale |= {"nice": False, "padding": 10}
+        return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+    def _layers(self, rows: pl.DataFrame, x: str, y: str, series: str | None) -> list[alt.Chart]:
+        name = layers.name_for(rows, self.title)
+        picked = layers.legend_click(name, series) if series else None
+        has_remarks = (rows["_remark"] != "").any()
+        texts = [
+            (y, "row"),
+            (series, "series"),
+            ("_caption", "value"),
+            (has_remarks and "_remark", "note"),
+        ]
+        sizes = [n for n in ("n", "support") if rows.schema.get(n, pl.Null()).is_numeric()]
+        tooltips = [*(words(n, title) for n, title in texts if n), *(number(n, ",") for n in sizes)]
+        shared: Spec = {"opacity": layers.faded_unless(picked), "tooltip": tooltips}
+        if series:
+            shared["yOffset"] = {"field": series, "type": "nominal", "sort": IN_ORDER}
+        bar = {"type": "rule", "strokeWidth": 2 if series else 1, "clip": True}
+        inked = shared if series else shared | {"color": IN_INK}
         if self.are_bars:
-            layers = [coloured.mark_bar().encode(x, x2=alt.datum(0))]
+            drawn = [layer({"type": "bar", "clip": True}, x2={"datum": 0}, **shared)]
         else:
-            bar = coloured.mark_rule(strokeWidth=2)
-            layers = [coloured.mark_circle(size=60).encode(x), bar.encode(x="low:Q", x2="high:Q")]
-            if rows["lacks_bounds"].any():  # A ring does not look as sure as a dot.
-                hole = base.transform_filter("datum.lacks_bounds").mark_circle(
-                    size=28, color=alt.expr("background")
-                )
-                layers.append(hole.encode(x="value:Q"))
-            # An infinite bound runs to the edge.
-            for side, edge in (("low", 0), ("high", "width")):
-                if rows[f"opens_{side}"].any():
-                    opened = bar.transform_filter(f"datum.opens_{side}")
-                    layers.append(opened.encode(x=f"{side}:Q", x2=alt.value(edge)))
-        layers[0] = layers[0].add_params(picked)
-        if "run_values" in rows.columns:
-            runs = coloured.transform_filter("datum.run_values").transform_calculate(
-                run="split(datum.run_values, ' ')"
+            ends = [moved(x, "datum._from"), moved("high", "datum._to")]
+            drawn = [
+                layer(bar, *ends, x2={"field": "high"}, **inked),
+                layer({"type": "circle", "size": 60, "clip": True}, **shared),
+            ]
+        if rows["_lacks_bounds"].any():  # A ring does not look as sure as a dot.
+            hole, paper = {"type": "circle", "size": 28}, {"value": {"expr": "background"}}
+            drawn.append(layer(hole, {"filter": "datum._lacks_bounds"}, color=paper, **shared))
+        # An infinite bound runs to the edge.
+        for side, start, edge in (("low", "_from", 0), ("high", "_to", "width")):
+            if rows[f"_opens_{side}"].any():
+                steps = {"filter": f"datum._opens_{side}"}, moved(x, datum(start))
+                drawn.append(layer(bar, *steps, x2={"value": edge}, **inked))
+        if "_runs" in rows.columns:
+            each = [{"filter": "datum._runs"}, moved("_run", "split(datum._runs, ' ')")]
+            each += [{"flatten": ["_run"]}, moved(x, "toNumber(datum._run)")]
+            tick = {
+                "type": "text",
+                "text": "|",
+                "fontSize": 7,
+                "dy": 9,
+                "clip": True,
+                "aria": False,
+            }
+            drawn.append(layer(tick, *each, **shared))
+        beside = {"type": "text", "align": "left", "dx": 6, "fontSize": 10, "clip": False}
+        lines: dict[str, Spec] = {
+            "_caption": {"dy": -5 * has_remarks},
+            "_remark": {"dy": 6, "fillOpacity": 0.7},
+        }
+        drawn += guides(rows, "x", x)
+        drawn += [
+            layer(
+                beside | look, text={"field": field}, x={"value": "width"}, color=IN_INK, **shared
             )
-            runs = runs.transform_flatten(["run"]).transform_calculate(run="toNumber(datum.run)")
-            layers.append(runs.mark_tick(size=12, thickness=1, fillOpacity=0.45).encode(x="run:Q"))
-        beside: dict[str, Any] = {"align": "left", "x": "width", "dx": 6, "fontSize": 10}
-        has_remarks = (rows["remark"] != "").any()
-        layers += guides(rows, "x")
-        layers.append(
-            base.mark_text(color=TEXT, dy=-5 * has_remarks, **beside).encode(text="caption:N")
-        )
-        if has_remarks:
-            layers.append(
-                base.mark_text(color=TEXT, fillOpacity=0.7, dy=6, **beside).encode(text="remark:N")
-            )
-        return layers
+            for field, look in list(lines.items())[: 1 + has_remarks]
+        ]
+        return [layers.listening(drawn[0], name, picked), *drawn[1:]]
 
 
-def _caption(metric: str, value: float | None, low: float | None, high: float | None) -> str:
+def _ratio_ticks(guides: list[float], *ends: pl.Series) -> list[float]:
+    """The guides themselves, and such round ratios as keep clear of them."""
+    logs = pl.concat([*ends, pl.Series(guides, dtype=pl.Float64)]).drop_nulls().log().sort()
+    gap = (logs[-1] - logs[0]) / 7 if len(logs) else 0
+    ticks: list[float] = []
+    rounded = [step * 10.0**power for step in (1, 2, 5) for power in range(-3, 4)]
+    for tick in [*guides, *rounded, 0.7, 1.5, 0.9, 1.1, 0.95, 1.05]:
+        if all(abs(log(tick / other)) > gap for other in ticks):
+            ticks.append(round(tick, 4))
+    return sorted(ticks)
+
+
+def _caption(value: float | None, low: float | None, high: float | None) -> str:
     if value is None or low is None or high is None:
-        return printed_threshold(value) if metric == "threshold" else printed(value)
+        return printed(value)
     return "{} ({} to {})".format(*printed_apart(value, low, high))
 
 
@@ -197,11 +233,9 @@ def _lacks_bounds(result: Result) -> pl.Series:
     return result.values["value"].is_not_null() & result.values["low"].is_null() & is_due
 
 
-def guides(values: pl.DataFrame, channel: str) -> list[Any]:
-    solid: dict[str, Any] = {"strokeDash": [1, 0], "color": TEXT}
-    looks = {"reference": solid, "limit": {"color": GREY}, "upper_limit": {"color": GREY}}
+def guides(values: pl.DataFrame, channel: str, field: str) -> list[alt.Chart]:
     return [
-        style.guide_rules(channel, name, **look)
-        for name, look in looks.items()
+        layers.rule_at(name, channel, field, is_solid=name == "_reference")
+        for name in GUIDES
         if name in values.columns and values[name].is_not_null().any()
     ]

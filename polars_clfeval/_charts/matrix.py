@@ -2,32 +2,31 @@
 
 from dataclasses import replace
 
-import altair as alt
 import polars as pl
 
-from polars_clfeval._charts import style
 from polars_clfeval._charts.axes import extent
+from polars_clfeval._charts.classes import Chart
+from polars_clfeval._charts.data import MAX_ROWS, chart_rows
+from polars_clfeval._charts.layers import Spec, categories, layer, number, words
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.names import numbered, shortened, text_of
 from polars_clfeval._charts.result import Result
 from polars_clfeval._tables.text import REST
 
-MAX_CLASSES, MAX_CELLS = 30, 5_000
+MAX_CLASSES = 30
 # Among more classes than this, zeros are not printed, so that the confusions stand out.
 FEW_CLASSES = 8
 
 
-def heat_map(result: Result) -> style.Chart:
+def heat_map(result: Result) -> Chart:
     result, keys = result.varying(["truth", "pred"])
-    frame = result.frame
-    classes = pl.concat([frame["truth"], frame["pred"]]).unique(maintain_order=True)
+    classes = pl.concat([result["truth"], result["pred"]]).unique(maintain_order=True)
+    cells = pl.DataFrame([result["truth"], result["pred"], result.numbers("count")])
+    cells = cells.with_columns(panel=result.order(keys))
     # Before any class is left out, so that the shades stay true.
-    of_truth = pl.col("count") / pl.col("count").sum().over("panel", "truth")
-    cells = frame.select(
-        "truth", "pred", pl.col("count").cast(pl.Float64), panel=result.order(keys)
-    )
-    is_normalised = "share" in frame.columns
-    cells = cells.with_columns(share=frame["share"] if is_normalised else of_truth.fill_nan(None))
+    of_truth = (pl.col("count") / pl.col("count").sum().over("panel", "truth")).fill_nan(None)
+    is_normalised = "share" in result.frame.columns
+    cells = cells.with_columns(share=result["share"] if is_normalised else of_truth)
     if len(classes) > MAX_CLASSES:
         confused = _most_confused(cells)
         result = result.noted(
@@ -38,70 +37,64 @@ def heat_map(result: Result) -> style.Chart:
         least, most = (f"{share:.1%}" for share in extent(refused))
         share = least if least == most else f"{least} to {most}"
         result = result.noted(f"Not shown: the {share} of rows that were refused")
-    most_panels = max(MAX_CELLS // max(len(classes), 1) ** 2, 1)
-    cells = cells.hstack(result.named(facet=keys)).filter(pl.col("panel") < most_panels)
-    result = replace(result.limited(keys, most_panels, "matrices"), frame=frame)
-    texts = numbered(shortened([text_of(label, REST) for label in classes], most=32))
-    names = pl.DataFrame({"class": classes, "name": pl.Series(texts, dtype=pl.String)})
-    names = names.with_row_index("order")
-    # A cell that a sparse or filtered matrix lacks is drawn blank.
-    grid = cells.select("facet", "facet_order").unique(maintain_order=True)
-    for side, field in (("truth", "y"), ("pred", "x")):
-        named = names.rename({"class": side, "name": field, "order": f"{field}_order"})
-        grid = grid.join(named, how="cross")
-    on = ["facet", "facet_order", "truth", "pred"]
-    rows = grid.join(cells, on=on, how="left", nulls_equal=True).drop("truth", "pred", "panel")
-    rows = rows.with_columns(pl.col("share").fill_null(0).round(4))
+    result = replace(result, values=cells)
+    result = result.limited(keys, max(MAX_ROWS // max(len(classes), 1) ** 2, 1), "matrices")
+    names = pl.Series(
+        numbered(shortened([text_of(label, REST) for label in classes], most=32)), dtype=pl.String
+    )
+    rows, _ = chart_rows(*_every_cell(result, classes, names), facet=keys)
 
-    step = max(min(64, 300 // max(len(classes), 1)), 34 if len(classes) <= 20 else 24)
-    look = {"labelLimit": 0, "ticks": False, "domain": False, "labelPadding": 5}
-    is_crowded = max(map(len, names["name"]), default=0) * 6.5 > step
-    base = alt.Chart().encode(
-        alt.X(
-            "x:N",
-            sort=style.in_order("x"),
-            axis=style.axis("Predicted", labelAngle=-40 * is_crowded, **look),
-        ),
-        alt.Y("y:N", sort=style.in_order("y"), axis=style.axis("Actual", **look)),
-        tooltip=[
-            alt.Tooltip("y:N", title="actual"),
-            alt.Tooltip("x:N", title="predicted"),
-            style.number("count", spec=",.10~r"),
-            style.number("share", spec=".1%"),
-        ],
-    )
-    legend = alt.Legend(
-        title="Share" if is_normalised else "Share of its row",
-        format="%",
-        titleFontWeight="normal",
-        titleOrient="left",
-        orient="top",
-        gradientLength=100,
-        gradientThickness=10,
-        tickCount=2,
-        offset=8,
-    )
-    shade = alt.Color(
-        "share:Q",
-        scale=alt.Scale(range=["#f5f9fc", style.PALETTE[0], "#003a5c"], domain=[0, 0.8, 1]),
-        legend=legend,
-    )
+    n = max(len(classes), 1)
+    step = max(min(64, 300 // n), 34 if n <= 20 else 24)
+    panels = Panels(step * n, step * n, title=result.title_of(keys)).sized(result, 24 * n, 16 * n)
+    step = panels.width // n
+    look = {"ticks": False, "domain": False, "labelPadding": 5}
+    is_crowded = max(map(len, names), default=0) * 6.5 > step
+    legend: Spec = {"title": "Share" if is_normalised else "Share of its row", "format": "%"}
+    legend |= {"orient": "bottom", "gradientLength": 100, "gradientThickness": 10, "tickCount": 2}
+    encoding = {
+        "x": categories("pred", "Predicted", labelAngle=-45 * is_crowded, **look),
+        "y": categories("truth", "Actual", **look),
+        "color": {
+            "field": "share",
+            "type": "quantitative",
+            "scale": {"domain": [0, 1]},
+            "legend": legend,
+        },
+    }
+    tooltips = [words("truth", "actual"), words("pred", "predicted")]
+    tooltips += [number("count", ",.10~r"), number("share", ".1%")]
     too_long = 1e7 if step >= 60 else 1e4
     short = f"datum.count >= {too_long} ? '.3~s' : datum.count >= 100 ? ',.0f' : '.3~r'"
-    counts = (
-        base.transform_filter(
-            "isValid(datum.count)" if len(classes) <= FEW_CLASSES else "datum.count"
-        )
-        .transform_calculate(text=f"format(datum.count, {short})")
-        .mark_text(fontSize=12 if step > 34 else 9, align="center")
+    # Where charts are joined, the scale may go by another name.
+    shade = "scale('color', datum.share) || (datum.share > 0.55 ? 'black' : 'white')"
+    counts = layer(
+        {"type": "text", "fontSize": 12 if step > 34 else 9, "align": "center"},
+        {"filter": "isValid(datum.count)" if n <= FEW_CLASSES else "datum.count"},
+        {"calculate": f"format(datum.count, {short})", "as": "_text"},
+        text={"field": "_text"},
+        color={"value": {"expr": f"luminance({shade}) < 0.25 ? 'white' : 'black'"}},
+        tooltip=tooltips,
     )
-    ink = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value(style.INK))
-    layers = [base.mark_rect(stroke="white").encode(shade), counts.encode(text="text:N", color=ink)]
-    width = step * max(len(classes), 1)
-    columns = max(900 // (width + 20), 1)
-    return finish(
-        layers, rows, "Confusion matrix", result.notes, Panels(width, alt.Step(step), columns)
-    )
+    cell = layer({"type": "rect", "stroke": {"expr": "background"}}, tooltip=tooltips)
+    panels = replace(panels, columns=max(900 // (panels.width + 20), 1))
+    return finish(rows, encoding, [cell, counts], "Confusion matrix", result.notes, panels)
+
+
+def _every_cell(
+    result: Result, classes: pl.Series, names: pl.Series
+) -> tuple[Result, pl.DataFrame]:
+    """Each panel's keys for each pair of classes. A cell that a sparse matrix lacks is blank."""
+    cells = result.values.with_row_index("first")
+    grid = cells.select("panel", "first").unique("panel", keep="first", maintain_order=True)
+    for side in ("truth", "pred"):
+        both = pl.DataFrame({side: classes, f"{side} name": names})
+        grid = grid.join(both, how="cross", maintain_order="left_right")
+    on = ["panel", "truth", "pred"]
+    grid = grid.join(cells.drop("first"), on, "left", nulls_equal=True, maintain_order="left")
+    is_named_alike = classes.cast(pl.String).equals(names)
+    sides = {side: pl.col(side if is_named_alike else f"{side} name") for side in on[1:]}
+    return result.take(grid["first"]), grid.select("count", pl.col("share").fill_null(0), **sides)
 
 
 def _most_confused(cells: pl.DataFrame) -> pl.Series:

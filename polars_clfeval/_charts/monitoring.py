@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
-import altair as alt
 import polars as pl
 
-from polars_clfeval._charts import axes, style, values
+from polars_clfeval._charts import axes, layers, values
+from polars_clfeval._charts.classes import Chart, VConcatChart
+from polars_clfeval._charts.data import MAX_ROWS, chart_rows, fields_of
 from polars_clfeval._charts.dots import Dots
-from polars_clfeval._charts.layout import Panels, Stacked, finish
+from polars_clfeval._charts.layers import layer, moved, number, words
+from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.names import metric_title, texts_of
 from polars_clfeval._charts.periods import dated
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import Chart
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._schemas import BOUNDS
 
@@ -22,7 +23,7 @@ VERDICTS = {
     "shifted": "#b8420a",
     "undefined": "#d0d4d9",
 }
-MAX_CELLS, MAX_COLUMNS, MAX_GROUPS, MAX_PANELS = 6_000, 50, 60, 12
+MAX_COLUMNS, MAX_GROUPS, MAX_PANELS = 50, 60, 12
 MAX_FEATURES, MAX_CONDITIONS = 4, 6
 PARTS = {
     "mix": "Mix: the kinds of rows changed",
@@ -39,57 +40,78 @@ def drift(result: Result) -> Chart:
     is_time = any(result.is_time(key) for key in across)
     result = dated(result, across[0]) if is_time else result.limited(across, MAX_GROUPS, "groups")
     result = result.limited(facet, MAX_PANELS, "panels")
-    result = _most_drifted(result, MAX_CELLS // max(result.distinct([*facet, *across]), 1))
-    verdict = result["verdict"].cast(pl.String).fill_null("undefined")
-    measures = [name for name in ("psi", "distance", "p_adjusted") if name in result.frame.columns]
-    rows = result.named(row=["column"], group=across, facet=facet).with_columns(
-        *(result.numbers(name).round_sig_figs(4) for name in measures), result.numbers("n"), verdict
+    result = _most_drifted(result, MAX_ROWS // max(result.distinct([*facet, *across]), 1))
+    result = result.limited(
+        across, MAX_ROWS // max(result.distinct([*facet, "column"]), 1), "groups"
     )
+    verdict = result["verdict"].cast(pl.String).fill_null("undefined")
+    rows, fields = chart_rows(result, verdict.to_frame(), x=across, y=["column"], facet=facet)
+    if not across:
+        rows, fields["x"] = rows.with_columns(_group=pl.lit("")), "_group"
+    steps, cell_end, n_periods = [], {}, result.distinct(across)
+    x = layers.categories(fields["x"], "".join(across), labelAngle=-35 * (n_periods > 2))
     if is_time:
         moments = result[across[0]]
-        calendar, period = axes.calendar(moments), axes.period_of(moments)
+        calendar, period = (
+            axes.calendar(fields_of(result)[across[0]], moments),
+            axes.period_of(moments),
+        )
         low, high = calendar.domain or axes.UNIT
-        n_periods, middle = round((high - low) / period), axes.wall_clock(moments)
-        rows = rows.with_columns(x=middle, start=middle - period / 2, end=middle + period / 2)
-        along = replace(calendar, ticks=calendar.ticks | {"grid": False}).encoding("x")
-        x = alt.X(**along)
-        along["field"] = "start"
-        cell = {"x": alt.X(**along), "x2": "end:T"}
-    else:
-        n_periods = result.distinct(across)
-        ticks = style.axis("".join(across) or None, labelAngle=-35 * (n_periods > 2), labelLimit=0)
-        x = alt.X("group:N", sort=style.in_order("group"), axis=ticks)
-        cell = {}
+        n_periods = round((high - low) / period)
+        x = replace(calendar, ticks=calendar.ticks | {"grid": False}).encoding()
+        middle = f"time(toDate({layers.datum(calendar.field)}))"
+        steps = [
+            moved("_end", f"{middle} + {period / 2}"),
+            moved(calendar.field, f"datum._end - {period}"),
+        ]
+        cell_end = {"x2": {"field": "_end"}}
     width = min(max(n_periods, 1) * (84 if n_periods <= 4 else 38), 680)
-    labels = style.axis(None, labelLimit=0, ticks=False, domain=False, labelPadding=6)
-    base = alt.Chart().encode(
-        x,
-        alt.Y("row:N", sort=style.in_order("row"), axis=labels),
-        tooltip=[
-            *style.texts_in_use(rows, row="column", group="group", verdict="verdict"),
-            *(style.number(name, spec=".3~g") for name in measures),
-            style.number("n", spec=","),
-        ],
-    )
+    least = 1 if is_time else 22 * n_periods, 13 * result.distinct(["column"])
+    panels = Panels(width, {"step": 22}, title=result.title_of(facet)).sized(result, *least)
     shown = [
         name for name in VERDICTS if name not in ("inconclusive", "undefined") or name in verdict
     ]
-    fill = alt.Fill(
-        "verdict:N",
-        scale=alt.Scale(domain=shown, range=[VERDICTS[name] for name in shown]),
-        legend=alt.Legend(title=None, orient="top", offset=8, labelFontSize=11),
-    )
-    seam = 1 if width > 6 * n_periods else 0
-    layers = [base.mark_rect(stroke=alt.expr("background"), strokeWidth=seam).encode(fill, **cell)]
-    if width >= 26 * n_periods:
-        ink = alt.when(verdict="shifted").then(alt.value("white")).otherwise(alt.value(style.INK))
-        psi = base.transform_filter("isValid(datum.psi)").mark_text(fontSize=10, align="center")
-        layers.append(psi.encode(alt.Text("psi:Q", format=".2f"), color=ink))
+    # A verdict's colour has a meaning. As `fill`, it stays apart from the series of joined charts.
+    scale = {"domain": shown, "range": [VERDICTS[name] for name in shown]}
+    encoding = {
+        "x": x,
+        "y": layers.categories(fields["y"], None, ticks=False, domain=False, labelPadding=6),
+        "fill": {
+            "field": "verdict",
+            "type": "nominal",
+            "scale": scale,
+            "legend": {"title": None, "orient": "bottom"},
+        },
+    }
+    tooltips = [
+        words(fields["y"], "column"),
+        words(fields["x"], "group"),
+        words("verdict", "verdict"),
+    ]
+    tooltips += [number(n, ".3~g") for n in ("psi", "distance", "p_adjusted") if result.has(n)]
+    tooltips += [number("n", ",")] * result.has("n")
+    seam = {"stroke": {"expr": "background"}, "strokeWidth": int(panels.width > 6 * n_periods)}
+    cells = layer({"type": "rect", "clip": True, **seam}, *steps, tooltip=tooltips, **cell_end)
+    drawn = [cells]
+    if panels.width >= 26 * n_periods:
+        ink = {"value": {"expr": "datum.verdict == 'shifted' ? 'white' : 'black'"}}
+        psi = {"type": "text", "fontSize": 10, "align": "center", "clip": True}
+        text = {"field": "psi", "type": "quantitative", "format": ".2f"}
+        drawn.append(
+            layer(psi, {"filter": "isValid(datum.psi)"}, text=text, fill=ink, tooltip=tooltips)
+        )
         result = result.noted("Numbers: the population stability index (PSI)")
+    else:
+        name = layers.name_for(rows, "drift")
+        tapped = layers.tap(name, is_nearest=False)
+        drawn = [
+            layers.listening(cells, name, tapped),
+            *layers.readout(tapped, tooltips[:4], "fill"),
+        ]
     if ((verdict == "stable") & (result["psi"] >= 0.1)).any():
         result = result.noted("A high PSI counts as stable where chance could explain it")
-    panels = Panels(width, alt.Step(22), max(800 // (width + 20), 1))
-    return finish(layers, rows, f"Drift from {baseline}", result.notes, panels)
+    panels = replace(panels, columns=max(800 // (panels.width + 20), 1))
+    return finish(rows, encoding, drawn, f"Drift from {baseline}", result.notes, panels)
 
 
 def _most_drifted(result: Result, room: int) -> Result:
@@ -120,11 +142,10 @@ def change(result: Result) -> Chart:
     by_period = replace(result, frame=totals, keys=[*keys, "feature"], spare=[])
     course = values.draw(_in_parts(by_period), Dots(title), keep=("feature",))
     is_latest = pl.col(time) == pl.col(time).max()
-    latest = Result(frame.filter(is_latest), keys, [], None, result.facet, {})
+    latest = replace(result, frame=frame.filter(is_latest), keys=keys, spare=[], notes=[])
     heading = f"The latest period, {texts_of(latest[time])[0]}"
     detail = _conditions(latest, totals.filter(is_latest), heading, metric)
-    both: Chart = Stacked(vconcat=[course, detail], spacing=30).resolve_scale(color="independent")
-    return both
+    return VConcatChart(vconcat=[course, detail], spacing=30)
 
 
 def _with_centred_mix(result: Result, keys: list[str]) -> Result:
@@ -177,7 +198,7 @@ def _conditions(result: Result, totals: pl.DataFrame, title: str, metric: str) -
 
 
 def _in_parts(result: Result) -> Result:
-    long = result.valued("mix").stacked(PARTS).with_values(reference=0.0)
+    long = result.valued("mix").stacked("part", PARTS).with_values(_reference=0.0)
     return replace(long, color=long.keys[-1:])
 
 
@@ -186,7 +207,7 @@ def estimate(result: Result) -> Chart:
     dots = Dots("Expected before the labels arrive")
     if not result.has("realised"):
         return values.draw(values.with_ideals(result.valued("value")), dots)
-    long = result.valued("value").stacked({"value": "Estimated", "realised": "Realised"})
+    long = result.valued("value").stacked("source", {"value": "Estimated", "realised": "Realised"})
     source = long.keys[-1]
     is_estimate = long[source] == "Estimated"
     long = long.with_values(pl.when(is_estimate).then(pl.col(BOUNDS)))

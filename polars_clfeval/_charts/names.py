@@ -40,11 +40,14 @@ def clock_format(moments: pl.Series) -> str:
     return "%Y-%m-%d %H:%M:%S%.f"
 
 
-def key_names(keys: Sequence[pl.Series], shorten: bool = True) -> list[str]:
+def key_names(
+    keys: Sequence[pl.Series], shorten: bool = True, names_numbers: bool = True
+) -> list[str]:
     """A name for each row of the keys. A bare number or Boolean gets its column's name too."""
     parts = []
     for key in keys:
-        prefix = f"{key.name} = " if key.dtype.is_numeric() or key.dtype == pl.Boolean else ""
+        is_bare = key.dtype.is_numeric() or key.dtype == pl.Boolean
+        prefix = f"{key.name} = " if is_bare and names_numbers else ""
         texts = [prefix + text for text in texts_of(key)]
         parts.append(shortened(texts) if shorten else texts)
     return numbered([" · ".join(each) for each in zip(*parts, strict=True)])

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import axes
+from polars_clfeval._charts.classes import Chart
+from polars_clfeval._charts.data import fields_of
 from polars_clfeval._charts.dots import Dots, guides
-from polars_clfeval._charts.levels import level_of_bounds
-from polars_clfeval._charts.lines import Lines, each_series
+from polars_clfeval._charts.layers import layer, moved, number, one_row_per, words
+from polars_clfeval._charts.lines import Lines
 from polars_clfeval._charts.names import metric_title, texts_of
 from polars_clfeval._charts.result import Result
-from polars_clfeval._charts.style import Chart, number, words
 from polars_clfeval._schemas import BOUNDS
 
 # Up to so many periods have a dot each.
@@ -28,47 +28,40 @@ def over_time(result: Result, keys: list[str], time: str, look: Dots) -> Chart:
     color += [key for key in metric if key in (result.color or [])]
     is_one_metric = result.distinct(metric) <= 1
     keys = [*metric * (not is_one_metric), *keys]
-    points = _points(result, keys, time, look.is_log)
-    lines = [
-        name for name in ("reference", "limit", "upper_limit") if name in result.values.columns
-    ]
-    traits = result.values.select(lines).to_dict()
-    drawn_guides = guides(result.values, "y")
+    x, y = axes.calendar(fields_of(result)[time], result[time]), result.measure
+    points = _points(result, keys, time, look.is_log).rename({"value": y})
+    points = points.with_columns(result[time].alias(x.field))
+    drawn_guides = guides(points, "y", y)
     is_apart = not is_one_metric and not {*metric} & {*color}
-    if is_apart:
+    bounds = [name for name in BOUNDS if name in points.columns]
+    if is_apart and result.distinct([k for k in keys if k not in color]) > result.distinct(metric):
         # An unseen rule gives all panels of one metric the same scale.
-        heights = [name for name in ("y", *BOUNDS) if name in points.columns]
-        of_metric = pl.lit(result.values["metric"])
-        traits |= points.select(
-            floor=pl.min_horizontal(heights).min().over(of_metric),
-            ceiling=pl.max_horizontal(heights).max().over(of_metric),
-        ).to_dict()
-        drawn_guides.append(
-            each_series().mark_rule(opacity=0, aria=False).encode(y="floor:Q", y2="ceiling:Q")
+        points = points.with_columns(
+            _floor=pl.min_horizontal(y, *bounds).min().over("metric"),
+            _ceiling=pl.max_horizontal(y, *bounds).max().over("metric"),
         )
+        ends = [*one_row_per(), moved(y, "datum._floor"), moved("high", "datum._ceiling")]
+        unseen_rule = {"type": "rule", "opacity": 0, "aria": False}
+        drawn_guides.append(layer(unseen_rule, *ends, y2={"field": "high"}))
     title = look.axis.format(result[metric[0]][0]) if metric and is_one_metric else None
     scale = {"type": "log" if look.is_log else "linear", "padding": 8, "nice": False}
-    tooltips = [words("period"), number("y", "value")]
-    tooltips += [number(name, spec=",.4~r") for name in BOUNDS if name in points.columns]
-    if "n" in points.columns:
-        tooltips.append(number("n", spec=","))
-    if "note" in points.columns:
-        tooltips.append(words("note"))
-    if "low" in points.columns:
-        result = result.noted(f"Band: each period’s {level_of_bounds(result)}interval")
-    if unseen := int((result.values["value"].is_not_null() & points["y"].is_null()).sum()):
+    tooltips = [words("_period", "period"), *(number(name, ",.4~r") for name in (y, *bounds))]
+    tooltips += [number("n", ",")] * result.has("n")
+    tooltips += [words("_note", "note")] * ("_note" in points.columns)
+    if bounds:
+        result = result.noted(f"Band: each period’s {result.level_text} interval")
+    if unseen := int((result.values["value"].is_not_null() & points[y].is_null()).sum()):
         result = result.noted(f"{unseen:,} of the values lie off any scale, and are left as gaps")
     return Lines(
         look.title,
-        axes.calendar(result[time]),
-        axes.Axis(title, None, scale, {"tickCount": 4, "format": ",.4~r"}),
+        x,
+        axes.Axis(y, title, None, scale, {"tickCount": 4, "format": ",.4~r"}),
         points,
         tooltips,
-        traits,
         drawn_guides,
-        dot_size=alt.value(24),
+        dot_size={"value": 24},
         is_wide=True,
-        independent="y" if is_apart else "",
+        independent=("y",) * is_apart,
     ).draw_series(result, keys, color)
 
 
@@ -82,22 +75,23 @@ def _points(result: Result, keys: list[str], time: str, is_log: bool) -> pl.Data
     heights = pl.col("value", *BOUNDS)
     points = result.values.select(
         pl.when(heights.is_finite() & (heights > (0 if is_log else -float("inf")))).then(heights),
-        "n",
-        note=pl.col("remark").replace("", None),
-    ).rename({"value": "y"})
-    unknown = [each.name for each in points if each.name != "y" and each.is_null().all()]
+        pl.col("metric", "^_.*$"),
+        _note=pl.col("remark").replace("", None),
+    )
+    unknown = [
+        each.name for each in points[:, 1:] if each.is_null().all() and each.name != "metric"
+    ]
     points = points.drop(unknown).with_columns(
-        x=axes.wall_clock(result[time]),
-        period=pl.Series(texts_of(result[time]), dtype=pl.String),
-        instant=pl.when(pl.col("y").is_not_null()).then(result[time].dt.epoch("ms")),
+        _period=pl.Series(texts_of(result[time]), dtype=pl.String),
+        instant=pl.when(pl.col("value").is_not_null()).then(result[time].dt.epoch("ms")),
         series=result.order(keys),
     )
     follows_gap = pl.col("instant").diff() > GAP * axes.period_of(result[time])
     stretch = follows_gap.fill_null(True).cum_sum().over("series", order_by="instant")
-    is_alone = pl.len().over("series", "stretch") == 1
-    points = points.with_columns(stretch=stretch).with_columns(has_bar=is_alone)
+    is_alone = pl.len().over("series", "_stretch") == 1
+    points = points.with_columns(_stretch=stretch).with_columns(_has_bar=is_alone)
     is_few = result.distinct([time]) <= FEW_PERIODS
-    return points.with_columns(is_marked=pl.col("has_bar") | is_few).drop("instant", "series")
+    return points.with_columns(_is_marked=pl.col("_has_bar") | is_few).drop("instant", "series")
 
 
 def _series_keys(result: Result, keys: list[str], time: str) -> list[str]:

@@ -9,10 +9,11 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._charts.names import key_names, metric_title, numbered, shortened, texts_of
-from polars_clfeval._charts.style import PALETTE
 from polars_clfeval._errors import DataError
 from polars_clfeval._numbers import Array
 
+# By default, more series than this get panels and not colours.
+FEW_COLOURS = 8
 NOT_TEXT = "`table` gives text: plot the result that it was made from."
 
 
@@ -25,25 +26,29 @@ class Result:
     color: list[str] | None
     facet: list[str] | None
     margins: dict[str, float]
+    level: float | None = None
+    # The caller's size of a panel.
+    width: int | None = None
+    height: int | None = None
     notes: list[str] = field(default_factory=list)
     # What is drawn, with a row per row of `frame` and under names that no key can clash with.
     values: pl.DataFrame = field(default_factory=pl.DataFrame)
+    # The name of what `values` has as `value`.
+    measure: str = "value"
     # The column of `frame` that holds the title of each row's metric.
     metric: str | None = None
     # Keys that the chart made itself, whose names mean nothing to a reader.
     unnamed: tuple[str, ...] = ()
 
     @classmethod
-    def from_frame(
-        cls, frame: pl.DataFrame, own: set[str], color: Any, facet: Any, margins: dict[str, float]
-    ) -> "Result":
+    def from_frame(cls, frame: pl.DataFrame, own: set[str], **more: Any) -> "Result":
         """`own` are the columns that this kind of result has."""
         candidates = _candidates(frame, own)
         leading = frame.columns[: _first_value(frame, own)]
         keys = [name for name in candidates if name in (*leading, "model", "label")]
         # Whatever else a user adds lands after the last column, and may be a key too.
         spare = [name for name in candidates if name not in keys]
-        return cls(frame, keys, spare, color, facet, margins)
+        return cls(frame, keys, spare, **more)
 
     def __getitem__(self, name: str) -> pl.Series:
         return self.frame.get_column(name)
@@ -76,7 +81,9 @@ class Result:
         others = [self.numbers(name) for name in ("low", "high", "n", "support", "coverage")]
         values = pl.DataFrame([self.numbers(column).fill_nan(None).alias("value"), *others])
         blank = pl.Series(dtype=pl.String).clear(len(values)).fill_null("")
-        result = replace(self, values=values.with_columns(remark=blank, metric=blank))
+        result = replace(
+            self, values=values.with_columns(remark=blank, metric=blank), measure=column
+        )
         if self.frame.schema.get("run_values") == pl.List(pl.Float64):
             result = result.with_values(self["run_values"])
         return (
@@ -87,17 +94,17 @@ class Result:
 
     def lengthened(self, metrics: list[str]) -> "Result":
         """A row per row and named column, where each column is a metric."""
-        long = self.valued(metrics[0]).stacked({name: name for name in metrics})
+        long = self.valued(metrics[0]).stacked("metric", {name: name for name in metrics})
         return long.with_values(pl.when(False).then(pl.col("low", "high")))._with_metric(
             long.keys[-1]
         )
 
-    def stacked(self, parts: dict[str, str]) -> "Result":
+    def stacked(self, key: str, parts: dict[str, str]) -> "Result":
         """The rows once per column in `parts`, with its values, and its title as the last key."""
-        key = " "
-        while key in self.frame.columns:
-            key += " "
-        frames = (self.frame.with_columns(pl.lit(title).alias(key)) for title in parts.values())
+        rest = self.frame.drop(parts)
+        key = _free_name(key, rest)
+        titles = (pl.repeat(title, len(self.frame), eager=True) for title in parts.values())
+        frames = (rest.with_columns(each.alias(key)) for each in titles)
         values = (self.values.with_columns(value=self.numbers(n).fill_nan(None)) for n in parts)
         return replace(
             self.without(list(parts)),
@@ -105,21 +112,37 @@ class Result:
             values=pl.concat(values),
             keys=[*self.keys, key],
             unnamed=(*self.unnamed, key),
+            measure="value",
         )
 
     def _with_metric(self, key: str) -> "Result":
         names = self[key].cast(pl.String).fill_null("")
         distinct = names.unique(maintain_order=True).to_list()
         titles = names.replace(distinct, numbered([metric_title(name) for name in distinct]))
-        frame = self.frame.with_columns(titles)
-        return replace(self.with_values(metric=names), frame=frame, metric=key)
+        titled = _free_name("metric_title", self.frame)
+
+        def renamed(keys: list[str]) -> list[str]:
+            return [titled if name == key else name for name in keys]
+
+        return replace(
+            self.with_values(metric=names),
+            frame=self.frame.drop(key).with_columns(titles.alias(titled)),
+            keys=renamed(self.keys),
+            color=self.color and renamed(self.color),
+            facet=self.facet and renamed(self.facet),
+            metric=titled,
+            unnamed=(*self.unnamed, titled),
+        )
 
     def with_values(self, *columns: Any, **named: Any) -> "Result":
         return replace(self, values=self.values.with_columns(*columns, **named))
 
     def where(self, is_kept: Any) -> "Result":
-        values = self.values.filter(is_kept) if self.values.width else self.values
-        return replace(self, frame=self.frame.filter(is_kept), values=values)
+        return self.take(np.flatnonzero(is_kept))
+
+    def take(self, rows: Any) -> "Result":
+        values = self.values[rows] if self.values.width else self.values
+        return replace(self, frame=self.frame[rows], values=values)
 
     def is_time(self, key: str) -> bool:
         return self[key].dtype in (pl.Date, pl.Datetime)
@@ -130,8 +153,13 @@ class Result:
         times = [key for key in times if self[key].drop_nulls().n_unique() > 1]
         return max(times, key=lambda key: self.distinct([key]), default=None)
 
-    def legend_title(self, color: list[str]) -> str:
-        return " · ".join(key for key in color if key not in (*self.unnamed, "model", "metric"))
+    def title_of(self, keys: list[str]) -> str:
+        """For the legend, axis or panels of these keys. A model's name speaks for itself."""
+        return " · ".join(key for key in keys if key not in (*self.unnamed, "model"))
+
+    @property
+    def level_text(self) -> str:
+        return "confidence" if self.level is None else f"{100 * self.level:.10g}%"
 
     def distinct(self, names: list[str]) -> int:
         return len(self._first_rows(names)[0]) if names else min(len(self.frame), 1)
@@ -179,9 +207,9 @@ class Result:
             options.append([key for key in free if key not in ("model", "label")])
         # Periods have an order, so any number of them can be shades along one scale.
         time = self.time_among(free) if colour_segments else None
-        if time and self.distinct([time]) > len(PALETTE):
+        if time and self.distinct([time]) > FEW_COLOURS:
             return [time]
-        return next((keys for keys in options if self.distinct(keys) <= len(PALETTE)), [])
+        return next((keys for keys in options if self.distinct(keys) <= FEW_COLOURS), [])
 
     def noted(self, note: str) -> "Result":
         return replace(self, notes=[*self.notes, note]) if note else self
@@ -199,15 +227,12 @@ class Result:
         first, codes = self._first_rows(keys)
         return np.asarray(first.argsort().argsort()[codes])
 
-    def named(self, **fields: list[str]) -> pl.DataFrame:
-        """For each field, the text of its keys in every row and that text's place in the order."""
-        columns = []
-        for name, keys in fields.items():
-            order = self.order(keys)
-            first = np.sort(self._first_rows(keys)[0]) if keys else [0]
-            texts = key_names([self[key][first] for key in keys]) or [""]
-            columns += [pl.Series(name, texts)[order], pl.Series(f"{name}_order", order)]
-        return pl.DataFrame(columns)
+    def names(self, keys: list[str]) -> pl.Series:
+        """A text for each row's keys, which differs wherever they do."""
+        first, codes = self._first_rows(keys)
+        first, codes = np.sort(first), first.argsort().argsort()[codes]
+        texts = key_names([self[key][first] for key in keys], names_numbers=len(keys) > 1)
+        return pl.Series(texts, dtype=pl.String)[codes]
 
     def _first_rows(self, keys: list[str]) -> tuple[Array, Array]:
         """The first row of each combination of `keys`, and each row's combination."""
@@ -226,3 +251,9 @@ def _first_value(frame: pl.DataFrame, own: set[str]) -> int:
     """Where the keys end: at the first of the result's own columns, or else at its first float."""
     floats = {name for name, dtype in frame.schema.items() if dtype.is_float()}
     return min(map(frame.columns.index, own & {*frame.columns} or floats), default=0)
+
+
+def _free_name(name: str, frame: pl.DataFrame) -> str:
+    while name in frame.columns:
+        name += "_"
+    return name

@@ -32,6 +32,8 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
     check_whole("bins", bins, 2, MAX_BINS)
     rows = rows.drawn_once()
     result = baseline.fields(rows.layout_fields(schemas.DRIFT))
+    if baseline.is_pooled:
+        result += schemas.unless_taken([("pooled_from", pl.String())], [*rows.by, baseline.across])
     schema = rows.result_schema([*result, ("doubling_p", pl.Float64())], by_role=True)
 
     def tests(
@@ -42,7 +44,7 @@ def drift(rows: Rows, baseline: Baseline, columns: list[Column], bins: int) -> F
             if pairing := paired_periods(baseline, sample, rows):
                 sides = SidePairs(pairing.regroup(sample.rows), pairing.pairs)
                 common = pairing.columns(pairing.pairs[0], sample)
-                common |= {"p_adjusted": None, "verdict": None}
+                common |= {"p_adjusted": None, "verdict": None, "pooled_from": pairing.pooled_from}
                 for column in some:
                     found = measure(sample, sides, column)._asdict() | {"column": column.name}
                     parts.append(Part(0, pairing.segment, common | found))

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import altair as alt
 import polars as pl
 
 from polars_clfeval._charts import plot
-from polars_clfeval._charts.style import Chart
+from polars_clfeval._charts.classes import Chart
+from polars_clfeval._charts.style import GREY
 from polars_clfeval._report.findings import Finding
 
 # More columns of numbers than this do not fit a sheet of paper.
@@ -17,6 +19,20 @@ LONGEST_WORD, PHONE_LETTERS = 14, 34
 # Text, or text with a smaller remark.
 Cell: TypeAlias = str | tuple[str, str]
 Spec: TypeAlias = dict[str, Any]
+
+# Okabe and Ito's colours, which stay apart under colour blindness; the palest come last.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666", "#C9B800"]
+PALETTE += ["#7B3294", "#8C510A"]
+_PLAIN_TITLE = {"titleFontWeight": "normal", "labelFontSize": 11}
+# The page's own theme, whatever the caller's is.
+THEME = {
+    "mark": {"color": PALETTE[0]},
+    "range": {"category": PALETTE, "heatmap": ["#f5f9fc", "#7ab5d8", PALETTE[0], "#003a5c"]},
+    "axis": dict.fromkeys(["gridColor", "domainColor", "tickColor"], GREY)
+    | _PLAIN_TITLE
+    | {"gridOpacity": 0.16},
+    "legend": _PLAIN_TITLE,
+}
 
 
 @dataclass(frozen=True)
@@ -69,15 +85,21 @@ class Block:
         return [finding for block in (self, *self.blocks) for finding in block.findings]
 
 
-def spec_of(chart: Chart) -> Spec:
-    """Only a top-level chart takes on the caller's theme, and only a pre-transform VegaFusion."""
+def spec_of(chart: Chart | alt.LayerChart) -> Spec:
+    """Clear of the caller's theme, which only a top-level chart takes on, and data transformer."""
+    if isinstance(chart.data, pl.DataFrame):
+        # A browser reads a bare date as UTC, and with a time as its own, as the axes expect.
+        moments = pl.selectors.temporal().cast(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.3f")
+        chart.data = {"values": chart.data.with_columns(moments).to_dicts()}
     datasets: dict[str, Any] = {}
     context = {"top_level": False, "pre_transform": False, "datasets": datasets}
-    return chart.to_dict(validate=False, context=context) | {"datasets": datasets}
+    return chart.to_dict(validate=False, context=context) | {"datasets": datasets, "config": THEME}
 
 
-def chart_of(result: pl.DataFrame, margin: float = 0, **properties: Any) -> Spec:
-    return spec_of(plot(result, None, None, None, margin)) | properties
+def chart_of(result: pl.DataFrame, heading: str | None = None, **options: Any) -> Spec:
+    """`heading` stands in for the chart's title and its notes, which the page has in its text."""
+    spec = spec_of(plot(result, **options))
+    return spec if heading is None else spec | {"title": heading}
 
 
 def has_long_word(cell: Cell) -> bool:

@@ -9,7 +9,6 @@ import altair as alt
 import jinja2
 import vl_convert
 
-from polars_clfeval._charts.saving import TOUCH_SCRIPT
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
@@ -96,7 +95,6 @@ def build(
         small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
         reference={"cases": LEAST_CASES, "share": percent(LEAST_SHARE)},
         vega=vega_bundle(),
-        touch=TOUCH_SCRIPT,
         unique=partial(_unique_id, Counter()),
     )
     return Report(str(title), html)

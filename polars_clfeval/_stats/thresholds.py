@@ -9,7 +9,7 @@ import polars as pl
 from polars.expr.meta import ExprMetaNameSpace
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._core.sweep import CURVE, Sweep, sweeps
+from polars_clfeval._core.sweep import CURVE, IS_LAST, Sweep, sweeps
 from polars_clfeval._errors import DataError, check_number, for_keys, listing, warn
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.custom import have_one_formula
@@ -63,10 +63,14 @@ def pick_threshold(
             reaches[_reach_name(i)] = constraint.sign * sweep.overall(furthest)
             is_allowed &= constraint.is_met(value)
         value = objective.sign * objective.metric.expression()
-        points = points.with_columns(merit=pl.when(is_allowed).then(value), **reaches)
+        points = points.with_columns(
+            merit=pl.when(is_allowed).then(value),
+            next_score=pl.when(~IS_LAST).then(threshold.shift(-1)),
+            **reaches,
+        )
         is_best = merit >= _lenient(sweep.overall(merit.max()))
         curves = points.filter(pl.col("is_opening") | is_best).group_by(CURVE, maintain_order=True)
-        kept = [*rows.keys, "label", "threshold", "merit", *schemas.COUNTS, *reaches]
+        kept = [*rows.keys, "label", "threshold", "next_score", "merit", *schemas.COUNTS, *reaches]
         return curves.agg(pl.col(kept).head(2).last())
 
     def checked(best: pl.DataFrame) -> pl.DataFrame:
@@ -80,8 +84,12 @@ def pick_threshold(
         picked = python_step(curves, curves.collect_schema(), checked).lazy()
     values = {"threshold": threshold, **COLUMNS._asdict()}
     values |= {name: metric.expression() for name, metric in metrics.items()}
+    last = schemas.unless_taken(
+        schemas.fields(pl.Float64, "next_score"), [*rows.by, *metrics.values()]
+    )
+    values |= {name: pl.col(name) for name, _ in last}
     values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
-    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics)
+    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics) + last
     return rows.result(picked, columns, values)
 
 

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from polars_clfeval._tables.settings import Settings
+
 
 def is_leaderboard(result: pl.DataFrame) -> bool:
     """Whether it is of `compare` against the best."""
@@ -39,7 +41,8 @@ def verdict_words(result: pl.DataFrame) -> pl.Series:
     verdict = pl.col("verdict").cast(pl.String)
     words = verdict.str.replace("_", "-")
     if {"p_value", "p_adjusted"} <= {*result.columns}:
-        is_fragile = (pl.col("p_value") < 0.05) & (pl.col("p_adjusted") >= 0.05)
+        alpha = Settings.of(result).alpha
+        is_fragile = (pl.col("p_value") < alpha) & (pl.col("p_adjusted") >= alpha)
         words = (
             pl.when(is_fragile, verdict.is_in(["better", "worse"]))
             .then(words + " (unadjusted)")

@@ -9,6 +9,7 @@ from polars_clfeval import _schemas as schemas
 from polars_clfeval._errors import DataError, check_whole, listing
 from polars_clfeval._tables import user_names
 from polars_clfeval._tables.leaderboard import as_text, best_first, is_leaderboard, verdict_words
+from polars_clfeval._tables.settings import Settings
 
 _SIZES = ("n", "n_labelled", "n_dropped", "support")
 # The label of the classes that `positive=` merges.
@@ -33,15 +34,21 @@ def _as_text(result: pl.DataFrame, digits: int) -> pl.DataFrame:
     first = next((name for name in ("tp", "n") if name in result.columns), None)
     if first is None or not {"average", "support"} & {*result.columns}:
         raise _refusal(result)
-    if {"label", "average"} <= {*result.columns}:
-        names = pl.coalesce(pl.col("average") + " average", pl.col("label").cast(pl.String))
-        result = result.with_columns(label=names).drop("average")
+    result = with_averages_as_labels(result)
     values = result.columns[result.columns.index(first) :]
     return pl.DataFrame(
         _numbers(column, written) if column.name in values else column.cast(pl.String)
         for column in result
         if column.name != "classes_skipped"
     )
+
+
+def with_averages_as_labels(result: pl.DataFrame) -> pl.DataFrame:
+    """The rows of a classification report, each named by its class or its average."""
+    if not {"label", "average"} <= {*result.columns}:
+        return result
+    names = pl.coalesce(pl.col("average") + " average", pl.col("label").cast(pl.String))
+    return result.with_columns(label=names).drop("average")
 
 
 def _numbers(column: pl.Series, written: Written) -> pl.Series:
@@ -68,6 +75,7 @@ def _with_bounds(result: pl.DataFrame, written: Written) -> pl.DataFrame:
     if main is None:
         raise _refusal(result)
     own = schemas.names_in(schemas.COMPARE + schemas.COMPARE_RATIO) - {"baseline", *_SIZES}
+    own |= {*Settings.of(result).columns}
     # The endings of a metric's columns, by what they hold.
     endings: dict[str, str] = {main: ""}
     if is_leaderboard(result):

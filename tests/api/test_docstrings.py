@@ -51,7 +51,10 @@ def test_the_documented_columns_are_those_returned(name):
     if "metric" in parameters:  # It is one number, so not one per class.
         more.pop("average")
     fuller = METHODS[name](in_parts(predictions()).lazy().clf, **arguments | more)
-    assert set(documented) <= {*columns, *fuller.collect_schema(), *parameters, "model", "None"}
+    # These need arguments that exclude the others.
+    rare = {"runs", "sd", "area_sd"} if "run" in parameters else {"pooled_from"}
+    known = {*columns, *fuller.collect_schema(), *parameters, "model", "None"}
+    assert set(documented) <= known | rare
 
 
 def parameter_texts(method):

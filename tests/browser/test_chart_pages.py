@@ -1,9 +1,11 @@
 """What a reader sees and does in Chromium."""
 
+import re
 from datetime import date, datetime
 from itertools import combinations
 from zoneinfo import ZoneInfo
 
+import altair as alt
 import numpy as np
 import polars as pl
 import pytest
@@ -139,9 +141,9 @@ def test_a_decision_curve_of_rare_events_fills_its_frame(open_page):
 
 
 def test_a_sweep_marks_its_best_f1_and_leaves_out_the_leaps_of_its_last_calls(open_page):
-    assert "F1 (best 0.8 at 0.4)" in text(open_page(TINY.clf.sweep("y", "a").clf.plot()))
+    assert "F1: best 0.8 at 0.4" in text(open_page(TINY.clf.sweep("y", "a").clf.plot()))
     page = open_page(rare_events().clf.sweep("y", "p").clf.plot())
-    assert page.locator(DOTS).count() == 1
+    assert page.locator(DOTS).count() == 2  # One stands by the remark.
     for path in attributes(page, LINES, "d")[::2]:
         heights = [float(point.split(",")[1]) for point in path.split("L")]
         assert np.abs(np.diff(heights)).max() < 330 / 25
@@ -182,7 +184,7 @@ def test_the_wheel_scrolls_the_page_and_zoom_is_held_to_the_data(open_page):
 def test_each_series_keeps_its_colour_in_joined_charts(by, open_page):
     roc, pr = (result_of(method, by=by).clf.plot() for method in ("roc", "pr_curve"))
     colours = attributes(open_page(roc | pr), LINES, "stroke")
-    assert colours == ["#0072B2", "#D55E00"] * (6 if by else 2)
+    assert colours == ["#4c78a8", "#f58518"] * (6 if by else 2)
 
 
 @pytest.mark.parametrize("zone", ["America/Los_Angeles", "Pacific/Auckland"])
@@ -214,7 +216,7 @@ def test_another_click_on_the_legend_shows_that_series_alone(open_page):
 
 
 def test_thresholds_and_narrow_bounds_have_enough_digits_and_the_level(open_page):
-    df = pl.DataFrame({"y": [1, 0], "a": [0.99987, 0.1], "b": [0.00662, 0.001]})
+    df = pl.DataFrame({"y": [1, 0], "a": [0.99987, 0.99986], "b": [0.00662, 0.00661]})
     drawn = text(open_page(df.clf.pick_threshold("y", ["a", "b"], maximize="f1").clf.plot()))
     assert "|0.99987|" in drawn
     assert "|0.00662|" in drawn
@@ -237,27 +239,70 @@ def test_a_picture_is_saved_by_keyboard_and_without_hints(open_page):
             page.get_by_text(f"Save as {kind}").press("Enter")
         saved = download.value.path().read_bytes()
         assert saved.startswith(start)
+        assert download.value.suggested_filename == f"roc-curve.{kind.lower()}"
         assert b"Double-click" not in saved
 
 
-@pytest.mark.parametrize("method", ["roc", "intervals"])
-def test_a_saved_chart_fits_a_phone_and_answers_a_tap(method, browser, tmp_path):
-    result_of(method).clf.plot().properties(title="Mine").save(
-        path := tmp_path / "a.html", inline=True
-    )
-    with browser.new_context(
-        viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True
-    ) as phone:
-        page = phone.new_page()
-        page.goto(path.as_uri())
-        page.wait_for_selector("svg.marks")
+def test_a_saved_chart_fits_a_phone_and_its_text_can_be_read(on_phone):
+    df = DF.with_row_index("id").with_columns(fold=pl.col("id") % 5)
+    board = df.clf.compare("y", score=["p", "q"], id="id", run="fold", baseline="best")
+    for chart in (result_of("roc").clf.plot(), board.clf.plot()):
+        page = on_phone(chart.properties(title="Mine"))
         assert (page.title(), page.evaluate("document.documentElement.scrollWidth")) == (
             "Mine",
             360,
         )
-        page.touchscreen.tap(*centre(boxes(page, LINES if method == "roc" else DOTS)[0]))
-        settle(page)
-        assert "series" in page.wait_for_selector("#vg-tooltip-element.visible").inner_text()
+        assert min(box["height"] for box in boxes(page, ".role-axis-label text")) > 8
+    bars, ticks = boxes(page, ".mark-rule.role-mark line"), page.locator("text", has_text="|")
+    bar = next(box for box in bars if box["width"] > 5)
+    assert ticks.count() >= 5
+    assert all(
+        not tick.bounding_box()["y"] < bar["y"] < tick.bounding_box()["y"] + 6
+        for tick in ticks.all()
+    )
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_a_tap_prints_the_threshold_and_its_counts_without_any_script(is_joined, on_phone):
+    chart = TINY.clf.roc("y", "a").clf.plot()
+    page = on_phone(
+        alt.vconcat(chart, TINY.clf.pr_curve("y", "a").clf.plot()) if is_joined else chart
+    )
+    page.touchscreen.tap(*centre(boxes(page, LINES)[0]))
+    settle(page)
+    said = page.locator(".mark-text.role-mark tspan").all_text_contents()
+    assert said[:4] == ["threshold 0.6", "fpr 0.5, tpr 0.5", "tp 1, fp 1", "fn 1, tn 1"]
+
+
+def test_a_click_on_the_shared_legend_isolates_the_series_in_each_chart(open_page):
+    roc, pr = (result_of(method, by=None).clf.plot() for method in ("roc", "pr_curve"))
+    page = open_page(roc | pr)
+    assert page.locator(".role-legend-label text").all_text_contents() == ["p", "q"]
+    page.mouse.click(*centre(boxes(page, ".role-legend-label text")[1]))
+    settle(page)
+    assert attributes(page, LINES, "opacity") == ["0.08", "1"] * 2
+    assert attributes(page, LINES, "stroke") == ["#4c78a8", "#f58518"] * 2
+
+
+def test_a_script_in_a_label_stays_text_after_the_users_own_edits(open_page):
+    df = DF.with_columns(pl.col("g").replace("east", HOSTILE))
+    roc = df.clf.roc("y", "p", by="g").clf.plot()
+    rule = alt.Chart().mark_rule().encode(x=alt.datum(0.1))
+    assert text(open_page(alt.hconcat(roc + rule, roc.facet("g:N")))).count(HOSTILE) >= 4
+
+
+@pytest.mark.parametrize(
+    "method", ["roc", "intervals", "confusion_matrix", "diagnose_fit", "drift"]
+)
+def test_labels_stay_apart_in_a_small_chart(method, open_page):
+    page = open_page(result_of(method).clf.plot(width=40, height=20))
+    labels = boxes(
+        page, ".role-axis-label text:not([opacity='0']), .mark-text.role-mark text:not(:empty)"
+    )
+    for a, b in combinations(labels, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
+        assert min(across, down) < 3
 
 
 @pytest.mark.parametrize(
@@ -276,7 +321,8 @@ def test_ticks_remain_far_in(chart, open_page):
     page.mouse.move(x + 17, y - 11)
     zoom(page, *[-600] * 8)
     for axis in page.locator(".role-axis-label").all():
-        assert len({*axis.locator("text:not([opacity='0'])").all_text_contents()}) >= 2
+        ticks = axis.locator("text:not([opacity='0'])").all_text_contents()
+        assert len({*ticks}) == len(ticks) >= 2
 
 
 def test_no_axis_stands_under_an_empty_place(open_page):
@@ -317,7 +363,9 @@ def test_every_chart_takes_a_title_and_a_size(method, open_page):
     page = open_page(result_of(method).clf.plot(title=HOSTILE, width=222, height=133))
     assert HOSTILE in text(page)
     panels = attributes(page, "path.background", "d")
-    assert any("h222v133" in each for each in panels)
+    sizes = [[*map(float, re.search(r"h(.+)v(.+)h", each).groups())] for each in panels]
+    # It is higher where its rows need the room.
+    assert any(width == 222 and 133 <= height < 250 for width, height in sizes)
 
 
 def test_a_change_names_its_metric(open_page):

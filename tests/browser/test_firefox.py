@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+from marionette_driver.keys import Keys
 from sklearn import metrics as sk
 from support import HOSTILE, predictions, require
 
@@ -66,5 +67,21 @@ def test_a_saved_chart_draws_with_its_labels_as_text(firefox, tmp_path):
     chart.save(path, inline=True, embed_options={"renderer": "svg"})
     firefox.navigate(path.as_uri())
     find(firefox, "svg .mark-line.role-mark path")
-    assert HOSTILE in find(firefox, "svg.marks").get_property("textContent")
+    assert HOSTILE in find(firefox, "svg.marks").get_property("textContent").replace("\u2060", "")
     assert firefox.execute_script("return window.injected", sandbox=None) is None
+
+
+def test_the_explorer_follows_its_slider(firefox, tmp_path):
+    DF.clf.roc("y", "p", by="g").clf.plot("explorer").save(path := tmp_path / "explorer.html")
+    firefox.navigate(path.as_uri())
+    find(firefox, "select option:last-child").click()
+    find(firefox, "input[type=range]").send_keys(Keys.HOME, *[Keys.PAGE_UP] * 3)
+    marks = firefox.find_elements("css selector", ".mark-text.role-mark text")
+    texts = [each.get_property("textContent") for each in marks]
+    threshold, rows = (
+        float(texts[0].split()[-1]),
+        DF.filter(g=find(firefox, "select :checked").text),
+    )
+    assert 0.2 < threshold < 0.4
+    tn, fp, fn, tp = sk.confusion_matrix(rows["y"], rows["p"] >= threshold).ravel()
+    assert [int(text) for text in texts[2::2]] == [tp, fn, fp, tn]

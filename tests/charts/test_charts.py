@@ -60,11 +60,6 @@ def test_layered_curves_have_a_colour_each():
     assert len({line[0]["stroke"] for line in Scene(first + second).lines}) == 2
 
 
-def test_the_callers_data_transformer_is_left_out():
-    with alt.data_transformers.enable("default", max_rows=1):
-        assert len(scene(result_of("intervals")).dots) == 12
-
-
 @pytest.mark.parametrize("method", ["roc", "sweep", "calibration_curve", "metrics", "intervals"])
 def test_a_key_may_have_any_name_and_place(method):
     names = ["verdict", "baseline", "best", "x", "color", "coverage"]
@@ -80,7 +75,7 @@ def test_added_numbers_tell_series_apart_and_dropped_columns_are_not_missed():
     each = [
         DF.clf.metrics("y", score="p", threshold=t).with_columns(threshold=t) for t in (0.3, 0.6)
     ]
-    assert "threshold = 0.6" in scene(pl.concat(each)).words
+    assert "0.3|0.6|threshold" in scene(pl.concat(each)).words
     assert "north" in scene(DF.clf.metrics("y", score="p", by="g")["g", "roc_auc"]).words
     [line] = scene(DF.clf.roc("y", "p")["fpr", "tpr"].sample(300, seed=0)).lines
     assert [point["x"] for point in line] == sorted(point["x"] for point in line)
@@ -91,7 +86,7 @@ def test_each_panel_holds_its_own_curves_with_their_areas():
     assert len(drawn.lines) == 6
     groups = [DF.filter(g=g) for g in ("east", "north", "west")]
     areas = [roc_auc_score(rows["y"], rows[model]) for rows in groups for model in "pq"]
-    assert drawn.texts() == [f"AUC {area:.3f}" for area in areas]
+    assert drawn.texts() == [f"{m}: AUC {a:.3f}" for m, a in zip("pq" * 3, areas, strict=True)]
 
 
 def test_colour_and_facet_can_be_chosen_and_keys_may_move():
@@ -105,8 +100,8 @@ def test_precision_recall_is_steps_over_the_prevalence():
     df = predictions(60, classes=3)
     drawn = scene(df.clf.pr_curve("y", CLASS_SCORES))
     assert {line[0]["interpolate"] for line in drawn.lines} == {"step-before"}
-    assert f"(AP {average_precision_score(df['y'] == 2, df['p2']):.3f})" in drawn.words
-    heights = drawn.reader("y")([rule["y"] for rule in drawn.items("rule")])
+    assert f"2: AP {average_precision_score(df['y'] == 2, df['p2']):.3f}" in drawn.words
+    heights = drawn.reader("y")([guide[0]["y"] for guide in drawn.guides])
     assert heights == pytest.approx([(df["y"] == label).mean() for label in range(3)], abs=1e-3)
 
 
@@ -120,7 +115,7 @@ def test_the_best_point_of_a_sweep_is_that_of_a_search():
     df = DF[:80]
     best, cut = max((f1_score(df["y"], df["p"] >= t), t) for t in df["p"])
     drawn = scene(df.clf.sweep("y", "p"))
-    [dot] = drawn.dots
+    [dot] = (dot for dot in drawn.dots if dot["y"] > 0)  # The remark has one above the panel.
     where = [drawn.reader(channel)(dot[channel]) for channel in "xy"]
     assert where == pytest.approx([cut, best], abs=0.003)
 
@@ -200,3 +195,91 @@ def test_png_export(kind, tmp_path):
 def test_refusals(frame, arguments, message):
     with pytest.raises(DataError, match=message):
         frame.clf.plot(**arguments)
+
+
+def test_a_mean_curve_has_its_spread_and_says_what_that_is():
+    df = DF.with_columns(fold=pl.col("user") % 4)
+    result = df.clf.roc("y", "p", run="fold")
+    drawn = scene(result)
+    areas = [roc_auc_score(rows["y"], rows["p"]) for rows in df.partition_by("fold")]
+    assert f"AUC {np.mean(areas):.3f} ± {np.std(areas, ddof=1):.3f}" in drawn.words
+    assert "The mean over 4 runs" in drawn.words
+    assert "one standard deviation between runs" in drawn.words
+    lows = drawn.reader("y")([max(point["y"], point["y2"]) for point in drawn.items("area")])
+    assert np.sort(lows) == pytest.approx(np.sort((result["tpr"] - result["sd"]).clip(0)), abs=4e-3)
+
+
+def test_the_classification_report_has_a_row_per_class_and_average():
+    df = predictions(90, classes=3)
+    drawn = scene(df.clf.metrics("y", "pred", metrics="f1", average=[None, "macro"]))
+    assert drawn.texts("axis-label")[-4:] == ["0", "1", "2", "macro average"]
+    expected = [
+        *f1_score(df["y"], df["pred"], average=None),
+        f1_score(df["y"], df["pred"], average="macro"),
+    ]
+    assert drawn.texts() == [f"{value:.3f}" for value in expected]
+
+
+def test_the_area_of_each_of_ten_folds_is_printed():
+    df = DF.with_columns(fold=pl.col("user") % 10).sort("fold")
+    areas = [roc_auc_score(rows["y"], rows["p"]) for rows in df.partition_by("fold")]
+    drawn = scene(df.clf.roc("y", "p", by="fold"), color="fold")
+    assert drawn.texts() == [f"{fold}: AUC {area:.3f}" for fold, area in enumerate(areas)]
+    assert len({line[0]["stroke"] for line in drawn.lines}) == 10
+
+
+def test_the_level_and_the_margin_are_the_results_own():
+    compared = DF.clf.compare("y", score=["p", "q"], level=0.952, margin={"roc_auc": 0.03})
+    assert "Bars: 95.2% intervals" in scene(compared).words
+    assert "the margin of 0.03" in scene(compared).words
+    assert "the margin of 0.1" in scene(compared, margin=0.1).words
+    stored = scene(compared.drop("level", "margin")).words
+    assert "Bars: confidence intervals" in stored
+    assert "margin" not in stored
+    assert not {"level", "margin"} & {*compared.clf.table().columns}
+
+
+def test_stacked_levels_and_a_key_named_level_are_keys():
+    stacked = pl.concat(DF.clf.intervals("y", "pred", metrics="f1", level=x) for x in (0.5, 0.9))
+    assert stacked.clf.table()["level"].to_list() == ["0.5", "0.9"]
+    assert "0.5|0.9|level" in scene(stacked).words
+    noise = (pl.col("c") / 10).alias("level")
+    assert "Bars: confidence" in scene(DF.filter(c=1).clf.intervals("y", "pred", by=noise)).words
+
+
+def test_ratios_of_groups_have_their_own_title_and_a_tick_at_the_margin():
+    rule = {"baseline": "best", "scale": "ratio", "margin": 0.2}
+    drawn = scene(DF.clf.compare(pred="pred", across="g", **rule))
+    assert "Each g: ratio to the best" in drawn.words
+    assert "0.8" in [item["text"] for item in drawn.items("text", "axis-label") if item["opacity"]]
+
+
+@pytest.mark.parametrize("suffix", ["png", "svg"])
+def test_a_control_character_is_drawn_as_its_sign(suffix, tmp_path):
+    df = DF.with_columns(pl.col("g").replace("east", "\x1b[32mok").alias("g\x00"))
+    chart = df.clf.roc("y", "p", by="g\x00").clf.plot(title="\x07")
+    chart.save(tmp_path / f"chart.{suffix}")
+    assert "␛[32mok" in Scene(chart).texts("legend-label")
+
+
+def test_to_html_takes_what_a_plain_charts_does():
+    page = DF.clf.roc("y", "p").clf.plot().to_html("", "mine", {"actions": False})
+    assert '"actions": false' in page
+
+
+def test_a_page_is_offline_unless_the_small_one_is_asked_for(tmp_path):
+    roc, path = DF.clf.roc("y", "p", by="g").clf.plot(), tmp_path / "page.html"
+    rule = alt.Chart().mark_rule().encode(x=alt.datum(0.1))
+    for chart in (roc, (roc | roc) & roc, roc + rule, roc.facet("g:N")):
+        chart.save(path)
+        assert 'src="http' not in path.read_text()
+    roc.save(path, inline=False)
+    assert 'src="http' in path.read_text()
+
+
+@pytest.mark.parametrize("kind", [None, "explorer"])
+def test_millions_of_points_give_a_small_page(kind, tmp_path):
+    rng, n = np.random.default_rng(0), 2_000_000
+    df = pl.DataFrame({"y": rng.random(n) < 0.3, "p": rng.random(n), "w": rng.random(n)})
+    df.clf.roc("y", "p", weight="w").clf.plot(kind).save(path := tmp_path / "page.html")
+    assert path.stat().st_size < 2_000_000

@@ -103,6 +103,30 @@ def test_drift_colours_the_column_and_the_periods_that_shifted():
     assert [cell["fill"] == "#b8420a" for cell in cells] == [False] * 6 + [True] * 2
 
 
+@pytest.mark.parametrize(
+    ("baseline", "name"),
+    [
+        (WEEKS[:3], "2026-01-05 to 2026-01-19"),
+        (pl.col("week") < WEEKS[3], "2026-01-05 to 2026-01-19"),
+        (WEEKS[:5:2], "2026-01-05, 2026-01-19, 2026-02-02"),
+        (pl.col("c") == 1, "chosen rows"),
+    ],
+)
+def test_drift_names_a_pooled_baseline(baseline, name):
+    chart = DF.clf.drift("p", across="week", baseline=baseline).clf.plot()
+    assert chart.title.text == f"Drift from the baseline, {name}"
+
+
+@pytest.mark.parametrize("step", ["1ms", "1s", "1m", "1h", "1d", "1mo", "1y"])
+@pytest.mark.parametrize("n", [3, 40])
+def test_each_tick_stands_once(step, n):
+    start = pl.lit(datetime(2026, 1, 1))
+    at = pl.concat(pl.select(at=start.dt.offset_by(f"{i}{step[1:]}")) for i in range(n))
+    drawn = scene(at.with_columns(recall=np.linspace(0, 1, n)))
+    ticks = [item["text"] for item in drawn.marks("text", "axis-label")[0]]
+    assert len(ticks) == len({*ticks}) > 2
+
+
 def test_drift_of_very_many_columns_keeps_the_worst():
     df = DF.with_columns(**{f"c{i}": "p" for i in range(60)}, last=pl.col("p") + pl.col("c"))
     drawn = scene(df.clf.drift([*(f"c{i}" for i in range(60)), "last"], across="c"))

@@ -75,7 +75,7 @@ def test_python_never_sees_the_rows(name, call, handed):
 def test_count_metrics_of_groups_are_native(handed):
     f1 = pl.col("y").clf.metric("f1", score="p", positive=1, weight="w")
     assert DF.lazy().group_by("g").agg(f1).collect().height == 3
-    assert max(handed) == 3
+    assert max(handed) == 3 * 2  # A row for each group and true class.
 
 
 @pytest.mark.parametrize("more", [{}, {"by": "g"}, {"weight": "w"}, {"by": "g", "weight": "w"}])

@@ -50,7 +50,7 @@ def test_calibrated_scores(call):
     found = call(
         NEW, "estimate", "p", threshold=0.4, metrics=NAMES, weight="w", by="g", **CALIBRATED
     )
-    assert found.columns == ["g", "metric", "n", "value", "low", "high"]
+    assert found.columns == ["g", "metric", "n", "value", "low", "high", "level"]
     for (g,), part in found.group_by("g"):
         p, w = DF.filter(g=g)["p", "w"].to_numpy().T
         assert part["metric", "n"].rows() == [(name, len(p)) for name in NAMES]
@@ -207,7 +207,8 @@ def test_realised_values_wait_for_all_of_a_segments_labels(call):
 @pytest.mark.parametrize("dtype", [pl.Null, pl.Int8, pl.Boolean, pl.Float64, pl.String])
 def test_no_label_has_arrived(dtype):
     found = NEW.with_columns(y=pl.lit(None, dtype)).clf.estimate("p", **ON)
-    assert_same(found, NEW.clf.estimate("p", **ON).with_columns(realised=pl.lit(None, pl.Float64)))
+    assert_same(found.drop("realised"), NEW.clf.estimate("p", **ON))
+    assert found["realised"].equals(pl.Series([None] * len(found), dtype=pl.Float64))
 
 
 def test_a_threshold_for_each_segment():

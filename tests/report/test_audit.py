@@ -140,7 +140,8 @@ def test_a_sure_gap_near_the_line_is_called_sure():
         rows = near.with_columns(k=pl.Series(k))
         board = rows.clf.compare(pred="hired", count="k", across="g", **rule)
         assert board.filter(g="b")["verdict"].item() == "inconclusive"
-        assert ("tied within chance" in board.clf.plot().to_json()) == is_tied
+        assert "tied within chance" not in board.clf.plot().to_json()
+        assert ("tied within chance" in board.clf.plot(margin=0).to_json()) == is_tied
     three = HIRED.filter(pl.col("g").is_in(["a", "b", "e"]))
     board = three.clf.compare(pred="hired", count="k", across="g", **rule)
     assert set(board["verdict"]) == {"best", "inconclusive", "non_inferior"}

@@ -27,7 +27,7 @@ def seen(call, column, name):
     has_table = {"low", "classes_skipped", "support"} & {*result.columns} - {name}
     table = result.clf.table() if has_table else result
     assert name in table.columns
-    return result.rows(), table.rows(), chart.title.text, chart.data.values
+    return result.rows(), table.rows(), chart.title.text, chart.data.rows()
 
 
 @pytest.mark.parametrize("kind", CALLS)

@@ -132,7 +132,7 @@ class Audit:
             low="ratio_low",
             high="ratio_high",
         )
-        charts = [chart_of(drawn, 1 - FOUR_FIFTHS, title="")] if len(drawn) > 1 else []
+        charts = [chart_of(drawn, margin=1 - FOUR_FIFTHS, heading="")] if len(drawn) > 1 else []
         findings = [gap_finding(metric, rates, where, self.study.level)]
         return Block(
             "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)

@@ -67,9 +67,9 @@ def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
     drawn = study.with_class_names(pl.concat(curves.values()), "label")
     each = (drawn if len(study.models) > 1 else drawn.drop("model")).partition_by("label")
     if len(each) == 1:
-        return [chart_of(each[0], title="")]
+        return [chart_of(each[0], heading="")]
     titles = map(inert, shortened([own["label"][0] for own in each]))
-    return [chart_of(own, title=t, **THREE_ABREAST) for own, t in zip(each, titles, strict=True)]
+    return [chart_of(own, heading=t, **THREE_ABREAST) for own, t in zip(each, titles, strict=True)]
 
 
 def _measures(study: Study, model: str) -> pl.DataFrame:

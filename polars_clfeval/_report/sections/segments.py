@@ -34,7 +34,7 @@ def segments(study: Study) -> Block | None:
         notes.append(f"Only {n_shown} of {groups.n_in_all:,} segments are shown: {which}.")
     findings = [*_weakest(study, groups, found), *_small(groups)]
     table = table_by_group(study, groups, found)
-    return Block("segments", [table], [chart_of(drawn, title="")], findings, notes)
+    return Block("segments", [table], [chart_of(drawn, heading="")], findings, notes)
 
 
 def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTable:

@@ -193,4 +193,4 @@ def _chart(split: Split) -> dict[str, object]:
         | {name: getattr(found, name).ravel() for name in ("value", "se", "low", "high")},
         nan_to_null=True,
     )
-    return chart_of(drawn.drop_nulls("value"), title="")
+    return chart_of(drawn.drop_nulls("value"), heading="")

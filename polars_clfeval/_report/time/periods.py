@@ -20,7 +20,7 @@ from polars_clfeval._report.words import opening, percent
 
 MAX_CHARTS, LATEST_IN_TABLE = 4, 6
 # Two abreast, and legible on a phone.
-LOOK: dict[str, Any] = {"title": "", "width": 400, "height": 170}
+LOOK: dict[str, Any] = {"heading": "", "width": 400, "height": 170}
 # A period lacks its labels if this much more of its rows have none than is usual.
 MORE_UNLABELLED = 0.2
 

@@ -46,6 +46,8 @@ class Pairing:
     # until then is its own reference.
     name: pl.Series
     picks_best: bool = False
+    # The groups that the references are pooled from, in words.
+    pooled_from: str | None = None
 
     def __len__(self) -> int:
         return len(self.reference)
@@ -162,7 +164,9 @@ class Baseline:
         reference, n_sides = side[first], n_groups + len(first_of_outer)
         side[others] = np.cumsum(is_first) - 1
         across = {role: each[first] for role, each in across.items()}
-        return Pairing(side, n_sides, reference, first_of_outer[outer[first]], across, name)
+        segment = first_of_outer[outer[first]]
+        pooled_from = periods.in_words(names, is_reference) if self.is_pooled else None
+        return Pairing(side, n_sides, reference, segment, across, name, pooled_from=pooled_from)
 
     def _groups(self, sample: RowSample, rows: Rows) -> list[pl.Series]:
         """For each column, its value in each of the sample's segments."""

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._errors import DataError, quoted, suggestion
+from polars_clfeval._numbers import Array
 
 _YEAR = r"^((?:1[6-9]|2[0-2])\d\d\D*)"
 _MONTH_AND_DAY = r"^(\d{4})\D+(\d\d?)(?:\D(\d\d?))?"
@@ -68,6 +69,19 @@ def extent(name: str, groups: pl.Series) -> str:
     if known.is_empty():
         return f"{name!r} is null in every row."
     return f"{name!r} runs from {quoted(known[0])} to {quoted(known[-1])}."
+
+
+def in_words(groups: pl.Series, is_chosen: Array) -> str:
+    """The chosen groups: as a range if they are a run of periods, and else the first few."""
+    chosen, others = (groups.filter(each).unique().sort() for each in (is_chosen, ~is_chosen))
+    texts = [str(value).removesuffix(" 00:00:00") for value in chosen]
+    if chosen.is_in(others.implode()).any():
+        return "chosen rows"
+    is_ordered = groups.dtype.is_temporal() or groups.dtype.is_numeric()
+    is_long = is_ordered and len(chosen) > 2 and not chosen.has_nulls()
+    if is_long and not others.is_between(chosen[0], chosen[-1]).any():
+        return f"{texts[0]} to {texts[-1]}"
+    return ", ".join(texts[:3]) + (f" and {len(texts) - 3:,} more" if len(texts) > 3 else "")
 
 
 def nearest(value: Any, name: str, levels: pl.Series) -> str:
