@@ -51,7 +51,6 @@ def _words(html):
 
 
 def findings(report):
-    """The kind, subject, direction and words of each, in the page's order."""
-    item = r'<li data-kind="(.*?)" data-subject="(.*?)" data-direction="(.*?)".*?>(.*?)</li>'
-    found = re.findall(item, report.to_html(), re.S)
-    return [(kind, unescape(subject), int(way), _words(text)) for kind, subject, way, text in found]
+    """The kind, what it is about, the direction and the words of each."""
+    about = pl.coalesce("subject", pl.col("start").cast(pl.String), "model")
+    return report.findings.select("kind", about, "direction", "text").rows()

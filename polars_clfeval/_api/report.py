@@ -72,7 +72,7 @@ class ReportMethod(Namespace[FrameT]):
         level
             The confidence level of the bounds.
         by
-            The columns whose values are segments.
+            The columns whose values are segments. A Date or Datetime among them gives periods.
         average_over, cluster, model, id, run, proxy, positive, labels, score_labels, weight, count
             See `Clf`.
         missing, score_of, abstain, progress
@@ -81,7 +81,8 @@ class ReportMethod(Namespace[FrameT]):
         Returns
         -------
         Report
-            The page, with `save` and `to_html`. A lazy frame's columns are read now.
+            The page, with `save`, `to_html` and its `findings` as a frame. A lazy frame's columns
+            are read now.
 
         See Also
         --------

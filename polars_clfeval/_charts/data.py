@@ -15,8 +15,8 @@ MAX_ROWS = 5_000
 PANEL = "_panel"
 # Columns that a chart may add, and a caller's key must leave free.
 _ADDED = {"metric", "value", "low", "high", "fnr", "fpr_probit", "fnr_probit", "next_score"}
-# Vega-Lite reads these as a path into an object, or pastes them into an expression.
-_AWKWARD = re.compile(r"""[.\[\]'"\\<\x00-\x1f\ufffe\uffff]""")
+# Vega-Lite reads these as a path or pastes them into an expression, and polars sees a pattern.
+_AWKWARD = re.compile(r"""[*^.\[\]'"\\<\x00-\x1f\ufffe\uffff]""")
 
 
 def fields_of(result: Result) -> dict[str, str]:

@@ -108,8 +108,11 @@ def selection(name: str, select: Spec, **more: Any) -> Spec:
 def listening(first: alt.Chart, name: str, *selections: Spec | None) -> alt.Chart:
     """A chart's first layer, with the selections that it answers."""
     first.name = f"{name}_view"
-    first.params = [alt.SelectionParameter(**each) for each in selections if each] or alt.Undefined
-    return first
+    parameters = (
+        alt.Parameter(each["name"], param=alt.SelectionParameter(**each), param_type="selection")
+        for each in filter(None, selections)
+    )
+    return first.add_params(*parameters)
 
 
 def legend_click(name: str, field: str) -> Spec:

@@ -66,7 +66,7 @@ def drift(result: Result) -> Chart:
         ]
         cell_end = {"x2": {"field": "_end"}}
     width = min(max(n_periods, 1) * (84 if n_periods <= 4 else 38), 680)
-    least = 1 if is_time else 22 * n_periods, 13 * result.distinct(["column"])
+    least = 110 if is_time else 22 * n_periods, 13 * result.distinct(["column"])
     panels = Panels(width, {"step": 22}, title=result.title_of(facet)).sized(result, *least)
     shown = [
         name for name in VERDICTS if name not in ("inconclusive", "undefined") or name in verdict

@@ -1,7 +1,8 @@
 """A report's findings as data, and when it may state one, given how many things it looked at."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from dataclasses import KW_ONLY, dataclass
+from datetime import date
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import polars as pl
 
@@ -29,21 +30,42 @@ Kind: TypeAlias = Literal[
 # Over time, and among segments, slices, classes and bins, a report searches for faults. The
 # searches share one level between them, so that a sound model seldom raises any alarm.
 N_SEARCHES = 5
+FEW_SUBJECTS = 3
+# A difference of under this part of the value is not worth a sentence, however sure.
+NOTABLE = 0.01
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A row of `Report.findings`, whose docstring has the meaning of each field."""
+
     kind: Kind
-    # The model, segment, class, column or period that it is about.
-    subject: str
     text: str
-    # 1 for higher or better, -1 for lower or worse, and 0 where nothing is sure.
+    _: KW_ONLY
+    model: str | None = None
+    metric: str | None = None
+    subject: str | None = None
     direction: int = 0
     size: float = 0.0
+    start: date | None = None
+    end: date | None = None
 
 
-def by_importance(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: get_args(Kind).index(finding.kind))
+def as_frame(findings: list[Finding], names_models: bool, time: pl.DataType) -> pl.DataFrame:
+    """The most important first."""
+    ordered = sorted(findings, key=lambda finding: get_args(Kind).index(finding.kind))
+    texts = dict.fromkeys(["kind", "model", "metric", "subject"], pl.String())
+    schema: dict[str, Any] = texts | {"direction": pl.Int64(), "size": pl.Float64()}
+    schema |= {"start": time, "end": time, "text": pl.String()}
+    frame = pl.DataFrame({name: [getattr(f, name) for f in ordered] for name in schema}, schema)
+    return frame.with_columns(pl.when(names_models).then("model"))
+
+
+def singly_or_together(alike: list[T]) -> list[list[T]]:
+    """A few subjects of one fault get a finding each. More share one, so the list stays short."""
+    return [[each] for each in alike] if len(alike) <= FEW_SUBJECTS else [alike]
 
 
 def search_alpha(level: float) -> float:

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
 from polars_clfeval._arrays.runs import group_sum
-from polars_clfeval._charts.names import key_names
+from polars_clfeval._charts.names import key_names, texts_of
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column, Frame
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 # The key of a result per segment or period, which holds their numbers.
 GROUP = "clf_group"
 MAX_SEGMENTS, MAX_WORST = 30, 10
-# Periods times models.
-MAX_PERIODS = 800
+MAX_PERIODS = 1_500
 SMALL_ROWS, SMALL_CLASS = 100, 20
 
 
@@ -33,7 +32,8 @@ class Groups:
     title: str
     # Each row's group, numbered in the order of the keys; null where it is not shown.
     codes: pl.Series
-    # A row per group shown: GROUP, `key`, `name`, `rows`, `positives` and `marks`.
+    # A row per group shown: GROUP, `key`, `name`, its `subject` with the columns' names, `rows`,
+    # `positives` and `marks`.
     table: pl.DataFrame
     n_in_all: int
     # With these for its segments.
@@ -61,13 +61,13 @@ def supports(study: Study) -> pl.DataFrame:
     return in_groups(found.with_columns(key[segment] for key in keys))
 
 
-def in_segments(study: Study, columns: list[Column]) -> Groups:
+def in_segments(study: Study, columns: list[Column], most: int = MAX_SEGMENTS) -> Groups:
     """Of too many segments, the worst by the primary metric and then the largest."""
     keys, codes, sizes = _numbered(study, columns)
     wanted = np.argsort(-sizes, kind="stable")
-    if len(sizes) > MAX_SEGMENTS and (metric := study.primary_metric):
+    if len(sizes) > most and (metric := study.primary_metric):
         wanted = np.concatenate([_worst(study, metric, codes), wanted])
-    kept = pl.Series(wanted).unique(maintain_order=True)[:MAX_SEGMENTS].sort().to_numpy()
+    kept = pl.Series(wanted).unique(maintain_order=True)[:most].sort().to_numpy()
     return _groups(study, keys, codes, sizes, kept)
 
 
@@ -75,7 +75,7 @@ def in_periods(study: Study, column: Column) -> Groups:
     """Of too many periods, the latest. Rows without a date are in none."""
     keys, codes, sizes = _numbered(study, [column])
     dated = np.flatnonzero(keys[0].is_not_null())
-    kept = dated[-(MAX_PERIODS // len(study.models)) :]
+    kept = dated[-MAX_PERIODS:]
     return replace(_groups(study, keys, codes, sizes, kept), n_in_all=len(dated))
 
 
@@ -102,16 +102,30 @@ def _worst(study: Study, metric: Metric, codes: Array) -> Array:
 
 
 def _groups(study: Study, keys: list[pl.Series], codes: Array, sizes: Array, kept: Array) -> Groups:
-    numbers = pl.Series(GROUP, np.arange(len(kept)), pl.Int16)
+    numbers = pl.Series(GROUP, np.arange(len(kept)), pl.Int32)
     of_rows = numbers.clear(len(sizes)).scatter(kept, numbers).gather(codes)
     table = pl.DataFrame(numbers).with_columns(
         key=keys[0][kept],
         name=pl.Series(key_names([key[kept] for key in keys], shorten=False), dtype=pl.String),
+        subject=pl.Series(with_column_names([key[kept] for key in keys]), dtype=pl.String),
         rows=sizes[kept].astype(np.int64),
     )
     title = " · ".join(key.name for key in keys)
     grouped = study.grouped(of_rows)
-    return Groups(title, of_rows, _marked(table, supports(grouped), study), len(sizes), grouped)
+    table = (
+        _marked(table, supports(grouped), study)
+        if study.rows.has_truth
+        else table.with_columns(
+            marks=pl.when(pl.col("rows") < SMALL_ROWS).then(pl.lit("small")).otherwise(pl.lit(""))
+        )
+    )
+    return Groups(title, of_rows, table, len(sizes), grouped)
+
+
+def with_column_names(keys: list[pl.Series]) -> list[str]:
+    """Values such as "1" or "no" say nothing alone."""
+    each = [[f"{key.name} = {text}" for text in texts_of(key)] for key in keys]
+    return [" · ".join(parts) for parts in zip(*each, strict=True)]
 
 
 def _marked(table: pl.DataFrame, classes: pl.DataFrame, study: Study) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_clfeval._charts import plot
 from polars_clfeval._charts.classes import Chart
-from polars_clfeval._charts.style import GREY
+from polars_clfeval._charts.style import GREY, JOINER
 from polars_clfeval._report.findings import Finding
 
 # More columns of numbers than this do not fit a sheet of paper.
@@ -86,20 +86,30 @@ class Block:
 
 
 def spec_of(chart: Chart | alt.LayerChart) -> Spec:
-    """Clear of the caller's theme, which only a top-level chart takes on, and data transformer."""
+    """Clear of the caller's theme, which only a top-level chart takes on, and data transformer.
+
+    The rows go as `columns_of_rows`, which take a third of the room, for the page's script to turn
+    back.
+    """
+    columns = {}
     if isinstance(chart.data, pl.DataFrame):
         # A browser reads a bare date as UTC, and with a time as its own, as the axes expect.
         moments = pl.selectors.temporal().cast(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.3f")
-        chart.data = {"values": chart.data.with_columns(moments).to_dicts()}
-    datasets: dict[str, Any] = {}
-    context = {"top_level": False, "pre_transform": False, "datasets": datasets}
-    return chart.to_dict(validate=False, context=context) | {"datasets": datasets, "config": THEME}
+        columns = chart.data.with_columns(moments).to_dict(as_series=False)
+        chart.data = alt.NamedData("rows")
+    spec = chart.to_dict(validate=False, context={"top_level": False, "pre_transform": False})
+    return spec | {"columns_of_rows": columns, "config": THEME}
 
 
 def chart_of(result: pl.DataFrame, heading: str | None = None, **options: Any) -> Spec:
     """`heading` stands in for the chart's title and its notes, which the page has in its text."""
     spec = spec_of(plot(result, **options))
     return spec if heading is None else spec | {"title": heading}
+
+
+def as_a_title(name: str) -> str:
+    """A column's name for a chart to print, which is never taken for one of a result's own."""
+    return JOINER + name
 
 
 def has_long_word(cell: Cell) -> bool:

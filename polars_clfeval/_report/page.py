@@ -1,12 +1,14 @@
 """Which parts a report has, and their assembly into the page."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import altair as alt
 import jinja2
+import polars as pl
 import vl_convert
 
 from polars_clfeval._errors import DataError, check_choice
@@ -19,7 +21,7 @@ from polars_clfeval._report import DEFAULT_TITLE, Report, groups
 from polars_clfeval._report.audit.groups import Audit, rates_alone, title_of
 from polars_clfeval._report.audit.labels import SELECTION, PartlyLabelled
 from polars_clfeval._report.audit.words import audit_facts
-from polars_clfeval._report.findings import by_importance
+from polars_clfeval._report.findings import as_frame
 from polars_clfeval._report.layout import Block, has_long_word
 from polars_clfeval._report.reading import read_study, with_metrics
 from polars_clfeval._report.sections.classes import classes
@@ -27,17 +29,15 @@ from polars_clfeval._report.sections.explorer import explorer
 from polars_clfeval._report.sections.headline import facts, headline
 from polars_clfeval._report.sections.probabilities import calibration
 from polars_clfeval._report.sections.segments import segments, slices
-from polars_clfeval._report.sections.winner import winner
+from polars_clfeval._report.sections.winner import past_left_out, winner
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.time.periods import periods
-from polars_clfeval._report.words import percent, split_at_names
+from polars_clfeval._report.time.periods import periods, watch_of
+from polars_clfeval._report.words import percent, split_at_names, without_marks
 from polars_clfeval._stats.compare.reference_group import LEAST_CASES, LEAST_SHARE
 from polars_clfeval._stats.compare.same_cases import check_distinct_cases
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 
 MAX_MODELS = 8
-# Each gives its section of the page, or None where it does not apply.
-STEPS = (headline, winner, periods, classes, explorer, calibration, segments, slices)
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("polars_clfeval", "_report/assets"),
@@ -80,16 +80,16 @@ def build(
         said, sections = _audit(study, metrics, across)
     else:
         study = with_metrics(read_study(rows, features, average, over, options), metrics)
-        segments = [column for column in rows.by if column is not study.time]
-        for keys in (segments, [study.time] if study.time else []):
+        for keys in (study.segment_columns, [study.time] if study.time else []):
             check_distinct_cases(study.data, study.rows, keys, [])
-        steps = progress.each("Writing the report", STEPS if study.n else STEPS[:1])
-        sections = list(filter(None, (step(study) for step in steps)))
-        said = list(facts(study))
+        steps = progress.each("Writing the report", _steps(study))
+        said, sections = list(facts(study)), list(filter(None, (step() for step in steps)))
+    found = [finding for each in sections for finding in each.all_findings]
+    findings = as_frame(found, len(study.models) > 1, study.time.dtype if study.time else pl.Date())
     html = _TEMPLATES.get_template("page.html").render(
         title=title,
         facts=" ".join(said),
-        findings=by_importance([finding for each in sections for finding in each.all_findings]),
+        findings=findings.to_dicts(),
         sections=sections,
         level=f"{100 * options.level:g}%",
         small={"rows": groups.SMALL_ROWS, "cases": groups.SMALL_CLASS},
@@ -97,7 +97,30 @@ def build(
         vega=vega_bundle(),
         unique=partial(_unique_id, Counter()),
     )
-    return Report(str(title), html)
+    return Report(str(title), html, findings.with_columns(without_marks(pl.col("text"))))
+
+
+def _steps(study: Study) -> list[Callable[[], Block | None]]:
+    """Each gives its section of the page, or None where it does not apply."""
+    if not study.n:
+        return [partial(headline, study)]
+    watch = watch_of(study)
+
+    def present() -> Study:
+        return watch.present if watch else study
+
+    def of_the_present(section: Callable[[Study], Block | None]) -> Block | None:
+        block = section(present())
+        return block and replace(block, notes=block.notes + past_left_out(study, present()))
+
+    return [
+        partial(headline, study),
+        lambda: winner(study, present()),
+        partial(periods, watch),
+        partial(of_the_present, classes),
+        partial(explorer, study),
+        *(partial(of_the_present, section) for section in (calibration, segments, slices)),
+    ]
 
 
 def _unique_id(used: Counter[str], name: str) -> str:
@@ -125,7 +148,8 @@ def _audit(
     if study.average == "auto" and SELECTION in [metric.name for metric in study.metrics]:
         study = replace(study, average="binary")
     if not across or study.data.is_empty():
-        return list(audit_facts(study, "")), [rates_alone(study)]
+        over_time = periods(watch_of(study)) if len(study.data) else None
+        return list(audit_facts(study, "")), [rates_alone(study), *filter(None, [over_time])]
     if not (partly := PartlyLabelled.from_study(study)):
         sections = list(Audit.from_study(study, across).sections())
         return list(audit_facts(study, title_of(across))), [*sections, Block("method")]

@@ -17,7 +17,7 @@ from polars_clfeval._read.dropped_rows import check_dropped_rows, size_in
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import ThresholdTable
 from polars_clfeval._report.labelling import weights_of_labels
-from polars_clfeval._report.study import Study
+from polars_clfeval._report.study import ROW_NUMBER, Study
 from polars_clfeval._stats.compare.fair_rows import lacking_model_checks
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._tables.suitable_metrics import ClassMix
@@ -31,6 +31,8 @@ def read_study(
     if isinstance(table := rows.threshold, ThresholdTable):
         rows = replace(rows, threshold=replace(table, rows=table.rows.collect().lazy()))
     data = all_data = rows.selected(features).lazy().collect().rechunk()
+    if rows.drops_missing:
+        data = all_data = all_data.with_row_index(ROW_NUMBER)
     rows, n_dropped = rows.with_frame(all_data), 0
     if rows.drops_missing:
         run_checks(lacking_model_checks(rows), all_data)

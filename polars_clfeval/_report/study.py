@@ -29,6 +29,8 @@ from polars_clfeval._tables.metrics import metrics_table
 from polars_clfeval._tables.text import REST
 
 MAX_SCORED_CLASSES = 12
+# Where rows may be dropped, the column that has each one's place among all.
+ROW_NUMBER = "row number"
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class Study:
     average: Average
     average_over: list[Any] | None
     options: IntervalOptions
-    # Under `proxy`: how often each column of it that names classes has the true label.
-    agreement: Mapping[str, float] = field(default_factory=dict)
+    # Under `proxy`: how often each column of it that names classes has the true label, and how
+    # often it would by chance.
+    agreement: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     metrics: list[Metric] = field(default_factory=list)
     # Why the first metric was put first, where the caller named none.
@@ -140,9 +143,9 @@ class Study:
         return in_groups(compare(evaluation, self.options, baseline, verdicts, sample=self.sample))
 
     def compare_groups(self, metric: Metric, baseline: int) -> pl.DataFrame:
-        rows = self.as_given
+        rows = self.pooled
         evaluation = self.evaluation(replace(rows, by=[]), metric)
-        verdicts = Verdicts.parse(evaluation.metrics, self.level)
+        verdicts = Verdicts.parse(evaluation.metrics, self.level, has_truth=False)
         groups = Baseline(rows.by, [(baseline,)])
         return in_groups(compare(evaluation, self.options, groups, verdicts))
 
@@ -176,9 +179,9 @@ class Study:
 
     @cached_property
     def per_class(self) -> pl.DataFrame:
-        """The leader's recall of each class, or else its AUC, with the surely lowest first."""
+        """Each model's recall of each class, or else its AUC, with the surely lowest first."""
         metric = "recall" if self.predicts else "roc_auc"
-        evaluation = Evaluation.parse(self.of(self.leader).as_given, metric, None)
+        evaluation = Evaluation.parse(self.as_given, metric, None)
         found = in_groups(intervals(evaluation, self.options))
         return found.drop_nulls("value").sort("high", "value", nulls_last=True, maintain_order=True)
 
@@ -190,7 +193,11 @@ class Study:
     @cached_property
     def shown_classes(self) -> list[Any]:
         """Of too many with a curve, half are the weakest and the others the largest."""
-        weakest = [] if self.positive is not None else self.per_class["label"].to_list()
+        weakest = (
+            []
+            if self.positive is not None
+            else self.per_class["label"].unique(maintain_order=True).to_list()
+        )
         weak, labels = weakest[: MAX_SCORED_CLASSES // 2], self.curve_classes
         wanted = sorted(labels, key=lambda label: (label not in weak, -self.support.get(label, 0)))
         return [label for label in labels if label in wanted[:MAX_SCORED_CLASSES]]
@@ -235,8 +242,11 @@ class Study:
 
     @cached_property
     def segments(self) -> Groups | None:
-        columns = [column for column in self.rows.by if column is not self.time]
-        return in_segments(self, columns) if columns else None
+        return in_segments(self, self.segment_columns) if self.segment_columns else None
+
+    @property
+    def segment_columns(self) -> list[Column]:
+        return [column for column in self.rows.by if column is not self.time]
 
     @cached_property
     def periods(self) -> Groups | None:

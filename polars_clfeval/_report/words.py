@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import polars as pl
+
 from polars_clfeval._charts.style import printed, printed_apart
 
 
@@ -45,6 +47,10 @@ def listed(names: list[str], most: int = 4) -> str:
 def strong(name: str) -> str:
     """Set off between Unicode's isolates, so that a model named "new" reads as a name."""
     return f"\u2068{name}\u2069"
+
+
+def without_marks(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all("[\u2068\u2069]", "")
 
 
 def split_at_names(sentence: str) -> list[str]:

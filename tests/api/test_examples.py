@@ -53,6 +53,14 @@ def test_early_stopping(run):
     assert found["fit"]["verdict"][-1] == "overfit"
 
 
+@pytest.mark.parametrize(("arguments", "status"), [([], 1), (["sound"], 0)])
+def test_nightly_check(arguments, status, run, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["nightly_check.py", *arguments])
+    with pytest.raises(SystemExit, match=str(status)):
+        run("nightly_check")
+    assert ("where line = B fell on 24 May 2025" in capsys.readouterr().out) == bool(status)
+
+
 def test_release_gate(run):
     found = run("release_gate")
     judge, df = found["judge"], found["df"]

@@ -357,3 +357,39 @@ def test_hostile_classes_and_features_stay_text_over_time(open_page):
         drawn = " ".join(page.locator(f"#{part} svg").all_text_contents())
         assert "</script>" in drawn.replace("\u2060", "")
     assert page.locator("#calibration svg .role-title").all_text_contents()[-1].startswith("constr")
+
+
+def test_the_left_arrow_moves_the_slider_through_every_step(open_page):
+    df = DF.head(30)
+    page = open_page(df.clf.report("y", score="p"))
+    page.locator("#step").press("End")
+    seen = [shown(page, "threshold")]
+    for _ in range(12):
+        page.locator("#step").press("ArrowLeft")
+        seen.append(shown(page, "threshold"))
+    assert seen == sorted(set(seen), reverse=True)
+    assert_counts_are_of(page, df["y"], df["p"])
+
+
+@pytest.mark.parametrize("n", [80, 600])
+def test_a_threshold_above_all_scores_selects_none(n, open_page):
+    page = open_page(DF.head(n).clf.report("y", score="p"))
+    page.locator("#typed-threshold").fill("7")
+    assert shown(page, "threshold") == 7
+    assert_counts_are_of(page, DF["y"][:n], DF["p"][:n])
+
+
+def test_a_changed_address_is_followed(fraud, open_page):
+    page = open_page(fraud)
+    page.evaluate("location.hash = 'model=0&typed-threshold=0.1'")
+    page.wait_for_selector("[data-choice=model]:text('old')")
+    assert shown(page, "threshold") == 0.1
+    assert_counts_are_of(page, PAYMENTS["fraud"], PAYMENTS["old"])
+
+
+def test_the_chart_of_drift_can_be_read_on_a_phone(on_phone):
+    df = predictions(6000).with_columns(day=(pl.row_index() // 100).cast(pl.Date))
+    page = on_phone(df.clf.report("y", score="p", by="day", features=["g", "c"]))
+    labels = page.locator("#drift .role-axis-label text:not([opacity='0'])")
+    labels.first.wait_for()
+    assert min(label.bounding_box()["height"] for label in labels.all()) > 8

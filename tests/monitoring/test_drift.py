@@ -206,7 +206,9 @@ def test_a_segment_without_baseline_rows_is_null():
 def test_a_pooled_baseline(call, baseline):
     found = call(DF, "drift", ["x", "os"], across="week", baseline=baseline)
     merged = DF.with_columns(pl.col("week").replace(1, 0)).clf.drift(["x", "os"], across="week")
-    assert_same(found, merged.with_columns(baseline=pl.lit(None, pl.Int64)))
+    assert_same(
+        found, merged.with_columns(baseline=pl.lit(None, pl.Int64), pooled_from=pl.lit("0, 1"))
+    )
 
 
 def test_weeks_in_a_time_zone(call):

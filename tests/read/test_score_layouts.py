@@ -135,7 +135,7 @@ def test_an_option_that_was_not_offered_has_no_chance(name):
     for labels in (None, range(4)):
         found = run(name, rows_of(ANSWERS).lazy(), pl.Series(OPTIONS), score_labels=labels, **more)
         if "threshold" in found.columns:  # It ranks below any score, as it would among logits.
-            found = found.with_columns(pl.col("threshold").clip(0))
+            found = found.with_columns(pl.col("^(threshold|next_score)$").clip(0))
         assert_same(found, expected)
 
 

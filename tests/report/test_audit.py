@@ -1,6 +1,7 @@
 """The fairness audit."""
 
 import re
+import warnings
 
 import numpy as np
 import polars as pl
@@ -36,17 +37,19 @@ def test_each_group_has_its_plain_ratio_and_how_sure_that_is():
     rows = dict(row.split(" ", 1) for row in table.split("g = ")[1:])
     for name, ratio, status in [
         ("a", 1, "the reference"),
-        ("b", 59 / 60, "surely over 0.8"),
-        ("c", 1 / 3, "surely under 0.8"),
-        ("d", 46 / 60, "under 0.8, but not surely"),
-        ("e", 5 / 6, "over 0.8, but not surely"),
-        ("x", 10 / 6, "surely over 0.8"),
-        ("(null)", 1.5, "surely over 0.8"),
+        ("b", 59 / 60, "over the line"),
+        ("c", 1 / 3, "under the line"),
+        ("d", 46 / 60, "too near to tell"),
+        ("e", 5 / 6, "too near to tell"),
+        ("x", 10 / 6, "over the line"),
+        ("(null)", 1.5, "over the line"),
     ]:
         assert re.search(rf" {ratio:.3f} (\S+ to \S+ )?{status}", rows[name]), rows[name]
-    [gap] = findings(audit())
+    gap, near = findings(audit())
     assert gap[:3] == ("gap", "g = c", -1)
-    assert "For g = d, it may be past that line only by chance" in gap[3]
+    assert near[:3] == ("gap", "g = d, g = e", 0)
+    assert "is too near the line to tell" in near[3]
+    assert "Being selected counts as the favourable outcome" in summary(audit())
     assert "leaving aside g = (null) and g = x as too small or not stated" in gap[3]
 
 
@@ -63,10 +66,10 @@ def test_with_labels_it_has_error_rates_in_either_direction_and_judges_no_model(
     report = df.clf.report("y", ["pred", "other"], across=["g", "part"], by=pl.col("user") % 2)
     gaps = [words for kind, _, direction, words in findings(report) if kind == "gap" and direction]
     assert any(
-        "false positive rate is over five fourths of the lowest for g = west" in each
+        "false positive rate is surely over five fourths of the lowest for g = west" in each
         for each in gaps
     )
-    assert any("selection rate is under four fifths" in each for each in gaps)
+    assert any("selection rate is surely under four fifths" in each for each in gaps)
     assert all(each.startswith("other, ") for each in gaps)
     shown = re.sub(r"<(script|style).*?</\1>", "", report.to_html(), flags=re.S)
     assert not re.search(r"\b(better|worse|weak|worst|wins)\b", shown)
@@ -109,7 +112,7 @@ def test_rows_without_a_label_count_in_the_selection_rate():
     with pytest.warns(DataWarning, match="leaves out 60% of the rows"):
         report = audit(both, truth="good", missing="drop")
     missing, gap, precision = findings(report)
-    assert missing[:2] == ("missing labels", "good")
+    assert missing[:2] == ("missing labels", None)
     assert "100% of the labelled rows are selected, against 40.0% of all" in missing[3]
     assert "recall and false positive rate cannot be known" in missing[3]
     assert gap[:3] == ("gap", "g = c", -1)
@@ -130,11 +133,11 @@ def test_a_few_missing_labels_are_a_fact_and_no_finding():
     assert f"{df.filter(g='east')['pred'].mean():.3f}" in text(report, "audit")
 
 
-def test_a_sure_gap_near_the_line_is_called_sure():
+def test_a_gap_near_the_line_is_no_tie():
     """47% against 60%, of 1,000 each: z is 5.8, but the ratio's bounds hold 0.8."""
     near = pl.DataFrame({"g": [*"aabb"], "hired": [1, 0, 1, 0], "k": [600, 400, 470, 530]})
     [(*_, words)] = findings(audit(near))
-    assert words.endswith("past that line only by chance. The gap itself is more than chance.")
+    assert "For g = b (ratio 0.783), the selection rate is too near the line to tell" in words
     rule = {"baseline": "best", "scale": "ratio", "margin": 0.2}
     for k, is_tied in [([600, 400, 470, 530], False), ([12, 8, 9, 11], True)]:
         rows = near.with_columns(k=pl.Series(k))
@@ -156,3 +159,41 @@ def test_a_small_group_is_judged_too():
 def test_a_year_of_days_without_a_truth():
     df = pl.DataFrame({"day": np.arange(730) // 2, "hired": [0, 1] * 365, "k": 1})
     assert "day = 364 Selection rate 2 0.500" in text(audit(df, across=None, by="day"), "rates")
+
+
+def test_cases_are_counted_once_over_seeds():
+    people = pl.DataFrame(
+        {"g": [*"a" * 500, *"b" * 500, *"c" * 8], "hired": [1, 0] * 500 + [1] * 8}
+    )
+    seeds = pl.concat(people.with_row_index("id").with_columns(seed=k) for k in range(5))
+    report = seeds.clf.report(pred="hired", across="g", id="id", run="seed")
+    assert "1,008 cases over 5 runs" in summary(report)
+    assert re.search("g = a 500 500 0.500 .* g = c 8 8 1.000", text(report, "audit"))
+    assert report.findings.filter(kind="gap", direction=-1).is_empty()
+
+
+def test_weights_and_labels_of_the_selected_alone():
+    df = pl.DataFrame({"g": [*"aabb"], "hired": [1, 0, 1, 0], "good": [1, None, 0, None]})
+    df = df.with_columns(k=500, w=pl.Series([1, 1, 1, 3]))
+    report = audit(df, truth="good", weight="w", missing="drop", metrics="selection_rate")
+    assert report.findings.filter(kind="gap")["subject", "size"].rows() == [("g = b", 0.5)]
+
+
+@pytest.mark.parametrize("lacking", [{"missing": "drop"}, {"abstain": [None]}])
+def test_a_group_without_predictions_is_named_and_is_no_all_clear(lacking):
+    df = HIRED.filter(pl.col("g").is_in([*"abc"])).with_columns(
+        pl.when(pl.col("g") != "c").then("hired")
+    )
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        [(kind, subject, _, words)] = findings(audit(df, **lacking))
+    assert (kind, subject) == ("few cases", "g = c")
+    assert "could not be judged" in words
+
+
+def test_a_metric_without_a_ratio_is_no_all_clear():
+    df = predictions(900).with_columns(
+        pred=pl.when(g="east").then(1 - pl.col("pred")).otherwise("pred")
+    )
+    found = df.clf.report("y", "pred", across="g", metrics="mcc").findings
+    assert "all clear" not in found["kind"]
+    assert found["text"].str.contains("could not be judged").any()

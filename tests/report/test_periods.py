@@ -36,11 +36,10 @@ def test_a_change_is_drawn_and_explained(open_page):
         assert "channel" in page.locator(f"#{part} svg").text_content()
 
 
-def test_drift_says_which_periods_it_leaves_out():
-    df = weeks().with_columns(week=START + pl.duration(days=pl.row_index() // 279))
-    assert "first 25 days. The 23 in between are left out" in text(
-        df.clf.report("y", **ON), "periods"
-    )
+def test_the_chart_of_drift_says_what_it_leaves_out():
+    df = weeks().with_columns(week=START + pl.duration(days=pl.row_index() // 50))
+    report = df.clf.report("y", features=["channel", "age"], **ON)
+    assert "The chart has 3 of 3 columns, in the latest 400 periods" in text(report, "periods")
 
 
 def test_other_keys_stay_segments_and_one_date_is_no_course():
@@ -56,6 +55,6 @@ def test_raw_timestamps_keep_the_latest_and_advise_longer_periods():
     df = weeks().head(3000).with_columns(week=pl.col("week") + pl.duration(days=pl.row_index()))
     report = df.clf.report("y", **ON)
     assert f"{df['week'].max():%B %Y}, has few cases" in summary(report)
-    assert "Only the latest 800 of 3,000 periods" in text(report, "periods")
+    assert "Only the latest 1,500 of 3,000 periods" in text(report, "periods")
     assert "truncate the dates" in text(report, "periods")
     assert len(report.to_html().encode()) < 3_000_000

@@ -90,7 +90,7 @@ def test_the_worst_of_forty_segments_are_shown_however_small():
     )
     assert df["g"].n_unique() == 40
     segments = text(df.clf.report("y", score="p", by="g", metrics="roc_auc"), "segments")
-    assert re.search(r"weak in g = [35]\.0 \S+ and g = [35]\.0", segments)
+    assert re.search(r"weak in g = [35]\.0 .* weak in g = [35]\.0", segments)
     assert "g = 39.0" in segments
     assert "Only 30 of 40 segments are shown: the worst and the largest." in segments
 
@@ -194,7 +194,7 @@ def test_saving_leaves_a_pipe_a_pipe(tmp_path):
     read = []
     reader = threading.Thread(target=lambda: read.append(pipe.read_text()), daemon=True)
     reader.start()
-    Report("Piped", "<p>Piped</p>").save(pipe)
+    Report("Piped", "<p>Piped</p>", pl.DataFrame()).save(pipe)
     reader.join(5)
     assert (pipe.is_fifo(), read) == (True, ["<p>Piped</p>"])
 
@@ -260,3 +260,9 @@ def test_class_scores_out_of_order_are_not_to_be_turned_around():
     top = summary(df.clf.report("y", score="p", score_labels=[0, 1, 2]))
     assert "in the order of their classes" in top
     assert "Turned around" not in top
+
+
+def test_it_is_not_saved_as_what_it_is_not(tmp_path):
+    with pytest.raises(DataError, match="print the page"):
+        DF.clf.report("y", "pred").save(tmp_path / "report.PDF")
+    assert not list(tmp_path.iterdir())

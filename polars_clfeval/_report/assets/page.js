@@ -1,6 +1,11 @@
 const element = (id) => document.getElementById(id);
-const draw = (figure, spec) =>
-  vegaEmbed(figure, spec, { mode: "vega-lite", actions: false, renderer: "svg" });
+
+function draw(figure, { columns_of_rows, ...spec }) {
+  const columns = Object.entries(columns_of_rows);
+  const rows = columns[0]?.[1].map((_, i) => Object.fromEntries(columns.map(([name, all]) => [name, all[i]])));
+  const datasets = { rows: rows ?? [], ...spec.datasets };
+  return vegaEmbed(figure, { ...spec, datasets }, { mode: "vega-lite", actions: false, renderer: "svg" });
+}
 
 for (const script of document.querySelectorAll("figure > script")) {
   draw(script.parentElement, JSON.parse(script.textContent));
@@ -18,6 +23,8 @@ function explore(data) {
     model().curves[`${element("segment").value},${element("class").value}`]?.[name].split(" ") ?? [];
   const numbers = (name) => texts(name).map((text) => (text ? Number(text) : null));
 
+  const asNumber = (text) => Number(text.replace("inf", "Infinity"));
+
   // A number as people type it: "0.8", "0,8" or "80%".
   const typed = ({ value }) => Number(value.replace(",", ".").replace("%", "")) / (value.includes("%") ? 100 : 1);
 
@@ -30,14 +37,15 @@ function explore(data) {
 
   // Between two scores nothing changes, so a threshold has the counts of the next score up.
   function atThreshold(wish) {
-    const { scores } = model(), thresholds = model().thresholds.map(Number), exact = { shown: wish, why: "This is your choice." };
+    const { scores } = model(), thresholds = model().thresholds.map(asNumber), exact = { shown: wish, why: "This is your choice." };
+    if (thresholds.includes(wish)) return { ...exact, step: thresholds.indexOf(wish) };
     if (scores) {
       const next = scores.find((score) => score >= wish) ?? Infinity;
       return { ...exact, step: thresholds.findLastIndex((each) => each <= next) };
     }
     const step = thresholds.findIndex((each) => each >= wish);
     const isLevel = ["tp", "fp"].every((count) => texts(count)[step] === texts(count)[step - 1]);
-    if (thresholds[step] === wish || isLevel) return { ...exact, step };
+    if (isLevel) return { ...exact, step };
     return { step, why: `The page has no counts for ${wish}. This is the next threshold up that it has.` };
   }
 
@@ -60,7 +68,7 @@ function explore(data) {
   }
 
   function show() {
-    const { thresholds, edges } = model(), { step, why, shown = thresholds[step], fails = false } = chosen();
+    const { thresholds, edges } = model(), { step, why, shown = thresholds[step].replace("inf", "∞"), fails = false } = chosen();
     Object.assign(slider, { max: thresholds.length - 2, value: step, ariaValueText: thresholds[step] });
     element("threshold").textContent = shown;
     element("why").textContent = why;
@@ -73,7 +81,7 @@ function explore(data) {
     }
     const fields = ["fpr", "recall", "recall_low", "recall_high", "precision", "precision_low", "precision_high"];
     const columns = fields.map(numbers);
-    const at = (i) => Object.fromEntries([["threshold", Number(thresholds[i])], ...fields.map((f, j) => [f, columns[j][i]])]);
+    const at = (i) => Object.fromEntries([["threshold", asNumber(thresholds[i])], ...fields.map((f, j) => [f, columns[j][i]])]);
     const bars = (side) => edges.slice(1).map((high, i) => ({ side, low: edges[i], high, share: numbers(side)[i] }));
     for (const [name, view] of Object.entries(views)) {
       if (name === "scores") view.data("bins", ["negative", "positive"].flatMap(bars));
@@ -88,10 +96,16 @@ function explore(data) {
     history.replaceState(null, "", `#${new URLSearchParams(controls.map(({ id, value }) => [id, value]))}`);
   }
 
-  for (const [id, value] of new URLSearchParams(location.hash.slice(1))) {
-    const control = controls.find((each) => each.id === id);
-    if (control && (!control.options || value < control.options.length)) control.value = value;
+  function followAddress() {
+    form.reset();
+    for (const [id, value] of new URLSearchParams(location.hash.slice(1))) {
+      const control = controls.find((each) => each.id === id);
+      if (control && (!control.options || value < control.options.length)) control.value = value;
+    }
   }
+
+  followAddress();
+  addEventListener("hashchange", () => (followAddress(), show()));
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {
     if (target.matches("input")) boxes.forEach((box) => box !== target && (box.value = ""));

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
-from polars_clfeval._charts.names import metric_title, texts_of
+from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import counted
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric
@@ -16,11 +16,11 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
-from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_finding, status
+from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_findings, status
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import GROUP, in_groups
-from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
-from polars_clfeval._report.study import Study
+from polars_clfeval._report.groups import GROUP, in_groups, with_column_names
+from polars_clfeval._report.layout import Block, Cell, PageTable, as_a_title, chart_of
+from polars_clfeval._report.study import ROW_NUMBER, Study
 from polars_clfeval._report.words import bounded, in_brackets, strong
 from polars_clfeval._stats.compare.baselines import Baseline
 from polars_clfeval._stats.compare.table import compare
@@ -44,7 +44,10 @@ class Audit:
     @classmethod
     def from_study(cls, study: Study, across: list[Column]) -> "Audit":
         by = study.rows.by
-        keys, codes = _encoded(study, [*by, *across])
+        # From all rows, so that a group whose every row was dropped is still named.
+        keys, codes = _encoded(study.all_data, [*by, *across])
+        if len(study.data) < len(codes):
+            codes = codes[study.data[ROW_NUMBER].to_numpy()]
         if (n := len(keys[0])) > MAX_GROUPS:
             raise DataError(
                 f"An audit shows every group, and {n:,} are over the limit of {MAX_GROUPS}. Merge "
@@ -53,10 +56,10 @@ class Audit:
         segments, own = keys[: len(by)], keys[len(by) :]
         groups = {
             GROUP: np.arange(n),
-            "name": pl.Series(_names(own), dtype=pl.String),
+            "name": pl.Series(with_column_names(own), dtype=pl.String),
             "is_stated": np.all([key.is_not_null() for key in own], axis=0),
             SEGMENT: encode_rows(segments)[1].astype(int) if by else np.zeros(n, int),
-            "place": pl.Series(_names(segments) if by else [""] * n, dtype=pl.String),
+            "place": pl.Series(with_column_names(segments) if by else [""] * n, dtype=pl.String),
         }
         numbers = pl.Series(GROUP, codes, pl.Int64)
         return cls(study, numbers, pl.DataFrame(groups), title_of(across))
@@ -64,7 +67,7 @@ class Audit:
     def sections(self, whose: str = "") -> Iterator[Block]:
         """`whose` names the rows, where they are not all."""
         study = self.study
-        rates = study.grouped(self.codes).intervals.join(self.groups, GROUP, maintain_order="left")
+        rates = study.grouped(self.codes).intervals
         for metric in study.metrics:
             judged = pl.concat(self._judged(metric, model, rates) for model in study.models)
             each = judged.partition_by("model", SEGMENT)
@@ -74,9 +77,17 @@ class Audit:
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
         """The rates, with each one's `cases`, and its ratio's columns from `compare`."""
         study = self.study
-        rates = rates.filter(model=model, metric=metric.name).join(
-            self._cases(metric, model), GROUP, "left", maintain_order="left"
-        )
+        own_rates = rates.filter(model=model, metric=metric.name).drop("model")
+        rates = self.groups.with_columns(model=pl.lit(model))
+        for more in (own_rates, self._cases(metric, model)):
+            rates = rates.join(more, GROUP, "left", maintain_order="left")
+        if case := study.rows.case:  # A case counts once, however many runs it has.
+            runs = pl.len() / case.value.n_unique()
+            each = study.grouped(self.codes).data.group_by(GROUP).agg(rows=pl.len(), repeats=runs)
+            rates = rates.join(each, GROUP, "left", maintain_order="left")
+            rates = rates.with_columns(n="rows").with_columns(
+                (pl.col("n", "cases") / pl.col("repeats")).round()
+            )
         # As a second key, a null keeps a group that is not stated from being the reference.
         keys = self.groups.select(SEGMENT, pl.when("is_stated").then(True).alias(STATED_KEY.role))
         own = study.grouped(self.codes).of(model)
@@ -90,7 +101,8 @@ class Audit:
         ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
         reference = pl.col("value").filter(verdict="best").first().over(SEGMENT)
         rates = rates.join(ratios, GROUP, "left", maintain_order="left")
-        return rates.with_columns(ratio=(pl.col("value") / reference).fill_nan(None))
+        ratio = pl.when(pl.col("value") >= 0, reference >= 0).then(pl.col("value") / reference)
+        return rates.with_columns(ratio=ratio.fill_nan(None))
 
     def _cases(self, metric: Metric, model: str) -> pl.DataFrame:
         """How many rows each group's rate is a share of, or else all its rows."""
@@ -108,7 +120,7 @@ class Audit:
         rows: list[list[Cell]] = [
             [
                 row["name"],
-                counted(row["n"]),
+                counted(row["n"] or 0),
                 counted(row["cases"] or 0),
                 bounded(row),
                 _ratio(row),
@@ -118,14 +130,14 @@ class Audit:
         ]
         header = [
             self.title,
-            "Rows",
+            "Cases" if self.study.rows.case else "Rows",
             "Cases in the rate",
             metric_title(metric.name),
             "Ratio",
             "Four-fifths line",
         ]
         drawn = rates.drop_nulls("value").select(
-            "name",
+            pl.col("name").alias(as_a_title(self.title)),
             baseline=pl.lit(""),
             metric=pl.lit(metric.name),
             ratio="ratio",
@@ -133,7 +145,7 @@ class Audit:
             high="ratio_high",
         )
         charts = [chart_of(drawn, margin=1 - FOUR_FIFTHS, heading="")] if len(drawn) > 1 else []
-        findings = [gap_finding(metric, rates, where, self.study.level)]
+        findings = list(gap_findings(metric, rates, where))
         return Block(
             "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)
         )
@@ -142,15 +154,15 @@ class Audit:
 def rates_alone(study: Study) -> Block:
     """For a report without true labels or groups: the rates of all rows, and of each segment."""
     found = study.intervals.with_columns(name=pl.lit("All rows"))
-    if study.rows.by and len(study.data):
-        keys, codes = _encoded(study, study.rows.by)
+    if study.segment_columns and len(study.data):
+        keys, codes = _encoded(study.data, study.segment_columns)
         if (n := len(keys[0])) > MAX_RATES:
             raise DataError(
                 f"A report without true labels shows every segment, and {n:,} are over the limit "
                 f"of {MAX_RATES:,}. Choose longer periods, or use `intervals`."
             )
         own = study.grouped(pl.Series(GROUP, codes, pl.Int64)).intervals
-        own = own.with_columns(name=pl.Series(_names(keys)).gather(own[GROUP]))
+        own = own.with_columns(name=pl.Series(with_column_names(keys)).gather(own[GROUP]))
         found = pl.concat([found, own.select(found.columns)])
     rows: list[list[Cell]] = [
         [row["name"], row["model"], metric_title(row["metric"]), counted(row["n"]), bounded(row)]
@@ -158,25 +170,22 @@ def rates_alone(study: Study) -> Block:
     ]
     table = PageTable(["", "Model", "Metric", "Rows", "Value"], rows, n_keys=3)
     table = table.without(1, len(study.models) == 1)
-    overall = found.row(0, named=True)
-    whose = f" of {strong(overall['model'])}" if len(study.models) > 1 else ""
-    text = f"The {in_words(overall['metric'])}{whose} is {in_brackets(overall)}."
-    finding = Finding("value", overall["model"], text, size=overall["value"] or 0)
-    return Block("rates", [table], findings=[finding], heading="How many are selected?")
+    findings = []
+    for row in study.intervals.filter(metric=study.metrics[0].name).to_dicts():
+        whose = f" of {strong(row['model'])}" if len(study.models) > 1 else ""
+        text = f"The {in_words(row['metric'])}{whose} is {in_brackets(row)}."
+        findings.append(
+            Finding("value", text, model=row["model"], metric=row["metric"], size=row["value"] or 0)
+        )
+    return Block("rates", [table], findings=findings, heading="How many are selected?")
 
 
 def title_of(across: list[Column]) -> str:
     return " · ".join(column.name for column in across)
 
 
-def _encoded(study: Study, columns: list[Column]) -> tuple[list[pl.Series], Array]:
-    return encode_rows([study.data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
-
-
-def _names(keys: list[pl.Series]) -> list[str]:
-    """With their columns' names, since values such as "1" or "no" say nothing alone."""
-    each = [[f"{key.name} = {text}" for text in texts_of(key)] for key in keys]
-    return [" · ".join(parts) for parts in zip(*each, strict=True)]
+def _encoded(data: pl.DataFrame, columns: list[Column]) -> tuple[list[pl.Series], Array]:
+    return encode_rows([data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
 
 
 def _ratio(row: dict[str, Any]) -> Cell:

@@ -76,8 +76,7 @@ class PartlyLabelled:
             )
         if unknown:
             sentences.append(f"So the {listed([*map(in_words, unknown)])} cannot be known.")
-        truth = self.labelled.rows.truth.name
-        return [Finding("missing labels", truth, " ".join(sentences), -1, self.share)]
+        return [Finding("missing labels", " ".join(sentences), direction=-1, size=self.share)]
 
     def _unknown(self) -> list[str]:
         rates = self._selection_rates

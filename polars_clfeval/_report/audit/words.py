@@ -8,11 +8,12 @@ import polars as pl
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import in_words
-from polars_clfeval._report.findings import Finding
+from polars_clfeval._report.findings import Finding, Kind, singly_or_together
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.words import listed, several, strong
 
 FOUR_FIFTHS = 0.8
+TOO_NEAR, NOT_JUDGED = "too near to tell", "not judged"
 MEANINGS = {
     "selection_rate": "the share of a group that is selected",
     "recall": "the share of a group's truly positive cases that is selected",
@@ -23,9 +24,11 @@ MEANINGS = {
 
 def audit_facts(study: Study, title: str, *unlabelled: str) -> Iterator[str]:
     rows = study.rows
-    yield f"{several(study.n, 'labelled row' if study.rows.proxy else 'row')}" + (
-        f", in groups of {title}." if title else "."
-    )
+    counted = several(study.n, "labelled row" if study.rows.proxy else "row")
+    if rows.run and rows.case and study.n:
+        cases, runs = (study.data[each.role].n_unique() for each in (rows.case, rows.run))
+        counted = f"{several(cases, 'case')} over {several(runs, 'run')}"
+    yield counted + (f", in groups of {title}." if title else ".")
     yield from unlabelled
     if study.rows.proxy:
         yield f"They stand for {several(study.n_in_all, 'row')} in all."
@@ -43,8 +46,10 @@ def audit_facts(study: Study, title: str, *unlabelled: str) -> Iterator[str]:
         yield "A row is selected where its score reaches the threshold given for it."
     else:
         yield f"With no threshold given, a row is selected where {positive} is the likeliest class."
+    if title:
+        yield "Being selected counts as the favourable outcome."
     if rows.has_truth:
-        yield f"The true labels are {rows.truth.name}."
+        yield f"The true labels are in the column {rows.truth.name}."
     else:
         yield "There are no true labels, so error rates cannot be compared."
     if rows.weight:
@@ -82,48 +87,68 @@ class Line(NamedTuple):
 
 
 def status(row: dict[str, Any], line: Line) -> str:
-    if row["verdict"] == "best" or row["ratio"] is None:
-        return "the reference" if row["verdict"] == "best" else "no ratio"
+    if row["verdict"] == "best":
+        return "the reference"
+    if row["ratio"] is None:
+        return NOT_JUDGED
     is_past = line.is_past(row["ratio"])
-    side = f"{line.past if is_past else line.within} {line.ratio:g}"
     is_sure = row["verdict"] in (["worse"] if is_past else ["non_inferior", "better"])
-    return f"surely {side}" if is_sure else f"{side}, but not surely"
+    return f"{line.past if is_past else line.within} the line" if is_sure else TOO_NEAR
 
 
-def gap_finding(metric: Metric, rates: pl.DataFrame, where: list[str], level: float) -> Finding:
+def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Iterator[Finding]:
     """`rates` are those of one model and segment, which `where` names if there are others."""
     words, line = in_words(metric.name), Line.from_metric(metric)
-    place, judged = f"{', '.join(where)}: " if where else "", rates.drop_nulls("value")
-    if len(judged) < 2 or not len(reference := judged.filter(verdict="best")):
-        text = f"{place}Too few groups have the cases to compare the {words}."
-        return Finding("few cases", metric.name, text)
-    standard = f"{strong(reference['name'][0])}, at {printed(reference['value'][0])}"
-    others = judged.filter(pl.col("verdict") != "best").drop_nulls("ratio")
-    rows = others.sort("ratio", descending=line.ratio > 1).to_dicts()
-    # A group that may not be the reference can do better than it.
-    if ahead := [strong(row["name"]) for row in rows if line.is_ahead(row["ratio"])]:
-        standard += f", leaving aside {listed(ahead)} as too small or not stated"
-    if not (past := [row for row in rows if line.is_past(row["ratio"])]):
-        text = (
-            f"{place}No group's {words} is {line.past} {line.words}, which is that of {standard}."
-        )
-        if unsure := [strong(row["name"]) for row in rows if row["verdict"] == "inconclusive"]:
-            text += f" For {listed(unsure)}, these rows cannot rule that out."
-        return Finding("all clear", metric.name, text)
-
-    ratios = listed([f"{strong(row['name'])} (ratio {printed(row['ratio'])})" for row in past])
-    text = (
-        f"{place}The {words} is {line.past} {line.words} for {ratios}. The reference is {standard}."
+    place = f"{', '.join(where)}: " if where else ""
+    rows = rates.sort("ratio", descending=line.ratio > 1, nulls_last=True).to_dicts()
+    reference, past, near, unjudged = (
+        [row for row in rows if status(row, line) == each]
+        for each in ("the reference", f"{line.past} the line", TOO_NEAR, NOT_JUDGED)
     )
-    unsure = [strong(row["name"]) for row in past if row["verdict"] != "worse"]
-    if unsure:
-        text += f" For {listed(unsure)}, it may be past that line only by chance."
-    else:
-        text += " That is more than chance."
-    is_gap = (pl.col("verdict") != "worse") & (pl.col("p_adjusted") < 1 - level)
-    sure_gaps = set(others.filter(is_gap)["name"])
-    if real := [strong(row["name"]) for row in past if row["name"] in sure_gaps]:
-        which = "The gap" if real == unsure else f"For {listed(real)}, the gap"
-        text += f" {which} itself is more than chance."
-    direction = 0 if len(unsure) == len(past) else 1 if line.ratio > 1 else -1
-    return Finding("gap", past[0]["name"], text, direction, past[0]["ratio"])
+
+    def finding(kind: Kind, text: str, of: list[dict[str, Any]], **more: Any) -> Finding:
+        subject = ", ".join(" · ".join(filter(None, [row["place"], row["name"]])) for row in of)
+        return Finding(
+            kind,
+            place + text,
+            model=rates["model"][0],
+            metric=metric.name,
+            subject=subject or None,
+            **more,
+        )
+
+    if len(rows) - len(unjudged) < 2 or not reference:
+        why = "it has no ratio" if rates["value"].count() > 1 else "too few of them have the cases"
+        yield finding("few cases", f"The groups could not be judged by the {words}, as {why}.", [])
+        return
+    standard = f"that of {strong(reference[0]['name'])}, at {printed(reference[0]['value'])}"
+    # A group that may not be the reference can do better than it.
+    if ahead := [row for row in rows if row["ratio"] is not None and line.is_ahead(row["ratio"])]:
+        standard += f", leaving aside {_named(ahead, '')} as too small or not stated"
+    limit = f"{line.past} {line.words}"
+    for some in singly_or_together(past):
+        text = f"The {words} is surely {limit} for {_named(some)}. The reference is {standard}."
+        yield finding(
+            "gap", text, some, direction=1 if line.ratio > 1 else -1, size=some[0]["ratio"]
+        )
+    if near:
+        text = (
+            f"For {_named(near)}, the {words} is too near the line to tell from these cases "
+            f"whether it is {limit}."
+        )
+        text += "" if past else f" The reference is {standard}."
+        kind: Kind = "gap" if line.is_past(near[0]["ratio"]) else "few cases"
+        yield finding(kind, text, near, size=near[0]["ratio"])
+    if unjudged:
+        text = (
+            f"The {words} of {_named(unjudged, '')} could not be judged, for want of cases or of "
+            "a ratio."
+        )
+        yield finding("few cases", text, unjudged)
+    if not (past or near or unjudged):
+        yield finding("all clear", f"No group's {words} is {limit}, which is {standard}.", [])
+
+
+def _named(rows: list[dict[str, Any]], detail: str = " (ratio {})") -> str:
+    names = [strong(row["name"]) + detail.format(printed(row["ratio"])) for row in rows]
+    return listed(names, most=12)

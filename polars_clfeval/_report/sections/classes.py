@@ -9,11 +9,11 @@ from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._core.counts import confusion
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._report.findings import Finding, surely_differs
+from polars_clfeval._report.findings import Finding, singly_or_together, surely_differs
 from polars_clfeval._report.groups import in_groups
 from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.words import bounded, in_brackets, opening, strong
+from polars_clfeval._report.words import bounded, in_brackets, listed, opening, strong
 from polars_clfeval._tables.metrics import confusion_of_sets, matrix_table
 
 MAX_ROWS, MAX_CONFUSIONS, HEAT_MAP_CLASSES = 30, 10, 12
@@ -25,6 +25,9 @@ def classes(study: Study) -> Block | None:
     counts, notes = _confusion(study.counted.for_counts()), []
     n_classes, most = counts["label"].n_unique(), max(MAX_ROWS // len(study.models), 5)
     findings = [*_errors(study, counts.filter(model=study.leader)), *_weakest(study)]
+    if study.rows.proxy:
+        notes.append("Cases are estimated for all rows from the labelled ones, and rounded.")
+        counts = counts.with_columns(pl.col("support", "fn", "fp").round())
     if n_classes > most:
         worst = counts.sort("f1", nulls_last=True, maintain_order=True)
         counts = worst.group_by("model", maintain_order=True).head(most)
@@ -54,12 +57,17 @@ def _ranked_classes(study: Study) -> Block:
     """Without predictions, a class is judged by how well its score ranks it."""
     found = study.per_class
     rows: list[list[Cell]] = [
-        [study.class_name(row["label"]), counted(study.support.get(row["label"], 0)), bounded(row)]
+        [
+            row["model"],
+            study.class_name(row["label"]),
+            counted(study.support.get(row["label"], 0)),
+            bounded(row),
+        ]
         for row in found[:MAX_ROWS].to_dicts()
     ]
-    of_leader = f" of {study.leader}" if len(study.models) > 1 else ""
-    table = PageTable(["Class", "True cases", f"ROC AUC{of_leader}"], rows)
-    note = f"Only the {MAX_ROWS} weakest classes, of {len(found):,}, are shown."
+    table = PageTable(["Model", "Class", "True cases", "ROC AUC"], rows, n_keys=2)
+    table = table.without(0, len(study.models) == 1)
+    note = f"Only the {MAX_ROWS} weakest, of {len(found):,}, are shown."
     return Block(
         "labels",
         [table],
@@ -76,6 +84,7 @@ def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
             about, how = "", ", by weight" if study.pooled.weight else ""
             if study.rows.proxy:
                 about, how = "about ", ", as estimated from the labelled rows"
+                row |= {name: round(row[name]) for name in ("tp", "support", "fp")}
             elif study.rows.run:
                 how += ", counted over all runs"
             text = (
@@ -83,27 +92,45 @@ def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
                 f"{counted(row['support'])} positives and raises {about}{counted(row['fp'])} "
                 f"{alarms}{how}."
             )
-            yield Finding("errors", study.leader, text, size=row["recall"])
+            yield Finding("errors", text, model=study.leader, metric="recall", size=row["recall"])
 
 
 def _weakest(study: Study) -> Iterator[Finding]:
-    """A class is weak if it is surely under the middle one of the others."""
-    if study.positive is not None or len(found := study.per_class) < 2:
+    """A model's class is weak if it is surely under the middle one of those that do better."""
+    if study.positive is not None or (found := study.per_class)["label"].n_unique() < 2:
         return
-    who, words = study.name_of(study.leader), in_words(found["metric"][0])
-    unit, usual = "label" if study.has_label_sets else "class", found["value"][1:].median()
-    # The middle class is itself unsure, and most so among few.
-    usual_low = found["low"][1:].median()
-    is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.level)
-    for row in found[:1].filter(is_weak, pl.col("value") < pl.lit(usual_low)).to_dicts():
-        name, others = study.class_name(row["label"]), cast(float, usual)
-        text = (
-            f"{opening(who)} does worst on the {unit} {strong(name)}: its {words} there is "
-            f"{in_brackets(row)}, against {printed(others)} for a typical other {unit}."
-        )
-        yield Finding("weak class", name, text, -1, others - row["value"])
-        return
-    yield Finding("all clear", "classes", f"No {unit} has a surely lower {words} than the others.")
+    metric, unit = found["metric"][0], "label" if study.has_label_sets else "class"
+    words, sound = in_words(metric), []
+    for model in study.models:
+        own = found.filter(model=model)
+        # The middle class is itself unsure, and most so among few.
+        usual, usual_low = (cast(float, own[name][1:].median()) for name in ("value", "low"))
+        is_weak = surely_differs(pl.col("value"), pl.lit(usual_low), len(found), study.level)
+        weak = own.filter(is_weak, pl.col("value") < pl.lit(usual_low)).sort("value").to_dicts()
+        sound += [study.name_of(model)] * (len(own) > 1 and not weak)
+        for rows in singly_or_together(weak):
+            names = [study.class_name(row["label"]) for row in rows]
+            there = "there" if len(rows) == 1 else f"on {strong(names[0])}"
+            text = (
+                f"{opening(study.name_of(model))} is weak on the {unit} "
+                f"{listed([*map(strong, names)])}: its "
+                f"{words} {there} is {in_brackets(rows[0])}, against {printed(usual)} for a "
+                f"typical other {unit}."
+            )
+            subject = ", ".join(f"{study.rows.truth.name} = {name}" for name in names)
+            size = usual - rows[0]["value"]
+            yield Finding(
+                "weak class",
+                text,
+                model=model,
+                metric=metric,
+                subject=subject,
+                direction=-1,
+                size=size,
+            )
+    if sound:
+        text = f"For {listed(sound, most=8)}, no {unit} has a surely lower {words} than the others."
+        yield Finding("all clear", text, metric=metric)
 
 
 def _confusions(study: Study, n_classes: int) -> Block:
@@ -115,6 +142,7 @@ def _confusions(study: Study, n_classes: int) -> Block:
     errors = cells.filter(pl.col("truth").ne_missing(pl.col("pred")), pl.col("count") > 0)
     errors = errors.sort("count", descending=True, maintain_order=True)
     errors = errors.group_by("model", maintain_order=True).head(MAX_CONFUSIONS)
+    errors = errors.with_columns(pl.col("count").round()) if study.rows.proxy else errors
     named = study.with_class_names(errors, "truth", "pred")
     rows: list[list[Cell]] = [
         [*keys, counted(count)]

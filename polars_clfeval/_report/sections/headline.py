@@ -1,7 +1,6 @@
 """The opening of a report: which rows were judged, and the figures over all of them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -10,11 +9,13 @@ from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import SMALL_CLASS
-from polars_clfeval._report.labelling import worth_of_labels
+from polars_clfeval._report.labelling import labelling_findings
 from polars_clfeval._report.layout import Block, Cell, PageTable
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.words import bounded, in_brackets, listed, opening, percent, several
 
+# A ROC AUC that is surely under this is of no use.
+NEXT_TO_CHANCE = 0.56
 MEANINGS = {
     "accuracy": "the share of predictions that are right",
     "balanced_accuracy": "the mean of each class's recall",
@@ -38,7 +39,7 @@ def facts(study: Study) -> Iterator[str]:
     counted, name = several(study.n, "row"), rows.truth.name
     if study.rows.proxy:
         in_all = several(study.n_in_all, "row")
-        yield f"Of {in_all}, {percent(study.n / study.n_in_all)} were labelled:"
+        yield f"People labelled {percent(study.n / study.n_in_all)} of the {in_all}:"
     if not study.n:
         yield f"No rows were there to judge against {name}."
     elif study.has_label_sets:
@@ -67,9 +68,8 @@ def facts(study: Study) -> Iterator[str]:
         )
     if study.rows.proxy:
         yield "Each labelled row stands for others like it, so counts are estimates for all rows."
-        for proxy, agreed in study.agreement.items():
+        for proxy, (agreed, _) in study.agreement.items():
             yield f"{proxy} agrees with the true label on an estimated {percent(agreed)} of rows."
-        yield from _worth_of_labels(study)
     if rows.cluster:
         yield f"Rows that share their {rows.cluster.name} count as dependent."
     if rows.run and rows.case and study.n:
@@ -92,15 +92,6 @@ def facts(study: Study) -> Iterator[str]:
         yield f"Predictions come from {_cut(study)}."
     if study.primary_metric and study.reason and study.n:
         yield f"The verdicts are by {in_words(study.primary_metric.name)}, as {study.reason}."
-
-
-def _worth_of_labels(study: Study) -> Iterator[str]:
-    metric = study.primary_metric
-    if metric is not None:
-        evaluation = study.evaluation(study.as_given)
-        yield from worth_of_labels(
-            evaluation, metric, study.models.index(study.leader), study.options
-        )
 
 
 def _averaged(study: Study) -> str:
@@ -134,8 +125,9 @@ def headline(study: Study) -> Block:
     ]
     names = study.models if study.rows.names_models else ["Value"]
     findings = [*_reversed(study), *_refusals(study)]
-    if len(names) == 1 and study.n:
+    if len(study.models) == 1 and study.n:
         findings.append(_lone_model_finding(study))
+    findings += [*_without_skill(study), *labelling_findings(study)]
     return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
 
 
@@ -156,19 +148,36 @@ def _lone_model_finding(study: Study) -> Finding:
     metric = (study.primary_metric or study.metrics[0]).name
     row = study.intervals.row(by_predicate=pl.col("metric") == metric, named=True)
     text = f"The model's {in_words(metric)} is {in_brackets(row)}."
-    return Finding(
-        "value", row["model"], text + beside_guessing(study, row), size=row["value"] or 0
-    )
+    return Finding("value", text, metric=metric, size=row["value"] or 0)
 
 
-def beside_guessing(study: Study, row: dict[str, Any]) -> str:
-    """A warning, where a row of `intervals` shows no skill."""
-    is_unsure = row["metric"] == "roc_auc" and row["low"] is not None and row["low"] <= 0.5
-    if not is_unsure or row["model"] in study.reversed_models:
-        return ""
-    return (
-        f" As far as these rows tell, {study.name_of(row['model'])} may do no better than guessing."
-    )
+def _without_skill(study: Study) -> Iterator[Finding]:
+    is_useless = pl.col("high") < NEXT_TO_CHANCE
+    areas = study.intervals.filter(is_useless | (pl.col("low") <= 0.5), metric="roc_auc")
+    for row in areas.with_columns(is_useless=is_useless).to_dicts():
+        if row["model"] in study.reversed_models:
+            continue
+        verdict = (
+            "is no better than chance" if row["low"] <= 0.5 else "is hardly better than chance"
+        )
+        verdict = (
+            verdict
+            if row["is_useless"]
+            else "may be no better than chance, as far as these rows tell"
+        )
+        text = (
+            f"{opening(study.name_of(row['model']))} {verdict}: its ROC AUC is {in_brackets(row)}, "
+            "and guessing gets 0.5."
+        )
+        direction = -int(row["is_useless"])
+        yield Finding(
+            "value",
+            text,
+            model=row["model"],
+            metric="roc_auc",
+            direction=direction,
+            size=row["value"],
+        )
 
 
 def _reversed(study: Study) -> Iterator[Finding]:
@@ -190,7 +199,7 @@ def _reversed(study: Study) -> Iterator[Finding]:
                 f"the negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. "
                 f"Turned around it would be {printed(1 - area)}{would_lead}."
             )
-        yield Finding("reversed", model, text, -1, area)
+        yield Finding("reversed", text, model=model, metric="roc_auc", direction=-1, size=area)
 
 
 def _refusals(study: Study) -> Iterator[Finding]:
@@ -200,4 +209,4 @@ def _refusals(study: Study) -> Iterator[Finding]:
             f"{opening(study.name_of(model))} refused {percent(share)} of the rows. Its figures "
             "are for the rest."
         )
-        yield Finding("refusals", model, text, -1, share)
+        yield Finding("refusals", text, model=model, metric="coverage", direction=-1, size=share)

@@ -28,6 +28,8 @@ MEASURES = ["observed_expected", "calibration_intercept", "calibration_slope"]
 RATIOS = ["observed_expected", "calibration_slope"]
 # One of those is off from a factor of NOTABLE, and holds if surely within one of TOLERABLE.
 NOTABLE, TOLERABLE = 1.1, 1.25
+# A bin is off from that factor on its rarer side, or from this gap.
+PLAIN_GAP = 0.04
 THREE_ABREAST = {"width": 230, "height": 230}
 
 
@@ -64,7 +66,11 @@ def calibration(study: Study) -> Block | None:
 
 def _charts(study: Study, curves: dict[str, pl.DataFrame]) -> list[Spec]:
     """One for each class, so that each has the scale that suits it."""
-    drawn = study.with_class_names(pl.concat(curves.values()), "label")
+    # The edges of a bin are single rows' scores, which the page must not hold.
+    bins = pl.concat(curves.values()).drop("bin_low", "bin_high")
+    drawn = study.with_class_names(
+        bins.with_columns(pl.selectors.float().round_sig_figs(5)), "label"
+    )
     each = (drawn if len(study.models) > 1 else drawn.drop("model")).partition_by("label")
     if len(each) == 1:
         return [chart_of(each[0], heading="")]
@@ -104,11 +110,13 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
     predicted, observed = pl.col("predicted"), pl.col("observed")
     gap, rarer = (observed - predicted).abs(), pl.min_horizontal(predicted, 1 - predicted)
     off_bins = bins.filter(
-        gap > (TOLERABLE - 1) * rarer, surely_differs(observed, predicted, n_looks, level)
+        gap > ((TOLERABLE - 1) * rarer).clip(upper_bound=PLAIN_GAP),
+        surely_differs(observed, predicted, n_looks, level),
     ).sort(gap, descending=True, maintain_order=True)
 
     if off.is_empty() and off_bins.is_empty():
-        return Finding("all clear", model, f"{whose} {_without_fault(study, ratios)}.")
+        text = f"{whose} {_without_fault(study, ratios)}.{_stray_bins(bins)}"
+        return Finding("all clear", text, model=model, metric="calibration")
     if bins["label"].n_unique() > 1:
         faulty = {*off["label"], *off_bins["label"]}
         labels = [label for label in bins["label"].unique(maintain_order=True) if label in faulty]
@@ -118,7 +126,27 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
     else:
         fault, direction = _fault(dict(off["metric", "value"].rows()), bins, off_bins)
     size = bins.select((gap * pl.col("n")).sum() / pl.sum("n")).item()
-    return Finding("miscalibration", model, f"{whose} {fault}.", direction, size)
+    return Finding(
+        "miscalibration",
+        f"{whose} {fault}.",
+        model=model,
+        metric="calibration",
+        direction=direction,
+        size=size,
+    )
+
+
+def _stray_bins(bins: pl.DataFrame) -> str:
+    """A word on those whose bars a reader sees missing the diagonal."""
+    gap = (pl.col("observed") - pl.col("predicted")).abs()
+    stray = bins.filter(~pl.col("predicted").is_between("low", "high")).sort(gap)
+    if stray.is_empty():
+        return ""
+    said, seen = map(percent, stray["predicted", "observed"].row(-1))
+    return (
+        f" The chart has {len(stray)} of its {len(bins)} bins off the diagonal, slightly or within "
+        f"chance. At the furthest they say {said}, and {seen} are positive."
+    )
 
 
 def _without_fault(study: Study, ratios: pl.DataFrame) -> str:

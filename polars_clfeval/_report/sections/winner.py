@@ -1,76 +1,137 @@
 """The leading model against the others: over all rows, and in each segment."""
 
+from dataclasses import replace
 from math import comb
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding, as_one_family, search_alpha
 from polars_clfeval._report.groups import Groups
-from polars_clfeval._report.layout import Block, Cell, PageTable
-from polars_clfeval._report.sections.headline import beside_guessing
+from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.words import bounded, listed, p_value, strong
+from polars_clfeval._report.words import bounded, listed, p_value, several, strong
 
 
-def winner(study: Study) -> Block | None:
-    primary_metric = study.primary_metric
-    if len(study.models) < 2 or primary_metric is None:
+def winner(study: Study, present: Study) -> Block | None:
+    """`present` lacks the rows of episodes that are over."""
+    metric = study.primary_metric
+    if len(study.models) < 2 or metric is None or study.standings["value"].is_null().all():
         return None
-    if study.standings["value"].is_null().all():
-        return None
-    metrics = [metric for metric in study.metrics if metric.greater_is_better is not None]
-    compared = study.compare_models(metrics, study.leader)
-    # The leader was picked on these rows, so the pairs without it count too.
-    n_unseen, alpha = comb(len(study.models) - 1, 2), 1 - study.level
-    # The first metric was fixed beforehand, so its verdict does not pay for looking at the others.
-    is_primary = pl.col("metric") == primary_metric.name
-    primary = as_one_family(compared.filter(is_primary), alpha, n_unseen)
-    compared = as_one_family(compared, alpha, n_unseen * len(metrics))
-    compared = compared.update(primary, on=["model", "metric"])
+    metrics = [each for each in study.metrics if each.greater_is_better is not None]
+    compared = _compared(study, metrics, study.leader)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
-    overall, blocks = _overall(study, compared, primary_metric.name), []
-    if study.segments:
+    overall, blocks = _overall(study, compared, metric.name), []
+    if overall.direction and present is not study:
+        since = _compared(present, [metric], study.leader).filter(pl.col("verdict") != "worse")
+        if others := listed([*map(strong, since["model"])], most=8):
+            text = (
+                f"{overall.text} But without the episodes that are over, it has no sure lead over "
+                f"{others}."
+            )
+            overall = replace(overall, text=text, direction=0)
+    if present.segments:
         # Without a sure winner over all rows, looking for one in the segments is one more search.
         alpha = 1 - study.level if overall.direction else search_alpha(study.level)
-        blocks = [_in_segments(study, study.segments, primary_metric.name, alpha)]
+        blocks = [_in_segments(present, present.segments, metric.name, alpha)]
+        blocks = [
+            replace(each, notes=each.notes + past_left_out(study, present)) for each in blocks
+        ]
     notes = [
         f"The score of {strong(model)} is judged as given, though it points the wrong way."
         for model in study.reversed_models
     ]
-    table = _table(study, compared, "Metric", titles)
-    return Block("winner", [table], findings=[overall], notes=notes, blocks=blocks)
+    tables, charts = [_table(study, compared, "Metric", titles)], []
+    if len(study.models) > 2:
+        ranked = _ranked(study, compared.filter(metric=metric.name))
+        tables.insert(0, _ranking(ranked))
+        charts = [chart_of(ranked.select("model", "metric", "value", "low", "high", "se"), "")]
+    return Block("winner", tables, charts, [overall], notes, blocks=blocks)
+
+
+def past_left_out(study: Study, present: Study) -> list[str]:
+    note = (
+        f"This leaves out the {several(study.n - present.n, 'row')} of episodes that are over, to "
+        "judge the present."
+    )
+    return [note] if present is not study else []
+
+
+def _compared(study: Study, metrics: list[Metric], leader: str) -> pl.DataFrame:
+    compared = study.compare_models(metrics, leader)
+    # The leader was picked on these rows, so the pairs without it count too.
+    n_unseen, alpha = comb(len(study.models) - 1, 2), 1 - study.level
+    # The first metric was fixed beforehand, so its verdict does not pay for looking at the others.
+    primary = as_one_family(
+        compared.filter(metric=cast(Metric, study.primary_metric).name), alpha, n_unseen
+    )
+    return as_one_family(compared, alpha, n_unseen * len(metrics)).update(
+        primary, on=["model", "metric"]
+    )
+
+
+def _ranked(study: Study, compared: pl.DataFrame) -> pl.DataFrame:
+    """The standings, the best first, and each one's verdict against the leader."""
+    merit = pl.col("value") * cast(Metric, study.primary_metric).direction()
+    ranked = study.standings.sort(-merit, nulls_last=True, maintain_order=True)
+    return ranked.join(compared["model", "verdict"], "model", "left", maintain_order="left")
+
+
+def _ranking(ranked: pl.DataFrame) -> PageTable:
+    places = {None: "the best", "worse": "surely behind"}
+    rows: list[list[Cell]] = [
+        [f"{rank}. {row['model']}", bounded(row), places.get(row["verdict"], "tied with the best")]
+        for rank, row in enumerate(ranked.to_dicts(), 1)
+    ]
+    return PageTable(["Model", metric_title(ranked["metric"][0]), "Standing"], rows)
 
 
 def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
     leader, words = study.leader, in_words(metric)
-    judged = study.standings
-    if not judged["n"].equals(study.intervals.filter(metric=metric)["n"]):
+    ranked = _ranked(study, compared.filter(metric=metric))
+    if not study.standings["n"].equals(study.intervals.filter(metric=metric)["n"]):
         words += " on the rows that all models answered"
-    best = judged.row(by_predicate=pl.col("model") == leader, named=True)
-    if len(tied := judged.filter(value=best["value"])["model"]) > 1:
+    best, others = ranked.row(0, named=True), ranked[1:]
+    if len(tied := ranked.filter(value=best["value"])["model"]) > 1:
         text = f"{listed([*map(strong, tied)])} tie for the best {words}, {printed(best['value'])}."
-        return Finding("winner", leader, text)
-    others = judged.filter(pl.col("model") != leader).select("model", "value").rows()
-    against = listed([f"{printed(value)} for {strong(model)}" for model, value in others], most=8)
-    close = compared.filter(pl.col("metric") == metric, pl.col("verdict") != "worse")["model"]
-    over = f" over {listed([*map(strong, close)], most=8)}" if len(others) > 1 else ""
-    certainty = (
-        f"but its lead{over} could be chance" if len(close) else "and its lead is more than chance"
-    )
+        return Finding("winner", text, model=leader, metric=metric)
+
+    def named(rows: pl.DataFrame) -> str:
+        return listed(
+            [f"{strong(model)} ({printed(v)})" for model, v in rows["model", "value"].rows()],
+            most=8,
+        )
+
+    close, behind = others.filter(pl.col("verdict") != "worse"), others.filter(verdict="worse")
+    certainty = "but its lead could be chance" if len(close) else "and its lead is more than chance"
     if turned := [model for model in study.reversed_models if model != leader]:
         certainty = f"but that is with {listed([*map(strong, turned)])} the wrong way round"
+    against = f"{printed(others['value'][0])} for {strong(others['model'][0])}"
     sentences = [
         f"{strong(leader)} has the best {words}, {printed(best['value'])} against {against}, "
-        f"{certainty}.{beside_guessing(study, best)}"
+        f"{certainty}."
     ]
+    if len(others) > 1:
+        standings = {"Tied with it, within chance": close, "Surely behind": behind}
+        sentences += [
+            f"{standing}: {named(rows)}." for standing, rows in standings.items() if len(rows)
+        ]
     for model, metrics in _beaten(compared, "metric"):
         sentences.append(f"By {listed([*map(in_words, metrics)])}, {strong(model)} is better.")
-    lead = min((abs(best["value"] - value) for _, value in others if value is not None), default=0)
-    return Finding("winner", leader, " ".join(sentences), int(not (len(close) or turned)), lead)
+    lead = 0 if others["value"][0] is None else abs(best["value"] - others["value"][0])
+    is_sure = not (len(close) or turned)
+    return Finding(
+        "winner",
+        " ".join(sentences),
+        model=leader,
+        metric=metric,
+        direction=int(is_sure),
+        size=lead,
+    )
 
 
 def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> Block:
@@ -97,7 +158,9 @@ def _segment_finding(leader: str, compared: pl.DataFrame, are_some_unseen: bool)
     is_won = (pl.col("verdict") == "worse").all().over("name")
     won, beaten = {*compared.filter(is_won)["name"]}, _beaten(compared, "name")
     if not won and not beaten:
-        return Finding("all clear", "segments", f"No segment{shown} has a sure winner.")
+        return Finding(
+            "all clear", f"No segment{shown} has a sure winner.", metric=compared["metric"][0]
+        )
     decided = won.union(*(places for _, places in beaten))
     sentences = []
     if len(won) == len(names):
@@ -110,8 +173,16 @@ def _segment_finding(leader: str, compared: pl.DataFrame, are_some_unseen: bool)
         sentences.append(f"{strong(model)} beats {strong(leader)} in {listed(places)}.")
     if open_ones := [name for name in names if name not in decided]:
         sentences.append(f"There is no sure winner in {listed(open_ones)}.")
-    subject = beaten[0][1][0] if beaten else leader
-    return Finding("segment winner", subject, " ".join(sentences), -1 if beaten else 1, len(won))
+    lost = compared.filter(verdict="better")["subject"].unique(maintain_order=True)
+    return Finding(
+        "segment winner",
+        " ".join(sentences),
+        model=leader,
+        metric=compared["metric"][0],
+        subject=", ".join(lost) or None,
+        direction=-1 if beaten else 1,
+        size=len(won),
+    )
 
 
 def _beaten(compared: pl.DataFrame, column: str) -> list[tuple[Any, ...]]:

@@ -16,10 +16,11 @@ from polars_clfeval._arrays.sample import read_sample
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
-from polars_clfeval._report.groups import GROUP, Groups
+from polars_clfeval._report.groups import GROUP
 from polars_clfeval._report.layout import Block, Cell, PageTable, chart_of
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.time.changes import Change, level_in_words, verb
+from polars_clfeval._report.time.changes import level_in_words, verb
+from polars_clfeval._report.time.watch import Change, Watch
 from polars_clfeval._report.words import listed, percent, signed
 from polars_clfeval._stats.intervals.bounds import critical_value
 from polars_clfeval._stats.intervals.estimates import Estimate, IntervalOptions, estimate
@@ -50,13 +51,13 @@ class Split:
 
     @cached_property
     def estimates(self) -> Estimate:
-        return estimate(self.change.metric, self._by_condition, self.scope, self.options)
+        return estimate(self.change.watched.metric, self._by_condition, self.scope, self.options)
 
     def _moved_by(self, shares: Array) -> float:
         """The change that is undone if the sides get these shares, as the mean over both."""
         factor = np.nan_to_num(shares / self.shares, posinf=0).ravel()
         weight = self.obs.weigh(self._by_condition.per_row(factor))
-        values = partial(self.change.metric.values, scope=self.scope)
+        values = partial(self.change.watched.metric.values, scope=self.scope)
         before, after = (values(self.obs.reweighted(weight)) - values(self.obs))[:, 0]
         # A side cannot be given rows of a kind that it lacks.
         has_all = ~((shares > 0.01) & (self.shares == 0)).any(axis=1)
@@ -110,13 +111,13 @@ def features_of(study: Study) -> list[Column]:
     return [c for c in columns.values() if study.time and c.name != study.time.name]
 
 
-def explained(study: Study, groups: Groups, change: Change, heading: str) -> tuple[str, Block]:
+def explained(watch: Watch, change: Change, heading: str) -> tuple[str, Block]:
     """The cause in a sentence, and its figures."""
     with np.errstate(all="ignore"):
-        if not (splits := list(_splits(study, groups, change))):
+        if not (splits := list(_splits(watch, change))):
             note = f"To see that, pass `features` with up to {MAX_CONDITIONS} values, or numbers."
             return "", Block("no-causes", heading=heading, notes=[note])
-        sentence, split = _cause(splits, study.level)
+        sentence, split = _cause(splits, watch.study.level)
         whole = change.new - change.old
         splits.sort(key=lambda each: -each.mix / whole)
         rows: list[list[Cell]] = [
@@ -127,16 +128,19 @@ def explained(study: Study, groups: Groups, change: Change, heading: str) -> tup
         return sentence, Block("causes", [table], [_chart(split)], heading=heading)
 
 
-def _splits(study: Study, groups: Groups, change: Change) -> Iterator[Split]:
-    sides, columns = study.grouped(change.sides(groups)).of(study.leader), features_of(study)
-    evaluation = study.evaluation(sides.pooled, change.metric)
+def _splits(watch: Watch, change: Change) -> Iterator[Split]:
+    study, columns = change.watched.study, features_of(watch.study)
+    sides = study.grouped(watch.sides(change.episode.usual, change.episode.during, change.segment))
+    evaluation = study.evaluation(sides.pooled, change.watched.metric)
     sample = read_sample(evaluation.rows.plan(columns).drop_nulls(GROUP).collect(), evaluation.rows)
     [answers] = sample.models
-    obs, scope = evaluation.measured(change.metric, answers)
-    options = IntervalOptions(study.level, None if change.metric.has_influence else RESAMPLES)
+    obs, scope = evaluation.measured(change.watched.metric, answers)
+    options = IntervalOptions(
+        study.level, None if change.watched.metric.has_influence else RESAMPLES
+    )
     for column in columns:
         feature = Feature.of(column, sample)
-        feature = feature if change.metric.is_coverage else feature.answered_by(answers)
+        feature = feature if change.watched.metric.is_coverage else feature.answered_by(answers)
         if 1 < len(feature.conditions) <= MAX_CONDITIONS:
             yield Split(change, feature, obs, scope, options)
 
@@ -163,7 +167,7 @@ def _cause(splits: list[Split], level: float) -> tuple[str, Split]:
     n_looks = sum(len(split.feature.conditions) for split in splits)
     if local.concentration > critical_value(1 - (1 - level) / n_looks):
         before, after = (
-            [level_in_words(change.metric, value) for value in side]
+            [level_in_words(change.watched.metric, value) for value in side]
             for side in local.estimates.value.reshape(2, -1)
         )
         places = [
@@ -188,8 +192,8 @@ def _chart(split: Split) -> dict[str, object]:
     before, after = ([percent(share) for share in side] for side in split.shares)
     names = [f"{split.named(c)}: {before[c]} → {after[c]} of rows" for c in range(n)]
     drawn = pl.DataFrame(
-        {"condition": names * 2, "model": ["before"] * n + ["after"] * n}
-        | {"metric": split.change.metric.name}
+        {"condition": names * 2, "model": ["usually"] * n + ["then"] * n}
+        | {"metric": split.change.watched.metric.name}
         | {name: getattr(found, name).ravel() for name in ("value", "se", "low", "high")},
         nan_to_null=True,
     )

@@ -1,135 +1,119 @@
-"""When a metric changed over time, and by how much."""
+"""The changes over time in words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
-import polars as pl
+from typing import cast
 
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.registry import in_words
-from polars_clfeval._report.findings import Finding, search_alpha
-from polars_clfeval._report.groups import GROUP, Groups
-from polars_clfeval._report.study import Study
-from polars_clfeval._report.time.calendar import Calendar
-from polars_clfeval._report.time.regimes import is_gradual, level_stretches, precisions
-from polars_clfeval._report.words import opening, percent
-
-# A change of under this part of the value is not worth a sentence, however sure.
-NOTABLE = 0.01
+from polars_clfeval._report.findings import Finding, singly_or_together
+from polars_clfeval._report.groups import Groups
+from polars_clfeval._report.time.watch import Change, Watch, Watched
+from polars_clfeval._report.words import listed, opening, percent, several
 
 
-@dataclass(frozen=True)
-class Change:
-    metric: Metric
-    # The numbers of the periods on either side, and the value over each side's rows.
-    before: list[int]
-    after: list[int]
-    old: float
-    new: float
-    is_gradual: bool = False
-    # The value since, if it has come back.
-    recovered: float | None = None
-
-    def sides(self, groups: Groups) -> pl.Series:
-        """For each row: 0 before, 1 after, or null."""
-        side = dict.fromkeys(self.before, 0) | dict.fromkeys(self.after, 1)
-        return groups.codes.replace_strict(side, default=None, return_dtype=pl.Int8)
-
-
-def changes_of(study: Study, groups: Groups, periods: pl.DataFrame, metric: Metric) -> list[Change]:
-    """`periods` has the leader's rows of `intervals` for this metric, without null errors."""
-    values, se, n = (periods[name].cast(pl.Float64).to_numpy() for name in ("value", "se", "n"))
-    if len(values) < 2 or np.ptp(values) == 0:
-        return []
-    # Periods that are all perfect or all wrong show no error, yet a row could have differed.
-    precision = precisions(values, np.maximum(se, 1 / n), n)
-    alpha, numbers = search_alpha(study.level), periods[GROUP].to_numpy()
-    found = level_stretches(values, precision, alpha)
-    stretches = [numbers[each].tolist() for each in found]
-    if gradual := is_gradual(values, precision, found):
-        quarter = len(numbers) // 4
-        stretches = [numbers[:quarter].tolist(), numbers[-quarter:].tolist()]
-    changes = _confirmed(study, groups, metric, stretches, alpha / (len(values) - 1))
-    return [replace(each, is_gradual=gradual) for each in _with_recoveries(changes)]
-
-
-def _confirmed(
-    study: Study, groups: Groups, metric: Metric, stretches: list[list[int]], alpha: float
-) -> list[Change]:
-    """Test each change on the rows themselves. Where one fails, its two sides become one."""
-    changes = []
-    for i, (before, after) in enumerate(pairwise(stretches)):
-        change = Change(metric, before, after, np.nan, np.nan)
-        sides = study.grouped(change.sides(groups)).of(study.leader)
-        [row] = sides.compare_groups(metric, 0).to_dicts()
-        is_sure = row["p_value"] is not None and row["p_value"] < alpha
-        if not is_sure or abs(row["difference"]) < NOTABLE * abs(row["baseline_value"]):
-            merged = [*stretches[:i], before + after, *stretches[i + 2 :]]
-            return _confirmed(study, groups, metric, merged, alpha)
-        changes.append(replace(change, old=row["baseline_value"], new=row["value"]))
-    return changes
-
-
-def _with_recoveries(changes: list[Change]) -> Iterator[Change]:
-    """A change that the next one undoes is one event."""
-    waiting = list(changes)
-    while waiting:
-        change = waiting.pop(0)
-        if waiting and abs(waiting[0].new - change.old) < abs(change.new - change.old) / 4:
-            change = replace(change, recovered=waiting.pop(0).new)
-        yield change
-
-
-def change_finding(
-    study: Study,
-    groups: Groups,
-    calendar: Calendar,
-    change: Change,
-    earlier: Change | None,
-    cause: str,
-) -> Finding:
-    """`cause` is a sentence, or nothing."""
-    keys: list[Any] = groups.table["key"].gather(change.after).to_list()
-    what, sign = what_is_measured(study, change.metric), int(np.sign(change.new - change.old))
-    old, new = (level_in_words(change.metric, each) for each in (change.old, change.new))
-    moved = verb(change)
-    if earlier and earlier.recovered is None and verb(earlier) == moved:
-        moved += " again"
-    if change.is_gradual:
-        first = calendar.several(len(change.before))
-        text = (
-            f"{moved} gradually, from {old} in the first {first} to {new} in the last {len(keys)}."
+def change_findings(watch: Watch, causes: dict[Change, str]) -> Iterator[Finding]:
+    """Those that last come first. Segments that changed alike and together may share one."""
+    alike: dict[tuple[object, ...], list[Change]] = {}
+    for change in sorted(watch.changes, key=lambda c: (not c.episode.lasts, c.episode.periods[0])):
+        episode = change.episode
+        when = episode.shape, episode.lasts, episode.periods[0], episode.periods[-1]
+        alike.setdefault((change.watched, change.segment is None, episode.sign, *when), []).append(
+            change
         )
-    elif change.recovered is None:
-        text = f"{moved} {calendar.when(keys[0])}, from {old} to {new}."
-    else:
-        is_worse = sign * change.metric.direction() < 0
-        text = (
-            f"{moved} from {old} to {new} for {calendar.several(len(keys))}, starting "
-            f"{calendar.when(keys[0])}. It has since {'recovered' if is_worse else 'gone back'}, "
-            f"to {level_in_words(change.metric, change.recovered)}."
-        )
-    text = f"{opening(what)} {text} {cause}".strip()
+    for changes in alike.values():
+        for some in singly_or_together(changes):
+            yield _finding(watch, sorted(some, key=lambda c: -abs(c.new - c.old)), causes)
+
+
+def _finding(watch: Watch, changes: list[Change], causes: dict[Change, str]) -> Finding:
+    """The values are those of the first, which is the largest."""
+    change, episode = changes[0], changes[0].episode
+    numbers = [each.segment for each in changes if each.segment is not None]
+    places = cast(Groups, watch.segments).table["subject"][numbers].to_list() if numbers else []
+    what = what_is_measured(watch, change.watched) + (f" where {listed(places)}" if places else "")
+    sentences = [f"{opening(what)} {_course(watch, change)}", causes.get(change, "")]
+    if len(places) > 1:
+        sentences.append(f"Those figures are of {places[0]}, which moved most.")
     return Finding(
-        "change", str(keys[0]), text, sign * change.metric.direction(), abs(change.new - change.old)
+        "change",
+        " ".join(filter(None, sentences)),
+        model=change.watched.model,
+        metric=change.watched.name,
+        subject=", ".join(places) or None,
+        direction=change.direction,
+        size=abs(change.new - change.old),
+        start=watch.keys[int(episode.periods[0])],
+        end=None if episode.lasts else watch.keys[int(episode.periods[-1])],
     )
+
+
+def _course(watch: Watch, change: Change) -> str:
+    episode, calendar, moved = change.episode, watch.calendar, verb(change)
+    keys = watch.keys.gather(episode.periods)
+    old, new = (level_in_words(change.watched.metric, each) for each in (change.old, change.new))
+    if episode.shape == "recurring":
+        side = "higher" if moved == "rose" else "lower"
+        return (
+            f"is regularly {side} {calendar.recurring(keys)}: {new}, against {old} at other times."
+        )
+    if episode.shape == "gradual":
+        first, n_last = calendar.several(len(episode.usual)), len(episode.during)
+        return f"{moved} gradually, from {old} in the first {first} to {new} in the last {n_last}."
+    if episode.lasts:
+        return f"{moved} {calendar.when(keys[0])}, from {old} to {new}, and has not come back."
+    when = calendar.spanned(keys[0], keys[-1])
+    if episode.usual[0] > episode.periods[0]:
+        return f"was {new} at first, {when}. Then it recovered, to {old}."
+    back = "recovered" if change.direction < 0 and change.watched.better else "went back"
+    return f"{moved} to {new} {when}, and then {back}. Before, it was {old}."
+
+
+def without_a_change(watch: Watch) -> Iterator[Finding]:
+    """For each metric in which nothing was found, with all that was looked at."""
+    for name in dict.fromkeys(each.name for each in watch.watched):
+        own = [each for each in watch.watched if each.name == name]
+        steady = [each for each in own if all(each is not c.watched for c in watch.changes)]
+        judged = [each for each in steady if watch.n_judged(each) > 1]
+        if unjudged := [each for each in steady if each not in judged]:
+            text = (
+                f"Too few periods have the cases to tell if {what_is_measured(watch, *unjudged)} "
+                "changed."
+            )
+            yield Finding("few cases", text, metric=name, model=_lone_model(unjudged))
+        if not judged:
+            continue
+        where = f", in all rows or in any of {several(watch.n_segments, 'segment')}" * bool(
+            watch.segments
+        )
+        if watch.segments and watch.n_segments < watch.segments.n_in_all:
+            where += f". The other {watch.segments.n_in_all - watch.n_segments:,} were not watched"
+        span = watch.calendar.several(min(map(watch.n_judged, judged)))
+        span = f"the latest {span}" if len(watch.keys) < watch.periods.n_in_all else span
+        held = "shows no sure change" if judged[0].model else "has not surely moved"
+        text = f"{opening(what_is_measured(watch, *judged))} {held} over {span}{where}."
+        yield Finding("all clear", text, metric=name, model=_lone_model(judged))
+
+
+def _lone_model(watched: list[Watched]) -> str | None:
+    return watched[0].model if len(watched) == 1 else None
 
 
 def verb(change: Change) -> str:
     """Coverage is told as the share refused."""
-    return "rose" if (change.new > change.old) != change.metric.is_coverage else "fell"
+    return "rose" if (change.new > change.old) != change.watched.metric.is_coverage else "fell"
 
 
 def level_in_words(metric: Metric, value: float) -> str:
     return percent(1 - value) if metric.is_coverage else printed(value)
 
 
-def what_is_measured(study: Study, metric: Metric) -> str:
-    who = study.name_of(study.leader)
+def what_is_measured(watch: Watch, *watched: Watched) -> str:
+    """One metric, of one model or several."""
+    study, metric = watch.study, watched[0].metric
+    if watched[0].model is None:
+        return "the prevalence"
+    who = listed([study.name_of(str(each.model)) for each in watched], most=8)
     if metric.is_coverage:
         return f"the share of rows that {who} refused"
     return f"the {in_words(metric.name)}" + (f" of {who}" if len(study.models) > 1 else "")

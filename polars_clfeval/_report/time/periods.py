@@ -1,74 +1,105 @@
 """The metrics over time: when they changed, and which periods lack their labels."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import cast
 
 import polars as pl
 
+from polars_clfeval._charts.names import shortened
+from polars_clfeval._charts.style import inert
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import GROUP, SMALL_CLASS, SMALL_ROWS, Groups
-from polars_clfeval._report.layout import Block, chart_of
+from polars_clfeval._report.layout import Block, Spec, chart_of
 from polars_clfeval._report.sections.segments import table_by_group
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import explained
-from polars_clfeval._report.time.changes import change_finding, changes_of, what_is_measured
+from polars_clfeval._report.time.changes import change_findings, what_is_measured, without_a_change
 from polars_clfeval._report.time.shifts import drifted
-from polars_clfeval._report.words import opening, percent
+from polars_clfeval._report.time.watch import Watch
+from polars_clfeval._report.words import percent
 
-MAX_CHARTS, LATEST_IN_TABLE = 4, 6
-# Two abreast, and legible on a phone.
-LOOK: dict[str, Any] = {"heading": "", "width": 400, "height": 170}
+MAX_CHARTS, MAX_CAUSES, LATEST_IN_TABLE = 4, 4, 6
+# Periods times models, in one chart.
+MAX_POINTS = 500
 # A period lacks its labels if this much more of its rows have none than is usual.
 MORE_UNLABELLED = 0.2
 
 
-def periods(study: Study) -> Block | None:
-    groups = study.periods
-    if groups is None:
-        return None
-    calendar = Calendar.from_keys(study.all_data[cast(Column, study.time).role])
-    found, unlabelled = groups.described(groups.study.intervals), _unlabelled(study)
-    judged = found.filter(~pl.col("key").is_in(unlabelled["key"].implode()), model=study.leader)
-    findings, blocks = list(_missing_labels(unlabelled, calendar)), []
-    for metric in study.metrics:
-        if metric is not study.primary_metric and not metric.is_coverage:
-            continue
-        own = judged.filter(pl.col("se").is_finite(), metric=metric.name)
-        changes = changes_of(study, groups, own, metric)
-        for earlier, change in zip([None, *changes], changes, strict=False):
-            when = calendar.when(groups.table["key"][change.after[0]])
-            heading = f"What explains the change {'over time' if change.is_gradual else when}?"
-            cause, block = explained(study, groups, change, heading)
-            findings.append(change_finding(study, groups, calendar, change, earlier, cause))
-            blocks.append(block)
-        if not changes and len(own) > 1:
-            what = opening(what_is_measured(study, metric))
-            text = f"{what} shows no sure change over {calendar.several(len(own))}."
-            findings.append(Finding("all clear", metric.name, text))
-    findings += _small_latest(groups, unlabelled, calendar)
+def watch_of(study: Study) -> Watch | None:
+    return Watch(study, study.periods, _unlabelled(study)["key"]) if study.periods else None
 
+
+def periods(watch: Watch | None) -> Block | None:
+    if watch is None:
+        return None
+    study, groups, calendar = watch.study, watch.periods, watch.calendar
+    found, unlabelled = groups.described(groups.study.intervals), _unlabelled(study)
+    causes, blocks = {}, []
+    of_all_rows = (c for c in watch.changes if c.segment is None and c.watched.model is not None)
+    for change in sorted(of_all_rows, key=lambda c: -abs(c.new - c.old))[:MAX_CAUSES]:
+        episode = change.episode
+        when = (
+            calendar.when(watch.keys[int(episode.periods[0])])
+            if episode.shape == "step"
+            else "over time"
+        )
+        heading = f"What explains the change of {what_is_measured(watch, change.watched)} {when}?"
+        causes[change], block = explained(watch, change, heading)
+        blocks.append(block)
+    findings = [
+        *_missing_labels(unlabelled, calendar),
+        *change_findings(watch, causes),
+        *without_a_change(watch),
+        *_small_latest(groups, unlabelled, calendar),
+    ]
     latest = found.filter(pl.col(GROUP) >= len(groups.table) - LATEST_IN_TABLE)
     table = table_by_group(study, groups, latest.sort(GROUP, descending=True, maintain_order=True))
-    blocks += filter(None, [drifted(study, calendar)])
-    return Block("periods", [table], _charts(study, found), findings, _notes(groups), blocks=blocks)
+    # The hint to pass features needs saying once.
+    blocks = [block for i, block in enumerate(blocks) if block.tables or not i]
+    blocks += filter(None, [drifted(watch)])
+    charts = [*_charts(study, found), *_charts_of_changes(watch)]
+    return Block("periods", [table], charts, findings, _notes(study, groups), blocks=blocks)
 
 
-def _charts(study: Study, found: pl.DataFrame) -> list[dict[str, object]]:
+def _charts(study: Study, found: pl.DataFrame) -> list[Spec]:
     """Of the first metrics, and of the share answered."""
-    models = ["model"] if len(study.models) > 1 else []
-    drawn = found.select(pl.col("key").alias("period"), *models, "metric", "value", "low", "high")
-    each = drawn.partition_by("metric")
+    each = found.rename({"key": "period"}).partition_by("metric")
     shown = [own for i, own in enumerate(each) if i < MAX_CHARTS or own["metric"][0] == "coverage"]
-    return [chart_of(own, **LOOK) for own in shown]
+    return [_chart(study, own, "") for own in shown]
+
+
+def _charts_of_changes(watch: Watch) -> Iterator[Spec]:
+    """The courses that changed and have no chart yet: a segment's, or the prevalence."""
+    changes = sorted(watch.changes, key=lambda change: -abs(change.new - change.old))
+    unseen = [
+        (c.watched, c.segment) for c in changes if c.segment is not None or not c.watched.model
+    ]
+    for watched, segment in list(dict.fromkeys(unseen))[:MAX_CHARTS]:
+        course = watch.courses[watched].filter(pl.col("segment").eq_missing(segment))
+        course = course.with_columns(
+            period=watch.keys.gather(course["period"]), metric=pl.lit(watched.name)
+        )
+        whose = [watched.model] if watched.model and len(watch.study.models) > 1 else []
+        place = [] if segment is None else [cast(Groups, watch.segments).table["subject"][segment]]
+        yield _chart(watched.study, course, " · ".join(shortened([*whose, *place])))
+
+
+def _chart(study: Study, course: pl.DataFrame, heading: str) -> Spec:
+    models = ["model"] if len(study.models) > 1 else []
+    drawn = course.select(
+        "period", *models, "metric", pl.col("value", "low", "high").round_sig_figs(4)
+    )
+    is_recent = pl.col("period").rank("dense", descending=True) <= MAX_POINTS // len(study.models)
+    return chart_of(drawn.filter(is_recent), inert(heading), width=400, height=170)
 
 
 def _unlabelled(study: Study) -> pl.DataFrame:
     """The periods that lack their labels: `key`, their `share` without, and if each `is_latest`."""
     rows, key = study.rows, cast(Column, study.time).value.alias("key")
-    lacks = rows.truth.is_missing if rows.drops_missing and not rows.proxy else False
+    lacks = rows.truth.is_missing if rows.drops_missing and rows.needs_truth else False
     dated = study.all_data.select(key, n=size_in(study.all_data), lacks=lacks).drop_nulls("key")
     shares = dated.group_by("key").agg(
         pl.sum("n"), share=(pl.col("n") * pl.col("lacks")).sum() / pl.sum("n")
@@ -96,7 +127,8 @@ def _missing_labels(unlabelled: pl.DataFrame, calendar: Calendar) -> Iterator[Fi
         "judged for change. Its labelled rows may be unlike the others, and count in the overall "
         "figures."
     )
-    yield Finding("missing labels", str(start), text, -1, share)
+    end = None if unlabelled["is_latest"].any() else unlabelled["key"][-1]
+    yield Finding("missing labels", text, direction=-1, size=share, start=start, end=end)
 
 
 def _small_latest(
@@ -106,13 +138,15 @@ def _small_latest(
         if latest["key"] not in unlabelled["key"]:
             name = calendar.named(latest["key"])
             text = f"The latest {calendar.unit}, {name}, has few cases to go by."
-            yield Finding("few cases", str(latest["key"]), text)
+            yield Finding("few cases", text, start=latest["key"])
 
 
-def _notes(groups: Groups) -> list[str]:
+def _notes(study: Study, groups: Groups) -> list[str]:
     n_shown, notes = len(groups.table), []
     if n_shown < groups.n_in_all:
-        notes.append(f"Only the latest {n_shown:,} of {groups.n_in_all:,} periods are shown.")
+        notes.append(f"Only the latest {n_shown:,} of {groups.n_in_all:,} periods are judged.")
+    if n_shown > (n_drawn := MAX_POINTS // len(study.models)):
+        notes.append(f"The charts of all rows have the latest {n_drawn:,} periods.")
     if n_shown > LATEST_IN_TABLE and (groups.table["rows"] < SMALL_ROWS).mean() == 1:
         notes.append(
             "Every period is small. For longer ones, truncate the dates in `by`, as in "

@@ -165,7 +165,7 @@ class Baseline:
         side[others] = np.cumsum(is_first) - 1
         across = {role: each[first] for role, each in across.items()}
         segment = first_of_outer[outer[first]]
-        pooled_from = periods.in_words(names, is_reference) if self.is_pooled else None
+        pooled_from = periods.listed_or_spanned(names, is_reference) if self.is_pooled else None
         return Pairing(side, n_sides, reference, segment, across, name, pooled_from=pooled_from)
 
     def _groups(self, sample: RowSample, rows: Rows) -> list[pl.Series]:

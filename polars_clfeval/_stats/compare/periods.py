@@ -71,7 +71,7 @@ def extent(name: str, groups: pl.Series) -> str:
     return f"{name!r} runs from {quoted(known[0])} to {quoted(known[-1])}."
 
 
-def in_words(groups: pl.Series, is_chosen: Array) -> str:
+def listed_or_spanned(groups: pl.Series, is_chosen: Array) -> str:
     """The chosen groups: as a range if they are a run of periods, and else the first few."""
     chosen, others = (groups.filter(each).unique().sort() for each in (is_chosen, ~is_chosen))
     texts = [str(value).removesuffix(" 00:00:00") for value in chosen]
