@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 
 import altair as alt
+import forms  # noqa: F401
 import numpy as np
 import plain_plans  # noqa: F401
 import polars as pl

@@ -1,5 +1,6 @@
 """The array reader: `Rows` as checked observations, from their frame or from its cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar, cast
@@ -94,14 +95,6 @@ class ModelSample:
             sizes["runs"] = rows.n_distinct(np.asarray(rows.run))
         return sizes
 
-    def in_segments(self, is_kept: Array) -> "ModelSample":
-        """With the other segments emptied."""
-        if is_kept.all():
-            return self
-        is_asked = self.asked.per_row(is_kept)
-        own = self._of_answered(self.answered.per_row(is_kept), taken(self.is_answered, is_asked))
-        return replace(own, asked=self.asked.take(is_asked))
-
     def also_answered_by(self, other: "ModelSample") -> "ModelSample":
         return self if other.is_answered is None else self.among(other.is_answered)
 
@@ -121,6 +114,18 @@ class ModelSample:
             asked = asked.as_two_classes(np.ones(len(asked), bool), None)
         predictions = asked.predictions.finding(is_answered, asked.n_classes)
         return with_weight(asked.changed(predictions=predictions))
+
+
+def in_segments(models: Sequence[ModelSample], is_kept: Array) -> list[ModelSample]:
+    """Each model's sample with the other segments emptied."""
+    if is_kept.all():
+        return list(models)
+    asked, found = np.flatnonzero(models[0].asked.per_row(is_kept)), []
+    for each in models:
+        answered = asked if each.is_answered is None else each.answered.per_row(is_kept)
+        own = each._of_answered(answered, taken(each.is_answered, asked))
+        found.append(replace(own, asked=each.asked.take(asked)))
+    return found
 
 
 @dataclass(frozen=True)

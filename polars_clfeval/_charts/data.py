@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.layers import ROW
@@ -14,7 +15,7 @@ MAX_ROWS = 5_000
 # The column that names each row's panel.
 PANEL = "_panel"
 # Columns that a chart may add, and a caller's key must leave free.
-_ADDED = {"metric", "value", "low", "high", "fnr", "fpr_probit", "fnr_probit", "next_score"}
+_ADDED = {"metric", "value", "low", "high", "fnr", "fpr_probit", "fnr_probit", "share"}
 # Vega-Lite reads these as a path or pastes them into an expression, and polars sees a pattern.
 _AWKWARD = re.compile(r"""[*^.\[\]'"\\<\x00-\x1f\ufffe\uffff]""")
 
@@ -76,7 +77,11 @@ def _plain(column: pl.Series) -> pl.Series:
     """As JSON can hold it, with text that cannot be taken for markup."""
     if column.dtype.is_float() or column.dtype == pl.Decimal:
         column = column.cast(pl.Float64)
-        return column.set(~column.is_finite().fill_null(True), None)
+        return pl.Series(
+            column.name,
+            np.where(np.isinf(values := column.to_numpy()), np.nan, values),
+            nan_to_null=True,
+        )
     if column.dtype == pl.Datetime:  # A browser would move it to its own zone.
         return column.dt.replace_time_zone(None)
     if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Date, pl.Null):
@@ -84,5 +89,7 @@ def _plain(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Enum, pl.Categorical):
         column = pl.Series(column.name, texts_of(column), pl.String)
     column = column.cast(pl.String)
-    suspects = column.filter(column.str.contains(r"[<\x00-\x1f\ufffe\uffff]|^\w{5,}$")).unique()
-    return column.replace(suspects, [*map(inert, suspects)]) if len(suspects) else column
+    changed = {
+        text: safe for text in set(column.to_list()) if text and (safe := inert(text)) != text
+    }
+    return column.replace(changed) if changed else column

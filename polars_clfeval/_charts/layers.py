@@ -23,6 +23,7 @@ IN_ORDER = {"field": ROW, "op": "min"}
 THEME_COLOURS = 10
 DASHED = {"strokeDash": [4, 4], "strokeWidth": 1, "clip": True, "aria": False}
 IN_GREY, IN_INK = {"value": GREY}, {"value": INK}
+_NO_ENCODING = alt.FacetedEncoding()
 
 
 def layer(mark: Spec, *transform: Spec, **encoding: Any) -> alt.Chart:
@@ -32,7 +33,7 @@ def layer(mark: Spec, *transform: Spec, **encoding: Any) -> alt.Chart:
 
 
 def encoded(channels: Spec) -> alt.FacetedEncoding:
-    encoding = alt.FacetedEncoding()
+    encoding = _NO_ENCODING.copy(deep=False)
     for name, channel in channels.items():
         encoding[name] = channel
     return encoding
@@ -107,12 +108,12 @@ def selection(name: str, select: Spec, **more: Any) -> Spec:
 
 def listening(first: alt.Chart, name: str, *selections: Spec | None) -> alt.Chart:
     """A chart's first layer, with the selections that it answers."""
-    first.name = f"{name}_view"
-    parameters = (
-        alt.Parameter(each["name"], param=alt.SelectionParameter(**each), param_type="selection")
-        for each in filter(None, selections)
-    )
-    return first.add_params(*parameters)
+    first.name, first.params = f"{name}_view", []
+    for each in filter(None, selections):
+        own = alt.TopLevelSelectionParameter(**each, views=[first.name])
+        # By this Altair knows it again, where a chart is joined to an edit of itself.
+        first.params.append(alt.Parameter(each["name"], param=own, param_type="selection").param)
+    return first
 
 
 def legend_click(name: str, field: str) -> Spec:

@@ -53,6 +53,8 @@ def finish(
     panels: Panels,
 ) -> Chart:
     """Only the first layer may have parameters, or Altair cannot join the chart to others."""
+    # Altair would lift them too, and check each several times on the way.
+    parameters, layers[0].params = layers[0].params or alt.Undefined, alt.Undefined
     channels = encoded({name: _CHANNELS[name](**channel) for name, channel in encoding.items()})
     panel: Spec = {
         "layer": layers,
@@ -65,7 +67,14 @@ def finish(
         "description": inert(title),
     }
     if n_panels(rows) == 1:
-        return LayerChart(data=rows.drop(PANEL, strict=False), **panel, **whole)
+        chart: Chart = LayerChart(data=rows.drop(PANEL, strict=False), **panel, **whole)
+    else:
+        chart = _faceted(rows, alt.LayerChart(**panel), panels, whole)
+    chart.params = parameters
+    return chart
+
+
+def _faceted(rows: pl.DataFrame, panel: alt.LayerChart, panels: Panels, whole: Spec) -> FacetChart:
     lines = {text: _wrapped(text, panels.width) for text in rows[PANEL].unique()}
     header = {
         "title": inert(panels.title or "") or None,
@@ -82,7 +91,7 @@ def finish(
     return FacetChart(
         data=rows.with_columns(pl.col(PANEL).replace_strict(lines)),
         facet=facet | {"header": None if panels.title is None else header},
-        spec=alt.LayerChart(**panel),
+        spec=panel,
         columns=panels.columns,
         spacing=18,
         resolve=resolve,

@@ -90,7 +90,7 @@ def averaged_rates(
 
 def _with_is_class(counts: pl.LazyFrame, cells: Cells) -> pl.LazyFrame:
     """Whether any row of the frame is truly of the `label`. A null one is the rest."""
-    label, held = pl.col("label"), cells.truth.value.unique().implode()
-    true_classes = filtered(cells.frame, cells.is_used()).select(held.alias("true classes"))
-    is_class = label.is_in(pl.first("true classes")) | label.is_null()
-    return crossed(counts, true_classes).with_columns(is_class.alias("is class"))
+    held = filtered(cells.frame, cells.is_used()).select(label=cells.truth.value.unique())
+    marked = counts.join(held.with_columns(is_held=True), "label", "left", maintain_order="left")
+    is_class = pl.col("is_held").is_not_null() | pl.col("label").is_null()
+    return marked.with_columns(is_class.alias("is class"))

@@ -4,6 +4,8 @@
 test holds the two together.
 """
 
+from functools import cache
+
 import polars as pl
 
 from polars_clfeval._core.cells import Cells, filtered
@@ -128,6 +130,7 @@ def rest_class() -> pl.Expr:
     return pl.when(first == pl.col(POSITIVE)).then(last).otherwise(first)
 
 
+@cache
 def are_coded(dtype: pl.DataType) -> pl.Expr:
     """`two_class_coding` for the elements of a List."""
     number = as_number(pl.element(), dtype)
@@ -137,6 +140,7 @@ def are_coded(dtype: pl.DataType) -> pl.Expr:
     return pl.any_horizontal(fits) & (number.n_unique() == number.len()) & (number.len() > 0)
 
 
+@cache
 def _coded_as(is_positive: bool, dtype: pl.DataType) -> pl.Expr:
     """The label of one side of a coding: as a class has it, or else spelt like the other."""
     label = pl.element()

@@ -48,9 +48,9 @@ def descending_by_curve(curves: pl.LazyFrame, each: list[Entries], keys: list[st
     on, every_part = [*keys, MODEL, POSITION, SIGN], pl.concat(parts, how="diagonal")
     joined = wanted.join(every_part, on, how="left", nulls_equal=True, maintain_order="left")
     names = [KEY] if each[0].weight is None else [SCORE, IS_POSITIVE, WEIGHT]
+    joined = joined.filter((pl.col(SIGN) == 0) | (pl.col(names[0]).list.len() > 0))
     # Exploded Lists stream on as a few huge batches. A slice of every row cuts them up anew.
     long = joined.explode(names).slice(-(2**62))
-    long = long.filter((pl.col(SIGN) == 0) | pl.col(names[0]).is_not_null())
     return _unpacked(long, each[0], pl.col(SIGN))
 
 

@@ -168,7 +168,7 @@ def _many_curves(ranked: pl.LazyFrame, is_weighted: bool) -> Sweep:
     points = _running_sums(ranked, is_weighted, within=CURVE)
     if not is_weighted:  # Whole counts have run on through all curves, which is quicker.
         points = points.with_columns(TP - at_first(TP), FP - at_first(FP))
-    points = points.with_columns(positives=TP.max().over(CURVE), negatives=FP.max().over(CURVE))
+    points = points.with_columns(positives=at_last(TP), negatives=at_last(FP))
     return Sweep(points.with_columns(fn=pl.col("positives") - TP, tn=pl.col("negatives") - FP))
 
 
@@ -198,3 +198,7 @@ IS_FIRST, IS_LAST = is_near_end(1), is_near_end(-1)
 def at_first(values: pl.Expr) -> pl.Expr:
     """Give each point its curve's first value. Filling streams, where a window would not."""
     return pl.when(IS_FIRST).then(values).forward_fill()
+
+
+def at_last(values: pl.Expr) -> pl.Expr:
+    return pl.when(IS_LAST).then(values).backward_fill()

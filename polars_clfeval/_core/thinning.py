@@ -5,7 +5,7 @@ from sys import float_info
 import polars as pl
 
 from polars_clfeval._core.grid import Grid
-from polars_clfeval._core.sweep import IS_FIRST, IS_LAST, Sweep, at_first, is_near_end
+from polars_clfeval._core.sweep import IS_FIRST, IS_LAST, Sweep, at_first, at_last, is_near_end
 from polars_clfeval._metrics.count_formulas import FPR, RECALL
 from polars_clfeval._numbers import COLUMNS
 
@@ -18,7 +18,7 @@ def thinned_sweep(found: Sweep, grid: Grid | None, max_points: int) -> pl.LazyFr
         length = pl.sum_horizontal(COLUMNS.positives > 0, COLUMNS.negatives > 0).cast(pl.Float64)
         return thinned(found.opened(), _DISTANCE, length, max_points)
     distance = _DISTANCE - at_first(_DISTANCE)
-    length = pl.when(IS_LAST).then(distance).backward_fill()
+    length = at_last(distance)
     points = grid.at_thresholds(found.points, only_ends=True)
     return thinned(points, distance, length, max_points, keeps_short=False)
 

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from polars_clfeval._read.classes import Classes
 
 
+# On a small frame, the other optimisations take longer than the work that they save.
+LEAN = pl.QueryOptFlags.none(projection_pushdown=True, comm_subexpr_elim=True)
+
+
 @dataclass(frozen=True)
 class Model:
     """One model's columns. All labels have the truth's dtype."""
@@ -294,7 +298,10 @@ class Rows:
             return plan
         streams = may_stream and self.is_large
         try:
-            return plan.collect(engine=large_engine() if streams else "in-memory")
+            engine = large_engine() if streams else "in-memory"
+            return plan.collect(
+                engine=engine, optimizations=pl.QueryOptFlags() if self.is_large else LEAN
+            )
         except pl.exceptions.ShapeError as error:
             raise DataError(f"Each expression must give one value per row: {error}") from None
 

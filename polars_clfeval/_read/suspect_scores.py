@@ -47,7 +47,9 @@ def _beside_pred(rows: Rows, model: Model) -> list[Measure]:
     predicted, others = (side.cast(pl.Float64) * size for side in (is_predicted, ~is_predicted))
     sums = [predicted, others, predicted * score, others * score, (predicted + others) * score**2]
     ends = [
-        pl.when(side).then(end) for side in (is_predicted, ~is_predicted) for end in (-score, score)
+        pl.when(side).then(end).otherwise(-inf)
+        for side in (is_predicted, ~is_predicted)
+        for end in (-score, score)
     ]
     return [
         *(Measure(f"{pred.role} sum {i}", term) for i, term in enumerate(sums)),

@@ -128,6 +128,13 @@ def assembled(
 
 
 def _column(name: str, parts: list[Part], dtype: pl.DataType) -> pl.Series:
+    given = [part.columns[name] for part in parts]
+    is_whole = (
+        isinstance(v, np.ndarray) and v.size == len(p.segment)
+        for v, p in zip(given, parts, strict=True)
+    )
+    if dtype.is_float() and all(is_whole):  # A Series for each of many small parts adds up.
+        return _series(name, joined := np.concatenate(given, axis=None), dtype, len(joined))
     each = [_series(name, part.columns[name], dtype, len(part.segment)) for part in parts]
     return reduce(pl.Series.append, each)
 
@@ -141,7 +148,8 @@ def _series(name: str, values: Any, dtype: pl.DataType, n: int) -> pl.Series:
         lists = pl.Series(name, values.reshape(-1, values.shape[-1])).arr.to_list()
         series = lists.list.eval(pl.element().drop_nans())
     elif values.dtype.kind == "U":
-        series = pl.Series(name, values.ravel()).replace("", None)
+        series = pl.Series(name, values.ravel())
+        series = series.replace("", None) if (values == "").any() else series
     else:
         series = pl.Series(name, values.ravel(), nan_to_null=True)
     series = series if series.dtype == dtype else series.cast(dtype)

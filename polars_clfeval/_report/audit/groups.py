@@ -27,7 +27,7 @@ from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
 from polars_clfeval._tables.user_names import unlike_a_pattern
 
-MAX_GROUPS, MAX_RATES = 200, 5000
+MAX_GROUPS, MAX_RATES, MAX_CHARTS = 200, 5000, 6
 SEGMENT = "clf_segment"
 SEGMENT_KEY, STATED_KEY = Column.made(SEGMENT, pl.Int64()), Column.made("clf_stated", pl.Boolean())
 
@@ -71,7 +71,10 @@ class Audit:
         for metric in study.metrics:
             judged = pl.concat(self._judged(metric, model, rates) for model in study.models)
             each = judged.partition_by("model", SEGMENT)
-            blocks = [self._block(metric, own, whose) for own in each]
+            # Of many audits, only the first few with a gap get a chart beside their table.
+            gaps = [i for i, own in enumerate(each) if "worse" in own["verdict"]]
+            drawn = range(len(each)) if len(each) <= MAX_CHARTS else gaps[:MAX_CHARTS]
+            blocks = [self._block(metric, own, whose, i in drawn) for i, own in enumerate(each)]
             yield Block("audit", heading=metric_title(metric.name), blocks=blocks)
 
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
@@ -95,7 +98,7 @@ class Audit:
         evaluation = own.evaluation(replace(own.as_given, by=[SEGMENT_KEY]), metric)
         groups = Baseline([*own.as_given.by, STATED_KEY], None, may_pick_best=True)
         rules = Verdicts.parse(
-            evaluation.metrics, study.level, 1 - FOUR_FIFTHS, "ratio", "segment", may_pick_best=True
+            evaluation.metrics, study.level, 1 - FOUR_FIFTHS, "ratio", True, may_pick_best=True
         )
         ratios = in_groups(compare(evaluation, study.options, groups, rules))
         ratios = ratios.select(GROUP, "verdict", "p_adjusted", ratio_low="low", ratio_high="high")
@@ -113,7 +116,7 @@ class Audit:
         trials = CountMetric(name="cases", formula=share.trials)
         return self.study.values(rows, trials).select(GROUP, "cases")
 
-    def _block(self, metric: Metric, rates: pl.DataFrame, whose: str) -> Block:
+    def _block(self, metric: Metric, rates: pl.DataFrame, whose: str, has_chart: bool) -> Block:
         several_models = len(self.study.models) > 1
         where = [rates["model"][0]] if several_models else []
         where += filter(None, [rates["place"][0], whose])
@@ -144,7 +147,11 @@ class Audit:
             low="ratio_low",
             high="ratio_high",
         )
-        charts = [chart_of(drawn, margin=1 - FOUR_FIFTHS, heading="")] if len(drawn) > 1 else []
+        charts = (
+            [chart_of(drawn, margin=1 - FOUR_FIFTHS, heading="")]
+            if has_chart and len(drawn) > 1
+            else []
+        )
         findings = list(gap_findings(metric, rates, where))
         return Block(
             "groups", [PageTable(header, rows)], charts, findings, heading=", ".join(where)

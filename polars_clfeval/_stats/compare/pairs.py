@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs, changes
-from polars_clfeval._arrays.sample import ModelSample, Sample, answered_by_all
+from polars_clfeval._arrays.sample import ModelSample, Sample, answered_by_all, in_segments
 from polars_clfeval._metrics.base import Metric, Scope
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._numbers import Array
@@ -92,14 +92,13 @@ class Tests:
         places = np.arange(values.size).reshape(values.swapaxes(0, 1).shape).swapaxes(0, 1)
         for number in np.unique(leader):
             leads = leader == number
-            best = sample.models[number].in_segments(leads.any(axis=(1, 2)))
-            for answers, own, place in zip(sample.models, values, places, strict=True):
+            in_its_segments = in_segments(sample.models, leads.any(axis=(1, 2)))
+            best = in_its_segments[number]
+            for answers, own, place in zip(in_its_segments, values, places, strict=True):
                 if is_best := answers.number == number:
                     part = self._alone(best, own)
                 else:
-                    part = self._paired(
-                        answers.in_segments(leads.any(axis=(1, 2))), best, is_best=True
-                    )
+                    part = self._paired(answers, best, is_best=True)
                 more = {IS_BEST: is_best & ~np.isnan(own), PLACE: np.where(leads, place, np.nan)}
                 yield Part(
                     part.model, part.segment, {**part.columns, **more, UNSEEN_PAIRS: n_unseen}

@@ -29,7 +29,12 @@ from polars_clfeval._read.labels import (
 )
 from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._schemas import COUNTS
-from polars_clfeval._tables.expression.groups import GroupMetric, in_batches, may_be_misspelt
+from polars_clfeval._tables.expression.groups import (
+    GroupMetric,
+    gathered,
+    in_batches,
+    may_be_misspelt,
+)
 
 _TRUTH, _PRED, _WEIGHT = map(pl.element().struct.field, ("truth", "pred", "weight"))
 _OF_CLASSES = Counts(*map(pl.element().struct.field, Counts._fields))
@@ -58,36 +63,60 @@ def from_cells(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr
         _check_labels(asked, groups["cells"].explode().drop_nulls().struct.unnest(), rows)
         return groups["value"]
 
-    groups = pl.struct(*check_results(checks), cells=_cells(rows))
+    tallied = _tallied(rows)
+    groups = pl.struct(
+        *check_results(checks), *(each.alias(name) for name, each in tallied.items())
+    ).struct.with_fields(cells=_cells(tallied, rows))
     value = _value(pl.field("cells"), evaluation).fill_nan(None)
     return in_batches(groups.struct.with_fields(value=value), checked)
 
 
-def _cells(rows: Rows) -> pl.Expr:
-    """From a score, `pred` is whether the row is selected."""
+def _tallied(rows: Rows) -> dict[str, pl.Expr]:
+    """A group's `rows`, or else none and its `coded` cells. A score's `pred` is a Boolean.
+
+    Labels are mostly 0 and 1, and then sums will do. They are far quicker, above all in windows.
+    """
     [model], dtype = rows.models, rows.truth.dtype
     truth, pred = rows.truth.value, model.pred.value if model.pred else _selected(model)
     amounts = {"count": rows.amounts.get(COUNT), "weight": rows.amounts.get(WEIGHT)}
     if model.answered:  # A row without an answer still names a class.
         pred = pl.when(model.answered.value).then(pred).otherwise(truth)
         amounts["weight"] = model.answered.value * rows.amounts.get(WEIGHT, 1.0)
-    is_used = rows.is_complete if rows.drops_missing else pl.lit(True)
+    given = {name: each.alias(name) for name, each in amounts.items() if each is not None}
+    each_row = pl.struct(truth.alias("truth"), pred.alias("pred"), *given.values())
+    is_used = [rows.is_complete] if rows.drops_missing else []
+    each_row = pl.when(is_used).then(each_row) if is_used else each_row
     if is_text(dtype):
-        found = _counted(truth, pred, amounts, is_used)
-    else:
-        # Labels are mostly 0 and 1. Sums are far quicker than hashing, above all in windows.
-        sides = [[(each == code).fill_null(False) for code in (0, 1)] for each in (truth, pred)]
-        is_coded = pl.any_horizontal(sides[0]) & pl.any_horizontal(sides[1])
-        dtypes = dtype, dtype if model.pred else pl.Boolean()
-        coded = (
-            pl.struct(
-                label_literal(as_label(i, dtypes[0]), dtypes[0]).alias("truth"),
-                label_literal(as_label(j, dtypes[1]), dtypes[1]).alias("pred"),
-                *_sums(amounts, sides[0][i] & sides[1][j] & is_used),
-            )
-            for i, j in product((0, 1), repeat=2)
+        return {"rows": gathered(each_row)}
+    sides = [[each.eq_missing(code) for code in (0, 1)] for each in (truth, pred)]
+    dtypes = dtype, dtype if model.pred else pl.Boolean()
+    coded = (
+        pl.struct(
+            label_literal(as_label(i, dtypes[0]), dtypes[0]).alias("truth"),
+            label_literal(as_label(j, dtypes[1]), dtypes[1]).alias("pred"),
+            *_sums(amounts, pl.all_horizontal(sides[0][i], sides[1][j], *is_used)),
         )
-        found = pl.concat_list(*coded, _counted(truth, pred, amounts, is_used & ~is_coded))
+        for i, j in product((0, 1), repeat=2)
+    )
+    if dtype == pl.Boolean:
+        return {"coded": pl.concat_list(coded)}
+    is_coded = pl.any_horizontal(sides[0]) & pl.any_horizontal(sides[1])
+    has_others = pl.all_horizontal(~is_coded, *is_used).sum() > 0
+    return {"coded": pl.concat_list(coded), "rows": gathered(each_row.head(pl.len() * has_others))}
+
+
+def _cells(tallied: Mapping[str, pl.Expr], rows: Rows) -> pl.Expr:
+    """From the fields of `_tallied`. Work on a List is skipped where that is null."""
+    coded, listed = pl.field("coded"), pl.field("rows")
+    if "rows" not in tallied:
+        found = coded
+    elif "coded" not in tallied:
+        found = _counted(listed, rows)
+    else:
+        has_rows = listed.list.len() > 0
+        found = (
+            pl.when(has_rows).then(_counted(pl.when(has_rows).then(listed), rows)).otherwise(coded)
+        )
     return found.list.filter(pl.element().struct.field("count") > 0)
 
 
@@ -101,16 +130,14 @@ def _sums(amounts: dict[str, pl.Expr | None], is_in_cell: pl.Expr) -> Iterator[p
         yield total.cast(pl.Float64).alias(name)
 
 
-def _counted(
-    truth: pl.Expr, pred: pl.Expr, amounts: dict[str, pl.Expr | None], is_kept: pl.Expr
-) -> pl.Expr:
-    given = {name: each.alias(name) for name, each in amounts.items() if each is not None}
-    rows = pl.struct(truth.alias("truth"), pred.alias("pred"), *given.values())
-    distinct = rows.filter(is_kept).value_counts(name="times").implode()
+def _counted(listed: pl.Expr, rows: Rows) -> pl.Expr:
+    distinct = listed.list.drop_nulls().list.eval(pl.element().value_counts(name="times"))
     row, times = pl.element().struct[0].struct, pl.element().struct[1].cast(pl.Float64)
-    totals = ((times * row.field(n) if n in given else times).alias(n) for n in amounts)
-    # In a fixed order, sums end in the same digit every time.
-    return distinct.list.eval(pl.struct(row.field("truth", "pred"), *totals)).list.sort()
+    is_given = {"count": bool(rows.count), "weight": bool(rows.amounts or rows.models[0].answered)}
+    totals = ((times * row.field(n) if is_given[n] else times).alias(n) for n in is_given)
+    cells = distinct.list.eval(pl.struct(row.field("truth", "pred"), *totals))
+    # In a fixed order, sums of fractions end in the same digit every time.
+    return cells.list.sort() if rows.weight else cells
 
 
 def _value(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
@@ -128,11 +155,12 @@ def _value(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
     has_positive = rows.positive is not None or dtype == pl.Boolean or is_coded or not rows.has_pred
     if average == "binary" or (average == "auto" and has_positive):
         return binary
-    averaged = _averaged(cells, evaluation)
     if average != "auto" or rows.labels:
-        return averaged
-    classes = cells.list.eval(_TRUTH.append(_PRED).unique())
-    return pl.when(classes.list.agg(are_coded(dtype))).then(binary).otherwise(averaged)
+        return _averaged(cells, evaluation)
+    classes = cells.list.eval(_TRUTH.append(_PRED))
+    is_binary = (classes.list.unique() if is_text(dtype) else classes).list.agg(are_coded(dtype))
+    averaged = _averaged(pl.when(~is_binary).then(cells), evaluation)
+    return pl.when(is_binary).then(binary).otherwise(averaged)
 
 
 def _averaged(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
