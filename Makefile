@@ -10,7 +10,7 @@ PYTEST = -m pytest -q -n auto --dist worksteal
 NUMBERS = read core metrics tables stats monitoring holdout
 QUICK = $(PYTEST) -m "not slow" $(addprefix tests/,$(NUMBERS))
 # Each docstring's example, every method eager and lazy, and other libraries' frames.
-SMOKE = $(PYTEST) -m "not slow and not spark" polars_clfeval tests/core tests/interop
+SMOKE = $(PYTEST) -m "not slow and not spark" tests/api/test_docstring_examples.py tests/core tests/interop
 
 .PHONY: demo docs test test-quick test-spark test-oldest test-rt64 lint bench bench-memory simulate
 

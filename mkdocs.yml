@@ -18,7 +18,8 @@ validation:
 markdown_extensions: [md_in_html, pymdownx.highlight, pymdownx.superfences, toc: {permalink: true}]
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-.,:=()\[\]"/]+'  # So that `df.clf.roc(` finds `roc`.
   - offline  # So that search works from disk.
   - mkdocstrings:
       handlers:

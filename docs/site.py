@@ -1,8 +1,10 @@
 """MkDocs hooks: the pages that are made from the README, the docstrings and the examples."""
 
 import ast
+import doctest
 import json
 import re
+from html import escape, unescape
 from inspect import getmembers, isfunction
 from pathlib import Path
 
@@ -17,6 +19,7 @@ OTHERS = {"Clf": Clf, "expression": ClfExpr.metric, "Report": Report}
 OTHERS |= {"metric": metric, "scorer": scorer, "tally": tally}
 PROGRAMS = [*sorted(ROOT.glob("examples/*.py")), ROOT / "benchmarks/contests.py"]
 BLOCK = re.compile(r"```python\n(.*?)```\n", re.DOTALL)
+HIGHLIGHTED = re.compile(r'<div class="[^"]*highlight">.*?</div>', re.DOTALL)
 
 # The theme would shrink a wide chart to a phone's width. It scrolls instead.
 GALLERY_HEAD = """<script src="vega.js"></script>
@@ -54,7 +57,10 @@ def on_files(files, config):
     }
     for name, item in (PUBLIC | OTHERS).items():
         path = f"{item.__module__}.{item.__qualname__}" if callable(item) else item.__name__
-        pages[f"api/{name}.md"] = f"::: {path}\n"
+        # The heading is what a search finds first, so a method has it as it is typed.
+        heading = f"clf.{name}" if name in PUBLIC else name
+        options = f"    options: {{heading: {heading}, toc_label: {heading}}}"
+        pages[f"api/{name}.md"] = f"---\nsearch: {{boost: 2}}\n---\n::: {path}\n{options}\n"
     for path in PROGRAMS:
         code = path.read_text(encoding="utf-8")
         pages[f"programs/{path.stem}.md"] = f"# {path.name}\n\n```python\n{code}```\n"
@@ -63,6 +69,7 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, page, **_):
+    markdown = markdown.replace("(../CHANGELOG.md)", "(CHANGELOG.md)")
     markdown = re.sub(r"\(\.\./(?:examples|benchmarks)/(\w+)\.py\)", r"(programs/\1.md)", markdown)
     if page.file.src_uri != "gallery.md":
         return markdown
@@ -71,14 +78,22 @@ def on_page_markdown(markdown, page, **_):
 
 
 def on_page_content(html, page, **_):
-    """Make the methods under See Also into links."""
+    """Make the methods under See Also into links, and let an example be copied as code."""
     if not page.file.src_uri.startswith("api/"):
         return html
+    html = HIGHLIGHTED.sub(_copied_as_code, html)
     named = re.compile(rf"<li><code>({'|'.join(PUBLIC)})</code>:")
     see_also = re.compile(r'<details class="see-also".*?</details>', re.DOTALL)
     return see_also.sub(
         lambda part: named.sub(r'<li><a href="\1.html"><code>\1</code></a>:', part[0]), html
     )
+
+
+def _copied_as_code(block):
+    """The theme's button copies `data-copy` in place of the text, which has prompts and output."""
+    examples = doctest.DocTestParser().get_examples(unescape(re.sub("<[^>]+>", "", block[0])))
+    code = escape("".join(example.source for example in examples))
+    return block[0].replace("<div", f'<div data-copy="{code}"', 1) if examples else block[0]
 
 
 def _search_from_disk(files):

@@ -21,7 +21,7 @@ __all__ = [
     "scorer",
     "tally",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 pl.api.register_expr_namespace("clf")(ClfExpr)
 pl.api.register_dataframe_namespace("clf")(Clf)

@@ -63,9 +63,11 @@ def custom(
 
     Examples
     --------
-    >>> custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"), greater_is_better=False)
+    >>> import polars as pl
+    >>> from polars_clfeval import metric
+    >>> metric.custom((5 * pl.col("fn") + pl.col("fp")).alias("cost"), greater_is_better=False)
     <metric cost>
-    >>> custom("selection_rate", greater_is_better=True)
+    >>> metric.custom("selection_rate", greater_is_better=True)
     <metric selection_rate>
     """
     check_switch("greater_is_better", greater_is_better)

@@ -29,16 +29,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker("browser")
 
 
-@pytest.fixture(params=["eager", "in-memory", "streaming"])
+def pytest_generate_tests(metafunc):
+    if "call" in metafunc.fixturenames and metafunc.definition.get_closest_marker("engines"):
+        metafunc.parametrize("call", ["eager", "in-memory", "streaming"], indirect=True)
+
+
+@pytest.fixture
 def call(request):
-    """Call a method of the namespace eagerly, or lazily on one engine."""
+    """Call a method of the namespace eagerly, and under the mark `engines` lazily on each too."""
+    engine = getattr(request, "param", "eager")
 
     def run(frame, method, *args, **kwargs):
-        if request.param == "eager":
+        if engine == "eager":
             return getattr(frame.clf, method)(*args, **kwargs)
         result = getattr(frame.lazy().clf, method)(*args, **kwargs)
         assert isinstance(result, pl.LazyFrame)
-        collected = result.collect(engine=request.param)
+        collected = result.collect(engine=engine)
         assert collected.schema == result.collect_schema()
         return collected
 

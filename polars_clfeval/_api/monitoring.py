@@ -114,6 +114,11 @@ class MonitoringMethods(Namespace[FrameT]):
         -----
         With `a` and `b` a bin's shares on the two sides, `psi` is the sum of `(a - b) * ln(a / b)`.
 
+        References
+        ----------
+        - Yurdakul and Naranjo (2020). Journal of Risk Model Validation 14(4). For `psi`.
+        - Holm (1979). Scandinavian Journal of Statistics 6, 65-70. For `p_adjusted`.
+
         Examples
         --------
         >>> import polars as pl, polars_clfeval
@@ -320,6 +325,11 @@ class MonitoringMethods(Namespace[FrameT]):
         --------
         - `intervals`: with `proxy`, where some of these rows have labels.
         - `drift`: whether the scores moved.
+
+        References
+        ----------
+        - Kivimäki and others (2025). Journal of Artificial Intelligence Research 82, 209-240.
+        - Zadrozny and Elkan (2002). Proceedings of KDD, 694-699. For the isotonic fit.
 
         Examples
         --------

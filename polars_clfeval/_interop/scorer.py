@@ -64,6 +64,7 @@ def scorer(
 
     Examples
     --------
+    >>> from polars_clfeval import scorer
     >>> from sklearn.dummy import DummyClassifier
     >>> x, y = [[0]] * 4, [0, 0, 0, 1]
     >>> scorer(["accuracy", "brier"])(DummyClassifier().fit(x, y), x, y)

@@ -8,6 +8,7 @@ from support import CLASS_SCORES, assert_same, close, predictions
 
 from polars_clfeval import DataError, DataWarning
 
+pytestmark = pytest.mark.engines
 # Folds of unlike size, with tied scores.
 FOLD = pl.row_index().sqrt().cast(pl.Int64) // 7
 DF = predictions(780, digits=1).with_columns(fold=FOLD)

@@ -12,6 +12,7 @@ from polars_clfeval import DataError
 from polars_clfeval._arrays import sorting
 from polars_clfeval._core import cells
 
+pytestmark = pytest.mark.engines
 DF = predictions(120_000, classes=3).with_columns(
     array=pl.concat_arr("p0", "p1", "p2"), list=pl.concat_list("p0", "p1", "p2")
 )

@@ -27,6 +27,7 @@ def test_sizes_are_exact_to_one_row_overall_and_in_each_stratum(sizes, fractions
             assert abs((rows["split"] == part).sum() - fraction * len(rows)) < 1
 
 
+@pytest.mark.engines
 def test_a_seed_fixes_the_split_for_good(call):
     df = pl.DataFrame({"x": range(50)})
     stream = np.random.PCG64(np.random.SeedSequence(7, spawn_key=[20_250_101]))

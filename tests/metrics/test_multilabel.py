@@ -129,6 +129,7 @@ PER_LABEL = {
 
 @pytest.mark.parametrize("method", PER_LABEL)
 @pytest.mark.parametrize("truth", ["y", "y01"])
+@pytest.mark.engines
 def test_a_label_is_a_problem_of_two_classes(call, method, truth):
     on = PER_LABEL[method] | {"by": "g", "weight": "w", "count": "c"}
     found = call(DF, method, truth, **SCORED, **on)

@@ -64,6 +64,7 @@ def of_values(before, after):
     return psi(*counts), np.abs(shares[0] - shares[1]).sum() / 2, p_value
 
 
+@pytest.mark.engines
 def test_numbers_and_values(call):
     found = call(DF, "drift", ["x", "os", "still"], across="week")
     assert found["week", "baseline", "column", "n"].rows() == [

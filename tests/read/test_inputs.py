@@ -49,6 +49,7 @@ def test_score_dtypes(dtype, call):
     assert call(df, "confusion", "y", score="p", threshold=6)["fp"].item() == 1
 
 
+@pytest.mark.engines
 def test_every_form_of_class_scores(call):
     df = predictions(classes=3).with_columns(
         array=pl.concat_arr("p0", "p1", "p2"),
@@ -79,6 +80,7 @@ def test_the_first_class_score_wins_a_tie(pack, call):
     assert call(df, "confusion", "y", score={2: "c", 1: "b", 0: "a"})["fp"].to_list() == [0, 0, 2]
 
 
+@pytest.mark.engines
 def test_keys_lead_keep_their_dtypes_and_are_sorted(call):
     df = DF.with_columns(
         day=pl.Series([date(2025, 2, 1), None, date(2025, 1, 1)] * 2),

@@ -12,6 +12,7 @@ from support import close, predictions
 
 from polars_clfeval import Clf, DataError, DataWarning, metric
 
+pytestmark = pytest.mark.engines
 GRADES = ["low", "mid", "high"]
 GRADED = pl.DataFrame(
     {

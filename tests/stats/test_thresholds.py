@@ -37,6 +37,7 @@ def test_the_pick_is_the_highest_best_score_that_qualifies(df, floor):
 
 @pytest.mark.parametrize("score", [["p0", "p1"], CLASS_SCORES], ids=["models", "classes"])
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+@pytest.mark.engines
 def test_picked_thresholds_reproduce_their_counts(score, dtype, call):
     df = predictions(classes=3).with_columns(pl.col("^p.$").cast(dtype))
     on = {"score": score, "by": "g", "positive": 1 if isinstance(score, list) else None}

@@ -47,6 +47,7 @@ CURVES = {
 
 
 @pytest.mark.parametrize("method", [*METHODS, *CURVES])
+@pytest.mark.engines
 def test_each_model_is_measured_on_the_rows_that_it_answered(call, method):
     on = (METHODS | CURVES)[method] | {"positive": "yes", "by": "g", "weight": "w"}
     found = call(DF, method, "y", pred=[*SCORES], score=["p", "q"], abstain=REFUSED, **on)
@@ -226,6 +227,7 @@ def test_a_thinned_coverage_curve_keeps_true_rows_and_both_ends(call):
 
 @pytest.mark.parametrize("form", FORMS)
 @given(df=small_frames(classes=3))
+@pytest.mark.engines
 def test_the_worst_rows_by_a_full_sort(call, form, df):
     df = in_form(df, form).with_row_index()
     on, pred, _, margin = answers(df, form)
@@ -273,6 +275,7 @@ def test_wrong_rows_of_several_labels(call):
     assert found.select(added).rows() == [("b", 0.375)]
 
 
+@pytest.mark.engines
 def test_the_checks_see_rows_that_are_not_returned(call):
     df = pl.DataFrame({"y": [1, 0, None], "p": [0.9, 0.1, 0.5]})
     for method in ("find_errors", "coverage_curve"):

@@ -11,6 +11,7 @@ AVERAGES = [None, "macro", "weighted"]
 
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("beside", [{}, {"score": [pl.concat_arr(CLASS_SCORES.values())] * 2}])
+@pytest.mark.engines
 def test_the_rows_are_scikit_learns(call, weight, beside):
     on = {"average": AVERAGES, "by": "g", "weight": weight, **beside}
     found = call(DF, "metrics", "y", ["pred", "other"], **on)

@@ -31,7 +31,6 @@ from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._schemas import COUNTS
 from polars_clfeval._tables.expression.groups import (
     GroupMetric,
-    gathered,
     in_batches,
     may_be_misspelt,
 )
@@ -72,7 +71,7 @@ def from_cells(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr
 
 
 def _tallied(rows: Rows) -> dict[str, pl.Expr]:
-    """A group's `rows`, or else none and its `coded` cells. A score's `pred` is a Boolean.
+    """A group's `distinct` rows; or its `coded` cells, and its `rows` if those are not all.
 
     Labels are mostly 0 and 1, and then sums will do. They are far quicker, above all in windows.
     """
@@ -87,7 +86,7 @@ def _tallied(rows: Rows) -> dict[str, pl.Expr]:
     is_used = [rows.is_complete] if rows.drops_missing else []
     each_row = pl.when(is_used).then(each_row) if is_used else each_row
     if is_text(dtype):
-        return {"rows": gathered(each_row)}
+        return {"distinct": _listed(each_row.drop_nulls().value_counts(name="times"))}
     sides = [[each.eq_missing(code) for code in (0, 1)] for each in (truth, pred)]
     dtypes = dtype, dtype if model.pred else pl.Boolean()
     coded = (
@@ -102,21 +101,23 @@ def _tallied(rows: Rows) -> dict[str, pl.Expr]:
         return {"coded": pl.concat_list(coded)}
     is_coded = pl.any_horizontal(sides[0]) & pl.any_horizontal(sides[1])
     has_others = pl.all_horizontal(~is_coded, *is_used).sum() > 0
-    return {"coded": pl.concat_list(coded), "rows": gathered(each_row.head(pl.len() * has_others))}
+    return {"coded": pl.concat_list(coded), "rows": _listed(each_row.head(pl.len() * has_others))}
+
+
+def _listed(values: pl.Expr) -> pl.Expr:
+    """Without `first`, polars would build a Struct of this List group by group."""
+    return values.implode().first()
 
 
 def _cells(tallied: Mapping[str, pl.Expr], rows: Rows) -> pl.Expr:
-    """From the fields of `_tallied`. Work on a List is skipped where that is null."""
-    coded, listed = pl.field("coded"), pl.field("rows")
-    if "rows" not in tallied:
-        found = coded
-    elif "coded" not in tallied:
-        found = _counted(listed, rows)
-    else:
-        has_rows = listed.list.len() > 0
-        found = (
-            pl.when(has_rows).then(_counted(pl.when(has_rows).then(listed), rows)).otherwise(coded)
-        )
+    """From the fields of `_tallied`. From a score, `pred` is whether the row is selected."""
+    found = _counted(pl.field("distinct"), rows) if "distinct" in tallied else pl.field("coded")
+    if "rows" in tallied:
+        has_rows = pl.field("rows").list.len() > 0
+        # Work on a List is skipped where that is null.
+        listed = pl.when(has_rows).then(pl.field("rows")).list.drop_nulls()
+        distinct = listed.list.eval(pl.element().value_counts(name="times"))
+        found = pl.when(has_rows).then(_counted(distinct, rows)).otherwise(found)
     return found.list.filter(pl.element().struct.field("count") > 0)
 
 
@@ -130,8 +131,7 @@ def _sums(amounts: dict[str, pl.Expr | None], is_in_cell: pl.Expr) -> Iterator[p
         yield total.cast(pl.Float64).alias(name)
 
 
-def _counted(listed: pl.Expr, rows: Rows) -> pl.Expr:
-    distinct = listed.list.drop_nulls().list.eval(pl.element().value_counts(name="times"))
+def _counted(distinct: pl.Expr, rows: Rows) -> pl.Expr:
     row, times = pl.element().struct[0].struct, pl.element().struct[1].cast(pl.Float64)
     is_given = {"count": bool(rows.count), "weight": bool(rows.amounts or rows.models[0].answered)}
     totals = ((times * row.field(n) if is_given[n] else times).alias(n) for n in is_given)

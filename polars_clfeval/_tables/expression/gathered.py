@@ -15,13 +15,7 @@ from polars_clfeval._arrays.runs import Runs, changes
 from polars_clfeval._read.columns import Source
 from polars_clfeval._read.one_hot import as_classes, with_one_hot_as_classes
 from polars_clfeval._read.rows import Rows
-from polars_clfeval._tables.expression.groups import (
-    GROUP,
-    GroupMetric,
-    gathered,
-    in_batches,
-    may_be_misspelt,
-)
+from polars_clfeval._tables.expression.groups import GROUP, GroupMetric, in_batches, may_be_misspelt
 from polars_clfeval._tables.metrics import metrics_table
 
 GATHERED_ROWS = 1_000_000
@@ -31,7 +25,7 @@ def from_rows(asked: GroupMetric, rows: pl.Expr, dtypes: Mapping[str, pl.DataTyp
     """`rows` is a Struct with a field per argument."""
     schema = asked.read(Source(pl.LazyFrame(schema=dtypes)))  # Bad dtypes raise before any row.
     asked.evaluation(as_classes(schema) if schema.may_be_one_hot else schema)
-    return in_batches(pl.struct(rows=gathered(rows)), partial(_in_chunks, asked))
+    return in_batches(pl.struct(rows=rows.implode()), partial(_in_chunks, asked))
 
 
 def _in_chunks(asked: GroupMetric, groups: pl.DataFrame) -> pl.Series:

@@ -58,11 +58,6 @@ def may_be_misspelt(rows: Rows) -> bool:
     return rows.positive is not None and is_plain_text and not is_named
 
 
-def gathered(values: pl.Expr) -> pl.Expr:
-    """A group's values as a List. Without `first`, polars builds a Struct of it group by group."""
-    return values.implode().first()
-
-
 def in_batches(struct: pl.Expr, work: Callable[[pl.DataFrame], pl.Series]) -> pl.Expr:
     """Declared elementwise, so that polars passes whole batches and not one group at a time."""
 
