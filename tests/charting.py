@@ -58,7 +58,9 @@ class Scene:
     """What Vega draws, without a browser."""
 
     def __init__(self, chart):
-        self.root = vl_convert.vegalite_to_scenegraph(chart.to_dict())["scenegraph"]
+        spec = chart.to_dict(validate=False)
+        chart.validate(spec)  # Once, where Altair would go over each part again and again.
+        self.root = vl_convert.vegalite_to_scenegraph(spec)["scenegraph"]
 
     def marks(self, kind, role="mark"):
         """The items of each drawn mark of one kind, in any role if that is None."""

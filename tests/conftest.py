@@ -1,6 +1,7 @@
 import os
 import shutil
-from functools import cache
+from functools import cache, partial
+from itertools import count
 
 import polars as pl
 import pytest
@@ -21,6 +22,11 @@ settings.register_profile(
 settings.register_profile("glance", settings.get_profile("usual"), max_examples=5)
 settings.register_profile("thorough", settings.get_profile("usual"), max_examples=600)
 settings.load_profile(os.environ.get("CLFEVAL_HYPOTHESIS", "usual"))
+
+
+def pytest_xdist_setupnodes():
+    """The workers fill all cores, so threads of linear algebra would only spin."""
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 def pytest_collection_modifyitems(items):
@@ -68,50 +74,47 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
+@pytest.fixture(scope="session")
+def tabs(browser):
+    """A tab for each setting, and their faults. A new one for each test would triple the time."""
+    faults = []
+
+    @cache
+    def tab(**settings):
+        context = browser.new_context(offline=True, **settings)
+        context.set_default_timeout(15_000)
+        context.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        context.on("weberror", lambda event: faults.append(event.error))
+        context.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
+        return context.new_page()
+
+    return tab, faults
+
+
 @pytest.fixture
-def open_page(browser, tmp_path):
-    """Show a chart or a report with the network off. Any error or request fails the test."""
-    contexts, faults = {}, []
+def open_page(tabs, tmp_path):
+    """Show a chart or a report in place of the last one. Any error or request fails the test."""
+    (tab, faults), numbers = tabs, count()
+    faults.clear()
 
-    def context_in(zone):
-        if zone not in contexts:
-            context = contexts[zone] = browser.new_context(offline=True, timezone_id=zone)
-            context.set_default_timeout(15_000)
-            context.on("console", lambda line: line.type == "error" and faults.append(line.text))
-            context.on("weberror", lambda event: faults.append(event.error))
-            context.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
-        return contexts[zone]
-
-    def show(item, width=1200, timezone_id=None, interpreted=False):
-        path = tmp_path / "page.html"
-        svg = {"inline": True, "embed_options": {"renderer": "svg", "ast": interpreted}}
-        item.save(path, **({} if isinstance(item, polars_clfeval.Report) else svg))
-        page = context_in(timezone_id).new_page()
-        page.set_viewport_size({"width": width, "height": 900})
+    def show(item, width=1200, height=900, interpreted=False, **settings):
+        path = tmp_path / f"{next(numbers)}.html"
+        options = {"inline": True, "embed_options": {"renderer": "svg", "ast": interpreted}}
+        item.save(path, **({} if isinstance(item, polars_clfeval.Report) else options))
+        page = tab(**settings)
+        page.set_viewport_size({"width": width, "height": height})
+        page.emulate_media(media="screen")
+        page.mouse.move(0, 0)
         page.goto(path.as_uri())
         page.wait_for_function("!document.querySelector('.vega-embed:not(:has(svg.marks))')")
         assert page.evaluate("window.injected") is None
         return page
 
     yield show
-    for context in contexts.values():
-        context.close()
     assert not faults
 
 
 @pytest.fixture
-def on_phone(browser, tmp_path):
+def on_phone(open_page):
     """Show a chart or a report on a small screen that is touched."""
-    size = {"width": 360, "height": 700}
-    with browser.new_context(viewport=size, is_mobile=True, has_touch=True, offline=True) as phone:
-
-        def show(item):
-            svg = {"inline": True, "embed_options": {"renderer": "svg"}}
-            path = tmp_path / "phone.html"
-            item.save(path, **({} if isinstance(item, polars_clfeval.Report) else svg))
-            page = phone.new_page()
-            page.goto(path.as_uri())
-            page.wait_for_selector("svg.marks")
-            return page
-
-        yield show
+    return partial(open_page, width=360, height=700, is_mobile=True, has_touch=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, cast
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._api.base import Namespace, with_level
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._core.curves import (
     DECISION,
     DECISION_THRESHOLDS,
@@ -29,6 +29,7 @@ from polars_clfeval._read.rows import Rows
 from polars_clfeval._stats.intervals.bands import Rate, curve_with_band
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
 from polars_clfeval._stats.intervals.run_curves import mean_over_runs
+from polars_clfeval._stats.results import with_level
 
 
 class CurveMethods(Namespace[FrameT]):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
-from polars_clfeval._api.base import Namespace, with_level
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._holdout import fit, split
 from polars_clfeval._holdout.candidates import Holdout, without_other_parts
 from polars_clfeval._metrics.base import Average
@@ -15,6 +15,7 @@ from polars_clfeval._read.columns import FrameT, IntoColumn, IntoColumns
 from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
+from polars_clfeval._stats.results import with_level
 
 
 class HoldoutMethods(Namespace[FrameT]):

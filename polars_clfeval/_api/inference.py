@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
-from polars_clfeval._api.base import Namespace, with_level
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._metrics.base import Average
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import IntoMetric, IntoMetrics, several_metrics
@@ -21,7 +21,7 @@ from polars_clfeval._stats.compare.verdicts import Adjust, Verdicts
 from polars_clfeval._stats.intervals.estimates import IntervalOptions
 from polars_clfeval._stats.intervals.published import PublishedMethod, published_methods
 from polars_clfeval._stats.intervals.table import intervals
-from polars_clfeval._stats.results import in_normal_form
+from polars_clfeval._stats.results import in_normal_form, with_level
 from polars_clfeval._stats.slices.table import find_slices
 from polars_clfeval._stats.thresholds import pick_threshold
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 import polars as pl
 
-from polars_clfeval._api.base import Namespace, with_level
+from polars_clfeval._api.base import Namespace
 from polars_clfeval._errors import DataError
 from polars_clfeval._interop.frames import IntoFrame, to_polars
 from polars_clfeval._metrics.base import Average
@@ -30,7 +30,7 @@ from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._stats.compare.baselines import Baseline
-from polars_clfeval._stats.results import in_normal_form
+from polars_clfeval._stats.results import in_normal_form, with_level
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

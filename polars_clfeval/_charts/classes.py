@@ -60,7 +60,10 @@ class _SavedForReaders(alt.TopLevelMixin):
         super().save(page := StringIO(), "html", *args, **kwargs)
         head = _HEAD.replace("TITLE", escape(_title_of(self) or "Chart"))
         html = page.getvalue().replace("<head>", head, 1)
-        _ = Path(fp).write_text(html, encoding="utf-8") if is_path else fp.write(html)
+        if is_path:
+            Path(fp).write_text(html, encoding="utf-8")
+        else:
+            fp.write(html)
 
     def __or__(self, other: Any) -> Any:
         return _recast(super().__or__(other), HConcatChart)

@@ -110,7 +110,9 @@ def drift(result: Result) -> Chart:
         ]
     if ((verdict == "stable") & (result["psi"] >= 0.1)).any():
         result = result.noted("A high PSI counts as stable where chance could explain it")
-    panels = replace(panels, columns=max(800 // (panels.width + 20), 1))
+    # Dates stick out of a narrow panel, and only an axis of its own makes room for them.
+    columns = max(800 // (panels.width + 20), 1)
+    panels = replace(panels, columns=columns, independent=("x",) if is_time else ())
     return finish(rows, encoding, drawn, f"Drift from {baseline}", result.notes, panels)
 
 

@@ -81,6 +81,12 @@ def computed_result(
     return python_step(data, schema, work)
 
 
+def with_level(result: Frame, level: float, **more: pl.Expr) -> Frame:
+    """The last columns of a result that has bounds. A caller's key keeps such a name for itself."""
+    taken, last = result.collect_schema(), {"level": pl.lit(level, pl.Float64), **more}
+    return result.with_columns(**{name: each for name, each in last.items() if name not in taken})
+
+
 def suits_cells(rows: Rows) -> bool:
     """Whether rows that agree on their labels and proxies can be merged, and few remain."""
     needs_scores = rows.uses_scores and rows.models

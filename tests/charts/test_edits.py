@@ -45,6 +45,11 @@ def chart_of(kind, g="west"):
     return result_of(method, df).clf.plot(**options)
 
 
+@cache
+def unedited(kind):
+    return Scene(chart_of(kind))
+
+
 def marks(drawn):
     kinds = ("line", "symbol", "rect", "rule")
     return [item for kind in kinds for item in drawn.items(kind) if item.get("opacity", 1)]
@@ -83,11 +88,9 @@ def test_a_scale_a_title_and_a_log_axis(kind):
 
 @each_kind
 def test_a_filter(kind):
-    whole, drawn = (
-        Scene(chart_of(kind).transform_filter(f)) for f in ("true", "datum.g != 'north'")
-    )
+    drawn = Scene(chart_of(kind).transform_filter("datum.g != 'north'"))
     assert ("east" in drawn.words, "north" in drawn.words) == (True, False)
-    assert 0 < len(marks(drawn)) < len(marks(whole))
+    assert 0 < len(marks(drawn)) < len(marks(unedited(kind)))
 
 
 @each_kind
@@ -104,9 +107,9 @@ def test_colours(kind):
 @each_kind
 def test_another_layer_and_another_chart(kind):
     note = alt.Chart(pl.DataFrame({"a": [1]})).mark_text(text="Mine", x=9, y=9)
-    alone, drawn = Scene(chart_of(kind)), Scene((chart_of(kind) + note) | chart_of("roc"))
+    drawn = Scene((chart_of(kind) + note) | chart_of("roc"))
     assert "Mine" in drawn.texts()
-    assert len(marks(drawn)) == len(marks(alone)) + len(marks(Scene(chart_of("roc"))))
+    assert len(marks(drawn)) == len(marks(unedited(kind))) + len(marks(unedited("roc")))
 
 
 @pytest.mark.parametrize(

@@ -242,7 +242,7 @@ def test_the_report_says_what_the_labels_are_worth():
     by_hand = weighted_by_hand(df, "judge", "said")
     agreement = np.average(by_hand["y"] == by_hand["judge"], weights=by_hand["by_hand"])
     assert f"{row['low']:.3f} to {row['high']:.3f}" in page
-    assert f"were labelled: {row['n_labelled']} rows" in page
+    assert f"of the {len(df):,} rows: {row['n_labelled']} rows" in page
     assert f"an estimated {agreement:.1%} of rows" in page
     worth = int(page.split("would take about ")[1].split(" ")[0].replace(",", ""))
     assert 1.5 * row["n_labelled"] < worth < 4 * row["n_labelled"]

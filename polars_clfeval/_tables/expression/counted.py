@@ -66,8 +66,7 @@ def from_cells(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr
     groups = pl.struct(
         *check_results(checks), *(each.alias(name) for name, each in tallied.items())
     ).struct.with_fields(cells=_cells(tallied, rows))
-    value = _value(pl.field("cells"), evaluation).fill_nan(None)
-    return in_batches(groups.struct.with_fields(value=value), checked)
+    return in_batches(_with_value(groups, evaluation), checked)
 
 
 def _tallied(rows: Rows) -> dict[str, pl.Expr]:
@@ -140,54 +139,81 @@ def _counted(distinct: pl.Expr, rows: Rows) -> pl.Expr:
     return cells.list.sort() if rows.weight else cells
 
 
-def _value(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
+def _with_value(groups: pl.Expr, evaluation: Evaluation) -> pl.Expr:
+    """A field at a time, as polars would work out a part anew wherever a formula repeats it."""
     rows, average, dtype = evaluation.rows, evaluation.average, evaluation.rows.truth.dtype
-    metric = cast(CountMetric, evaluation.metrics[0])
+    is_coded = rows.labels and two_class_coding(rows.labels, dtype)
+    has_positive = rows.positive is not None or dtype == pl.Boolean or is_coded or not rows.has_pred
+    sums, cells = _Sums(), pl.field("cells")
+    if average == "binary" or (average == "auto" and has_positive):
+        value = _binary(evaluation, sums)
+    elif average != "auto" or rows.labels:
+        groups = groups.struct.with_fields(classes=_counts_of_classes(cells, rows))
+        value = _averaged(evaluation, sums)
+    else:
+        labels = cells.list.eval(_TRUTH.append(_PRED))
+        labels = labels.list.unique() if is_text(dtype) else labels
+        is_binary = pl.field("is_binary")
+        groups = groups.struct.with_fields(is_binary=labels.list.agg(are_coded(dtype)))
+        classes = _counts_of_classes(pl.when(~is_binary).then(cells), rows)
+        groups = groups.struct.with_fields(classes=classes)
+        binary, averaged = _binary(evaluation, sums), _averaged(evaluation, sums)
+        value = pl.when(is_binary).then(binary).otherwise(averaged)
+    return groups.struct.with_fields(sums.fields).struct.with_fields(value=value.fill_nan(None))
+
+
+class _Sums:
+    """The sums that a formula asks for, each of which is to become a field."""
+
+    def __init__(self) -> None:
+        self.fields: list[pl.Expr] = []
+
+    def over(self, list_field: str, term: pl.Expr) -> pl.Expr:
+        name = f"sum {len(self.fields)}"
+        self.fields.append(pl.field(list_field).list.eval(term).list.sum().alias(name))
+        return pl.field(name)
+
+
+def _binary(evaluation: Evaluation, sums: _Sums) -> pl.Expr:
+    rows, dtype = evaluation.rows, evaluation.rows.truth.dtype
     is_true = is_positive(_TRUTH, dtype, rows.positive).fill_null(False)
     is_said = is_positive(_PRED, dtype, rows.positive).fill_null(False) if rows.has_pred else _PRED
     sides = product((is_said, ~is_said), (is_true, ~is_true))
-    counts = Counts(*((_WEIGHT * (said & true)).sum() for said, true in sides))
-    binary = metric.value_from_counts(counts, evaluation.zero_division)
-    is_meant = (is_true | is_said if rows.has_pred else is_true).any()
-    binary = cells.list.agg(pl.when(is_meant).then(binary) if may_be_misspelt(rows) else binary)
-
-    is_coded = rows.labels and two_class_coding(rows.labels, dtype)
-    has_positive = rows.positive is not None or dtype == pl.Boolean or is_coded or not rows.has_pred
-    if average == "binary" or (average == "auto" and has_positive):
-        return binary
-    if average != "auto" or rows.labels:
-        return _averaged(cells, evaluation)
-    classes = cells.list.eval(_TRUTH.append(_PRED))
-    is_binary = (classes.list.unique() if is_text(dtype) else classes).list.agg(are_coded(dtype))
-    averaged = _averaged(pl.when(~is_binary).then(cells), evaluation)
-    return pl.when(is_binary).then(binary).otherwise(averaged)
+    counts = Counts(*(sums.over("cells", _WEIGHT * (said & true)) for said, true in sides))
+    metric = cast(CountMetric, evaluation.metrics[0])
+    value: pl.Expr = metric.value_from_counts(counts, evaluation.zero_division)
+    if not may_be_misspelt(rows):
+        return value
+    is_meant = is_true | is_said if rows.has_pred else is_true
+    return pl.when(sums.over("cells", is_meant) > 0).then(value)
 
 
-def _averaged(cells: pl.Expr, evaluation: Evaluation) -> pl.Expr:
-    rows, over = evaluation.rows, evaluation.over
+def _counts_of_classes(cells: pl.Expr, rows: Rows) -> pl.Expr:
+    """A List with each class's `label`, its four counts, and how many rows have `held` it."""
+    field, label = pl.element().struct.field, pl.element().struct.field("label")
     of_truth, of_pred, is_wrong = two_sides(_TRUTH, _PRED, _WEIGHT)
     both = {"wrong": is_wrong * (_WEIGHT > 0)}
-    of_truth["held"], summands = pl.element().struct.field("count"), [*COUNTS[:3], "held", "wrong"]
+    of_truth["held"], summands = field("count"), [*COUNTS[:3], "held", "wrong"]
     sides = [dict.fromkeys(summands, 0 * _WEIGHT) | both | side for side in (of_truth, of_pred)]
     stacked = pl.struct(sides[0][name].append(sides[1][name]).alias(name) for name in sides[0])
-    field, label = pl.element().struct.field, pl.element().struct.field("label")
     summed = pl.struct(label, field(*summands).sum().over(label))
     tn = true_negatives(_OF_CLASSES, field("wrong") if rows.weight else None)
     classes = cells.list.eval(stacked).list.eval(summed.filter(label.is_first_distinct()))
-    classes = classes.list.eval(pl.element().struct.with_fields(tn=tn))
+    return classes.list.eval(pl.element().struct.with_fields(tn=tn))
 
-    listed, is_included = over or rows.labels, None
-    if over:
-        is_included = label.is_in(label_list(over, rows.truth.dtype))
+
+def _averaged(evaluation: Evaluation, sums: _Sums) -> pl.Expr:
+    rows, over, field = evaluation.rows, evaluation.over, pl.element().struct.field
+    listed = over or rows.labels
     how = Averaging(
         "macro" if evaluation.average == "auto" else evaluation.average,
         evaluation.zero_division,
-        pl.lit(len(listed)) if listed else pl.element().len().cast(pl.Int64),
-        is_included,
+        pl.lit(len(listed)) if listed else pl.field("classes").list.len().cast(pl.Int64),
+        field("label").is_in(label_list(over, rows.truth.dtype)) if over else None,
         is_class=True if rows.labels else field("held") > 0,
     )
     metric = cast(CountMetric, evaluation.metrics[0])
-    return classes.list.agg(metric.averaged(lambda term: term(_OF_CLASSES).sum(), how))
+    return cast(pl.Expr, metric.averaged(lambda term: sums.over("classes", term(_OF_CLASSES)), how))
 
 
 def _check_labels(asked: GroupMetric, cells: pl.DataFrame, rows: Rows) -> None:
