@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, cast
 
-from polars_clfeval import _schemas as schemas
 from polars_clfeval._api.base import Namespace
 from polars_clfeval._core.curves import (
     DECISION,
@@ -26,6 +25,7 @@ from polars_clfeval._read.classes import Classes
 from polars_clfeval._read.columns import Column, Frame, FrameT, IntoColumn, IntoColumns, Source
 from polars_clfeval._read.labels import Label, Labels, averaged_labels
 from polars_clfeval._read.rows import Rows
+from polars_clfeval._stats.few_labels.selection import sweep_table
 from polars_clfeval._stats.intervals.bands import Rate, curve_with_band
 from polars_clfeval._stats.intervals.calibration_curve import calibration_curve
 from polars_clfeval._stats.intervals.run_curves import mean_over_runs
@@ -306,9 +306,9 @@ class CurveMethods(Namespace[FrameT]):
         """
         args = Shared(by, positive, labels, score_labels, weight, count, missing, score_of, abstain)
         rows = read(self._frame, args, truth, pred, score)
-        kind = Curve(schemas.SWEEP, [count_metric(m, "sweep") for m in several_metrics(metrics)])
+        rates = [count_metric(metric, "sweep") for metric in several_metrics(metrics)]
         points = _points(thresholds, max_points)
-        return cast(FrameT, curve(kind, rows.for_curves("the curve"), points))
+        return cast(FrameT, sweep_table(rows.for_curves("the curve"), rates, points))
 
     def gain_curve(
         self,
@@ -350,8 +350,8 @@ class CurveMethods(Namespace[FrameT]):
             `label, threshold, selection_rate, gain, lift, tp, fp, fn, tn`.
 
             - `threshold`: a score that reaches it is predicted as `label`.
-            - `selection_rate`: the share of all rows that reach it. `gain`: the share of positives
-              that do.
+            - `selection_rate`: the share of the labelled rows that reach it. `gain`: the share of
+              positives that do.
             - `lift`: the gain over the selection rate. Picking at random gives 1.
             - `tp, fp, fn, tn`: the true and false positives, and the false and true negatives.
 

@@ -1,11 +1,12 @@
 """The `.clf` namespace of expressions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_clfeval._errors import DataError, check_choice, check_number
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
@@ -21,7 +22,7 @@ from polars_clfeval._read.arguments import (
     check_row_by_row,
     repeatable,
 )
-from polars_clfeval._read.columns import COUNT_COLUMN, Frame, IntoColumn, is_several
+from polars_clfeval._read.columns import COUNT_COLUMN, Frame, IntoColumn
 from polars_clfeval._read.labels import Label, Labels
 from polars_clfeval._read.thresholds import IntoThreshold
 from polars_clfeval._tables.expression.counted import from_cells, is_native
@@ -158,12 +159,16 @@ def _column(argument: str, given: Any) -> pl.Expr:
     if isinstance(given, Mapping) and given:
         by_label = (_column(argument, each).alias(str(label)) for label, each in given.items())
         return pl.struct(by_label).alias(argument)
-    if not isinstance(given, str | pl.Expr) or is_several(given):
-        raise DataError(
-            f"An expression judges one model, so `{argument}` is one column, or a dict of them by "
-            f"class, not {given}. For several models, write an expression each."
-        )
+    if not isinstance(given, str | pl.Expr):
+        raise _not_one_column(argument, given)
     return pl.col(given) if isinstance(given, str) else given
+
+
+def _not_one_column(argument: str, given: Any) -> DataError:
+    return DataError(
+        f"An expression judges one model, so `{argument}` is one column, or a dict of them by "
+        f"class, not {given}. For several models, write an expression each."
+    )
 
 
 def _name_of(column: pl.Expr) -> str | None:
@@ -171,21 +176,44 @@ def _name_of(column: pl.Expr) -> str | None:
 
 
 def _aggregate(asked: GroupMetric) -> pl.Expr:
-    fields = {name: column.alias(name) for name, column in asked.columns.items()}
-    # As a pattern, a tally's count is read where the frame has it, and else is nothing.
-    fields.setdefault("count", pl.col(f"^{COUNT_COLUMN}$").alias("count"))
-    rows = pl.struct(fields.values())
-    return rows.pipe_with_dtype(partial(_once_typed, asked)).alias(asked.metric.name)
+    # Only for their dtypes: what each argument comes to, and the frame's columns. `pl.all` leaves
+    # out the keys of a group, which an argument may read all the same.
+    roots = {name for column in asked.columns.values() for name in column.meta.root_names()}
+    frame = pl.struct(cs.all() | cs.by_name(*roots, require_all=False))
+    outputs = (pl.struct(column).alias(name) for name, column in asked.columns.items())
+    typed = pl.struct(frame.alias("frame"), *outputs)
+    return typed.pipe_with_dtype(partial(_once_typed, asked)).alias(asked.metric.name)
 
 
-def _once_typed(asked: GroupMetric, rows: pl.Expr, dtype: Any) -> pl.Expr:
-    dtypes = dtype.to_schema()
+def _once_typed(asked: GroupMetric, _: pl.Expr, dtype: Any) -> pl.Expr:
+    outputs = {field.name: pl.Schema(field.dtype.to_schema()) for field in dtype.fields}
+    schema = outputs.pop("frame")
+    for argument, own in outputs.items():
+        if len(own) != 1:
+            raise _not_one_column(argument, asked.columns[argument])
+    dtypes = {argument: own.dtypes()[0] for argument, own in outputs.items()}
+    if COUNT_COLUMN in schema and "count" not in dtypes:
+        dtypes["count"] = schema[COUNT_COLUMN]
+        columns = asked.columns | {"count": pl.col(COUNT_COLUMN)}
+        asked = replace(asked, columns=columns, names=asked.names | {"count": COUNT_COLUMN})
+    known = schema if _resolves(asked.columns.values(), schema) else None
     if "count" in dtypes:
-        columns = {"count": pl.col(COUNT_COLUMN)} | asked.columns
-        asked = replace(asked, columns=columns, names={"count": COUNT_COLUMN} | asked.names)
-        for argument in columns.keys() - {"count"}:
-            check_row_by_row(columns[argument], argument, asked.names["count"], None)
-    return from_cells(asked, dtypes) if is_native(asked, dtypes) else from_rows(asked, rows, dtypes)
+        for argument in asked.columns.keys() - {"count"}:
+            check_row_by_row(asked.columns[argument], argument, asked.names["count"], known)
+    # Where columns differ in length, polars would quote all of a native expression in its error.
+    keep_rows = (each.meta.is_length_preserving(schema=known) for each in asked.columns.values())
+    is_in_polars = is_native(asked, dtypes) and all(keep_rows)
+    return from_cells(asked, dtypes) if is_in_polars else from_rows(asked, dtypes)
+
+
+def _resolves(columns: Iterable[pl.Expr], schema: pl.Schema) -> bool:
+    """Those of `pl.element()` or `pl.field` do not, outside their List or Struct."""
+    try:
+        named = (column.alias(str(number)) for number, column in enumerate(columns))
+        pl.LazyFrame(schema=schema).select(named).collect_schema()
+    except pl.exceptions.InvalidOperationError:
+        return False
+    return True
 
 
 def _side_by_side(each: dict[str, pl.Expr]) -> pl.Expr:

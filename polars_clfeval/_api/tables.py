@@ -215,7 +215,8 @@ class TableMethods(Namespace[FrameT]):
         average
             "binary", "macro", "micro", "weighted", for several labels a row "samples", or None for
             a row per class. "auto" is binary where there is a positive class, else macro. A list
-            gives the rows of each: `[None, "macro", "weighted"]` is the classification report.
+            gives the rows of each: `[None, "macro", "weighted"]` is the classification report,
+            which lists every class.
         by
             The columns whose values are segments.
         average_over, zero_division, proxy

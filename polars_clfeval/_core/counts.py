@@ -31,7 +31,11 @@ _SUPPORT = COLUMNS.positives
 def confusion(rows: Rows) -> Frame:
     cells = checked_cells(rows.with_check(check_size))
     columns = rows.label_field + rows.layout_fields(schemas.CONFUSION, CONFUSION_RATES)
-    return cells.result(counts_by_class(cells), columns, {"support": _SUPPORT, **CONFUSION_RATES})
+    return cells.result(
+        counts_by_class(cells, asked_classes(cells)),
+        columns,
+        {"support": _SUPPORT, **CONFUSION_RATES},
+    )
 
 
 def check_size(found: Classes) -> None:
@@ -41,19 +45,21 @@ def check_size(found: Classes) -> None:
         check_class_rows(len(found.labels), found.n_segments)
 
 
-def counts_by_class(cells: Cells, only: list[Any] | None = None, **sizes: pl.Expr) -> pl.LazyFrame:
-    """The counts frame: a row per segment, model and class, with `sizes` of the segment's cells.
-
-    The classes are `only` those listed, or the positive one where it alone was asked about.
-    """
-    model_classes, reported = models_with_classes(cells), pl.col(CLASSES)
+def asked_classes(cells: Cells, only: list[Any] | None = None) -> pl.Expr:
+    """Of the CLASSES: `only` those listed, or the positive one where it alone was asked about."""
+    classes = pl.col(CLASSES)
     if only is not None:
-        reported = reported.list.filter(pl.element().is_in(label_list(only, cells.truth.dtype)))
-    elif is_any_against_rest(cells) or cells.positive is not None:
-        is_of_one = pl.col(IS_AGAINST_REST) | (cells.positive is not None)
-        positive = pl.concat_list(POSITIVE).list.drop_nulls()
-        reported = pl.when(is_of_one).then(positive).otherwise(reported)
-    labels = model_classes.select(MODEL, "model", label=reported).explode("label")
+        return classes.list.filter(pl.element().is_in(label_list(only, cells.truth.dtype)))
+    if cells.positive is None and not is_any_against_rest(cells):
+        return classes
+    is_of_one = pl.col(IS_AGAINST_REST) | (cells.positive is not None)
+    return pl.when(is_of_one).then(pl.concat_list(POSITIVE).list.drop_nulls()).otherwise(classes)
+
+
+def counts_by_class(cells: Cells, classes: pl.Expr, **sizes: pl.Expr) -> pl.LazyFrame:
+    """A row per segment, model and each of the `classes`, with `sizes` of the segment's cells."""
+    model_classes = models_with_classes(cells)
+    labels = model_classes.select(MODEL, "model", label=classes).explode("label")
     wanted = crossed(segments(cells, **sizes), labels)
     counts = one_vs_rest(cells, outcomes(cells, model_classes), wanted, ["model", *sizes])
     return counts.filter(pl.col("model").is_not_null())

@@ -92,6 +92,7 @@ def sweeps(rows: Rows, classes: CurveClasses = EACH_CLASS) -> list[Sweep]:
 
 def scored_entries(frame: pl.LazyFrame, rows: Rows, used: list[Scores]) -> pl.LazyFrame:
     found = as_entries(frame, used, rows.truth, rows.positive)
+    found = found if rows.needs_truth else found.with_columns(pl.col(IS_POSITIVE).fill_null(False))
     return found.with_columns(pl.col(SCORE).clip(0, 1)) if rows.uses_probabilities else found
 
 

@@ -157,7 +157,8 @@ class Scorer:
         """A model's classes stand in for `labels`, but nobody vouched for them or their order."""
         classes, truth = rows.labels or [], rows.truth
         data = frame.select(pl.col("y").alias(truth.role))
-        held = HeldLabels(truth, [c for c in classes if c in data[truth.role]], data)
+        seen = set(data.to_series().unique())
+        held = HeldLabels(truth, [label for label in classes if label in seen], data)
         try:
             check_order_declared(classes, truth, needs_order)
             if is_text(truth.dtype):

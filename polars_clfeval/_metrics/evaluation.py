@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from polars_clfeval._stats.compare.baselines import Pairing
 
 
-_OVER_CLASSES = ("macro", "micro", "weighted")
+OVER_CLASSES = ("macro", "micro", "weighted")
 _ONE_CLASS = "judge one class by its own column, with `positive=`"
 
 
@@ -43,6 +43,8 @@ class Evaluation:
     # The classes that the average runs over, unless that is all of them.
     over: list[Any] | None
     zero_division: float | None
+    # Whether a table of classes has all of them, although one is positive.
+    lists_every_class: bool = False
 
     @classmethod
     def parse(
@@ -118,7 +120,8 @@ class Evaluation:
                 return Scope(None, over, self.zero_division)
             return Scope(average, np.arange(obs.n_classes), self.zero_division, over)
         is_one = self.rows.positive is not None or len(obs.scored) == 1
-        if average == "binary" or (is_one and obs.positive is not None):
+        is_one = is_one and obs.positive is not None and not self.lists_every_class
+        if average == "binary" or is_one:
             classes = np.array([obs.positive or 0])
         else:
             classes = np.arange(obs.n_classes)
@@ -216,7 +219,7 @@ def _check_averaging(
         raise DataError(
             f"{who} needs a positive class among {listing(labels)}. Pass `positive=`, or {other}."
         )
-    is_mean = average in _OVER_CLASSES or (average == "auto" and found.positive is None and labels)
+    is_mean = average in OVER_CLASSES or (average == "auto" and found.positive is None and labels)
     is_of_all = over is None and not rows.may_predict_several
     if is_mean and is_of_all and any(map(is_selection_rate, metrics)):
         raise DataError(
@@ -230,7 +233,7 @@ def _check_averaging(
     for number, scored in enumerate(found.scored):
         is_merged = found.is_against_rest(number) and len(labels) > 2
         of_scores = listing(metric.name for metric in metrics if metric.needs != "predictions")
-        if is_merged and scored and of_scores and average in _OVER_CLASSES:
+        if is_merged and scored and of_scores and average in OVER_CLASSES:
             raise DataError(
                 "With `threshold` and `positive`, count metrics are of that class and the rest, "
                 f"while {of_scores} is averaged over all classes. Ask for them in two calls."
@@ -257,7 +260,7 @@ def is_selection_rate(metric: Metric) -> bool:
 
 def in_order_of_classes(metrics: list[Metric], average: Average, rows: Rows) -> str:
     """The metrics whose value depends on that order, for a message."""
-    is_of_all = average in _OVER_CLASSES or (average == "auto" and rows.positive is None)
+    is_of_all = average in OVER_CLASSES or (average == "auto" and rows.positive is None)
     return listing(metric.name for metric in metrics if metric.needs_order and is_of_all)
 
 

@@ -74,7 +74,8 @@ def scored_by_confidence(source: Source, model: Model, truth: Column, positive: 
         source.derived(given, given.dtype, value),
         pl.when(~is_probability(confidence), confidence.is_not_nan()).then(confidence),
         lambda found: (
-            f"{given} has {found}, outside [0, 1], but score_of='pred' needs probabilities."
+            f"{given} has {found}, outside [0, 1], but score_of='pred' needs probabilities. Divide "
+            "a percentage by 100, and take .exp() of a logarithm."
         ),
     )
     return replace(model, scores=replace(model.scores, columns=[score]), confidence=given)

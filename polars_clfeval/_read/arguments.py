@@ -298,16 +298,20 @@ def _read_classes(
     if positive is not None:
         [positive] = as_labels([positive], truth, "`positive` is")
     if labels is not None:
-        named = [] if positive is None else [("positive", positive)]
-        named += [("score", label) for m in models if m.scores for label in m.scores.labels or []]
-        known = set(labels)
-        for argument, label in named:
-            if label not in known:
-                raise DataError(
-                    f"`{argument}` names {label!r}, which is not in `labels`. "
-                    + suggestion(label, labels)
-                )
+        _check_listed([] if positive is None else [positive], labels, "`positive` names")
+        for scores in filter(None, (model.scores for model in models)):
+            by_position = "Without `score_labels`, a position of `score` is taken for the class"
+            origin = by_position if scores.is_by_position else "`score` names"
+            _check_listed(scores.labels or [], labels, origin)
     return positive, labels
+
+
+def _check_listed(named: list[Any], labels: list[Any], origin: str) -> None:
+    known = set(labels)
+    if odd := [label for label in named if label not in known]:
+        raise DataError(
+            f"{origin} {odd[0]!r}, which is not in `labels`. {suggestion(odd[0], labels)}"
+        )
 
 
 def _written_order(score_labels: Any, truth: Column) -> list[Any] | None:

@@ -27,10 +27,10 @@ def check_label_dtype(column: Column) -> Column:
     return column
 
 
-def check_pred_dtype(pred: Column, truth: Column, may_abstain: bool) -> Column:
+def check_pred_dtype(pred: Column, truth: Column, may_abstain: bool) -> None:
     check_label_dtype(pred)
     if may_abstain and is_text(pred.dtype):  # Words of refusal make text of any labels.
-        return pred
+        return
     if is_text(pred.dtype) != is_text(truth.dtype) and pl.Null not in (pred.dtype, truth.dtype):
         hint = " If it holds scores, pass it as `score=`." if pred.dtype.is_float() else ""
         raise DataError(
@@ -38,7 +38,6 @@ def check_pred_dtype(pred: Column, truth: Column, may_abstain: bool) -> Column:
             'could match. Cast one to the other; a stray "NA" makes a CSV reader take numbers '
             f"for text unless it is in `null_values`.{hint}"
         )
-    return pred
 
 
 def as_label(value: Any, dtype: pl.DataType) -> Any:
@@ -103,7 +102,8 @@ def listed_labels(values: Any, truth: Column, argument: str) -> list[Any]:
     if not is_text(truth.dtype) and all(isinstance(value, str) for value in values):
         names = ", ".join(f"{code}: {str(name)!r}" for code, name in enumerate(values[:4]))
         hint = (
-            "If it holds codes for these names, give it and any `pred` the names: "
+            "If it holds codes for these names, give it and any `pred` the names. For codes that "
+            "start at 0, that is "
             f"pl.col({truth.name!r}).replace_strict({{{names}{', ...' * (len(values) > 4)}}})."
         )
     labels = as_labels(values, truth, f"`{argument}` has", hint)

@@ -1,5 +1,6 @@
 """The labels that are refused, as they may not be classes at all."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ MISSING_SPELLINGS = frozenset(
 )
 _YES_AND_NO = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
 _SETTLE = "If that is meant, list every class in `labels=`."
+# NumPy prints an array without commas.
+_ITEM = re.compile(r"'[^']*'|-?\d+\b")
+_PRINTED_ARRAY = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})\s*)*\]")
 # Beside two classes, others are strays if they have under this share of the second's rows.
 STRAY_SHARE = 0.01
 
@@ -125,8 +129,11 @@ def _is_a_grade(label: str, others: set[str]) -> bool:
 
 def _are_printed_lists(labels: list[str]) -> bool:
     """Unlike ranges such as "[0, 10]" and tokens such as "[PAD]", lists vary in length."""
-    are_bracketed = all(label.startswith("[") and label.endswith("]") for label in labels)
-    return are_bracketed and len({label.count(",") for label in labels}) > 1
+    if not all(label.startswith("[") and label.endswith("]") for label in labels):
+        return False
+    if all(map(_PRINTED_ARRAY.fullmatch, labels)):
+        return len({len(_ITEM.findall(label)) for label in labels}) > 1
+    return len({label.count(",") for label in labels}) > 1
 
 
 def check_foreign(pred: HeldLabels, truth: HeldLabels, named: set[Any], rows: Rows) -> None:

@@ -1,7 +1,8 @@
 """The scores that are refused, as they are not what the call takes them for."""
 
 import re
-from math import inf, sqrt
+from collections.abc import Callable
+from math import inf, log, sqrt
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from polars_clfeval._errors import DataError, listing
 from polars_clfeval._read.checks import Measure, measured
 from polars_clfeval._read.columns import COUNT, Column
-from polars_clfeval._read.labels import loosely, whole_number
+from polars_clfeval._read.labels import NUMBER_OF_WORD, loosely, whole_number
 from polars_clfeval._read.rows import Model, Rows
 from polars_clfeval._read.scores import Scores
 from polars_clfeval._read.sums import SUM_TOLERANCE
@@ -70,6 +71,16 @@ class _Side(NamedTuple):
         return cls(n, total, -negated_lowest, highest) if n else cls(0, 0, inf, -inf)
 
 
+class _Scale(NamedTuple):
+    """A way to write a probability, and what undoes it."""
+
+    of: Callable[[float], float]
+    cure: str
+
+
+_SCALES = _Scale(float, ""), _Scale(lambda p: 100 * p, " / 100"), _Scale(log, ".exp()")
+
+
 def check_beside_pred(found: "Classes", model: Model) -> None:
     """Refuse a single score that cannot be the positive class's, given what was predicted."""
     if not (measures := _beside_pred(found.rows, model)):
@@ -81,12 +92,14 @@ def check_beside_pred(found: "Classes", model: Model) -> None:
     )
     score, pred = cast(Scores, model.scores).columns[0], cast(Column, model.unused_pred).name
     settle = "if it is the positive class's score all the same, score_of='positive'."
-    if _is_confidence(predicted, others, len(found.labels)):
-        cure = "score_of='pred'" if len(found.labels) == 2 else "a score per class"
-        raise DataError(
-            f"{score} is high in every row, and no threshold on it gives {pred!r}, so it looks "
-            f"like the confidence in the predicted class. If so, pass {cure}; {settle}"
-        )
+    for scale in _SCALES:
+        if _is_confidence(predicted, others, len(found.labels), scale):
+            rescaled = scale.cure and f"score=pl.col({score.name!r}){scale.cure} and "
+            cure = f"{rescaled}score_of='pred'" if len(found.labels) == 2 else "a score per class"
+            raise DataError(
+                f"{score} is high in every row, and no threshold on it gives {pred!r}, so it looks "
+                f"like the confidence in the predicted class. If so, pass {cure}; {settle}"
+            )
     if _runs_against(predicted, others, squares):
         raise DataError(
             f"{score} is clearly lower where {pred!r} is {found.labels[found.positive or 0]!r}, "
@@ -96,10 +109,10 @@ def check_beside_pred(found: "Classes", model: Model) -> None:
         )
 
 
-def _is_confidence(predicted: _Side, others: _Side, n_classes: int) -> bool:
+def _is_confidence(predicted: _Side, others: _Side, n_classes: int, scale: _Scale) -> bool:
     """The likeliest of k classes has a probability of at least 1 / k."""
     lowest, highest = min(predicted.lowest, others.lowest), max(predicted.highest, others.highest)
-    if lowest < 1 / n_classes or highest > 1 or others.highest <= 0.5:
+    if lowest < scale.of(1 / n_classes) or highest > scale.of(1) or others.highest <= scale.of(0.5):
         return False
     if not predicted.n:
         return others.n >= TELLING_ROWS
@@ -165,8 +178,10 @@ def columns_of_classes(classes: list[Any], names: list[str]) -> dict[Any, str]:
 
 
 def _names_alone_tell(label: Any, name: str) -> bool:
-    is_word = whole_number(label) is None
-    return is_word and (len(label) > 1 or loosely(label) == loosely(name))
+    """A number or a letter in a name may be a model's just as well."""
+    word = loosely(label)
+    is_word = word in NUMBER_OF_WORD or whole_number(label) is None
+    return is_word and word in loosely(name) and (len(word) > 1 or word == loosely(name))
 
 
 # Positions that are taken for classes

@@ -128,20 +128,22 @@ def with_column_names(keys: list[pl.Series]) -> list[str]:
     return [" · ".join(parts) for parts in zip(*each, strict=True)]
 
 
+def rarer_side(of_class: pl.Expr, rows: pl.Expr, study: Study) -> pl.Expr:
+    """The rows that figures rest on. `of_class` are the positive class's, or else the largest's."""
+    return of_class if study.has_label_sets else pl.min_horizontal(of_class, rows - of_class)
+
+
 def _marked(table: pl.DataFrame, classes: pl.DataFrame, study: Study) -> pl.DataFrame:
-    """Figures rest on the rarer side: of the positive class, or else of the largest one."""
     support, positives, rows = pl.col("support"), pl.col("positives"), pl.col("rows")
     if study.positive is None:
-        rarer = support.max() if study.has_label_sets else support.sum() - support.max()
-        counts = classes.group_by(GROUP).agg(positives=None, rarer=rarer)
-        rarer = pl.col("rarer")
+        counts = classes.group_by(GROUP).agg(positives=None, of_class=support.max())
     else:
         is_positive = pl.Series(
             [each == study.positive for each in classes["label"]], dtype=pl.Boolean
         )
-        counts = classes.filter(is_positive).select(GROUP, positives=support)
-        rarer = pl.min_horizontal(positives, rows - positives)
+        counts = classes.filter(is_positive).select(GROUP, positives=support, of_class=support)
     table = table.join(counts, GROUP, "left", maintain_order="left")
+    rarer = rarer_side(pl.col("of_class"), rows, study)
     is_small = (rows < SMALL_ROWS) | (rarer < SMALL_CLASS)
     marks = (
         pl.when(rarer == 0)

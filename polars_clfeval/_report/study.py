@@ -16,9 +16,17 @@ from polars_clfeval._read.columns import Column
 from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._report.findings import surely_differs
-from polars_clfeval._report.groups import GROUP, Groups, in_groups, in_periods, in_segments
+from polars_clfeval._report.groups import (
+    GROUP,
+    Groups,
+    in_groups,
+    in_periods,
+    in_segments,
+    rarer_side,
+)
 from polars_clfeval._report.labelling import LABELS_COUNTED, as_weighted_sample
 from polars_clfeval._report.words import strong
+from polars_clfeval._schemas import PART_DTYPES, PARTS
 from polars_clfeval._stats.compare.baselines import Baseline
 from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
@@ -67,6 +75,13 @@ class Study:
     def grouped(self, codes: pl.Series | None) -> "Study":
         """With a segment for each of the codes, of which each row has one or null."""
         return self if codes is None else replace(self, data=self.data.with_columns(codes))
+
+    @cached_property
+    def held_out(self) -> "Study":
+        """Without the training rows, where a segment tells them from others."""
+        parts = (key.value for key in self.rows.by if key.dtype in PART_DTYPES.values())
+        others = self.data.filter(True, *(part.ne_missing(PARTS[0]) for part in parts))
+        return replace(self, data=others) if 0 < len(others) < len(self.data) else self
 
     def of(self, model: str) -> "Study":
         models = [each for each in self.rows.models if each.name == model]
@@ -142,11 +157,12 @@ class Study:
         verdicts = Verdicts.parse(evaluation.metrics, self.level)
         return in_groups(compare(evaluation, self.options, baseline, verdicts, sample=self.sample))
 
-    def compare_groups(self, metric: Metric, baseline: int) -> pl.DataFrame:
+    def compare_groups(self, metric: Metric) -> pl.DataFrame:
+        """Each with the group 0."""
         rows = self.pooled
         evaluation = self.evaluation(replace(rows, by=[]), metric)
         verdicts = Verdicts.parse(evaluation.metrics, self.level, has_truth=False)
-        groups = Baseline(rows.by, [(baseline,)])
+        groups = Baseline(rows.by, [(0,)])
         return in_groups(compare(evaluation, self.options, groups, verdicts))
 
     # The classes
@@ -157,11 +173,8 @@ class Study:
 
     @property
     def n_rarer(self) -> int:
-        """The rows on the rarer side: of the positive class, or else of the largest one."""
-        if self.has_label_sets:
-            return max(self.support.values(), default=0)
         n = max(self.support.values(), default=0) if self.positive is None else self.n_positives
-        return min(n, self.n - n)
+        return int(pl.select(rarer_side(pl.lit(n), pl.lit(self.n), self)).item())
 
     def class_name(self, label: Any) -> str:
         """True and 1 say nothing without their column's name."""
@@ -213,10 +226,10 @@ class Study:
 
     @cached_property
     def standings(self) -> pl.DataFrame:
-        """The primary metric's `intervals`, on the rows that all models answered, if any."""
-        metric, study = cast(Metric, self.primary_metric), self
+        """The primary metric's `intervals`, on the held-out rows that all models answered."""
+        metric, study = cast(Metric, self.primary_metric), self.held_out
         answered = [model.answered.value for model in self.rows.models if model.answered]
-        if len(answered) > 1 and len(shared := self.data.filter(answered)):
+        if len(answered) > 1 and len(shared := study.data.filter(answered)):
             study = replace(self, data=shared, metrics=[metric])
         return study.intervals.filter(metric=metric.name)
 

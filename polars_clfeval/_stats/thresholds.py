@@ -1,7 +1,7 @@
 """The table of `pick_threshold`: the best point of the sweep that meets the constraints."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from polars_clfeval._core.sweep import CURVE, IS_LAST, Sweep, sweeps
 from polars_clfeval._errors import DataError, check_number, for_keys, listing, warn
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.custom import have_one_formula
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._numbers import COLUMNS, Numbers, where
 from polars_clfeval._read.columns import Frame
 from polars_clfeval._read.rows import Rows
+from polars_clfeval._stats.few_labels.selection import everyone
 from polars_clfeval._stats.intervals.bands import variance_sweeps, with_bounds
 from polars_clfeval._stats.results import python_step
 
@@ -49,61 +51,106 @@ def pick_threshold(
             raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
 
     rows = rows.for_curves("'pick_threshold'")
-    threshold, merit = pl.col("threshold"), pl.col("merit")
+    search = _Search(objective, constraints, confidence)
+    rates_of_all = Evaluation(rows, [*metrics.values()], None, None, None).rates_of_all
+    if rates_of_all:
+        rows = rows.drawn_once()
+        found = _with_rates_of_all(search, rows, [rate.name for rate in rates_of_all])
+    else:
+        found = search.judged_sweeps(rows)
 
-    def best(sweep: Sweep) -> pl.LazyFrame:
-        """A row per curve: its highest best score, or else its opening, which may have no merit."""
-        points = sweep.opened()
-        if any(metric.has_products for metric in metrics.values()):
+    def checked(best: pl.DataFrame) -> pl.DataFrame:
+        _warn_of_unmet(best, constraints, rows, confidence is not None)
+        return best
+
+    picked = pl.concat(search.best(sweep, rows.keys) for sweep in found)
+    if constraints:
+        curves = rows.collected(picked)
+        picked = python_step(curves, curves.collect_schema(), checked).lazy()
+    values = {"threshold": pl.col("threshold"), **COLUMNS._asdict()}
+    values |= {name: pl.col(_value_name(name)) for name in metrics}
+    last = schemas.unless_taken(
+        schemas.fields(pl.Float64, "next_score"), [*rows.by, *metrics.values()]
+    )
+    values |= {name: pl.col(name) for name, _ in last}
+    is_found = pl.col("merit").is_not_null()
+    values = {name: pl.when(is_found).then(value) for name, value in values.items()}
+    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics) + last
+    return rows.result(picked, columns, values)
+
+
+@dataclass(frozen=True)
+class _Search:
+    objective: Constraint
+    constraints: list[Constraint]
+    confidence: float | None
+
+    @property
+    def metrics(self) -> dict[str, CountMetric]:
+        return {each.metric.name: each.metric for each in [self.objective, *self.constraints]}
+
+    def judged_name(self, constraint: Constraint) -> str:
+        """The column that must meet a constraint: the metric's estimate, or its bound."""
+        name = constraint.metric.name
+        return _value_name(name) if self.confidence is None else f"{constraint.sign} bound {name}"
+
+    def judged_sweeps(self, rows: Rows) -> list[Sweep]:
+        """With each metric's value, and the column that each constraint judges."""
+        found = sweeps(rows) if self.confidence is None else variance_sweeps(rows)
+        return [replace(sweep, points=self._judged(sweep.opened())) for sweep in found]
+
+    def _judged(self, points: pl.LazyFrame) -> pl.LazyFrame:
+        if any(metric.has_products for metric in self.metrics.values()):
             points = with_float_counts(points)
-        points, judged = _judged_values(points, constraints, confidence)
+        if self.confidence is not None:
+            for each in self.constraints:
+                points = with_bounds(points, each.metric, self.confidence, is_for_a_search=True)
+                bound = pl.col("low" if each.sign > 0 else "high")
+                points = points.with_columns(bound.alias(self.judged_name(each)))
+        values = (m.expression().alias(_value_name(name)) for name, m in self.metrics.items())
+        return points.with_columns(values)
+
+    def best(self, sweep: Sweep, keys: list[str]) -> pl.LazyFrame:
+        """A row per curve: its highest best score, or else its opening, which may have no merit."""
+        threshold, merit = pl.col("threshold"), pl.col("merit")
         is_allowed, reaches = threshold.is_not_null(), {}
-        for i, (constraint, value) in enumerate(zip(constraints, judged, strict=True)):
+        for i, constraint in enumerate(self.constraints):
+            value = pl.col(self.judged_name(constraint))
             furthest = pl.when(is_allowed).then(constraint.sign * value).max()
             reaches[_reach_name(i)] = constraint.sign * sweep.overall(furthest)
             is_allowed &= constraint.is_met(value)
-        value = objective.sign * objective.metric.expression()
-        points = points.with_columns(
+        value = self.objective.sign * pl.col(_value_name(self.objective.metric.name))
+        points = sweep.points.with_columns(
             merit=pl.when(is_allowed).then(value),
             next_score=pl.when(~IS_LAST).then(threshold.shift(-1)),
             **reaches,
         )
         is_best = merit >= _lenient(sweep.overall(merit.max()))
         curves = points.filter(pl.col("is_opening") | is_best).group_by(CURVE, maintain_order=True)
-        kept = [*rows.keys, "label", "threshold", "next_score", "merit", *schemas.COUNTS, *reaches]
-        return curves.agg(pl.col(kept).head(2).last())
+        kept = [*keys, "label", "threshold", "next_score", "merit", *schemas.COUNTS, *reaches]
+        kept += map(_value_name, self.metrics)
+        return curves.agg(pl.col(name).head(2).last() for name in kept)
 
-    def checked(best: pl.DataFrame) -> pl.DataFrame:
-        _warn_of_unmet(best, constraints, rows, confidence is not None)
-        return best
 
-    found = sweeps(rows) if confidence is None else variance_sweeps(rows)
-    picked = pl.concat(map(best, found))
-    if constraints:
-        curves = rows.collected(picked)
-        picked = python_step(curves, curves.collect_schema(), checked).lazy()
-    values = {"threshold": threshold, **COLUMNS._asdict()}
-    values |= {name: metric.expression() for name, metric in metrics.items()}
-    last = schemas.unless_taken(
-        schemas.fields(pl.Float64, "next_score"), [*rows.by, *metrics.values()]
+def _with_rates_of_all(search: _Search, rows: Rows, names: list[str]) -> list[Sweep]:
+    """The labelled rows' sweeps, in which these metrics are those of all rows."""
+    judged = (search.judged_name(each) for each in search.constraints if each.metric.name in names)
+    replaced = list({*map(_value_name, names), *judged})
+    on = [*rows.keys, "label", "threshold", "is_opening"]
+    of_all = pl.concat(
+        each.points.select(*on, *replaced) for each in search.judged_sweeps(everyone(rows))
     )
-    values |= {name: pl.col(name) for name, _ in last}
-    values = {name: pl.when(merit.is_not_null()).then(value) for name, value in values.items()}
-    columns = rows.label_field + rows.layout_fields(schemas.SWEEP, metrics) + last
-    return rows.result(picked, columns, values)
+
+    def updated(points: pl.LazyFrame) -> pl.LazyFrame:
+        return points.drop(replaced).join(
+            of_all, on, "left", nulls_equal=True, maintain_order="left"
+        )
+
+    return [replace(each, points=updated(each.points)) for each in search.judged_sweeps(rows)]
 
 
-def _judged_values(
-    points: pl.LazyFrame, constraints: list[Constraint], confidence: float | None
-) -> tuple[pl.LazyFrame, list[pl.Expr]]:
-    """The points, and what must meet each constraint there: its estimate, or its bound."""
-    if confidence is None:
-        return points, [each.metric.expression() for each in constraints]
-    names = [f"bound {i}" for i in range(len(constraints))]
-    for name, each in zip(names, constraints, strict=True):
-        points = with_bounds(points, each.metric, confidence, is_for_a_search=True)
-        points = points.with_columns(pl.col("low" if each.sign > 0 else "high").alias(name))
-    return points, list(map(pl.col, names))
+def _value_name(metric: str) -> str:
+    return f"value of {metric}"
 
 
 def _parse_objective(maximize: Any, minimize: Any) -> Constraint:

@@ -64,11 +64,12 @@ def _worst(rows: Rows, model: Model, reference: Model | None, top: int) -> pl.La
         is_shown.append(reference.if_answered(~answer_of(rows, reference).is_wrong))
     if rows.weight:
         is_shown.append(rows.weight.value > 0)
+    label = pl.concat_list(answer.label) if _was_one_hot(rows) else answer.label
     told = {
         ROW: cast(Column, model.row).value,
         PLACE: pl.col(PLACE),
         MARGIN: answer.margin,
-        PRED: answer.label.cast(_pred_dtype(rows)),
+        PRED: label.cast(_pred_dtype(rows)),
         "is selected": answer.is_selected,
     }
     is_complete = rows.is_complete if rows.drops_missing else True
@@ -81,11 +82,14 @@ def _worst(rows: Rows, model: Model, reference: Model | None, top: int) -> pl.La
     return wrong.group_by(keys).agg(of_segment).explode("worst").unnest("worst")
 
 
+def _was_one_hot(rows: Rows) -> bool:
+    return not rows.is_multilabel and isinstance(rows.truth.given_dtype, pl.Array)
+
+
 def _pred_dtype(rows: Rows) -> pl.DataType:
     # Indicators give a List even if they prove one-hot, as a schema cannot wait for the values.
-    was_one_hot = not rows.is_multilabel and isinstance(rows.truth.given_dtype, pl.Array)
     is_list = any(model.reached for model in rows.models) or (rows.is_multilabel and rows.has_pred)
-    return pl.List(rows.truth.dtype) if is_list or was_one_hot else rows.truth.dtype
+    return pl.List(rows.truth.dtype) if is_list or _was_one_hot(rows) else rows.truth.dtype
 
 
 def _columns(rows: Rows, has_model: bool) -> list[pl.Expr]:

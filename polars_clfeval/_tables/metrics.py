@@ -19,13 +19,13 @@ from polars_clfeval._core.cells import (
     total_used,
     weight_of_cells,
 )
-from polars_clfeval._core.classes import N_DROPPED
-from polars_clfeval._core.counts import CONFUSION_RATES, check_size, counts_by_class
+from polars_clfeval._core.classes import CLASSES, N_DROPPED
+from polars_clfeval._core.counts import CONFUSION_RATES, asked_classes, check_size, counts_by_class
 from polars_clfeval._core.matrix import checked_for_matrix, matrix
 from polars_clfeval._errors import check_choice
 from polars_clfeval._metrics.base import Scope
 from polars_clfeval._metrics.counted import Averaging, CountMetric
-from polars_clfeval._metrics.evaluation import Evaluation, needing
+from polars_clfeval._metrics.evaluation import OVER_CLASSES, Evaluation, needing
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._numbers import COLUMNS
 from polars_clfeval._read.columns import COUNT, IS_COMPLETE, ROWS, Frame
@@ -47,6 +47,8 @@ def metrics_table(evaluation: Evaluation, averages: ResultColumns = schemas.AVER
 def classification_report(rows: Rows, evaluations: Callable[[Rows], list[Evaluation]]) -> Frame:
     """The tables of several averages as one, with the rows of a segment and model together."""
     each = evaluations(rows := rows.drawn_once())
+    if any(evaluation.average in OVER_CLASSES for evaluation in each):
+        each = [replace(evaluation, lists_every_class=True) for evaluation in each]
     names = [metric.name for metric in each[0].metrics if not metric.is_coverage]
     schema = rows.result_schema(rows.label_field + rows.layout_fields(schemas.REPORT, names))
     tables = (metrics_table(evaluation, schemas.REPORT).lazy() for evaluation in each)
@@ -103,7 +105,9 @@ def _from_counts(evaluation: Evaluation, rates: list[CountMetric], columns: Fiel
     cells = checked_cells(rows.with_check(check_size) if average is None and over is None else rows)
     sizes, undefined = _sizes(cells), evaluation.zero_division
     if average is None:
-        table = counts_by_class(cells, over, **sizes)
+        is_of_all = evaluation.lists_every_class and over is None
+        classes = pl.col(CLASSES) if is_of_all else asked_classes(cells, over)
+        table = counts_by_class(cells, classes, **sizes)
         values = {"support": COLUMNS.positives} | {r.name: r.expression(undefined) for r in rates}
     else:
         average = "binary" if average == "auto" and not rows.has_truth else average

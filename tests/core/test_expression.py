@@ -2,6 +2,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 import polars as pl
+import polars.selectors as cs
 import pytest
 from hypothesis import Phase, given, reject, settings
 from hypothesis import strategies as st
@@ -118,6 +119,59 @@ def test_a_mistake_gives_a_short_message(name, columns, more, cause):
     with pytest.raises(DataError, match=cause) as raised:
         pl.DataFrame(columns).group_by(pl.lit(0)).agg(pl.col("y").clf.metric(name, "p", **more))
     assert len(str(raised.value)) < 400
+
+
+def test_columns_filtered_alike_are_judged_and_others_give_a_short_message():
+    truth, pred = (pl.col(name).filter(g="east") for name in ("y", "pred"))
+    east = DF.filter(g="east")
+    assert DF.select(truth.clf.metric("f1", pred)).item() == close(
+        f1_score(east["y"], east["pred"])
+    )
+    with pytest.raises(pl.exceptions.ShapeError) as raised:
+        DF.select(truth.clf.metric("f1", "pred"))
+    assert len(str(raised.value)) < 500
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (-1, 1), (False, True), (0.0, 1.0), ("0", "1")])
+@pytest.mark.parametrize("given", [{"pred": "p"}, {"score": "s"}], ids=str)
+def test_a_selection_rate_takes_in_rows_without_a_label(classes, given):
+    no, yes = classes
+    df = pl.DataFrame({"y": [yes, no, None, None], "p": [yes, no, yes, yes], "s": [1, 0, 1, 1]})
+    rate = pl.col("y").clf.metric("selection_rate", missing="drop", **given)
+    assert df.select(rate).item() == 3 / 4
+
+
+def test_a_positive_that_is_a_code_cannot_be_misspelt():
+    df = pl.DataFrame({"y": ["0", "0"], "s": [0.2, 0.9]})
+    assert df.select(pl.col("y").clf.metric("fpr", score="s", positive="1")).item() == 1 / 2
+
+
+def test_a_python_function_may_make_a_column():
+    pred = pl.col("pred").map_batches(lambda values: values.abs(), pl.Int64, is_elementwise=True)
+    for more in ({}, {"count": "c"}):
+        found = DF.select(pl.col("y").clf.metric("f1", pred, **more)).item()
+        assert found == close(
+            f1_score(DF["y"], DF["pred"], sample_weight=DF["c"] if more else None)
+        )
+
+
+def test_within_a_list_and_a_pivot():
+    field = pl.element().struct.field
+    f1, pairs = field("y").clf.metric("f1", field("pred")), pl.struct("y", "pred").alias("pair")
+    listed = DF.select(pairs.implode()).select(pl.col("pair").list.agg(f1))
+    pivoted = DF.select(pairs, on=0, at=0).pivot("on", index="at", aggregate_function=f1)
+    assert [listed.item(), pivoted["0"].item()] == close([f1_score(DF["y"], DF["pred"])] * 2)
+
+
+def test_a_selector_may_make_one_column_and_no_more():
+    df = predictions(classes=3)
+    scores, truth = cs.matches(r"^p\d$"), pl.col("y").clf
+    found = df.group_by("g").agg(truth.metric("accuracy", score=pl.concat_arr(scores))).sort("g")
+    groups = (df.filter(g=g) for g in found["g"])
+    right = [own.select(scores).to_numpy().argmax(axis=1) == own["y"].to_numpy() for own in groups]
+    assert found["accuracy"].to_list() == close([each.mean() for each in right])
+    with pytest.raises(DataError, match="one model"):
+        df.select(truth.metric("accuracy", score=scores))
 
 
 @engines

@@ -99,6 +99,9 @@ EARLY_POSITIVES = {"day": range(8), "y": [1, 1, 0, 0, 0, 0, 0, 0]}
         ({"day": US_DAYS}, {}, "'day'.*'1/1/2025'.*date column"),
         ({"day": pl.Series(US_DAYS, dtype=pl.Categorical)}, {}, "date column"),
         ({"day": ["2024-9-1", "2024-10-1"]}, {}, "'2024-9-1'.*date column"),
+        ({"day": ["2024-09-01 9:00", "2024-09-01 10:00"]}, {}, "9:00'.*date column"),
+        ({"day": ["2024-09-01 11:00 AM", "2024-09-01 01:00 PM"]}, {}, "AM'.*date column"),
+        ({"day": ["2024-09-01 12:30 AM", "2024-09-01 01:00 AM"]}, {}, "AM'.*date column"),
         ({"day": ["2024-Jan", "2024-Feb"]}, {}, "date column"),
         (EARLY_POSITIVES, {"stratify": "y"}, "'day'.*'train' would have 3 rows later.*`stratify`"),
         (EARLY_POSITIVES, {"stratify": "y", "cluster": "day"}, "3 rows later.*`stratify`"),
@@ -291,3 +294,16 @@ def test_a_segment_without_a_defined_value_has_no_winner(call):
     df = df.with_columns(pl.when(pl.col("user") > 0).then("split"))
     found = call(df, "select_model", "y", score=["p", "q"], by="g", candidate="k", missing="drop")
     assert found["model", "k"].rows() == [("p", 1), (None, None), ("p", 1)]
+
+
+@pytest.mark.parametrize(
+    "moments",
+    [
+        ["2024-09-01 12:00:00 AM", "2024-09-02 12:00:00 AM"],
+        ["2024-09-01T10:00:00.25", "2024-09-01T10:00:00.5"],
+        ["2024-09-01", "2024-09-01 00:12"],
+    ],
+)
+def test_text_that_sorts_as_its_moments_do(moments):
+    found = pl.DataFrame({"at": moments[::-1]}).clf.split([0.5, 0.5], order_by="at")
+    assert found["split"].to_list() == ["test", "train"]

@@ -306,11 +306,19 @@ def test_the_cures_for_split_text_keep_the_rows_without_labels():
     assert found["n", "precision", "recall"].row(0) == close((3, 2 / 3, 2 / 3))
 
 
-def test_lists_written_as_text_are_refused_and_ranges_are_not(call):
-    df = pl.DataFrame({"lists": ["['a', 'b']", "['a']"], "ranges": ["[0, 10]", "[11, 20]"]})
+@pytest.mark.parametrize(
+    "lists", [["['a', 'b']", "['a']"], ["['a' 'b']", "['a']"], ["[1 2]", "[]"]]
+)
+def test_lists_written_as_text_are_refused(call, lists):
     with pytest.raises(DataError, match="parse it into a List"):
-        call(df, "metrics", "lists", "lists")
-    assert call(df, "metrics", "ranges", "ranges")["accuracy"][0] == 1
+        call(pl.DataFrame({"y": lists}), "metrics", "y", "y")
+
+
+@pytest.mark.parametrize(
+    "labels", [["[0, 10]", "[11, 20]"], ["[PAD]", "[NO ANSWER]"], ["[1]", "[2]"]]
+)
+def test_ranges_and_tokens_are_labels(call, labels):
+    assert call(pl.DataFrame({"y": labels}), "metrics", "y", "y")["accuracy"][0] == 1
 
 
 def test_there_is_a_confusion_matrix_of_one_label_alone():
@@ -336,6 +344,14 @@ def test_of_a_one_hot_truth_the_highest_score_wins(call, method, more):
     one_hot = df.with_columns(y=np.eye(3, dtype=int)[df["y"]])
     expected = getattr(df.clf, method)("y", score="s", **more)
     assert_same(call(one_hot, method, "y", score="s", **more), expected)
+
+
+def test_the_errors_of_a_one_hot_truth(call):
+    scores = np.array([[0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.7, 0.2], [0.3, 0.3, 0.4]])
+    df = pl.DataFrame({"y": np.eye(3, dtype=int)[[0, 1, 2, 2]], "s": scores})
+    found = call(df, "find_errors", "y", score="s")
+    assert found["clf_pred"].to_list() == [[1], [0]]
+    assert found["clf_margin"].to_list() == close([0.5, 0.05])
 
 
 def test_a_threshold_judges_a_one_hot_truth_label_by_label(call):

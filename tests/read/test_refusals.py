@@ -85,6 +85,30 @@ REFUSED = {
         {"score_of": "pred"},
         1,
     ),
+    **{
+        f"a confidence that needs {cure}": (
+            PYCARET.with_columns(s=written),
+            {"pred": "p", "score": "s", "metrics": "roc_auc"},
+            re.escape(f"score=pl.col('s'){cure} and score_of='pred'"),
+            {"score": eval(f"pl.col('s'){cure}"), "score_of": "pred"},
+            1,
+        )
+        for written, cure in [(pl.col("s") * 100, " / 100"), (pl.col("s").log(), ".exp()")]
+    },
+    "positions beside labels": (
+        pl.DataFrame({"y": [1, 2, 3], "s": np.eye(3)}),
+        {"score": "s", "labels": [1, 2, 3], "metrics": "roc_auc"},
+        "score_labels",
+        {"score_labels": [1, 2, 3]},
+        1,
+    ),
+    "Boolean classes as models": (
+        pl.DataFrame({"y": [True, False], "False": [0.1, 0.7], "True": [0.9, 0.3]}),
+        {"score": ["False", "True"], "metrics": "roc_auc"},
+        "score={False: 'False', True: 'True'}",
+        {"score": {False: "False", True: "True"}},
+        1,
+    ),
     "the other class's score": (
         OF_ONE,
         {"pred": "p", "score": "s", "positive": 0, "metrics": "roc_auc"},
@@ -203,6 +227,10 @@ def test_probabilities_must_sum_to_one(name, call):
         (pl.DataFrame({"y": [0, 1, 0], "s": np.eye(3)[[0, 1, 0]]}), {"score": "s"}),
         (predictions(), {"score": ["p1", pl.col("q").alias("p0")]}),
         (predictions(), {"pred": pl.col("q") > 0.8, "score": "p"}),
+        *(
+            (predictions(), {"pred": pl.col("q") > 0.8, "score": score})
+            for score in (pl.col("p") * 100, pl.col("p").log())
+        ),
         (TALLY, {"score": pl.concat_list("s").list.sum()}),
         (TALLY, {"score": "s", "threshold": pl.col("s").dot("clf_count") / pl.sum("clf_count")}),
         (TALLY, {"score": "s", "weight": 10 / pl.col("clf_count")}),

@@ -79,3 +79,26 @@ def test_a_selection_rate_is_that_of_all_rows(call, design, beside, weight):
         assert found.filter(metric="selection_rate")["n"].sum() == len(df)
         for name in beside:
             assert found.filter(metric=name)["value"].to_list() == close(table[name].to_list())
+
+
+@pytest.mark.filterwarnings("ignore:missing='drop' leaves out")
+@pytest.mark.parametrize("points", [{}, {"max_points": 9}, {"thresholds": [0.3, 0.6]}], ids=str)
+def test_a_sweep_has_the_selection_rate_of_all_rows(call, points):
+    on = {"metrics": ["selection_rate", "recall"], "missing": "drop", "by": "g", **points}
+    found = call(BY_SCORE[:300], "sweep", "y", ["p", "q"], **on)
+    for row in found.to_dicts():
+        own = BY_SCORE[:300].filter(g=row["g"])
+        is_selected = own[row["model"]] >= row["threshold"]
+        assert row["selection_rate"] == close(is_selected.mean())
+        assert row["recall"] == close(is_selected.filter(own["y"] == 1).mean())
+
+
+@pytest.mark.filterwarnings("ignore:missing='drop' leaves out")
+@pytest.mark.parametrize("more", [{}, {"weight": "w"}, {"confidence": 0.9}], ids=str)
+def test_a_limit_on_the_selection_rate_holds_for_all_rows(call, more):
+    df = labelled_where(pl.col("lot") > pl.col("p") * 0.9)
+    on = {"maximize": "recall", "at_most": {"selection_rate": 0.2}, "missing": "drop", **more}
+    picked = call(df, "pick_threshold", "y", "p", **on).row(0, named=True)
+    rate = np.average(df["p"] >= picked["threshold"], weights=df["w"] if "weight" in more else None)
+    assert picked["selection_rate"] == close(rate)
+    assert 0.17 < rate <= 0.2

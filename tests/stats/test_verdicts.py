@@ -236,12 +236,16 @@ def test_no_winner_on_training_rows(call):
     assert call(df.filter(split="train"), "compare", "y", **on)["verdict"][0] == "better"
     by_part = call(df, "compare", "y", by="split", **on)
     assert by_part["verdict"].to_list() == ["better", "worse", "worse"]
+    [winner] = df.clf.report("y", by="split", **on).findings.filter(kind="winner").to_dicts()
+    assert winner["model"] == "champion"
+    assert "outside the training rows" in winner["text"]
 
 
 @pytest.mark.parametrize(
     ("groups", "reference"),
     [
         ({"f": (90, 200), "m": (100, 200), None: (80, 100)}, "m"),
+        ({1.0: (90, 200), 2.0: (100, 200), float("nan"): (80, 100)}, 2.0),
         ({"a": (2500, 5000), "b": (2450, 5000), "c": (99, 99)}, "a"),
         ({"a": (2500, 5000), "b": (2450, 5000), "c": (99, 100)}, "c"),
         ({"a": (27, 29), "b": (20, 60), "c": (18, 60)}, "a"),

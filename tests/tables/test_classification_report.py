@@ -45,3 +45,17 @@ def test_support_is_that_of_the_classes_in_the_average():
 def test_its_table_names_the_averages():
     table = DF.clf.metrics("y", "pred", average=AVERAGES).clf.table()
     assert table["label"].to_list() == ["0", "1", "2", "macro average", "weighted average"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"score": "p"}, {"pred": "pred", "score": "p"}, {"pred": "pred", "positive": 1}],
+    ids=str,
+)
+def test_both_of_two_classes_are_listed(given):
+    df = predictions().with_columns(pred=(pl.col("p") >= 0.5).cast(pl.Int64))
+    theirs = classification_report(df["y"], df["pred"], output_dict=True)
+    expected = [theirs[row]["f1-score"] for row in ("0", "1", "macro avg", "weighted avg")]
+    for metrics in ("f1", ["f1", "roc_auc"] if "score" in given else None):
+        found = df.clf.metrics("y", average=AVERAGES, metrics=metrics, **given)
+        assert found["f1"].to_list() == close(expected)

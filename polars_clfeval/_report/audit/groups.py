@@ -23,6 +23,7 @@ from polars_clfeval._report.layout import Block, Cell, PageTable, as_a_title, ch
 from polars_clfeval._report.study import ROW_NUMBER, Study
 from polars_clfeval._report.words import bounded, in_brackets, strong
 from polars_clfeval._stats.compare.baselines import Baseline
+from polars_clfeval._stats.compare.reference_group import are_stated
 from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
 from polars_clfeval._tables.user_names import unlike_a_pattern
@@ -57,7 +58,7 @@ class Audit:
         groups = {
             GROUP: np.arange(n),
             "name": pl.Series(with_column_names(own), dtype=pl.String),
-            "is_stated": np.all([key.is_not_null() for key in own], axis=0),
+            "is_stated": are_stated(own),
             SEGMENT: encode_rows(segments)[1].astype(int) if by else np.zeros(n, int),
             "place": pl.Series(with_column_names(segments) if by else [""] * n, dtype=pl.String),
         }

@@ -70,6 +70,8 @@ def facts(study: Study) -> Iterator[str]:
         yield "Each labelled row stands for others like it, so counts are estimates for all rows."
         for proxy, (agreed, _) in study.agreement.items():
             yield f"{proxy} agrees with the true label on an estimated {percent(agreed)} of rows."
+    if study.held_out is not study:
+        yield "Figures of all rows take in the training rows, so they flatter a model."
     if rows.cluster:
         yield f"Rows that share their {rows.cluster.name} count as dependent."
     if rows.run and rows.case and study.n:

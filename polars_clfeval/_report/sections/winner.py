@@ -22,10 +22,12 @@ def winner(study: Study, present: Study) -> Block | None:
     metric = study.primary_metric
     if len(study.models) < 2 or metric is None or study.standings["value"].is_null().all():
         return None
+    outside_training = "" if study.held_out is study else " outside the training rows"
+    study, present = study.held_out, present.held_out
     metrics = [each for each in study.metrics if each.greater_is_better is not None]
     compared = _compared(study, metrics, study.leader)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
-    overall, blocks = _overall(study, compared, metric.name), []
+    overall, blocks = _overall(study, compared, metric.name, outside_training), []
     if overall.direction and present is not study:
         since = _compared(present, [metric], study.leader).filter(pl.col("verdict") != "worse")
         if others := listed([*map(strong, since["model"])], most=8):
@@ -90,8 +92,8 @@ def _ranking(ranked: pl.DataFrame) -> PageTable:
     return PageTable(["Model", metric_title(ranked["metric"][0]), "Standing"], rows)
 
 
-def _overall(study: Study, compared: pl.DataFrame, metric: str) -> Finding:
-    leader, words = study.leader, in_words(metric)
+def _overall(study: Study, compared: pl.DataFrame, metric: str, where: str) -> Finding:
+    leader, words = study.leader, in_words(metric) + where
     ranked = _ranked(study, compared.filter(metric=metric))
     if not study.standings["n"].equals(study.intervals.filter(metric=metric)["n"]):
         words += " on the rows that all models answered"

@@ -209,7 +209,7 @@ def _effect(watch: Watch, first: pl.Series, shifted: pl.Series) -> str:
     words = in_words(metric.name)
     if not (len(usual) and len(own)):
         return f"There are no labels to tell whether the {words} held."
-    compared = study.grouped(watch.sides(usual, own)).compare_groups(metric, 0)
+    compared = study.grouped(watch.sides(usual, own)).compare_groups(metric)
     usual_size = pl.col("baseline_value").abs()
     is_moved = (pl.col("p_value") < search_alpha(study.level)) & (
         pl.col("difference").abs() >= NOTABLE * usual_size

@@ -165,7 +165,7 @@ class Watch:
         self, watched: Watched, segment: int | None, episode: Episode
     ) -> Iterator[Change]:
         sides = self.sides(episode.usual, episode.during, segment)
-        for row in watched.study.grouped(sides).compare_groups(watched.metric, 0).to_dicts():
+        for row in watched.study.grouped(sides).compare_groups(watched.metric).to_dicts():
             is_sure = row["p_value"] is not None and row["p_value"] < CONFIRMING_ALPHA
             if is_sure and episode.sign * row["difference"] >= NOTABLE * abs(row["baseline_value"]):
                 yield Change(watched, segment, episode, row["baseline_value"], row["value"])

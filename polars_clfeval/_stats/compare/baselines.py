@@ -23,6 +23,7 @@ from polars_clfeval._read.columns import (
 from polars_clfeval._read.rows import Rows
 from polars_clfeval._schemas import Fields
 from polars_clfeval._stats.compare import periods
+from polars_clfeval._stats.compare.reference_group import are_stated
 
 BEST = "best"
 
@@ -59,8 +60,8 @@ class Pairing:
 
     @property
     def is_stated(self) -> Array:
-        """For each compared group, whether none of its values is null."""
-        return np.asarray(np.all([each.is_not_null() for each in self.across.values()], axis=0))
+        """For each compared group, whether none of its values is missing."""
+        return are_stated(self.across.values())
 
     def regroup(self, obs: RowsT) -> RowsT:
         """The same rows with the sides for segments."""

@@ -19,7 +19,9 @@ def without_mixed_parts(frame: FrameT, by: Any, across: Any) -> FrameT:
     """The frame, unless the column of `split` holds training rows beside others and is no key."""
     source: Source = Source(frame)
     names = [name for name, dtype in source.schema.items() if dtype in PART_DTYPES.values()]
-    for key in [*source.many(by, "by"), *source.many(across, "across")] if names else []:
+    if not names:
+        return frame
+    for key in [*source.many(by, "by"), *source.many(across, "across")]:
         read = [key.name] if key.is_stored else key.expr.meta.root_names()
         names = [name for name in names if name not in read]
     for name in names:
@@ -55,12 +57,13 @@ def lacking_model_checks(rows: Rows) -> list[Check]:
     is_usable = is_usable & ~rows.truth.is_missing if rows.needs_truth else is_usable
     size = is_usable * rows.amounts.get(COUNT, 1.0)
 
+    declined = ", or pass abstain=[None] if it declined to answer" if rows.has_pred else ""
+
     def check(number: int, name: str) -> Check:
         message = (
             f"The model {name!r} lacks over {LACKING_SHARE:.0%} of the rows that another has, and "
-            "missing='drop' would judge all models without those. Get its predictions for them, "
-            "or pass abstain=[None] if it declined to answer. If the other rows alone are meant, "
-            "filter the frame to them."
+            "missing='drop' would judge all models without those. Get its predictions for "
+            f"them{declined}. If the other rows alone are meant, filter the frame to them."
         )
         # In whole numbers, so that a sum does not round past the limit.
         excess = size * (lacks[number].cast(pl.Float64) * round(1 / LACKING_SHARE) - 1)

@@ -12,7 +12,6 @@ from polars_clfeval._errors import DataError, quoted, suggestion
 from polars_clfeval._numbers import Array
 
 _YEAR = r"^((?:1[6-9]|2[0-2])\d\d\D*)"
-_MONTH_AND_DAY = r"^(\d{4})\D+(\d\d?)(?:\D(\d\d?))?"
 
 
 def positions(values: list[Any], levels: pl.Series) -> list[int | None]:
@@ -114,7 +113,15 @@ def text_out_of_time(values: pl.Series) -> str | None:
     after_year = texts.str.extract(_YEAR).str.slice(4)
     odd = texts.filter(after_year.is_null() | after_year.ne_missing(after_year.head(1)))
     if odd.is_empty():  # Without leading zeros, "2024-9" comes after "2024-10".
-        fields = texts.str.extract_groups(_MONTH_AND_DAY).struct.unnest()
-        year, month, day = fields.select(pl.all().cast(pl.Int32, strict=False))
-        odd = texts.filter((year * 10_000 + month * 100 + day.fill_null(0)).diff() < 0)
+        in_time = _padded_numbers(texts)
+        odd = texts.filter(in_time < in_time.shift())
     return None if odd.is_empty() else str(odd[0])
+
+
+def _padded_numbers(texts: pl.Series) -> pl.Series:
+    """Text that sorts as its numbers do, with any "AM" or "PM" as a number before the hour."""
+    plain = texts.str.to_lowercase().str.replace(r"(:\d\d)\.\d+", "${1}")
+    plain = plain.str.replace(r"([^\d:])12([\d:]*\s*[ap]\.?m)", "${1}0${2}")
+    for half, letter in enumerate("ap"):
+        plain = plain.str.replace(rf"([\d:]+)\s*{letter}\.?m", f"{half} ${{1}}")
+    return plain.str.extract_all(r"\d+").list.eval(pl.element().str.zfill(20)).list.join(" ")

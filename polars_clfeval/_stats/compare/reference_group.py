@@ -1,6 +1,9 @@
 """Which group the others are held to, under baseline="best" and in an audit."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import polars as pl
 
 from polars_clfeval._arrays.observations import Observations
 from polars_clfeval._arrays.runs import Runs
@@ -21,6 +24,12 @@ def reference_groups(merit: Array, cases: Array, is_stated: Array, segments: Run
     is_large = (cases >= LEAST_CASES) | (cases >= LEAST_SHARE * segments.sum(cases)[segment])
     ranked = np.lexsort([-merit, ~is_large, np.isnan(merit), ~is_stated, segment])
     return np.asarray(ranked[segments.first][segment])
+
+
+def are_stated(keys: Iterable[pl.Series]) -> Array:
+    """For each group, whether none of its keys is null or NaN."""
+    known = (key.fill_nan(None) if key.dtype.is_float() else key for key in keys)
+    return np.asarray(np.all([key.is_not_null() for key in known], axis=0))
 
 
 def cases_in_value(metric: Metric, obs: Observations, scope: Scope) -> Array:

@@ -2,11 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
 
+from polars_clfeval import _schemas as schemas
+from polars_clfeval._core.curves import Curve, Points, curve
+from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._read.columns import Frame
+from polars_clfeval._read.rows import Rows
+
+
+def everyone(rows: Rows) -> Rows:
+    """With the rows that lack a true label."""
+    return replace(rows, needs_truth=False, proxy=(), sampled_by=())
+
+
+def sweep_table(rows: Rows, metrics: list[CountMetric], points: Points) -> Frame:
+    """The result of `sweep`. Each point of the labelled rows is among those of all rows."""
+
+    def table(evaluation: Evaluation) -> Frame:
+        kind = Curve(schemas.SWEEP, cast(list[CountMetric], evaluation.metrics))
+        own = points if evaluation.rows.needs_truth else points._replace(max_points=None)
+        return curve(kind, evaluation.rows, own)
+
+    evaluation = Evaluation(rows, [*metrics], None, None, None)
+    if not evaluation.rates_of_all:
+        return table(evaluation)
+    return with_selection_of_all(evaluation, table, n_keys=len(rows.keys) + 2)
 
 
 def with_selection_of_all(
@@ -14,9 +38,8 @@ def with_selection_of_all(
 ) -> Frame:
     """A `table` of the metrics. Its first `n_keys` columns and any `metric` name its rows."""
     rows, rates = evaluation.rows.drawn_once(), evaluation.rates_of_all
-    everyone = replace(rows, needs_truth=False, proxy=(), sampled_by=())
     labelled = table(replace(evaluation, rows=rows)).lazy()
-    of_all = table(replace(evaluation, rows=everyone, metrics=rates)).lazy()
+    of_all = table(replace(evaluation, rows=everyone(rows), metrics=rates)).lazy()
 
     names, own = labelled.collect_schema().names(), of_all.collect_schema().names()
     keys, replaced = names[:n_keys], [rate.name for rate in rates]

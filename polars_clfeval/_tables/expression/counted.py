@@ -87,6 +87,8 @@ def _tallied(rows: Rows) -> dict[str, pl.Expr]:
     if is_text(dtype):
         return {"distinct": _listed(each_row.drop_nulls().value_counts(name="times"))}
     sides = [[each.eq_missing(code) for code in (0, 1)] for each in (truth, pred)]
+    if not rows.needs_truth:  # A row without a label counts too, on either side.
+        sides[0][0] |= rows.truth.is_missing
     dtypes = dtype, dtype if model.pred else pl.Boolean()
     coded = (
         pl.struct(
@@ -151,7 +153,7 @@ def _with_value(groups: pl.Expr, evaluation: Evaluation) -> pl.Expr:
         groups = groups.struct.with_fields(classes=_counts_of_classes(cells, rows))
         value = _averaged(evaluation, sums)
     else:
-        labels = cells.list.eval(_TRUTH.append(_PRED))
+        labels = cells.list.eval(_TRUTH.append(_PRED).drop_nulls())
         labels = labels.list.unique() if is_text(dtype) else labels
         is_binary = pl.field("is_binary")
         groups = groups.struct.with_fields(is_binary=labels.list.agg(are_coded(dtype)))

@@ -21,8 +21,8 @@ from polars_clfeval._tables.metrics import metrics_table
 GATHERED_ROWS = 1_000_000
 
 
-def from_rows(asked: GroupMetric, rows: pl.Expr, dtypes: Mapping[str, pl.DataType]) -> pl.Expr:
-    """`rows` is a Struct with a field per argument."""
+def from_rows(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr:
+    rows = pl.struct(column.alias(argument) for argument, column in asked.columns.items())
     schema = asked.read(Source(pl.LazyFrame(schema=dtypes)))  # Bad dtypes raise before any row.
     asked.evaluation(as_classes(schema) if schema.may_be_one_hot else schema)
     return in_batches(pl.struct(rows=rows.implode()), partial(_in_chunks, asked))

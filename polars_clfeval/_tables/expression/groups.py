@@ -11,6 +11,7 @@ from polars_clfeval._metrics.base import Average, Metric
 from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._read.arguments import Shared, read
 from polars_clfeval._read.columns import Source
+from polars_clfeval._read.labels import whole_number
 from polars_clfeval._read.rows import Rows
 
 # Beside the arguments' columns, the number of each row's group.
@@ -55,7 +56,8 @@ def may_be_misspelt(rows: Rows) -> bool:
     """A group of whose labels none is such a `positive` gets no value."""
     is_plain_text = rows.truth.dtype in (pl.String, pl.Categorical) and rows.labels is None
     is_named = rows.truth.indicated or not all(scores.is_single for scores in rows.scores)
-    return rows.positive is not None and is_plain_text and not is_named
+    is_word = rows.positive is not None and whole_number(rows.positive) is None
+    return is_word and is_plain_text and not is_named and (rows.needs_truth or rows.has_pred)
 
 
 def in_batches(struct: pl.Expr, work: Callable[[pl.DataFrame], pl.Series]) -> pl.Expr:
