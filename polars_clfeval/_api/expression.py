@@ -202,7 +202,7 @@ def _once_typed(asked: GroupMetric, _: pl.Expr, dtype: Any) -> pl.Expr:
             check_row_by_row(asked.columns[argument], argument, asked.names["count"], known)
     # Where columns differ in length, polars would quote all of a native expression in its error.
     keep_rows = (each.meta.is_length_preserving(schema=known) for each in asked.columns.values())
-    is_in_polars = is_native(asked, dtypes) and all(keep_rows)
+    is_in_polars = is_native(asked, dtypes) and (known is None or all(keep_rows))
     return from_cells(asked, dtypes) if is_in_polars else from_rows(asked, dtypes)
 
 
