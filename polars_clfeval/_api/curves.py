@@ -594,7 +594,7 @@ def _averaging(rows: Rows, average: str | None, average_over: Any) -> tuple[Rows
 
     def check_scored(found: Classes) -> None:
         for model, own, _ in found.scored_models():
-            scored = own or found.labels[found.positive or 0 :][:1]
+            scored = own or [found.positive_label]
             lacks_scores = {*scored}.isdisjoint(only) or len(scored) == 1 < len(only)
             if lacks_scores and found.has_answers(model):
                 raise DataError("`average_over` needs a score for each class that it names.")

@@ -69,8 +69,8 @@ class Clf(
     - `cluster`: rows that share its value are dependent, such as one patient's.
     - `model`: where the models are in rows, the columns that say whose prediction a row is.
     - `run`: the columns that tell fits apart, such as a seed or a fold of cross-validation. Values
-    are then means over
-      the runs, and bounds are for the way of training. A curve is the mean of the runs' curves.
+      are then means over the runs, and bounds are for the way of training. A curve is the mean of
+      the runs' curves.
     - `id`: with `model` or `run`, the columns that say which case a row is of.
     - `proxy`: where only some rows have a true label, columns known for all, such as a model
       judge's label or the score. Labelled rows then stand for the others of the same segment, proxy

@@ -4,10 +4,9 @@ Arrays run over all segments end to end, and a leading axis holds resamples. `po
 `negatives` have a value per segment.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,13 +22,6 @@ from polars_clfeval._threads import large_engine
 LOOPED_SEGMENT_ROWS = 1000
 # Up to this many combinations of segment and score, merging equal rows beats sorting them.
 MERGED_SCORES = 2000
-
-
-class CurveSums(NamedTuple):
-    """What `Runs` is to arrays, for expressions: these already have a value at every point."""
-
-    sum: Callable[[pl.Expr], pl.Expr]
-    spread: Callable[[pl.Expr], pl.Expr] = lambda per_curve: per_curve
 
 
 @dataclass(frozen=True)
@@ -218,7 +210,7 @@ def _merged(obs: Observations, label: int) -> Observations:
         "weight": obs.total_weight,
     }
     rows = pl.LazyFrame({name: values for name, values in given.items() if values is not None})
-    keys = ["score", "segment"][: 1 + (obs.segment is not None)]
+    keys = ["score"] if obs.segment is None else ["score", "segment"]
     is_positive = pl.col("truth")
     if obs.total_weight is None:
         sums = [pl.len() - is_positive.sum(), is_positive.sum()]

@@ -103,8 +103,9 @@ class FacetChart(_SavedForReaders, alt.FacetChart):
     def __add__(self, other: Any) -> Any:
         """The encodings go into the layers, as Altair cannot join facets of nested layers."""
         chart, panel = self.copy(deep=False), self.spec.copy(deep=["layer"])
-        for each in panel.layer if panel.encoding is not alt.Undefined else []:
-            each.encoding = encoded(_given(panel.encoding) | _given(each.encoding))
+        if panel.encoding is not alt.Undefined:
+            for each in panel.layer:
+                each.encoding = encoded(_given(panel.encoding) | _given(each.encoding))
         panel.encoding = alt.Undefined
         panel = panel + other
         if panel.params is not alt.Undefined:

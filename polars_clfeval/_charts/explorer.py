@@ -18,6 +18,7 @@ from polars_clfeval._charts.sweep import have_one_scale
 from polars_clfeval._charts.thinning import room_for
 from polars_clfeval._charts.thresholds import NEXT_SCORE, printed_thresholds, with_next_scores
 from polars_clfeval._errors import DataError
+from polars_clfeval._metrics.count_formulas import F1, FPR, PRECISION, RECALL
 from polars_clfeval._numbers import Array
 from polars_clfeval._schemas import COUNTS
 
@@ -25,11 +26,7 @@ TITLE = "Threshold explorer"
 SIDE = 150
 MAX_SERIES, MAX_STEPS = 40, 1_000
 TILES = {"tp": "found", "fn": "missed", "fp": "false alarms", "tn": "rightly passed"}
-RATES = {
-    "fpr": pl.col("fp") / (pl.col("fp") + pl.col("tn")),
-    "recall": pl.col("tp") / (pl.col("tp") + pl.col("fn")),
-    "precision": pl.col("tp") / (pl.col("tp") + pl.col("fp")),
-}
+RATES = {rate.name: rate.expression() for rate in (FPR, RECALL, PRECISION)}
 
 
 def explorer(result: Result) -> Chart:
@@ -116,8 +113,10 @@ def _stops(place: pl.Series, most: int) -> list[float]:
 def _rows_at(stops: list[float], place: Array, series: Array) -> Array:
     """In each series, the lowest threshold that reaches each stop, and as many evenly along it."""
     order = np.lexsort((place, series))
-    kept = [np.empty(0, int)]
-    for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1) if len(order) else []:
+    if not len(order):
+        return order
+    kept = []
+    for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
         found = np.searchsorted(place[own], stops)
         along = np.linspace(0, len(own) - 1, len(stops)).astype(int)
         kept.append(own[np.union1d(np.minimum(found, len(own) - 1), along)])
@@ -126,8 +125,7 @@ def _rows_at(stops: list[float], place: Array, series: Array) -> Array:
 
 def _start(rows: pl.DataFrame, stops: list[float]) -> float:
     """The stop nearest to the first series' best F1."""
-    f1 = 2 / (1 / pl.col("recall") + 1 / pl.col("precision"))
-    best = rows.filter(_series=0).sort(f1.fill_nan(0).fill_null(0))["_place"].last()
+    best = rows.filter(_series=0).sort(F1.expression(undefined=0))["_place"].last()
     return max(
         (stop for stop in stops if isinstance(best, float) and stop <= best), default=stops[0]
     )

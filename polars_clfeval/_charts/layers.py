@@ -53,7 +53,7 @@ def one_row_per(*fields: str) -> list[Spec]:
     return [numbered | {"sort": [{"field": ROW}]}, {"filter": "datum._nth == 1"}]
 
 
-def rule_at(source: str, channel: str, field: str, is_solid: bool = False) -> alt.Chart:
+def rule_at(source: str, channel: str, field: str, is_solid: bool) -> alt.Chart:
     """A rule across the panel at each distinct value of `source`, on the axis of `field`."""
     across, end = ("y", "height") if channel == "x" else ("x", "width")
     return layer(

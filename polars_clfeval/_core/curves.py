@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import polars as pl
 
 from polars_clfeval import _schemas as schemas
-from polars_clfeval._arrays.ranking import CurveSums, Steps
+from polars_clfeval._arrays.ranking import Steps
 from polars_clfeval._core.grid import Grid, binned_sweeps
 from polars_clfeval._core.mean_curve import AREA, IS_COUNTED, mean_precision, mean_roc
 from polars_clfeval._core.sweep import CURVE, EACH_CLASS, FP, TP, CurveClasses, Sweep, sweeps
@@ -142,10 +142,17 @@ def _with_area(found: Sweep, kind: Curve, rows: Rows) -> Sweep:
     return replace(found, points=points.with_columns(pl.col(area.name).fill_nan(None)))
 
 
+class _CurveSums(NamedTuple):
+    """What `Runs` is to arrays, for expressions: these already have a value at every point."""
+
+    sum: Callable[[pl.Expr], pl.Expr]
+    spread: Callable[[pl.Expr], pl.Expr] = lambda per_curve: per_curve
+
+
 @cache
 def _area(area: RankMetric, is_one_curve: bool, is_weighted: bool) -> pl.Expr:
     """The metric's own formula over the points. Building it takes as long as a small curve does."""
     totals = (TP.max(), FP.max()) if is_one_curve else (pl.col("positives"), pl.col("negatives"))
-    sums = CurveSums(lambda terms: terms.sum() if is_one_curve else terms.sum().over(CURVE))
+    sums = _CurveSums(lambda terms: terms.sum() if is_one_curve else terms.sum().over(CURVE))
     steps = Steps(sums, TP, FP, pl.col("tp_above"), pl.col("fp_above"), *totals, is_weighted)
     return cast(pl.Expr, area.value_from_steps(steps).alias(area.name))

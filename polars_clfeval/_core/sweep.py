@@ -161,6 +161,7 @@ def _one_curve(opening: pl.LazyFrame, entries: Entries) -> Sweep:
     points = _running_sums(descending(entries), entries.weight is not None).select(SCORE, TP, FP)
     opening = opening.with_columns(tp=pl.lit(0, pl.Int64), fp=pl.lit(0, pl.Int64))
     points = pl.concat([opening, points], how="diagonal_relaxed")
+    # Only the opening has the curve's keys. Taken from it as scalars, they are never copied.
     keys = pl.exclude(SCORE, "tp", "fp").head(1).first()
     return Sweep(points.with_columns(keys, fn=TP.max() - TP, tn=FP.max() - FP), is_one_curve=True)
 

@@ -24,11 +24,11 @@ def with_every_stratum(part: Array, stratum: Array, cluster: Array, shares: Arra
     smallest_first = np.lexsort([sizes[clusters], strata])
     holders = np.split(clusters[smallest_first], np.cumsum(in_all)[:-1])
     for lacking, needy in np.argwhere(is_due & (n_clusters == 0)):
-        for moved in holders[lacking] if n_clusters[lacking, needy] == 0 else []:
-            own, donor = (
-                strata[slice(*clusters.searchsorted([moved, moved + 1]))],
-                of_cluster[moved],
-            )
+        if n_clusters[lacking, needy]:  # An earlier move has brought one along.
+            continue
+        for moved in holders[lacking]:
+            own = strata[slice(*clusters.searchsorted([moved, moved + 1]))]
+            donor = of_cluster[moved]
             is_last = n_clusters[own, donor] == 1
             if n_clusters[:, donor].sum() > len(own) and not (is_last & is_due[own, donor]).any():
                 n_clusters[own, donor] -= 1

@@ -93,9 +93,13 @@ def tally(
     aliases = {name: f"c{i}" for i, name in enumerate(read)}
     rows, vectors = picked(frame, known, aliases)
     given_schema = rows.collect_schema()
-    for name in roles["score"] if digits is not None else []:
+    for name in roles["score"]:
         dtype = given_schema[aliases[name]]
-        if isinstance(dtype, nw.Array | nw.List) and dtype.inner.is_numeric():
+        if (
+            digits is not None
+            and isinstance(dtype, nw.Array | nw.List)
+            and dtype.inner.is_numeric()
+        ):
             rows, vectors[aliases[name]] = spread(rows, name, aliases[name])
     schema = rows.collect_schema()
     # Whose values each alias holds.

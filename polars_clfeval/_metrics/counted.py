@@ -122,7 +122,7 @@ class CountMetric(Metric):
     def weighs_classes_alike(self, scope: Scope) -> bool:
         return self.is_mean_of_classes if self.overall else super().weighs_classes_alike(scope)
 
-    def value_from_counts(self, counts: Counts, undefined: float | None = None) -> Numbers:
+    def value_from_counts(self, counts: Counts, undefined: float | None) -> Numbers:
         return filled(self.formula(counts), undefined)
 
     def expression(self, undefined: float | None = None) -> pl.Expr:

@@ -267,7 +267,7 @@ def in_order_of_classes(metrics: list[Metric], average: Average, rows: Rows) -> 
 def _check_averaged_scores(found: Classes, number: int, over: list[Any], needed_by: str) -> None:
     scored, is_against_rest = found.scored[number], found.is_against_rest(number)
     if is_against_rest or not scored:
-        scored = [found.labels[found.positive or 0]]
+        scored = [found.positive_label]
     if is_against_rest and len(found.labels) > 2 and over != scored:
         raise DataError(
             "Beside `positive`, the other classes have no score or prediction of their own and "
@@ -323,7 +323,7 @@ def _average_of_labels(rows: Rows, average: Average) -> Average:
         return "macro" if average == "auto" else average
     if average not in ("auto", "binary", None):
         raise DataError(f"`positive` picks one label, and average={average!r} takes all. Pass one.")
-    return average and "binary"
+    return None if average is None else "binary"
 
 
 def _has_predictions(rows: Rows) -> bool:

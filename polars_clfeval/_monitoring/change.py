@@ -37,7 +37,9 @@ def explain_change(evaluation: Evaluation, baseline: Baseline, columns: list[Col
         if pairing is None or not len(sample.rows):
             return
         binned = list(_features(columns, sample, rows, pairing.n_sides))
-        for answers in sample.models if binned else []:
+        if not binned:
+            return
+        for answers in sample.models:
             scope = evaluation.scope(answers.obs)
             _check_ratio(metric, scope.average)
             tables = [_table(metric, scope, answers, each, pairing) for each in binned]

@@ -60,6 +60,11 @@ class Classes:
         """The labels that the scores or the arguments name."""
         return {self.rows.positive, *self.rows.named_labels}.union(*self.scored)
 
+    @property
+    def positive_label(self) -> Any:
+        """Or the first, where no class is positive. One that lies past the last is the code 1."""
+        return [*self.labels, 1][self.positive or 0]
+
     def scored_models(self) -> Iterator[tuple[Model, list[Any], bool]]:
         return zip(self.rows.models, self.scored, self.are_partial, strict=False)
 
@@ -140,8 +145,8 @@ def checked_classes(data: pl.DataFrame, rows: Rows, distinct: list[pl.Series]) -
         )
     if len(scored) > 1:
         check_not_class_columns(data, rows, labels)
-    for pred in held[1:] if rows.labels is None else []:
-        if not {*pred.labels} <= {*held[0].labels}:
+    for pred in held[1:]:
+        if rows.labels is None and not {*pred.labels} <= {*held[0].labels}:
             check_foreign(pred, held[0], {*named, rows.positive, *rows.named_labels}, rows)
     labels, positive = _with_positive(labels, rows, has_single_score=not all(scored))
     found = Classes(rows, data, labels, positive, held, scored, are_partial)
@@ -281,7 +286,7 @@ def _check_scored(found: Classes, number: int) -> None:
     if not scored or (needed and not found.has_answers(rows.models[number])):
         return
     if found.positive is not None:
-        needed.append([*found.labels, 1][found.positive])
+        needed.append(found.positive_label)
     known = set(scored)
     unscored = [label for label in needed if label not in known]
     # Where rows hold their best classes, a class may be among those in no row.

@@ -1,4 +1,4 @@
-"""Which layout class scores have: the one place that tells them apart by dtype."""
+"""From the dtype of class scores to the `Scores` of their layout."""
 
 from typing import Any, cast
 

@@ -162,7 +162,9 @@ class LongForm:
         rows = replace(self.rows, models=[]) if self.model else self.rows
         shared = {role: c for c in [*rows.columns, *self.others] for role in c.roles}
         wide = {role: _gathered(data[role], any_place) for role in shared}
-        for place in places if self.model else []:
+        if not self.model:
+            return wide
+        for place in places:
             place = np.where(place == LACKING, any_place, place)
             for role, values in wide.items():
                 if not (theirs := _gathered(data[role], place)).equals(values):

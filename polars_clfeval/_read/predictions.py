@@ -172,6 +172,6 @@ def _check_thresholds_found(found: Classes) -> None:
                 row = lacking.row(0, named=True)
                 if column.dtype.is_nested():
                     position = row[column.role].index(None)
-                label = found.labels[found.positive or 0] if is_of_positive else scored[position]
+                label = found.positive_label if is_of_positive else scored[position]
                 applies = _applies(rows, model, None if is_of_positive else label)
                 raise table.lacking_error(row | {"model": model.name, "label": label}, applies)

@@ -27,7 +27,7 @@ _INEXACT = (
 class Scores:
     """A column of floats for the positive class, or one for each of the `labels`.
 
-    Every other layout answers the same questions, so that nothing else has to tell them apart.
+    Every other layout answers the same questions, so that formulas need not tell them apart.
     """
 
     name: str

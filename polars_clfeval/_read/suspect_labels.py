@@ -65,7 +65,7 @@ def leaving_out(label: str, found_in: HeldLabels) -> str:
 def check_refusals(columns: Sequence[HeldLabels], abstain: list[Any]) -> None:
     """Another spelling of a refusal would quietly count as a wrong answer."""
     (truth, *preds), refusals = columns, {loosely(v): v for v in abstain if isinstance(v, str)}
-    for pred in preds if refusals else []:
+    for pred in preds:
         for label in sorted({*pred.labels} - {*truth.labels}):
             if loosely(label) in refusals:
                 raise DataError(

@@ -102,7 +102,7 @@ def check_beside_pred(found: "Classes", model: Model) -> None:
             )
     if _runs_against(predicted, others, squares):
         raise DataError(
-            f"{score} is clearly lower where {pred!r} is {found.labels[found.positive or 0]!r}, "
+            f"{score} is clearly lower where {pred!r} is {found.positive_label!r}, "
             "the positive class, but higher must mean more positive. If it is another class's "
             f"probability, pass the positive one's, as 1 - pl.col({score.name!r}) is of two; if it "
             f"is the confidence in {pred!r}, score_of='pred'; {settle}"
@@ -164,8 +164,10 @@ def check_not_class_columns(data: pl.DataFrame, rows: Rows, classes: list[Any]) 
 
 def columns_of_classes(classes: list[Any], names: list[str]) -> dict[Any, str]:
     """The name that is each class's, alone or with a prefix or a suffix such as "p_"."""
+    if len(classes) > 2 * len(names):
+        return {}
     found = {}
-    for label in classes if len(classes) <= 2 * len(names) else []:
+    for label in classes:
         spellings = {loosely(label), *([str(int(label))] if isinstance(label, bool) else [])}
         word = "|".join(map(re.escape, spellings))
         if whole_number(label) is None:

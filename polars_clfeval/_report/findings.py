@@ -80,7 +80,7 @@ def surely_differs(value: pl.Expr, other: pl.Expr, n_looks: int, level: float) -
     return ((other < low) | (other > high)).fill_null(False)
 
 
-def as_one_family(compared: pl.DataFrame, alpha: float, n_unseen: int = 0) -> pl.DataFrame:
+def as_one_family(compared: pl.DataFrame, alpha: float, n_unseen: int) -> pl.DataFrame:
     """Results of `compare` with `p_adjusted` over all rows, and verdicts that follow it."""
     adjusted = holm(pl.col("p_value"), n_unseen=n_unseen)
     is_unsure = pl.col("verdict").is_in(["better", "worse"]) & (pl.col("p_adjusted") >= alpha)

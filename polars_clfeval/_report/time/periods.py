@@ -134,11 +134,12 @@ def _missing_labels(unlabelled: pl.DataFrame, calendar: Calendar) -> Iterator[Fi
 def _small_latest(
     groups: Groups, unlabelled: pl.DataFrame, calendar: Calendar
 ) -> Iterator[Finding]:
-    for latest in groups.table[-1:].filter(pl.col("marks") != "").to_dicts():
-        if latest["key"] not in unlabelled["key"]:
-            name = calendar.named(latest["key"])
-            text = f"The latest {calendar.unit}, {name}, has few cases to go by."
-            yield Finding("few cases", text, start=latest["key"])
+    if groups.table.is_empty():
+        return
+    key, marks = groups.table["key", "marks"].row(-1)
+    if marks and key not in unlabelled["key"]:
+        text = f"The latest {calendar.unit}, {calendar.named(key)}, has few cases to go by."
+        yield Finding("few cases", text, start=key)
 
 
 def _notes(study: Study, groups: Groups) -> list[str]:

@@ -92,7 +92,8 @@ def _is_everywhere(
             *(np.intersect1d(each, periods) for each in (episode.during, episode.usual)),
         )
         for number, found in enumerate(segments)
-        for periods in (_alike_periods(found) if number not in moved else [])
+        if number not in moved
+        for periods in _alike_periods(found)
     ]
     (gap, variance), (rest, of_rest) = _pooled(inside), _pooled(outside)
     size = episode.sign * (whole.level(episode.during) - whole.level(episode.usual))

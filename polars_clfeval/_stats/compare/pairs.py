@@ -149,8 +149,9 @@ class Tests:
             sides = (answers, baseline) if metric.is_coverage else both
             ours, theirs = (Term(*evaluation.measured(metric, side)) for side in sides)
             gap = self._paired_test(metric, ours, theirs, self.options)
-            for term in (ours, theirs) if evaluation.rows.run else ():
-                warn_of_undefined_runs(evaluation.rows, metric, term)
+            if evaluation.rows.run:
+                for term in (ours, theirs):
+                    warn_of_undefined_runs(evaluation.rows, metric, term)
             found.append(self._columns(gap))
             if self.detect is not None:
                 n_models, n_segments = len(evaluation.rows.models), ours.obs.n_segments

@@ -87,7 +87,8 @@ def with_bounds(
         return pl.DataFrame({"low": found[0], "high": found[1]}, nan_to_null=True).to_struct()
 
     others = N_CLUSTERS, WEIGHT_RATIO, "threshold"
-    sums = [name for name in names if name[-2:] in COUNTS or name in others]
+    # The counts, also squared, unweighted and multiplied by one another.
+    sums = [name for name in names if name.endswith(COUNTS) or name in others]
     dtype = pl.Struct({"low": pl.Float64, "high": pl.Float64})
     both = pl.struct(sums).map_batches(batch_bounds, return_dtype=dtype, is_elementwise=True)
     return points.drop("low", "high", strict=False).with_columns(bounds=both).unnest("bounds")

@@ -1,4 +1,4 @@
-"""From a value and its uncertainty to bounds and p-values. SciPy is imported here, on first use."""
+"""From a value and its uncertainty to bounds and p-values. SciPy loads on first use."""
 
 from collections.abc import Sequence
 

@@ -26,7 +26,9 @@ def calibration_curve(rows: Rows, bins: int, strategy: Any, level: float) -> Fra
     def compute(sample: Sample) -> Iterator[Part]:
         for answers in sample.models:
             obs = answers.obs.as_probabilities()
-            for label in obs.curve_classes() if len(obs) else []:
+            if not len(obs):
+                continue
+            for label in obs.curve_classes():
                 found = (
                     isotonic(obs, label) if is_isotonic else bin_scores(obs, label, bins, strategy)
                 )

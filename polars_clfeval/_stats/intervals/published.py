@@ -49,10 +49,11 @@ def published_methods(given: Any, evaluation: Evaluation, compares: str = "") ->
 
 
 def _first_that_serves(
-    methods: tuple[str, ...], metric: Metric, is_plain: bool, is_averaged: bool, compares: str = ""
+    methods: tuple[str, ...], metric: Metric, is_plain: bool, is_averaged: bool, compares: str
 ) -> str:
-    # `compare` adds the coverage by itself, so no list has to serve it.
-    methods, reasons = (*methods, "wilson", "wald") if metric.is_coverage else methods, []
+    if metric.is_coverage:  # `compare` adds it by itself, so the caller's list need not serve it.
+        methods = (*methods, "wilson", "wald")
+    reasons = []
     for method in methods:
         if not (reason := _why_not(method, metric, is_plain, is_averaged, compares)):
             return method

@@ -1,4 +1,4 @@
-"""Every rule and constant that was tuned rather than derived.
+"""The rules and constants of the bounds that were tuned rather than derived.
 
 Those without a source were tuned by simulation on `TUNED` in `benchmarks/designs.py`. Each names
 the design that needs it most. In large, plain samples they all fade, and the bounds are Wald's.

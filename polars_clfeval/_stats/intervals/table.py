@@ -59,7 +59,7 @@ def _intervals(
         return columns
 
     def compute(sample: Sample) -> Iterator[Part]:
-        timed = replace(options)
+        timed = replace(options)  # A copy has its own progress bar, whose clock starts now.
         for answers in sample.models:
             segment, columns = evaluation.result_rows(answers, each=len(metrics))
             if len(segment):

@@ -72,7 +72,9 @@ def _with_their_own_classes(asked: GroupMetric, rows: Rows) -> Iterator[pl.DataF
     complete = rows.frame.filter(rows.is_complete)
     alike = complete.group_by(group).agg(**held).group_by([*held]).agg(group).collect()
     named = [rows.positive, *pl.concat(alike[name].explode() for name in held).unique()]
-    for groups in alike[group] if len(alike) > 1 else []:
+    if len(alike) < 2:
+        return
+    for groups in alike[group]:
         own = rows.with_frame(rows.frame.filter(pl.col(group).is_in(groups.implode())).collect())
         evaluation = asked.evaluation(replace(own, named_labels=named))
         # All groups have been checked together.
