@@ -105,10 +105,7 @@ class Evaluation:
         return list(filter(is_selection_rate, self.metrics)) if leaves_out else []
 
     def with_coverage(self) -> "Evaluation":
-        """Where models may abstain, one could otherwise win by refusing the hard rows."""
-        if self.rows.refusals is None or any(metric.is_coverage for metric in self.metrics):
-            return self
-        return replace(self, metrics=several_metrics([*self.metrics, COVERAGE]))
+        return replace(self, metrics=with_coverage(self.metrics, self.rows))
 
     def scope(self, obs: Observations) -> Scope:
         average = self.average
@@ -183,6 +180,13 @@ def rows_for(rows: Rows, metrics: list[Metric]) -> Rows:
         rows = rows.with_confidence_alone() if of_probabilities else rows.without_scores()
     rows = rows.with_predictions() if predicts else rows.without_predictions()
     return rows.as_probabilities(of_probabilities) if of_probabilities else rows
+
+
+def with_coverage(metrics: list[Metric], rows: Rows) -> list[Metric]:
+    """Where models may abstain, one could otherwise win by refusing the hard rows."""
+    if rows.refusals is None or any(metric.is_coverage for metric in metrics):
+        return metrics
+    return several_metrics([*metrics, COVERAGE])
 
 
 def needing_labels_for(rows: Rows, metrics: list[Metric]) -> Rows:

@@ -41,7 +41,8 @@ class Report:
         - `metric`: "prevalence" for the rate of positives.
         - `subject`: the segments, slice, classes, groups or columns; null for all rows.
         - `direction`: 1 for better and -1 for worse, or for higher and lower where neither is
-          better. It is 0 where nothing is sure.
+          better. A gap's is its side of the line, so 1 for too many errors. It is 0 where
+          nothing is sure.
         - `size`: how far a value moved or falls short; a gap's ratio; a drift's PSI.
         - `start`, `end`: the first and the last period affected. `end` is null while it lasts.
         - `text`: the sentence.

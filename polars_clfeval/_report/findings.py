@@ -55,12 +55,17 @@ class Finding:
 
 def as_frame(findings: list[Finding], names_models: bool, time: pl.DataType) -> pl.DataFrame:
     """The most important first."""
-    ordered = sorted(findings, key=lambda finding: get_args(Kind).index(finding.kind))
+    ordered = sorted(findings, key=_rank)
     texts = dict.fromkeys(["kind", "model", "metric", "subject"], pl.String())
     schema: dict[str, Any] = texts | {"direction": pl.Int64(), "size": pl.Float64()}
     schema |= {"start": time, "end": time, "text": pl.String()}
     frame = pl.DataFrame({name: [getattr(f, name) for f in ordered] for name in schema}, schema)
     return frame.with_columns(pl.when(names_models).then("model"))
+
+
+def _rank(finding: Finding) -> tuple[int, bool]:
+    is_unsure_gap = finding.kind == "gap" and not finding.direction
+    return get_args(Kind).index(finding.kind), is_unsure_gap
 
 
 def singly_or_together(alike: list[T]) -> list[list[T]]:

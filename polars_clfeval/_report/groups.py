@@ -81,7 +81,7 @@ def in_periods(study: Study, column: Column) -> Groups:
 
 def _numbered(study: Study, columns: list[Column]) -> tuple[list[pl.Series], Array, Array]:
     """The distinct keys, each row's place among them, and each one's number of rows."""
-    keys, codes = encode_rows([study.data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
+    keys, codes = encoded(study.data, columns)
     sizes = study.data.select(study.size).to_series().to_numpy()
     return keys, codes, group_sum(codes, len(keys[0]), sizes)
 
@@ -120,6 +120,17 @@ def _groups(study: Study, keys: list[pl.Series], codes: Array, sizes: Array, kep
         )
     )
     return Groups(title, of_rows, table, len(sizes), grouped)
+
+
+def subjects_of(data: pl.DataFrame, columns: list[Column]) -> pl.Series:
+    """Each row's group, as `Groups.table` has it in `subject`."""
+    keys, codes = encoded(data, columns)
+    return pl.Series(with_column_names(keys), dtype=pl.String).gather(codes)
+
+
+def encoded(data: pl.DataFrame, columns: list[Column]) -> tuple[list[pl.Series], Array]:
+    """The distinct keys, and each row's place among them."""
+    return encode_rows([data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
 
 
 def with_column_names(keys: list[pl.Series]) -> list[str]:

@@ -13,7 +13,7 @@ import vl_convert
 
 from polars_clfeval._errors import DataError, check_choice
 from polars_clfeval._metrics.base import AVERAGES, Average, Metric
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.evaluation import Evaluation, with_coverage
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.rows import Rows
@@ -103,23 +103,37 @@ def build(
 def _steps(study: Study) -> list[Callable[[], Block | None]]:
     """Each gives its section of the page, or None where it does not apply."""
     if not study.n:
-        return [partial(headline, study)]
+        return [partial(headline, study, study)]
     watch = watch_of(study)
 
     def present() -> Study:
         return watch.present if watch else study
 
-    def of_the_present(section: Callable[[Study], Block | None]) -> Block | None:
-        block = section(present())
-        return block and replace(block, notes=block.notes + past_left_out(study, present()))
+    @cache
+    def over_time() -> Block | None:
+        return periods(watch)
+
+    def without_ended_shifts() -> Study:
+        """A shift of the scores can leave every metric as it was, but not their calibration."""
+        found = block.all_findings if (block := over_time()) else []
+        spans = [(each.start, each.end) for each in found if each.kind == "drift" and each.end]
+        return watch.without_the_past(*spans) if watch and spans else present()
+
+    def section_of(
+        rows: Callable[[], Study], section: Callable[[Study], Block | None]
+    ) -> Block | None:
+        block = section(own := rows())
+        return block and replace(block, notes=block.notes + past_left_out(study, own))
 
     return [
-        partial(headline, study),
+        lambda: headline(study, present()),
         lambda: winner(study, present()),
-        partial(periods, watch),
-        partial(of_the_present, classes),
+        over_time,
+        partial(section_of, present, classes),
         partial(explorer, study),
-        *(partial(of_the_present, section) for section in (calibration, segments, slices)),
+        partial(section_of, without_ended_shifts, calibration),
+        partial(section_of, present, segments),
+        partial(section_of, present, slices),
     ]
 
 
@@ -143,7 +157,8 @@ def _audit(
     """Its facts and sections. Without groups there are only the rates of all rows, or of `by`."""
     rates = ["selection_rate", "recall", "fpr", "precision"]
     default = several_metrics(rates if study.rows.has_truth else rates[:1])
-    study = replace(study, metrics=metrics or default)
+    # A group can be held back by getting no answer, just as by the answer no.
+    study = replace(study, metrics=with_coverage(metrics or default, study.rows))
     # The mean selection rate of all classes is the same in every group.
     if study.average == "auto" and SELECTION in [metric.name for metric in study.metrics]:
         study = replace(study, average="binary")
@@ -151,8 +166,9 @@ def _audit(
         over_time = periods(watch_of(study)) if len(study.data) else None
         return list(audit_facts(study, "")), [rates_alone(study), *filter(None, [over_time])]
     if not (partly := PartlyLabelled.from_study(study)):
-        sections = list(Audit.from_study(study, across).sections())
-        return list(audit_facts(study, title_of(across))), [*sections, Block("method")]
+        audit = Audit.from_study(study, across)
+        method = Block("method", findings=list(audit.dropped_findings()))
+        return list(audit_facts(study, title_of(across))), [*audit.sections(), method]
     sections = [
         section
         for part, whose in partly.parts()
@@ -160,7 +176,8 @@ def _audit(
     ]
     everyone = replace(partly.everyone, metrics=study.metrics)
     said = audit_facts(everyone, title_of(across), partly.fact())
-    return list(said), [*sections, Block("method", findings=partly.findings())]
+    dropped = Audit.from_study(everyone, across).dropped_findings()
+    return list(said), [*sections, Block("method", findings=[*partly.findings(), *dropped])]
 
 
 @cache

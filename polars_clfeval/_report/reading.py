@@ -9,7 +9,7 @@ from polars_clfeval._arrays.ranking import ranking
 from polars_clfeval._arrays.runs import in_threads
 from polars_clfeval._arrays.sample import ModelSample
 from polars_clfeval._metrics.base import Average, Metric
-from polars_clfeval._metrics.count_formulas import COVERAGE
+from polars_clfeval._metrics.evaluation import with_coverage
 from polars_clfeval._metrics.registry import several_metrics
 from polars_clfeval._read.checks import run_checks
 from polars_clfeval._read.columns import IS_COMPLETE, Column
@@ -55,9 +55,9 @@ def with_metrics(study: Study, metrics: list[Metric] | None) -> Study:
     if metrics is None:
         names, reason = mix.suitable_metrics()
         metrics = several_metrics(names)
-    if study.rows.refusals is not None and not any(metric.is_coverage for metric in metrics):
-        metrics = [*metrics, COVERAGE]
-    study = replace(study, metrics=metrics, reason=reason, **mix._asdict())
+    study = replace(
+        study, metrics=with_coverage(metrics, study.rows), reason=reason, **mix._asdict()
+    )
     if study.is_ranked and len(study.models) > 1 and study.positive is not None:
         # The comparison needs the rows' order, from which the areas then follow without a sort.
         in_threads(_rank, study.sample.models, len(study.data))

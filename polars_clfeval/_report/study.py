@@ -59,6 +59,9 @@ class Study:
     # often it would by chance.
     agreement: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
+    # What a sentence with figures must add, where these are not all of the report's rows.
+    caveat: str = ""
+
     metrics: list[Metric] = field(default_factory=list)
     # Why the first metric was put first, where the caller named none.
     reason: str = ""

@@ -185,7 +185,8 @@ def test_a_group_without_predictions_is_named_and_is_no_all_clear(lacking):
         pl.when(pl.col("g") != "c").then("hired")
     )
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        [(kind, subject, _, words)] = findings(audit(df, **lacking))
+        *gaps, (kind, subject, _, words) = findings(audit(df, **lacking))
+    assert [each[:2] for each in gaps] == [("gap", "g = c")] * ("abstain" in lacking)
     assert (kind, subject) == ("few cases", "g = c")
     assert "could not be judged" in words
 
@@ -197,3 +198,23 @@ def test_a_metric_without_a_ratio_is_no_all_clear():
     found = df.clf.report("y", "pred", across="g", metrics="mcc").findings
     assert "all clear" not in found["kind"]
     assert found["text"].str.contains("could not be judged").any()
+
+
+@pytest.mark.parametrize(
+    ("unanswered", "how", "kind"),
+    [("defer", {"abstain": "defer"}, "gap"), (None, {"missing": "drop"}, "missing labels")],
+)
+def test_a_group_that_seldom_gets_an_answer(unanswered, how, kind):
+    rows = [("f", "yes", 200), ("f", "no", 200), ("f", unanswered, 600)]
+    rows += [("m", "yes", 500), ("m", "no", 500)]
+    df = pl.DataFrame(rows, schema=["g", "hired", "n"], orient="row")
+    found = df.clf.report(pred="hired", count="n", across="g", positive="yes", **how).findings
+    assert found["kind", "subject", "direction"].row(0) == (kind, "g = f", -1)
+
+
+def test_a_lone_group_behind_those_that_are_not_stated_gets_no_all_clear():
+    df = pl.DataFrame(
+        {"g": ["a", "a", None, None], "hired": [1, 0, 1, 0], "n": [300, 700, 900, 100]}
+    )
+    found = df.clf.report(pred="hired", count="n", across="g").findings
+    assert found["kind", "subject"].rows() == [("few cases", "g = a")]

@@ -136,3 +136,122 @@ def test_a_steady_series_seldom_has_an_episode(n_periods, n, share, scatter):
         n_found += bool(search.episodes(series, 1)[1])
     assert series.weights == pytest.approx(n)
     assert n_found <= 2 + 3 * bool(scatter)
+
+
+DAY = pl.col("number")
+IS_WEEKEND = pl.col("day").dt.weekday() > 5
+
+
+def erring(rate):
+    """70 days of one model, whose share of errors is an expression of the day's number and line."""
+    df = rows(n_days=70).select("day", "line", "y", number=(pl.col("day") - day(0)).dt.total_days())
+    lot = pl.Series(np.random.default_rng(1).random(len(df)))
+    return df.with_columns(p=pl.col("y") ^ (pl.lit(lot) < rate))
+
+
+def found_in(df, by="day", **more):
+    return df.clf.report("y", "p", by=by, **{"metrics": "accuracy"} | more).findings
+
+
+def dated(found, kind="change"):
+    return found.filter(kind=kind)["subject", "direction", "start", "end"].rows()
+
+
+@pytest.mark.parametrize("last", [0.22, 0.3])
+def test_a_relapse_after_a_gain_is_a_fall(last):
+    rate = pl.when(DAY < 25).then(0.3).when(DAY < 62).then(0.1).otherwise(last)
+    found = found_in(erring(rate))
+    assert dated(found) == [(None, -1, day(62), None), (None, 1, day(25), day(61))]
+    assert found["size"][0] == pytest.approx(last - 0.1, abs=0.02)
+
+
+def test_a_brief_gain_is_not_the_level_to_expect():
+    found = found_in(erring(0.3 - 0.2 * DAY.is_between(60, 62)))
+    assert dated(found) == [(None, 1, day(60), day(62))]
+
+
+def test_a_crash_after_a_slow_gain_is_from_the_level_reached():
+    found = found_in(erring(pl.when(DAY < 67).then(0.3 - 0.003 * DAY).otherwise(0.3)))
+    [fall] = found.filter(kind="change", direction=-1).to_dicts()
+    assert (fall["start"], fall["end"]) == (day(67), None)
+    assert fall["size"] == pytest.approx(0.19, abs=0.04)
+
+
+@pytest.mark.parametrize(("until", "end"), [(49, day(49)), (69, None)])
+def test_a_slide_is_one_change(until, end):
+    found = found_in(erring(0.1 + 0.008 * (DAY - 20).clip(0, 30) * (until >= DAY)))
+    [(_, direction, start, told_end)] = dated(found)
+    assert (direction, told_end) == (-1, end)
+    assert day(20) <= start <= day(27)
+    assert found["size"][0] == pytest.approx(0.23, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("when", "dates"),
+    [(DAY >= 21, (day(25), None)), (DAY < 49, (day(4), day(47)))],
+    ids=["new", "over"],
+)
+def test_a_pattern_has_its_dates(when, dates):
+    assert dated(found_in(erring(0.1 + 0.2 * (IS_WEEKEND & when)))) == [(None, -1, *dates)]
+
+
+def test_a_segment_that_collapses_is_named_beside_a_small_fall_of_all():
+    fall = pl.when(line="B").then(0.5).otherwise(0.05) * (DAY >= 50)
+    found = found_in(erring(0.1 + fall), by=["day", "line"])
+    assert dated(found) == [(None, -1, day(50), None), ("line = B", -1, day(50), None)]
+    assert "mainly where line = B" in found["text"][0]
+
+
+def test_a_fault_ends_with_its_segment():
+    is_c = pl.col("line") == "C"
+    df = erring(0.1 + 0.3 * (is_c & (DAY >= 20))).remove(is_c, DAY >= 30)
+    assert dated(found_in(df, by=["day", "line"])) == [("line = C", -1, day(20), day(29))]
+
+
+@pytest.mark.filterwarnings("ignore:missing='drop' leaves out")
+@pytest.mark.parametrize(
+    ("column", "is_lost", "expected"),
+    [
+        ("p", DAY >= 60, [(None, -1, day(60), None)]),
+        ("y", (DAY >= 50) & (pl.col("line") == "D"), [("line = D", -1, day(50), None)]),
+        ("y", pl.col("line") == "B", [("line = B", -1, None, None)]),
+        ("y", DAY.is_between(10, 12), [(None, -1, day(10), day(12))]),
+        # Few labels at random are no gap, although a small segment has none on many days.
+        ("y", pl.row_index().hash(0) % 50 > 0, []),
+    ],
+    ids=["predictions", "a segment's labels", "all of a segment's", "for a while", "at random"],
+)
+def test_what_could_not_be_judged_is_named(column, is_lost, expected):
+    df = erring(0.1).with_columns(pl.when(~is_lost).then(column))
+    found = found_in(df, by=["day", "line"], missing="drop")
+    assert dated(found, "missing labels") == expected
+
+
+def test_a_metric_that_has_become_undefined_gets_no_all_clear():
+    found = found_in(erring(0.1).with_columns(pl.col("p") & (DAY < 60)), metrics="precision")
+    assert found.filter(metric="precision", start=day(60))["kind"].to_list() == ["few cases"]
+    assert "all clear" not in found.filter(metric="precision")["kind"]
+
+
+@pytest.mark.parametrize(("turn", "shift", "kind"), [(-1, 0, "reversed"), (1, 2, "miscalibration")])
+def test_a_fault_of_the_scores_that_is_over_is_no_present_one(turn, shift, kind):
+    df, is_then = erring(0), DAY.is_between(10, 49)
+    marker = pl.Series(np.random.default_rng(2).normal(size=len(df))) + 2 * df["y"].cast(pl.Int8)
+    odds = 2 * pl.lit(marker) - 2 + np.log(0.3 / 0.7)
+    odds = pl.when(is_then).then(turn * odds + shift).otherwise(odds)
+    df = df.with_columns(p=1 / (1 + (-odds).exp()))
+    assert kind not in df.clf.report("y", score="p", by="day").findings["kind"]
+    assert kind in df.clf.report("y", score="p").findings["kind"]
+
+
+def test_a_shift_is_not_credited_with_the_end_of_an_earlier_outage():
+    df = erring(0.1 + 0.3 * DAY.is_between(20, 29))
+    df = df.with_columns(damp=pl.row_index() % 97 + 60 * (DAY >= 50))
+    [said] = found_in(df, features="damp").filter(kind="drift", subject="damp")["text"]
+    assert "Performance held" in said
+
+
+def test_predictions_that_are_guesses_are_no_better_than_chance():
+    df = erring(0.1).with_columns(coin=pl.row_index().hash(0) % 2 == 0)
+    found = df.clf.report("y", ["p", "coin"]).findings.filter(kind="value", direction=-1)
+    assert found["model"].to_list() == ["coin"]

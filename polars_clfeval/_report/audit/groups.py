@@ -8,27 +8,29 @@ import numpy as np
 import polars as pl
 
 from polars_clfeval._arrays.encoding import encode_rows
+from polars_clfeval._arrays.runs import group_sum
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import counted
 from polars_clfeval._errors import DataError
 from polars_clfeval._metrics.base import Metric
 from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.registry import in_words
-from polars_clfeval._numbers import Array
 from polars_clfeval._read.columns import Column
+from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_findings, status
-from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import GROUP, in_groups, with_column_names
+from polars_clfeval._report.findings import Finding, singly_or_together
+from polars_clfeval._report.groups import GROUP, SMALL_CLASS, encoded, in_groups, with_column_names
 from polars_clfeval._report.layout import Block, Cell, PageTable, as_a_title, chart_of
 from polars_clfeval._report.study import ROW_NUMBER, Study
-from polars_clfeval._report.words import bounded, in_brackets, strong
+from polars_clfeval._report.words import bounded, in_brackets, listed, percent, strong
 from polars_clfeval._stats.compare.baselines import Baseline
 from polars_clfeval._stats.compare.reference_group import are_stated
 from polars_clfeval._stats.compare.table import compare
 from polars_clfeval._stats.compare.verdicts import Verdicts
-from polars_clfeval._tables.user_names import unlike_a_pattern
 
 MAX_GROUPS, MAX_RATES, MAX_CHARTS = 200, 5000, 6
+# A group's share of dropped rows is a finding if it is this much above the others'.
+MORE_DROPPED = 0.2
 SEGMENT = "clf_segment"
 SEGMENT_KEY, STATED_KEY = Column.made(SEGMENT, pl.Int64()), Column.made("clf_stated", pl.Boolean())
 
@@ -38,7 +40,8 @@ class Audit:
     study: Study
     # Each row's group, within its segment.
     codes: pl.Series
-    # A row per group: GROUP, its `name`, whether that `is_stated`, and its SEGMENT and `place`.
+    # A row per group: GROUP, its `name`, whether that `is_stated`, and its SEGMENT and `place`;
+    # its rows `in all`, and how many were `dropped`.
     groups: pl.DataFrame
     title: str
 
@@ -46,9 +49,12 @@ class Audit:
     def from_study(cls, study: Study, across: list[Column]) -> "Audit":
         by = study.rows.by
         # From all rows, so that a group whose every row was dropped is still named.
-        keys, codes = _encoded(study.all_data, [*by, *across])
+        keys, codes = encoded(study.all_data, [*by, *across])
+        sizes = study.all_data.select(size_in(study.all_data)).to_series().to_numpy()
+        in_all = kept = group_sum(codes, len(keys[0]), sizes)
         if len(study.data) < len(codes):
-            codes = codes[study.data[ROW_NUMBER].to_numpy()]
+            used = study.data[ROW_NUMBER].to_numpy()
+            codes, kept = codes[used], group_sum(codes[used], len(keys[0]), sizes[used])
         if (n := len(keys[0])) > MAX_GROUPS:
             raise DataError(
                 f"An audit shows every group, and {n:,} are over the limit of {MAX_GROUPS}. Merge "
@@ -59,6 +65,8 @@ class Audit:
             GROUP: np.arange(n),
             "name": pl.Series(with_column_names(own), dtype=pl.String),
             "is_stated": are_stated(own),
+            "in all": in_all,
+            "dropped": in_all - kept,
             SEGMENT: encode_rows(segments)[1].astype(int) if by else np.zeros(n, int),
             "place": pl.Series(with_column_names(segments) if by else [""] * n, dtype=pl.String),
         }
@@ -77,6 +85,26 @@ class Audit:
             drawn = range(len(each)) if len(each) <= MAX_CHARTS else gaps[:MAX_CHARTS]
             blocks = [self._block(metric, own, whose, i in drawn) for i, own in enumerate(each)]
             yield Block("audit", heading=metric_title(metric.name), blocks=blocks)
+
+    def dropped_findings(self) -> Iterator[Finding]:
+        """The groups that lost far more of their rows to missing values than the others did."""
+        dropped, in_all = pl.col("dropped"), pl.col("in all")
+        of_others = (dropped.sum() - dropped) / (in_all.sum() - in_all)
+        found = self.groups.with_columns(share=dropped / in_all).filter(
+            pl.col("share") > of_others + MORE_DROPPED, dropped >= SMALL_CLASS, dropped < in_all
+        )
+        for some in singly_or_together(found.to_dicts()):
+            names = [" · ".join(filter(None, [row["place"], row["name"]])) for row in some]
+            each = [
+                f"{percent(row['share'])} of {strong(name)}"
+                for row, name in zip(some, names, strict=True)
+            ]
+            text = (
+                f"Missing values leave out {listed(each, most=12)}, far more than of the other "
+                "groups. The rates of the rest need not be those of the whole group."
+            )
+            size = max(row["share"] for row in some)
+            yield Finding("missing labels", text, subject=", ".join(names), direction=-1, size=size)
 
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
         """The rates, with each one's `cases`, and its ratio's columns from `compare`."""
@@ -132,13 +160,14 @@ class Audit:
             ]
             for row in rates.to_dicts()
         ]
+        is_of_answers = self.study.rows.refusals is not None
         header = [
             self.title,
-            "Cases" if self.study.rows.case else "Rows",
+            ("Cases" if self.study.rows.case else "Rows") + " answered" * is_of_answers,
             "Cases in the rate",
             metric_title(metric.name),
             "Ratio",
-            "Four-fifths line",
+            "Five-fourths line" if metric.greater_is_better is False else "Four-fifths line",
         ]
         drawn = rates.drop_nulls("value").select(
             pl.col("name").alias(as_a_title(self.title)),
@@ -163,7 +192,7 @@ def rates_alone(study: Study) -> Block:
     """For a report without true labels or groups: the rates of all rows, and of each segment."""
     found = study.intervals.with_columns(name=pl.lit("All rows"))
     if study.segment_columns and len(study.data):
-        keys, codes = _encoded(study.data, study.segment_columns)
+        keys, codes = encoded(study.data, study.segment_columns)
         if (n := len(keys[0])) > MAX_RATES:
             raise DataError(
                 f"A report without true labels shows every segment, and {n:,} are over the limit "
@@ -190,10 +219,6 @@ def rates_alone(study: Study) -> Block:
 
 def title_of(across: list[Column]) -> str:
     return " · ".join(column.name for column in across)
-
-
-def _encoded(data: pl.DataFrame, columns: list[Column]) -> tuple[list[pl.Series], Array]:
-    return encode_rows([data[c.role].alias(unlike_a_pattern(c.name)) for c in columns])
 
 
 def _ratio(row: dict[str, Any]) -> Cell:

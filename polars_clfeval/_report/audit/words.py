@@ -19,6 +19,7 @@ MEANINGS = {
     "recall": "the share of a group's truly positive cases that is selected",
     "fpr": "the share of a group's truly negative cases that is selected",
     "precision": "the share of those selected who are truly positive",
+    "coverage": "the share of a group that gets an answer",
 }
 
 
@@ -59,7 +60,7 @@ def audit_facts(study: Study, title: str, *unlabelled: str) -> Iterator[str]:
     if rows.run:
         yield f"Rates are means over the runs ({rows.run.name})."
     if rows.refusals is not None:
-        yield "Rates are of the rows that were answered."
+        yield "Rates other than the coverage are of the rows that were answered."
     for metric in (metric for metric in study.metrics if metric.name in MEANINGS):
         yield f"The {in_words(metric.name)} is {MEANINGS[metric.name]}."
 
@@ -78,6 +79,10 @@ class Line(NamedTuple):
             return cls(1 / FOUR_FIFTHS, "over", "under", "five fourths of the lowest")
         return cls(FOUR_FIFTHS, "under", "over", "four fifths of the highest")
 
+    @property
+    def gap(self) -> str:
+        return f"{self.past} the line: a gap"
+
     def is_past(self, ratio: float) -> bool:
         """By the plain ratio, whatever its bounds."""
         return round(ratio - self.ratio, 12) * (self.ratio - 1) > 0
@@ -93,7 +98,9 @@ def status(row: dict[str, Any], line: Line) -> str:
         return NOT_JUDGED
     is_past = line.is_past(row["ratio"])
     is_sure = row["verdict"] in (["worse"] if is_past else ["non_inferior", "better"])
-    return f"{line.past if is_past else line.within} the line" if is_sure else TOO_NEAR
+    if not is_sure:
+        return TOO_NEAR
+    return line.gap if is_past else f"{line.within} the line"
 
 
 def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Iterator[Finding]:
@@ -103,7 +110,7 @@ def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Itera
     rows = rates.sort("ratio", descending=line.ratio > 1, nulls_last=True).to_dicts()
     reference, past, near, unjudged = (
         [row for row in rows if status(row, line) == each]
-        for each in ("the reference", f"{line.past} the line", TOO_NEAR, NOT_JUDGED)
+        for each in ("the reference", line.gap, TOO_NEAR, NOT_JUDGED)
     )
 
     def finding(kind: Kind, text: str, of: list[dict[str, Any]], **more: Any) -> Finding:
@@ -145,7 +152,13 @@ def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Itera
             "a ratio."
         )
         yield finding("few cases", text, unjudged)
-    if not (past or near or unjudged):
+    if len(ahead) == len(rows) - 1:
+        text = (
+            f"The {words} of {_named(reference, '')} could not be judged. It is behind "
+            f"{_named(ahead)}, but no group that is too small or not stated sets the line."
+        )
+        yield finding("few cases", text, reference)
+    elif not (past or near or unjudged):
         yield finding("all clear", f"No group's {words} is {limit}, which is {standard}.", [])
 
 

@@ -90,7 +90,7 @@ def _errors(study: Study, counts: pl.DataFrame) -> Iterator[Finding]:
             text = (
                 f"{opening(study.name_of(study.leader))} finds {about}{counted(row['tp'])} of the "
                 f"{counted(row['support'])} positives and raises {about}{counted(row['fp'])} "
-                f"{alarms}{how}."
+                f"{alarms}{how}{study.caveat}."
             )
             yield Finding("errors", text, model=study.leader, metric="recall", size=row["recall"])
 

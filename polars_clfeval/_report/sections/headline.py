@@ -6,13 +6,15 @@ import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
+from polars_clfeval._metrics.evaluation import Evaluation
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import SMALL_CLASS
+from polars_clfeval._report.groups import SMALL_CLASS, in_groups
 from polars_clfeval._report.labelling import labelling_findings
 from polars_clfeval._report.layout import Block, Cell, PageTable
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.words import bounded, in_brackets, listed, opening, percent, several
+from polars_clfeval._stats.intervals.table import intervals
 
 # A ROC AUC that is surely under this is of no use.
 NEXT_TO_CHANCE = 0.56
@@ -120,16 +122,17 @@ def _cut(study: Study) -> str:
     return "each row's highest score"
 
 
-def headline(study: Study) -> Block:
+def headline(study: Study, present: Study) -> Block:
+    """`present` lacks the rows of episodes that are over."""
     rows: list[list[Cell]] = [
         [(metric_title(str(name)), _meaning(study, str(name))), *map(bounded, own.to_dicts())]
         for (name,), own in study.intervals.group_by("metric", maintain_order=True)
     ]
     names = study.models if study.rows.names_models else ["Value"]
-    findings = [*_reversed(study), *_refusals(study)]
+    findings = [*_reversed(present), *_refusals(study)]
     if len(study.models) == 1 and study.n:
         findings.append(_lone_model_finding(study))
-    findings += [*_without_skill(study), *labelling_findings(study)]
+    findings += [*_without_skill(present), *_guessing(present), *labelling_findings(study)]
     return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
 
 
@@ -168,8 +171,8 @@ def _without_skill(study: Study) -> Iterator[Finding]:
             else "may be no better than chance, as far as these rows tell"
         )
         text = (
-            f"{opening(study.name_of(row['model']))} {verdict}: its ROC AUC is {in_brackets(row)}, "
-            "and guessing gets 0.5."
+            f"{opening(study.name_of(row['model']))} {verdict}: its ROC AUC is {in_brackets(row)}"
+            f"{study.caveat}, and guessing gets 0.5."
         )
         direction = -int(row["is_useless"])
         yield Finding(
@@ -182,6 +185,26 @@ def _without_skill(study: Study) -> Iterator[Finding]:
         )
 
 
+def _guessing(study: Study) -> Iterator[Finding]:
+    """Of predictions without scores. For two classes, their balanced accuracy is their AUC."""
+    n_classes = 2 if study.positive is not None else sum(map(bool, study.support.values()))
+    if study.is_ranked or study.has_label_sets or n_classes < 2 or not study.n:
+        return
+    evaluation = Evaluation.parse(study.as_given, "balanced_accuracy", "auto")
+    chance = 1 / n_classes
+    margin = (2 * NEXT_TO_CHANCE - 1) * (1 - chance)
+    found = in_groups(intervals(evaluation, study.options))
+    for row in found.filter(pl.col("high") < chance + margin).to_dicts():
+        verdict = "no better" if row["low"] <= chance else "hardly better"
+        text = (
+            f"{opening(study.name_of(row['model']))} is {verdict} than chance: its balanced "
+            "accuracy "
+            f"is {in_brackets(row)}{study.caveat}, and guessing gets {printed(chance)}."
+        )
+        named = {"model": row["model"], "metric": row["metric"]}
+        yield Finding("value", text, direction=-1, size=row["value"], **named)
+
+
 def _reversed(study: Study) -> Iterator[Finding]:
     areas = dict(
         study.intervals.filter(metric="roc_auc").drop_nulls("value")["model", "value"].rows()
@@ -191,14 +214,16 @@ def _reversed(study: Study) -> Iterator[Finding]:
         if study.positive is None and not study.has_label_sets:
             text = (
                 f"The scores of {study.name_of(model)} rank worse than guessing, with a ROC AUC of "
-                f"{printed(area)}. Check that they are in the order of their classes, which "
+                f"{printed(area)}{study.caveat}. Check that they are in the order of their "
+                "classes, which "
                 "score_labels names, and that higher means likelier."
             )
         else:
             would_lead = ", the highest of all" if len(areas) > 1 and 1 - area == best else ""
             text = (
                 f"The score of {study.name_of(model)} points the wrong way: higher scores go with "
-                f"the negatives. Its ROC AUC is {printed(area)}, which is worse than guessing. "
+                f"the negatives. Its ROC AUC is {printed(area)}{study.caveat}, which is worse "
+                "than guessing. "
                 f"Turned around it would be {printed(1 - area)}{would_lead}."
             )
         yield Finding("reversed", text, model=model, metric="roc_auc", direction=-1, size=area)

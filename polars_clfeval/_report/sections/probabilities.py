@@ -124,7 +124,7 @@ def _finding(study: Study, model: str, bins: pl.DataFrame, measures: pl.DataFram
         one, many = ("label", "labels") if study.has_label_sets else ("class", "classes")
         fault, direction = f"are off for the {one if len(labels) == 1 else many} {names}", 0
     else:
-        fault, direction = _fault(dict(off["metric", "value"].rows()), bins, off_bins)
+        fault, direction = _fault(off, bins, off_bins)
     size = bins.select((gap * pl.col("n")).sum() / pl.sum("n")).item()
     return Finding(
         "miscalibration",
@@ -158,9 +158,11 @@ def _without_fault(study: Study, ratios: pl.DataFrame) -> str:
     return f"{verdict} for the classes shown" if classes_left_out(study) else verdict
 
 
-def _fault(off: dict[str, float], bins: pl.DataFrame, off_bins: pl.DataFrame) -> tuple[str, int]:
+def _fault(off: pl.DataFrame, bins: pl.DataFrame, off_bins: pl.DataFrame) -> tuple[str, int]:
     """Its words, and 1 or -1 if the probabilities are too high or too low throughout."""
-    slope, ratio = off.get("calibration_slope"), off.get("observed_expected")
+    ratio, slope = map(dict(off["metric", "value"].rows()).get, RATIOS)
+    if len(off.filter(pl.col("low") <= 0, pl.col("high") >= 0, metric="calibration_slope")):
+        return "show no sure link to the labels: high and low ones are positive about as often", 0
     if slope is not None and slope < 0:
         return "run the wrong way: the higher they are, the fewer cases are positive", 0
     # One level cannot describe a curve that crosses the diagonal.

@@ -7,6 +7,7 @@ import polars as pl
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import counted, printed
 from polars_clfeval._metrics.registry import in_words
+from polars_clfeval._read.columns import IS_COMPLETE
 from polars_clfeval._report.findings import (
     NOTABLE,
     Finding,
@@ -14,7 +15,7 @@ from polars_clfeval._report.findings import (
     singly_or_together,
     surely_differs,
 )
-from polars_clfeval._report.groups import GROUP, Groups, in_groups
+from polars_clfeval._report.groups import GROUP, Groups, in_groups, subjects_of
 from polars_clfeval._report.layout import Block, Cell, PageTable, as_a_title, chart_of
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.words import bounded, listed, opening, several
@@ -44,9 +45,23 @@ def segments(study: Study) -> Block | None:
             "Each segment is estimated from its own labels, and the overall figure from all labels "
             "together, so it need not lie between the segments' figures."
         )
-    findings = [*_weakest(study, groups, found), *_small(groups)]
+    findings = [*_weakest(study, groups, found), *_small(groups), *_dropped_whole(study)]
     table = table_by_group(study, groups, found)
     return Block("segments", [table], [chart_of(drawn, heading="")], findings, notes)
+
+
+def _dropped_whole(study: Study) -> Iterator[Finding]:
+    if not study.n_dropped:
+        return
+    rows = study.all_data.select(
+        IS_COMPLETE, subject=subjects_of(study.all_data, study.segment_columns)
+    )
+    lost = rows.filter(~pl.col(IS_COMPLETE).any().over("subject"))["subject"]
+    if len(lost):
+        names = lost.unique().sort().to_list()
+        text = f"Where {listed(names)}, every row has a missing value, so nothing was judged."
+        size = len(lost) / len(rows)
+        yield Finding("missing labels", text, subject=", ".join(names), direction=-1, size=size)
 
 
 def table_by_group(study: Study, groups: Groups, found: pl.DataFrame) -> PageTable:

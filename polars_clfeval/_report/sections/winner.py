@@ -143,7 +143,7 @@ def _in_segments(study: Study, segments: Groups, metric: str, alpha: float) -> B
     compared = segments.described(as_one_family(compared, alpha, n_unseen))
     keys: list[Cell] = list(compared.select("name", "marks").rows())
     stricter = (
-        f"With no winner over all rows, a verdict here needs an adjusted p under {alpha:.2g}."
+        f"As no model surely leads now, a verdict here needs an adjusted p under {alpha:.2g}."
     )
     is_telling = n_shown > 1 and not study.reversed_models
     return Block(

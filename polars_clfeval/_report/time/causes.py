@@ -90,10 +90,16 @@ class Split:
         return np.asarray(gap > z * np.sqrt(variance))
 
     @cached_property
+    def moved_most(self) -> Array:
+        """Those of them that changed at least a third as much as any."""
+        gap = self._gaps[0]
+        return np.asarray(self.moved & (gap > gap[self.moved].max(initial=0) / 3))
+
+    @cached_property
     def concentration(self) -> float:
         """The z by which those changed more than the others, or 0 if the others did much alike."""
         (gap, variance), share = self._gaps, self.shares.mean(axis=0)
-        sides = [self.moved, ~self.moved & np.isfinite(gap + variance)]
+        sides = [self.moved_most, ~self.moved_most & np.isfinite(gap + variance)]
         if not all(side.any() for side in sides):
             return 0.0
         weights = [share[side] / share[side].sum() for side in sides]
@@ -172,7 +178,7 @@ def _cause(splits: list[Split], level: float) -> tuple[str, Split]:
         )
         places = [
             f"{local.named(c)} (from {before[c]} to {after[c]})"
-            for c in np.flatnonzero(local.moved).tolist()
+            for c in np.flatnonzero(local.moved_most).tolist()
         ]
         return f"It {moved} mainly where {listed(places, most=3)}.", local
 

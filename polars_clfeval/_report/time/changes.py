@@ -1,6 +1,7 @@
 """The changes over time in words."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import cast
 
 from polars_clfeval._charts.style import printed
@@ -52,27 +53,45 @@ def _course(watch: Watch, change: Change) -> str:
     episode, calendar, moved = change.episode, watch.calendar, verb(change)
     keys = watch.keys.gather(episode.periods)
     old, new = (level_in_words(change.watched.metric, each) for each in (change.old, change.new))
+    span = calendar.spanned(keys[0], keys[-1])
     if episode.shape == "recurring":
-        side = "higher" if moved == "rose" else "lower"
-        return (
-            f"is regularly {side} {calendar.recurring(keys)}: {new}, against {old} at other times."
-        )
+        side = f"regularly {'higher' if moved == 'rose' else 'lower'} {calendar.recurring(keys)}"
+        side = f"is {side}" if episode.lasts else f"was {side}, {span}"
+        if episode.lasts and episode.periods[0] >= calendar.cycle_length:
+            side += f", since {calendar.named(keys[0])}"
+        return f"{side}: {new}, against {old} at other times."
+    ending = _ending(change, calendar.named(keys[-1]))
     if episode.shape == "gradual":
-        first, n_last = calendar.several(len(episode.usual)), len(episode.during)
-        return f"{moved} gradually, from {old} in the first {first} to {new} in the last {n_last}."
-    if episode.lasts:
-        return f"{moved} {calendar.when(keys[0])}, from {old} to {new}, and has not come back."
-    when = calendar.spanned(keys[0], keys[-1])
+        until = calendar.named(watch.keys[int(episode.usual[-1])])
+        last = f"the last {calendar.several(len(episode.during)).removeprefix('one ')}"
+        last += "" if episode.lasts else f" up to {calendar.named(keys[-1])}"
+        return f"{moved} gradually, from {old} (until {until}) to {new} ({last}), and {ending}."
+    if episode.lasts or episode.ending != "back":
+        return f"{moved} {calendar.when(keys[0])}, from {old} to {new}, and {ending}."
     if episode.usual[0] > episode.periods[0]:
-        return f"was {new} at first, {when}. Then it recovered, to {old}."
-    back = "recovered" if change.direction < 0 and change.watched.better else "went back"
-    return f"{moved} to {new} {when}, and then {back}. Before, it was {old}."
+        return f"was {new} at first, {span}. Then it recovered, to {old}."
+    return f"{moved} to {new} {span}, and {ending}. Before, it was {old}."
+
+
+def _ending(change: Change, last: str) -> str:
+    if change.episode.lasts:
+        return "has not come back"
+    is_harm = change.direction < 0 and change.watched.better
+    return {
+        "back": "then recovered" if is_harm else "then went back",
+        "relapse": f"held until {last}",
+        "no rows": f"there have been no such rows since {last}",
+    }[change.episode.ending]
 
 
 def without_a_change(watch: Watch) -> Iterator[Finding]:
     """For each metric in which nothing was found, with all that was looked at."""
     for name in dict.fromkeys(each.name for each in watch.watched):
         own = [each for each in watch.watched if each.name == name]
+        for each in list(own):
+            if since := watch.undefined_since(each):
+                own.remove(each)
+                yield _undefined(watch, each, since)
         steady = [each for each in own if all(each is not c.watched for c in watch.changes)]
         judged = [each for each in steady if watch.n_judged(each) > 1]
         if unjudged := [each for each in steady if each not in judged]:
@@ -83,9 +102,11 @@ def without_a_change(watch: Watch) -> Iterator[Finding]:
             yield Finding("few cases", text, metric=name, model=_lone_model(unjudged))
         if not judged:
             continue
-        where = f", in all rows or in any of {several(watch.n_segments, 'segment')}" * bool(
-            watch.segments
-        )
+        where = ""
+        if watch.segments:
+            where = f", in all rows or in any of {several(watch.n_segments, 'segment')}"
+        if any(gap.subject for gap in watch.gaps):
+            where += ", at the times that could be judged"
         if watch.segments and watch.n_segments < watch.segments.n_in_all:
             where += f". The other {watch.segments.n_in_all - watch.n_segments:,} were not watched"
         span = watch.calendar.several(min(map(watch.n_judged, judged)))
@@ -93,6 +114,15 @@ def without_a_change(watch: Watch) -> Iterator[Finding]:
         held = "shows no sure change" if judged[0].model else "has not surely moved"
         text = f"{opening(what_is_measured(watch, *judged))} {held} over {span}{where}."
         yield Finding("all clear", text, metric=name, model=_lone_model(judged))
+
+
+def _undefined(watch: Watch, watched: Watched, since: date) -> Finding:
+    text = (
+        f"{opening(what_is_measured(watch, watched))} has been undefined since "
+        f"{watch.calendar.named(since)}, as when a class is never predicted or never true. That "
+        "time could not be judged."
+    )
+    return Finding("few cases", text, model=watched.model, metric=watched.name, start=since)
 
 
 def _lone_model(watched: list[Watched]) -> str | None:

@@ -2,32 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
-import polars as pl
 from scipy.special import chdtri
 
 from polars_clfeval._numbers import Array
-from polars_clfeval._report.time.series import LEAST_FOR_SCATTER, Series
+from polars_clfeval._report.time.series import Series
+from polars_clfeval._report.time.shapes import Episode, all_periods, pattern_in, with_slopes
 
-# A pattern needs so many weeks, or days of hours, and must show in this share of them.
-LEAST_CYCLES, MOST_CYCLES = 4, 2 / 3
-
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """Arrays hold the numbers of periods."""
-
-    # All that it affects.
-    periods: Array
-    # Those at its own level, without any further episode within it, and those that it is held to.
-    during: Array
-    usual: Array
-    # 1 for a rise and -1 for a fall.
-    sign: int
-    lasts: bool
-    shape: Literal["step", "gradual", "recurring"] = "step"
+# A gain that held for so many periods, or for a quarter of all, is expected to stay.
+ESTABLISHED = 7
 
 
 @dataclass(frozen=True)
@@ -52,17 +36,45 @@ class Search:
         """With the series as it was searched. `better` is the sign of a gain, or else 0."""
         if len(series.known) < 2:
             return series, []
-        pattern, offsets = self._pattern(series.allowing_for_scatter())
-        searched = (series.shifted(-offsets) if pattern else series).allowing_for_scatter()
+        pattern = pattern_in(series.allowing_for_scatter(), self.cycle, self.phase, self.alpha)
+        searched = (series.shifted(-pattern[1]) if pattern else series).allowing_for_scatter()
         usual, *later = searched.stretches(self.price_of_two / 2)
-        found: list[Episode] = []
-        # A bad start is an episode, and not the level to expect.
-        is_brief = later and 4 * len(usual) < len(series.known)
-        if is_brief and better * (searched.level(later[0]) - searched.level(usual)) > 0:
+        found = [pattern[0]] if pattern else []
+        # A bad start is an episode and not the level to expect, unless the gains go on.
+        gains = better * np.diff([searched.level(each) for each in [usual, *later[:2]]]) > 0
+        if 4 * len(usual) < len(series.known) and gains[:1].any() and not gains[1:].any():
             found += self._departures(searched, [usual], later[0], lasts=False)
             usual, *later = later
-        found += self._departures(searched, later, usual, lasts=True)
-        return searched, pattern + self._with_a_slope(searched, found)
+        return searched, found + self._from_usual(searched, later, usual, better)
+
+    def _from_usual(
+        self, series: Series, stretches: list[Array], usual: Array, better: int
+    ) -> list[Episode]:
+        """A fall from an established gain is one, even if it stays above the level before that."""
+        if n := self._established_gain(series, stretches, usual, better):
+            since = list(self._departures(series, stretches[n:], stretches[n - 1], lasts=True))
+            if falls := [each.periods[0] for each in since if each.lasts and each.sign != better]:
+                held = series.known[series.known < min(falls)]
+                before = self._from_usual(series.only(held), stretches[:n], usual, better)
+                ended = (_until_relapse(each, held) if each.lasts else each for each in before)
+                return [*ended, *with_slopes(series, since)]
+        return with_slopes(series, list(self._departures(series, stretches, usual, lasts=True)))
+
+    def _established_gain(
+        self, series: Series, stretches: list[Array], usual: Array, better: int
+    ) -> int:
+        """How many stretches there are up to the last such gain that has been lost, or else 0."""
+        least = min(ESTABLISHED, len(series.known) / 4)
+        for n in reversed(range(1, len(stretches))):
+            gain, n_since = stretches[n - 1], sum(map(len, stretches[n:]))
+            is_ahead = all(
+                better * (series.level(gain) - series.level(other)) > 0
+                and series.contrast(gain, other) > self.price
+                for other in (usual, stretches[-1])
+            )
+            if is_ahead and len(gain) >= max(least, n_since / 2):
+                return n
+        return 0
 
     def _departures(
         self, series: Series, stretches: list[Array], usual: Array, lasts: bool
@@ -84,7 +96,7 @@ class Search:
                 *self._departures(series, run[mildest + 1 :], run[mildest], is_open),
             ]
             periods = np.concatenate(run)
-            during = np.setdiff1d(periods, _all_periods(within))
+            during = np.setdiff1d(periods, all_periods(within))
             # A period in which a fault began or ended is only partly affected.
             if len(within) == 1 and len(during) == 1 < len(within[0].periods):
                 during, within = within[0].during, []
@@ -101,59 +113,6 @@ class Search:
         price = self.price if lasts and n == len(stretches) else self.price_of_two
         return n if n and series.contrast(np.concatenate(stretches[:n]), usual) > price else 0
 
-    def _with_a_slope(self, series: Series, episodes: list[Episode]) -> list[Episode]:
-        """Lasting steps become one gradual change, where a straight line fits clearly better."""
-        steps, ended = (
-            [each for each in episodes if each.lasts == lasts] for lasts in (True, False)
-        )
-        periods = np.setdiff1d(series.known, _all_periods(ended))
-        if len(periods) < LEAST_FOR_SCATTER or len({step.sign for step in steps}) != 1:
-            return episodes
-        stretches = np.split(periods, periods.searchsorted([step.periods[0] for step in steps]))
-        levels = np.concatenate([np.full(len(each), series.level(each)) for each in stretches])
-        slope = np.polyfit(periods, series.values[periods], 1, w=np.sqrt(series.weights[periods]))
-        # Each further step has a date and a size to fit the noise with.
-        further = chdtri(1, 0.05 / len(periods)) * (len(steps) - 1)
-        if (
-            series.misfit(periods, np.polyval(slope, periods))
-            >= series.misfit(periods, levels) + further
-        ):
-            return episodes
-        quarter = len(periods) // 4
-        first, last = periods[:quarter], periods[-quarter:]
-        return [*ended, replace(steps[0], shape="gradual", usual=first, during=last)]
 
-    def _pattern(self, series: Series) -> tuple[list[Episode], Array]:
-        """Weekdays or hours that differ again and again, and each period's offset by them."""
-        known, value = series.known, pl.col("value")
-        table = pl.DataFrame(
-            {"cycle": self.cycle[known], "phase": self.phase[known], "value": series.values[known]}
-        )
-        if table["cycle"].n_unique() < LEAST_CYCLES or table["phase"].n_unique() < 2:
-            return [], np.zeros(1)
-        offset = table.with_columns(value - value.median().over("cycle")).select(
-            value.median().over("phase")
-        )
-        offsets = offset.to_series().to_numpy()
-        furthest = offsets[np.abs(offsets).argmax()]
-        is_odd = offsets * np.sign(furthest) > abs(furthest) / 2
-        odd, others = known[is_odd], known[~is_odd]
-        # Scheffé's allowance, as any set of the places could have been the odd one.
-        price = chdtri(table["phase"].n_unique() - 1, self.alpha)
-        if series.contrast(odd, others) < price:
-            return [], np.zeros(1)
-        gap = series.level(odd) - series.level(others)
-        within = value.filter("is_odd").mean() - value.filter(~pl.col("is_odd")).mean()
-        gaps = table.with_columns(is_odd=is_odd).group_by("cycle").agg(within)["value"].drop_nulls()
-        if len(gaps) < LEAST_CYCLES or (gaps / gap > 1 / 3).sum() < MOST_CYCLES * len(gaps):
-            return [], np.zeros(1)
-        # One long outage can set some weekdays apart, but not in the middle week.
-        if np.median(gaps) ** 2 < price * (series.variance(odd) + series.variance(others)):
-            return [], np.zeros(1)
-        of_periods = np.zeros(len(self.cycle))
-        of_periods[known] = offsets
-        return [Episode(odd, odd, others, int(np.sign(gap)), True, "recurring")], of_periods
-
-
-def _all_periods(episodes: list[Episode]) -> Array:
-    return np.concatenate([np.empty(0, int), *(each.periods for each in episodes)])
+def _until_relapse(gain: Episode, held: Array) -> Episode:
+    return replace(gain, periods=held[held >= gain.periods[0]], lasts=False, ending="relapse")

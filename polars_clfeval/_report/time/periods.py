@@ -1,4 +1,4 @@
-"""The metrics over time: when they changed, and which periods lack their labels."""
+"""The metrics over time: when they changed, and why."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -7,36 +7,31 @@ import polars as pl
 
 from polars_clfeval._charts.names import shortened
 from polars_clfeval._charts.style import inert
-from polars_clfeval._read.columns import Column
-from polars_clfeval._read.dropped_rows import size_in
 from polars_clfeval._report.findings import Finding
-from polars_clfeval._report.groups import GROUP, SMALL_CLASS, SMALL_ROWS, Groups
+from polars_clfeval._report.groups import GROUP, SMALL_ROWS, Groups
 from polars_clfeval._report.layout import Block, Spec, chart_of
 from polars_clfeval._report.sections.segments import table_by_group
 from polars_clfeval._report.study import Study
-from polars_clfeval._report.time.calendar import Calendar
 from polars_clfeval._report.time.causes import explained
 from polars_clfeval._report.time.changes import change_findings, what_is_measured, without_a_change
+from polars_clfeval._report.time.gaps import gap_findings, gaps_in
 from polars_clfeval._report.time.shifts import drifted
 from polars_clfeval._report.time.watch import Watch
-from polars_clfeval._report.words import percent
 
 MAX_CHARTS, MAX_CAUSES, LATEST_IN_TABLE = 4, 4, 6
 # Periods times models, in one chart.
 MAX_POINTS = 500
-# A period lacks its labels if this much more of its rows have none than is usual.
-MORE_UNLABELLED = 0.2
 
 
 def watch_of(study: Study) -> Watch | None:
-    return Watch(study, study.periods, _unlabelled(study)["key"]) if study.periods else None
+    return Watch(study, study.periods, gaps_in(study)) if study.periods else None
 
 
 def periods(watch: Watch | None) -> Block | None:
     if watch is None:
         return None
     study, groups, calendar = watch.study, watch.periods, watch.calendar
-    found, unlabelled = groups.described(groups.study.intervals), _unlabelled(study)
+    found = groups.described(groups.study.intervals)
     causes, blocks = {}, []
     of_all_rows = (c for c in watch.changes if c.segment is None and c.watched.model is not None)
     for change in sorted(of_all_rows, key=lambda c: -abs(c.new - c.old))[:MAX_CAUSES]:
@@ -50,10 +45,10 @@ def periods(watch: Watch | None) -> Block | None:
         causes[change], block = explained(watch, change, heading)
         blocks.append(block)
     findings = [
-        *_missing_labels(unlabelled, calendar),
+        *gap_findings(watch.gaps, calendar),
         *change_findings(watch, causes),
         *without_a_change(watch),
-        *_small_latest(groups, unlabelled, calendar),
+        *_small_latest(watch),
     ]
     latest = found.filter(pl.col(GROUP) >= len(groups.table) - LATEST_IN_TABLE)
     table = table_by_group(study, groups, latest.sort(GROUP, descending=True, maintain_order=True))
@@ -96,48 +91,10 @@ def _chart(study: Study, course: pl.DataFrame, heading: str) -> Spec:
     return chart_of(drawn.filter(is_recent), inert(heading), width=400, height=170)
 
 
-def _unlabelled(study: Study) -> pl.DataFrame:
-    """The periods that lack their labels: `key`, their `share` without, and if each `is_latest`."""
-    rows, key = study.rows, cast(Column, study.time).value.alias("key")
-    lacks = rows.truth.is_missing if rows.drops_missing and rows.needs_truth else False
-    dated = study.all_data.select(key, n=size_in(study.all_data), lacks=lacks).drop_nulls("key")
-    shares = dated.group_by("key").agg(
-        pl.sum("n"), share=(pl.col("n") * pl.col("lacks")).sum() / pl.sum("n")
-    )
-    is_over = pl.col("share") > pl.col("share").quantile(0.25, "lower") + MORE_UNLABELLED
-    # A few rows of a small period may lack theirs by chance, but none at all is telling.
-    is_telling = (pl.col("n") >= SMALL_CLASS) | (pl.col("share") == 1)
-    return (
-        shares.sort("key")
-        .with_columns(is_latest=pl.col("key") == pl.max("key"))
-        .filter(is_over, is_telling)
-    )
-
-
-def _missing_labels(unlabelled: pl.DataFrame, calendar: Calendar) -> Iterator[Finding]:
-    if unlabelled.is_empty():
-        return
-    start, extent = unlabelled["key"][0], calendar.several(len(unlabelled))
-    share = unlabelled.select((pl.col("share") * pl.col("n")).sum() / pl.sum("n")).item()
-    when = f"for {extent}, starting {calendar.when(start)}"
-    if unlabelled["is_latest"].any():
-        when = f"since {calendar.named(start)} ({extent})"
-    text = (
-        f"Labels are missing {when}: {percent(share)} of those rows have none. That time is not "
-        "judged for change. Its labelled rows may be unlike the others, and count in the overall "
-        "figures."
-    )
-    end = None if unlabelled["is_latest"].any() else unlabelled["key"][-1]
-    yield Finding("missing labels", text, direction=-1, size=share, start=start, end=end)
-
-
-def _small_latest(
-    groups: Groups, unlabelled: pl.DataFrame, calendar: Calendar
-) -> Iterator[Finding]:
-    if groups.table.is_empty():
-        return
-    key, marks = groups.table["key", "marks"].row(-1)
-    if marks and key not in unlabelled["key"]:
+def _small_latest(watch: Watch) -> Iterator[Finding]:
+    table, calendar = watch.periods.table, watch.calendar
+    if len(table) and table["marks"][-1] and watch.is_judged()[-1]:
+        key = table["key"][-1]
         text = f"The latest {calendar.unit}, {calendar.named(key)}, has few cases to go by."
         yield Finding("few cases", text, start=key)
 

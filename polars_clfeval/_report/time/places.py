@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_clfeval._numbers import Array
-from polars_clfeval._report.time.episodes import Episode
 from polars_clfeval._report.time.series import Series
+from polars_clfeval._report.time.shapes import Episode
 
 # The z at which the other segments surely moved too, or surely moved less.
 SURE = 3.0
@@ -32,10 +32,11 @@ def placed(
         same = [
             (n, each) for n, each in alike if _is_same(each, episode, segments[n].series, price)
         ]
-        moved = {number for number, _ in same}
-        if not alike or _is_everywhere(episode, whole.series, segments, moved):
+        apart = {number for number, _ in same if _stands_out(number, episode, segments)}
+        moved = {number for number, _ in same} - apart
+        if not alike or _is_everywhere(episode, whole.series, segments, moved, apart):
             told.append((None, episode))
-            repeats += [each for _, each in same]
+            repeats += [each for number, each in same if number in moved]
     general = [
         episode.periods for _, episode in told if episode.shape == "step" and not episode.lasts
     ]
@@ -66,7 +67,7 @@ def _could_account_for(own: Episode, episode: Episode) -> bool:
 def _is_same(own: Episode, episode: Episode, series: Series, price: float) -> bool:
     """Whether the segment's dates differ from those of all rows by no more than chance."""
     if episode.shape != "step":
-        return own.lasts
+        return own.lasts == episode.lasts
     beyond, lacking = (
         np.setdiff1d(own.during, episode.periods),
         np.setdiff1d(episode.during, own.periods),
@@ -77,9 +78,12 @@ def _is_same(own: Episode, episode: Episode, series: Series, price: float) -> bo
 
 
 def _is_everywhere(
-    episode: Episode, whole: Series, segments: list[Searched], moved: set[int]
+    episode: Episode, whole: Series, segments: list[Searched], moved: set[int], apart: set[int]
 ) -> bool:
-    """Whether the other segments moved too, or are too small to show that they did not."""
+    """Whether the other segments moved too, or are too small to show that they did not.
+
+    Those that stand `apart` have no say in that.
+    """
     if episode.shape == "recurring":  # It has been taken out of the series that had it.
         return bool(2 * sum(segments[n].series.weights.sum() for n in moved) > whole.weights.sum())
     inside = [
@@ -92,7 +96,7 @@ def _is_everywhere(
             *(np.intersect1d(each, periods) for each in (episode.during, episode.usual)),
         )
         for number, found in enumerate(segments)
-        if number not in moved
+        if number not in moved | apart
         for periods in _alike_periods(found)
     ]
     (gap, variance), (rest, of_rest) = _pooled(inside), _pooled(outside)
@@ -100,6 +104,13 @@ def _is_everywhere(
     if rest > SURE * np.sqrt(of_rest) and rest > max(size / 2, gap / 3):
         return True
     return bool(moved) and not gap - rest > SURE * np.sqrt(variance + of_rest)
+
+
+def _stands_out(number: int, episode: Episode, segments: list[Searched]) -> bool:
+    """Whether a segment surely moved over thrice as far as the others, so is told besides."""
+    gaps = [_gap(episode, found.series, episode.during, episode.usual) for found in segments]
+    (gap, variance), (rest, of_rest) = gaps.pop(number), _pooled(gaps)
+    return bool(episode.shape == "step" and gap - 3 * rest > SURE * np.sqrt(variance + 9 * of_rest))
 
 
 def _alike_periods(found: Searched) -> list[Array]:

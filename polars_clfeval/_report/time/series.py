@@ -76,6 +76,10 @@ class Series:
         # Less about a standard error, as the median of few steps is noisy.
         return replace(self, weights=self.weights / max(scatter - 2 / np.sqrt(len(known)), 1))
 
+    def only(self, periods: Array) -> "Series":
+        is_kept = np.isin(np.arange(len(self.weights)), periods)
+        return replace(self, weights=self.weights * is_kept)
+
     def shifted(self, by: Array) -> "Series":
         """A share that is moved keeps the noise that it had."""
         if not self.is_share:

@@ -196,19 +196,18 @@ def _effect(watch: Watch, first: pl.Series, shifted: pl.Series) -> str:
     study, metric = watch.study, watch.study.primary_metric
     if metric is None or not study.rows.has_truth:
         return ""
-    is_judged = ~watch.keys.is_in(watch.unlabelled.implode())
-    # An episode that is far shorter than the shift has another cause.
+    is_earlier = ((watch.keys <= first[-1]) | (watch.keys < shifted[0])).to_numpy()
+    is_during = watch.keys.is_in(shifted.implode()).to_numpy()
+    is_judged = watch.is_judged()
+    # An episode that ended before the shift, or is far shorter, has another cause.
     for episode in (change.episode for change in watch.changes if change.watched.model):
-        if not episode.lasts and 2 * len(episode.periods) < len(shifted):
-            is_judged = is_judged.scatter(episode.periods, False)
-    earlier, during = (
-        (watch.keys <= first[-1]) | (watch.keys < shifted[0]),
-        watch.keys.is_in(shifted.implode()),
-    )
-    usual, own = (np.flatnonzero(each & is_judged) for each in (earlier, during))
+        is_apart = 2 * len(episode.periods) < len(shifted) or is_earlier[episode.periods[-1]]
+        if not episode.lasts and episode.ending != "relapse" and is_apart:
+            is_judged[episode.periods] = False
+    usual, own = (np.flatnonzero(each & is_judged) for each in (is_earlier, is_during))
     words = in_words(metric.name)
     if not (len(usual) and len(own)):
-        return f"There are no labels to tell whether the {words} held."
+        return f"For want of labels or predictions, it is unknown whether the {words} held."
     compared = study.grouped(watch.sides(usual, own)).compare_groups(metric)
     usual_size = pl.col("baseline_value").abs()
     is_moved = (pl.col("p_value") < search_alpha(study.level)) & (

@@ -17,9 +17,11 @@ from polars_clfeval._report.findings import NOTABLE, search_alpha
 from polars_clfeval._report.groups import GROUP, Groups, in_groups, in_segments
 from polars_clfeval._report.study import Study
 from polars_clfeval._report.time.calendar import Calendar
-from polars_clfeval._report.time.episodes import Episode, Search
+from polars_clfeval._report.time.episodes import Search
+from polars_clfeval._report.time.gaps import Gap
 from polars_clfeval._report.time.places import Searched, placed
 from polars_clfeval._report.time.series import Series
+from polars_clfeval._report.time.shapes import Episode
 from polars_clfeval._stats.intervals.bounds import critical_value
 from polars_clfeval._stats.intervals.table import intervals
 
@@ -75,8 +77,7 @@ class Change:
 class Watch:
     study: Study
     periods: Groups
-    # The keys of the periods that lack their labels, and so are not judged.
-    unlabelled: pl.Series
+    gaps: list[Gap]
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -85,6 +86,11 @@ class Watch:
     @property
     def keys(self) -> pl.Series:
         return self.periods.table["key"]
+
+    def is_judged(self, subject: str | None = None) -> Array:
+        """For each period, whether all rows, and those of that segment, are in no gap."""
+        own = (gap.keys for gap in self.gaps if gap.subject in (None, subject))
+        return ~self.keys.is_in(pl.concat([self.keys.clear(), *own]).implode()).to_numpy()
 
     @cached_property
     def watched(self) -> list[Watched]:
@@ -142,13 +148,36 @@ class Watch:
                     for each in self._series(watched)
                 )
                 for segment, episode in placed(whole, segments, search.price):
+                    if episode.lasts and segment is not None and self._is_retired(segment):
+                        episode = replace(episode, lasts=False, ending="no rows")
                     found += self._confirmed(watched, segment, episode)
         return found
+
+    def _is_retired(self, segment: int) -> bool:
+        """Whether its rows have stayed away for far longer than they ever did before."""
+        segments = cast(Groups, self.segments)
+        if any(g.lasts and g.subject == segments.table["subject"][segment] for g in self.gaps):
+            return False
+        seen = self.periods.codes.filter(segments.codes == segment).drop_nulls().unique().sort()
+        since = self.is_judged()[seen[-1] + 1 :].sum()
+        return bool(since > max(self.calendar.cycle_length, 3 * np.diff(seen).max(initial=1)))
 
     def n_judged(self, watched: Watched) -> int:
         """How many periods have a value of all rows to judge."""
         with np.errstate(all="ignore"):
             return len(next(self._series(watched)).known)
+
+    def undefined_since(self, watched: Watched) -> Any:
+        """The first of the latest periods, if these have no value although they have the rows."""
+        with np.errstate(all="ignore"):
+            known = next(self._series(watched)).known
+        if len(known) < 2:
+            return None
+        later = np.flatnonzero(self.is_judged())
+        later = later[later > known[-1]]
+        # One may have only begun, and a rare class leaves some out now and then.
+        is_unusual = len(later) > max(3 * (np.diff(known).max() - 1), 1)
+        return self.keys[int(later[0])] if is_unusual else None
 
     def _series(self, watched: Watched) -> Iterator[Series]:
         """That of all rows, and then each segment's."""
@@ -156,10 +185,11 @@ class Watch:
         cells = np.full((3, 1 + self.n_segments, len(self.keys)), np.nan)
         place = course["segment"].cast(pl.Int64).fill_null(-1).to_numpy() + 1
         cells[:, place, course["period"].to_numpy()] = course["value", "low", "high"].to_numpy().T
-        cells[:, :, self.keys.is_in(self.unlabelled.implode()).to_numpy()] = np.nan
         z = float(critical_value((1 + self.study.level) / 2))
-        for value, low, high in zip(*cells, strict=True):
-            yield Series.from_bounds(value, low, high, z, watched.metric.range)
+        subjects = [None, *(self.segments.table["subject"] if self.segments else [])]
+        for subject, value, low, high in zip(subjects, *cells, strict=True):
+            judged = np.where(self.is_judged(subject), value, np.nan)
+            yield Series.from_bounds(judged, low, high, z, watched.metric.range)
 
     def _confirmed(
         self, watched: Watched, segment: int | None, episode: Episode
@@ -180,16 +210,24 @@ class Watch:
 
     @cached_property
     def present(self) -> Study:
-        """Without the rows of episodes that have ended, or from before a lasting gain."""
-        is_past = pl.repeat(False, len(self.study.data), eager=True)
+        return self.without_the_past()
+
+    def without_the_past(self, *spans: tuple[Any, Any]) -> Study:
+        """Without the rows of episodes that have ended, from before a gain, or in the `spans`."""
+        time = self.study.data[cast(Column, self.study.time).role]
+        is_past = pl.repeat(False, len(time), eager=True)
+        for start, end in spans:
+            is_past |= time.is_between(start, end).fill_null(False)
         for change in self.changes:
             episode, is_gain = change.episode, change.direction > 0 and change.watched.better
-            if episode.shape == "step" and (is_gain or not episode.lasts):
-                periods = episode.usual if episode.lasts else episode.periods
+            is_over = not episode.lasts and episode.ending != "relapse"
+            if is_over or (is_gain and episode.shape == "step"):
+                periods = episode.periods if is_over else episode.usual
                 is_past |= self.sides(periods[:0], periods, change.segment).is_not_null()
         if not is_past.any() or (~is_past).sum() < LEAST_PRESENT * len(is_past):
             return self.study
-        return replace(self.study, data=self.study.data.filter(~is_past))
+        data = self.study.data.filter(~is_past)
+        return replace(self.study, data=data, caveat=", leaving out the episodes that are over")
 
 
 def _truth_as_model(study: Study) -> Study:
