@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from polars_clfeval._charts.axes import UNIT, Axis, extent, magnitudes
@@ -32,13 +33,14 @@ def reliability(result: Result) -> Chart:
         ]
     is_few = len(points) <= FEW_BINS * result.distinct(result.varying([])[1])
     # From just above zero, which a log axis lacks, to the top.
-    ends = [min(extent(above_zero)[0], 0.01), 1]
+    # It has many points, as it is a curve where only one axis is logarithmic.
+    along = np.geomspace(min(extent(above_zero)[0] or 1, 0.01), 1, 60)
     perfect = layer(
         {"type": "line", **DASHED},
         *one_row_per(),
-        moved("_ends", str(ends)),
-        {"flatten": ["_ends"]},
-        *(moved(name, "datum._ends") for name in TITLES),
+        moved("_along", str([float(f"{each:.3g}") for each in along])),
+        {"flatten": ["_along"]},
+        *(moved(name, "datum._along") for name in TITLES),
         color=IN_GREY,
     )
     lines = Lines(

@@ -57,6 +57,7 @@ def det(result: Result) -> Chart:
         points,
         [number("fpr"), number("fnr"), *counts_of(result)],
         guides=[guide("fnr_probit", "-datum.fpr_probit")],
+        descends=True,
     ).draw(_explained(result, "Dashed: chance", "Rates of 0 and 1 lie off these scales"))
 
 

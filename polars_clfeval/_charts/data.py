@@ -53,7 +53,7 @@ def chart_rows(
         names, field = result.names(own), "_".join(fields[key] for key in own)
         if channel == "facet":
             field = PANEL
-        elif len(own) == 1 and _reads_as(rows.get_column(field, default=None), names):
+        elif len(own) == 1 and reads_as(rows.get_column(field, default=None), names):
             channels[channel] = field
             continue
         else:
@@ -64,7 +64,7 @@ def chart_rows(
     return pl.DataFrame([*map(_plain, rows)]).with_row_index(ROW), channels
 
 
-def _reads_as(key: pl.Series | None, names: pl.Series) -> bool:
+def reads_as(key: pl.Series | None, names: pl.Series) -> bool:
     """Whether a key can stand for its names. JavaScript rounds longer integers than these."""
     if key is None or key.dtype.is_float() or key.dtype.is_temporal():
         return False

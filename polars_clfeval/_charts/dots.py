@@ -70,14 +70,15 @@ class Dots:
             panels = replace(panels, columns=1, independent=("x", "y", "yOffset"), title=None)
         look = {"grid": True, "ticks": False, "domain": False, "labelPadding": 6}
         above = {"titleAngle": 0, "titleAlign": "right", "titleX": -6, "titleY": -2}
-        encoding = {
+        encoding: Spec = {
             "x": self._x(rows, result.measure, x_title, from_zero=is_list),
             "y": layers.categories(fields["y"], result.title_of(row), **look, **above),
         }
         if series := fields.get("color"):
             width = max(panels.span(rows), 320)
             encoding["color"] = layers.colours(rows[series], result.title_of(color), width)
-        drawn = self._layers(rows, result.measure, fields["y"], series)
+        encoding["tooltip"] = _tooltips(rows, result.measure, fields["y"], series)
+        drawn = self._layers(rows, result.measure, series)
         return finish(rows, encoding, drawn, self.title, result.notes, panels)
 
     def _drawn(self, result: Result) -> pl.DataFrame:
@@ -145,23 +146,16 @@ class Dots:
                 for each in rows[name].drop_nulls()
             ]
             axis["values"] = _ratio_ticks(margins, rows["_from"], rows["_to"])
+            axis["tickCount"] = len(axis["values"])  # Or Vega drops every other one.
         axis["title"] = title and inert(title)
         scale |= {"nice": False, "padding": 10}
         return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
-    def _layers(self, rows: pl.DataFrame, x: str, y: str, series: str | None) -> list[alt.Chart]:
+    def _layers(self, rows: pl.DataFrame, x: str, series: str | None) -> list[alt.Chart]:
         name = layers.name_for(rows, self.title)
         picked = layers.legend_click(name, series) if series else None
         has_remarks = (rows["_remark"] != "").any()
-        texts = [
-            (y, "row"),
-            (series, "series"),
-            ("_caption", "value"),
-            (has_remarks and "_remark", "note"),
-        ]
-        sizes = [n for n in ("n", "support") if rows.schema.get(n, pl.Null()).is_numeric()]
-        tooltips = [*(words(n, title) for n, title in texts if n), *(number(n, ",") for n in sizes)]
-        shared: Spec = {"opacity": layers.faded_unless(picked), "tooltip": tooltips}
+        shared: Spec = {"opacity": layers.faded_unless(picked)}
         if series:
             shared["yOffset"] = {"field": series, "type": "nominal", "sort": IN_ORDER}
         bar = {"type": "rule", "strokeWidth": 2 if series else 1, "clip": True}
@@ -169,11 +163,13 @@ class Dots:
         if self.are_bars:
             drawn = [layer({"type": "bar", "clip": True}, x2={"datum": 0}, **shared)]
         else:
-            ends = [moved(x, "datum._from"), moved("high", "datum._to")]
+            # From the value to each bound, so that rows which are sorted by `x` go by the value.
+            from_value = moved(x, f"isValid({datum(x)}) ? {datum(x)} : datum._from")
             drawn = [
-                layer(bar, *ends, x2={"field": "high"}, **inked),
-                layer({"type": "circle", "size": 60, "clip": True}, **shared),
+                layer(bar, from_value, moved(bound, f"datum.{end}"), x2={"field": bound}, **inked)
+                for bound, end in (("low", "_from"), ("high", "_to"))
             ]
+            drawn.append(layer({"type": "circle", "size": 60, "clip": True}, **shared))
         if rows["_lacks_bounds"].any():  # A ring does not look as sure as a dot.
             hole, paper = {"type": "circle", "size": 28}, {"value": {"expr": "background"}}
             drawn.append(layer(hole, {"filter": "datum._lacks_bounds"}, color=paper, **shared))
@@ -194,19 +190,29 @@ class Dots:
                 "aria": False,
             }
             drawn.append(layer(tick, *each, **shared))
-        beside = {"type": "text", "align": "left", "dx": 6, "fontSize": 10, "clip": False}
+        # Vega-Lite can sort the rows by `x` only if every layer has its field. So the texts have
+        # that for a place in pixels, from which they are moved to the panel's edge.
+        beside: Spec = {"type": "text", "align": "left", "dx": 6, "fontSize": 10, "clip": False}
+        beside |= {"xOffset": {"expr": f"item.mark.group.width - {datum(x)}"}}
+        unscaled = {"field": x, "type": "quantitative", "scale": None}
         lines: dict[str, Spec] = {
             "_caption": {"dy": -5 * has_remarks},
             "_remark": {"dy": 6, "fillOpacity": 0.7},
         }
         drawn += guides(rows, "x", x)
+        if_null = moved(x, f"{datum(x)} || 0")
         drawn += [
-            layer(
-                beside | look, text={"field": field}, x={"value": "width"}, color=IN_INK, **shared
-            )
+            layer(beside | look, if_null, text={"field": field}, x=unscaled, color=IN_INK, **shared)
             for field, look in list(lines.items())[: 1 + has_remarks]
         ]
         return [layers.listening(drawn[0], name, picked), *drawn[1:]]
+
+
+def _tooltips(rows: pl.DataFrame, x: str, y: str, series: str | None) -> list[Spec]:
+    remark = "_remark" if (rows["_remark"] != "").any() else None
+    texts = [(y, "row"), (series, "series"), ("_caption", x), (remark, "note")]
+    sizes = [name for name in ("n", "support") if rows.schema.get(name, pl.Null()).is_numeric()]
+    return [*(words(n, title) for n, title in texts if n), *(number(n, ",") for n in sizes)]
 
 
 def _ratio_ticks(guides: list[float], *ends: pl.Series) -> list[float]:

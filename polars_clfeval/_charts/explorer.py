@@ -25,6 +25,9 @@ from polars_clfeval._schemas import COUNTS
 TITLE = "Threshold explorer"
 SIDE = 150
 MAX_SERIES, MAX_STEPS = 40, 1_000
+# Where a step of the threshold would pass over more of the curve than this, in percent, the
+# slider goes along the curve instead. So it does where the series' scores are on unlike scales.
+LONGEST_LEAP = 10
 TILES = {"tp": "found", "fn": "missed", "fp": "false alarms", "tn": "rightly passed"}
 RATES = {rate.name: rate.expression() for rate in (FPR, RECALL, PRECISION)}
 
@@ -41,11 +44,13 @@ def explorer(result: Result) -> Chart:
     result, keys = result.without(metrics).varying(["threshold"])
     result = result.where(result["threshold"].is_not_null()).limited(keys, MAX_SERIES, "series")
     series, threshold = result.order(keys), result.numbers("threshold")
-    is_one_scale = have_one_scale(threshold, pl.Series(series))
-    place = threshold if is_one_scale else _as_percent(threshold, series)
-    n_series = max(result.distinct(keys), 1)
-    stops = _stops(place, room_for(result.frame) // (3 * n_series))
-    kept = _rows_at(stops, place.to_numpy(), series)
+    most = room_for(result.frame) // (3 * max(result.distinct(keys), 1))
+    place, stops, way = threshold, _stops(threshold, most), _way_along(result)
+    is_of_scores = have_one_scale(threshold, pl.Series(series))
+    is_of_scores = is_of_scores and _longest_leap(stops, threshold, way, series) <= LONGEST_LEAP
+    if not is_of_scores:
+        place, stops = way, _stops(way, most)
+    kept = _rows_at(stops, place.to_numpy(), threshold.to_numpy(), series)
     result = with_next_scores(result, kept)
     drawn = pl.DataFrame([result.numbers(name) for name in COUNTS]).select(**RATES)
     drawn = drawn.with_columns(
@@ -58,7 +63,7 @@ def explorer(result: Result) -> Chart:
     name = layers.name_for(rows, TITLE)
     step = float(f"{stops[1] - stops[0]:.1g}")
     slider = {"input": "range", "min": stops[0], "max": stops[-1], "step": step}
-    slider["name"] = "Threshold " if is_one_scale else "From the lowest score to the highest, % "
+    slider["name"] = "Threshold " if is_of_scores else "From selecting all to none, % "
     parameters = [alt.VariableParameter(name=f"{name}_at", value=_start(rows, stops), bind=slider)]
     menu: Spec = {}
     if keys:
@@ -68,7 +73,7 @@ def explorer(result: Result) -> Chart:
     parameters.append(alt.VariableParameter(name=f"{name}_series", value=0, **menu))
     # A series runs from its lowest threshold up, so this is the first that the slider's reaches.
     current = [{"filter": f"datum._place >= {name}_at"}, *layers.one_row_per()]
-    at = f"{name}_at" if is_one_scale else "null"
+    at = f"{name}_at" if is_of_scores else "null"
     width, height = result.width or SIDE, result.height or SIDE
     curves = [
         _curve(("fpr", "False positive rate"), ("recall", "Recall"), current, "linear"),
@@ -87,15 +92,19 @@ def explorer(result: Result) -> Chart:
     )
 
 
-def _as_percent(threshold: pl.Series, series: Array) -> pl.Series:
-    """Where scores are on unlike scales, the slider runs over each series' own range."""
-    score = pl.col("threshold")
-    low, high = (
-        end(pl.when(score.is_finite()).then(score)).over("series")
-        for end in (pl.Expr.min, pl.Expr.max)
-    )
-    scores = pl.DataFrame({"threshold": threshold, "series": series})
-    return scores.select((100 * (score - low) / (high - low)).fill_nan(0)).to_series()
+def _way_along(result: Result) -> pl.Series:
+    """How far each point is from selecting all rows to selecting none, in percent."""
+    counts = pl.DataFrame([result.numbers(name) for name in COUNTS])
+    selected = pl.mean_horizontal(RATES["fpr"], RATES["recall"])
+    return counts.select((100 * (1 - selected)).round(9).fill_null(0)).to_series()
+
+
+def _longest_leap(stops: list[float], threshold: pl.Series, way: pl.Series, series: Array) -> float:
+    """The most that the points between two stops spread along their curve."""
+    step = np.searchsorted(stops, threshold.to_numpy(), "right")
+    points = pl.DataFrame({"series": series, "step": step, "way": way})
+    spans = points.group_by("series", "step").agg(span=pl.max("way") - pl.min("way"))
+    return extent(spans["span"])[1]
 
 
 def _stops(place: pl.Series, most: int) -> list[float]:
@@ -110,9 +119,9 @@ def _stops(place: pl.Series, most: int) -> list[float]:
     return [round(i * step, 1 - power) for i in range(first, last + 1)]
 
 
-def _rows_at(stops: list[float], place: Array, series: Array) -> Array:
+def _rows_at(stops: list[float], place: Array, threshold: Array, series: Array) -> Array:
     """In each series, the lowest threshold that reaches each stop, and as many evenly along it."""
-    order = np.lexsort((place, series))
+    order = np.lexsort((threshold, series))
     if not len(order):
         return order
     kept = []

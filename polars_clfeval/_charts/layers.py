@@ -61,6 +61,7 @@ def rule_at(source: str, channel: str, field: str, is_solid: bool) -> alt.Chart:
         *one_row_per(source),
         moved(field, datum(source)),
         color=IN_INK if is_solid else IN_GREY,
+        tooltip=None,
         **{across: {"value": 0}, f"{across}2": {"value": end}},
     )
 

@@ -46,7 +46,7 @@ def n_panels(rows: pl.DataFrame) -> int:
 
 def finish(
     rows: pl.DataFrame,
-    encoding: dict[str, Spec],
+    encoding: Spec,
     layers: list[alt.Chart],
     title: str,
     notes: list[str],
@@ -55,7 +55,8 @@ def finish(
     """Only the first layer may have parameters, or Altair cannot join the chart to others."""
     # Altair would lift them too, and check each several times on the way.
     parameters, layers[0].params = layers[0].params or alt.Undefined, alt.Undefined
-    channels = encoded({name: _CHANNELS[name](**channel) for name, channel in encoding.items()})
+    own = {name: _CHANNELS[name](**each) for name, each in encoding.items() if name in _CHANNELS}
+    channels = encoded(encoding | own)
     panel: Spec = {
         "layer": layers,
         "encoding": channels,

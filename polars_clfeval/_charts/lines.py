@@ -50,6 +50,8 @@ class Lines:
     interpolate: str = "linear"
     dot_size: Spec = field(default_factory=lambda: {"value": 40})
     is_wide: bool = False
+    # Whether it goes down where several points without thresholds share an `x`.
+    descends: bool = False
     independent: tuple[str, ...] = ()
 
     def draw(self, result: Result, color: list[str] | None = None) -> Chart:
@@ -82,7 +84,7 @@ class Lines:
         named = [
             (series, "series"),
             (fields.get("facet"), "panel"),
-            (has_remarks and "_remark", "note"),
+            (has_remarks and not rows["_remark"].has_nulls() and "_remark", "note"),
         ]
         tooltips = [*(words(each, title) for each, title in named if each), *tooltips]
         picked, tapped = layers.legend_click(name, series) if series else None, layers.tap(name)
@@ -123,7 +125,8 @@ class Lines:
         is_drawn = (pl.col("x").is_finite() & pl.col("y").is_finite()).fill_null(False)
         stands_in = ~is_drawn.any().over(SERIES) & pl.col(SERIES).is_first_distinct()
         by_threshold = [] if self.x.is_time else [-pl.col("threshold")]
-        place = place.filter(is_drawn | stands_in).sort(SERIES, *by_threshold, "x", "y")
+        height = -pl.col("y") if self.descends else pl.col("y")
+        place = place.filter(is_drawn | stands_in).sort(SERIES, *by_threshold, "x", height)
         lengths = np.bincount(place[SERIES].to_numpy().astype(int))
         most = room_for(result.frame, points) // max(len(lengths), 1)
         # Periods are not a smooth curve's points, of which most can go.

@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_clfeval._charts.axes import extent
 from polars_clfeval._charts.classes import Chart
-from polars_clfeval._charts.data import MAX_ROWS, chart_rows
+from polars_clfeval._charts.data import MAX_ROWS, chart_rows, reads_as
 from polars_clfeval._charts.layers import Spec, categories, layer, number, words
 from polars_clfeval._charts.layout import Panels, finish
 from polars_clfeval._charts.names import numbered, shortened, text_of
@@ -52,7 +52,7 @@ def heat_map(result: Result) -> Chart:
     is_crowded = max(map(len, names), default=0) * 6.5 > step
     legend: Spec = {"title": "Share" if is_normalised else "Share of its row", "format": "%"}
     legend |= {"orient": "bottom", "gradientLength": 100, "gradientThickness": 10, "tickCount": 2}
-    encoding = {
+    encoding: Spec = {
         "x": categories("pred", "Predicted", labelAngle=-45 * is_crowded, **look),
         "y": categories("truth", "Actual", **look),
         "color": {
@@ -63,20 +63,20 @@ def heat_map(result: Result) -> Chart:
         },
     }
     tooltips = [words("truth", "actual"), words("pred", "predicted")]
-    tooltips += [number("count", ",.10~r"), number("share", ".1%")]
+    encoding["tooltip"] = [*tooltips, number("count", ",.10~r"), number("share", ".1%")]
     too_long = 1e7 if step >= 60 else 1e4
     short = f"datum.count >= {too_long} ? '.3~s' : datum.count >= 100 ? ',.0f' : '.3~r'"
     # Where charts are joined, the scale may go by another name.
-    shade = "scale('color', datum.share) || (datum.share > 0.55 ? 'black' : 'white')"
+    shaded = "domain('color')[1] > 1 ? datum.count : datum.share"  # As a caller may recolour it.
+    shade = f"scale('color', {shaded}) || (datum.share > 0.55 ? 'black' : 'white')"
     counts = layer(
         {"type": "text", "fontSize": 12 if step > 34 else 9, "align": "center"},
         {"filter": "isValid(datum.count)" if n <= FEW_CLASSES else "datum.count"},
         {"calculate": f"format(datum.count, {short})", "as": "_text"},
         text={"field": "_text"},
         color={"value": {"expr": f"luminance({shade}) < 0.25 ? 'white' : 'black'"}},
-        tooltip=tooltips,
     )
-    cell = layer({"type": "rect", "stroke": {"expr": "background"}}, tooltip=tooltips)
+    cell = layer({"type": "rect", "stroke": {"expr": "background"}})
     panels = replace(panels, columns=max(900 // (panels.width + 20), 1))
     return finish(rows, encoding, [cell, counts], "Confusion matrix", result.notes, panels)
 
@@ -92,7 +92,8 @@ def _every_cell(
         grid = grid.join(both, how="cross", maintain_order="left_right")
     on = ["panel", "truth", "pred"]
     grid = grid.join(cells.drop("first"), on, "left", nulls_equal=True, maintain_order="left")
-    is_named_alike = classes.cast(pl.String).equals(names)
+    is_named_alike = classes.dtype == pl.Boolean and not classes.has_nulls()
+    is_named_alike = is_named_alike or reads_as(classes, names)
     sides = {side: pl.col(side if is_named_alike else f"{side} name") for side in on[1:]}
     return result.take(grid["first"]), grid.select("count", pl.col("share").fill_null(0), **sides)
 

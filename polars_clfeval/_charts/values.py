@@ -30,9 +30,11 @@ def draw(result: Result, dots: Dots, keep: tuple[str, ...] = ()) -> Chart:
 
 
 def metrics(result: Result) -> Chart:
+    names = result.metric_names()
     if "label" in result.keys and result.has("average") and result["label"].has_nulls():
-        result = replace(result, frame=with_averages_as_labels(result.frame))
-    long = result.lengthened(result.metric_names())
+        frame = with_averages_as_labels(result.frame).with_columns(result["average"])
+        return draw(with_ideals(replace(result, frame=frame).lengthened(names)), Dots("Metrics"))
+    long = result.lengthened(names)
     if result.has("average") and result.distinct(["average"]) == 1:
         if (average := result["average"][0]) != "binary":
             long = long.noted(f"average = {average}")

@@ -42,6 +42,17 @@ def test_a_finger_moves_it_and_unlike_scales_each_get_the_whole_slider(on_phone)
     page = on_phone(df.clf.roc("y", ["p", "q"], max_points=50).clf.plot("explorer"))
     box = page.locator("input[type=range]").bounding_box()
     page.touchscreen.tap(box["x"] + 0.75 * box["width"], box["y"] + box["height"] / 2)
-    assert 0.7 < checked_threshold(page, df, "p") < 0.9
-    page.select_option("select", label="q")
-    assert 280 < checked_threshold(page, df, "q") < 360
+    for score in "pq":
+        page.select_option("select", label=score)
+        assert 0.15 < (df[score] >= checked_threshold(page, df, score)).mean() < 0.3
+
+
+def test_the_slider_reaches_the_whole_curve_of_skewed_scores(open_page):
+    df = DF.with_columns(pl.col("p") ** 30)
+    page = open_page(df.clf.roc("y", "p").clf.plot("explorer"))
+    slider, shares = page.locator("input[type=range]"), []
+    for key in ["Home", *["PageUp"] * 10]:
+        slider.press(key)
+        shares.append((df["p"] >= checked_threshold(page, df, "p")).mean())
+    assert (shares[0], shares[-1]) == (1, 0)
+    assert pl.Series(shares).diff().min() > -0.2

@@ -247,9 +247,10 @@ def test_stacked_levels_and_a_key_named_level_are_keys():
     assert "Bars: confidence" in scene(DF.filter(c=1).clf.intervals("y", "pred", by=noise)).words
 
 
-def test_ratios_of_groups_have_their_own_title_and_a_tick_at_the_margin():
+@pytest.mark.parametrize("n", [60, 150, 300, 900])
+def test_ratios_of_groups_have_their_own_title_and_a_tick_at_the_margin(n):
     rule = {"baseline": "best", "scale": "ratio", "margin": 0.2}
-    drawn = scene(DF.clf.compare(pred="pred", across="g", **rule))
+    drawn = scene(DF[:n].clf.compare(pred="pred", across="g", **rule))
     assert "Each g: ratio to the best" in drawn.words
     assert "0.8" in [item["text"] for item in drawn.items("text", "axis-label") if item["opacity"]]
 

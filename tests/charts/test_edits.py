@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 import altair as alt
+import numpy as np
 import polars as pl
 import pytest
 from charting import DF, RESULTS, Scene, result_of
@@ -147,3 +148,40 @@ def test_a_filter_finds_labels_as_they_are():
     for key, value in (("age", "<18"), ("k", 0)):
         chart = df.clf.roc("y", "p", by=key).clf.plot()
         assert len(Scene(chart.transform_filter(alt.datum[key] == value)).lines) == 1
+
+
+@pytest.mark.parametrize("metrics", [["roc_auc"], ["roc_auc", "f1"]], ids=len)
+def test_dots_sorted_by_their_value(metrics):
+    df = DF.with_columns(g=pl.when(pl.row_index() < 12).then(pl.lit("tiny")).otherwise("g"))
+    result = df.clf.intervals("y", score="p", by="g", metrics=metrics)
+    drawn = Scene(result.clf.plot().encode(y=alt.Y("g:N").sort("-x")))
+    labels = [item for item in drawn.items("text", "axis-label") if item["text"] in result["g"]]
+    by_value = result.group_by("g").agg(pl.min("value")).sort("value", descending=True)
+    assert [item["text"] for item in sorted(labels, key=lambda item: item["y"])] == [*by_value["g"]]
+    assert {round(item["x"]) for item in drawn.items("text") if " to " in item["text"]} == {170}
+
+
+def test_the_line_of_perfect_calibration_bends_on_one_log_axis():
+    chart = DF.clf.calibration_curve("y", "p").clf.plot()
+    drawn = Scene(chart.encode(x=alt.X("predicted:Q").scale(type="log", domain=[0.01, 1])))
+    x, y = (np.array([point[each] for point in drawn.guides[0]]) for each in "xy")
+    assert drawn.reader("y")(np.interp(330 / 2, x, y)) == pytest.approx(0.1, abs=0.01)
+
+
+def test_the_det_line_of_a_mean_curve_only_descends():
+    [line] = Scene(DF.clf.roc("y", "p", run="g").clf.plot("det")).lines
+    assert (np.diff([point["y"] for point in line]) >= 0).all()
+
+
+def test_filters_find_an_average_and_a_boolean_class():
+    report = DF.clf.metrics("y", "pred", metrics="f1", average=[None, "macro"]).clf.plot()
+    assert len(Scene(report.transform_filter(alt.datum.average == "macro")).dots) == 1
+    matrix = DF.clf.confusion_matrix(pl.col("y") == 1, score="p").clf.plot()
+    assert len(Scene(matrix.transform_filter("datum.truth === true")).items("rect")) == 2
+
+
+def test_counts_stay_readable_on_a_matrix_shaded_by_them():
+    chart = DF.clf.confusion_matrix("y", "pred").clf.plot()
+    drawn = Scene(chart.encode(color=alt.Color("count:Q").scale(scheme="greys")))
+    texts = sorted(drawn.items("text"), key=lambda item: int(item["text"]))
+    assert (texts[0]["fill"], texts[-1]["fill"]) == ("black", "white")
