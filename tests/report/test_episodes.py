@@ -165,9 +165,17 @@ def test_a_relapse_after_a_gain_is_a_fall(last):
     assert found["size"][0] == pytest.approx(last - 0.1, abs=0.02)
 
 
-def test_a_brief_gain_is_not_the_level_to_expect():
-    found = found_in(erring(0.3 - 0.2 * DAY.is_between(60, 62)))
-    assert dated(found) == [(None, 1, day(60), day(62))]
+@pytest.mark.parametrize("days", [(60, 62), (50, 59)], ids=str)
+def test_a_brief_gain_is_not_the_level_to_expect(days):
+    found = found_in(erring(0.3 - 0.2 * DAY.is_between(*days)))
+    assert dated(found) == [(None, 1, *map(day, days))]
+
+
+def test_a_lucky_first_day_does_not_date_a_later_fall():
+    value, periods = np.array([0.935] + [0.9] * 29 + [0.6] * 10), np.arange(40)
+    search = Search(0.001, periods, 0 * periods)
+    [fall] = search.episodes(Series(value, np.full(40, 1000), is_share=True), 1)[1]
+    assert fall.periods[0] == 30
 
 
 def test_a_crash_after_a_slow_gain_is_from_the_level_reached():

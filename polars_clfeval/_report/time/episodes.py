@@ -10,8 +10,9 @@ from polars_clfeval._numbers import Array
 from polars_clfeval._report.time.series import Series
 from polars_clfeval._report.time.shapes import Episode, all_periods, pattern_in, with_slopes
 
-# A gain that held for so many periods, or for a quarter of all, is expected to stay.
-ESTABLISHED = 7
+# A gain is expected to stay once its level has held for so many periods, or a quarter of all. To
+# outweigh the usual level on a return to that, it needs so many, or as many as that had.
+ESTABLISHED, OUTWEIGHING = 7, 28
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,18 @@ class Search:
         self, series: Series, stretches: list[Array], usual: Array, better: int
     ) -> int:
         """How many stretches there are up to the last such gain that has been lost, or else 0."""
-        least = min(ESTABLISHED, len(series.known) / 4)
+
+        def is_ahead(some: Array, others: Array) -> bool:
+            gap = better * (series.level(some) - series.level(others))
+            return gap > 0 and series.contrast(some, others) > self.price
+
         for n in reversed(range(1, len(stretches))):
-            gain, n_since = stretches[n - 1], sum(map(len, stretches[n:]))
-            is_ahead = all(
-                better * (series.level(gain) - series.level(other)) > 0
-                and series.contrast(gain, other) > self.price
-                for other in (usual, stretches[-1])
-            )
-            if is_ahead and len(gain) >= max(least, n_since / 2):
+            gain, latest, n_since = stretches[n - 1], stretches[-1], sum(map(len, stretches[n:]))
+            if len(gain) < max(min(ESTABLISHED, len(series.known) / 4), n_since / 2):
+                continue
+            n_ahead = sum(len(each) for each in stretches[:n] if is_ahead(each, usual))
+            outweighs = is_ahead(latest, usual) or n_ahead >= min(OUTWEIGHING, len(usual))
+            if outweighs and is_ahead(gain, usual) and is_ahead(gain, latest):
                 return n
         return 0
 
@@ -107,11 +111,17 @@ class Search:
         """How many of the first stretches are surely away, the same way and not next to back."""
         gaps = np.array([series.level(each) - series.level(usual) for each in stretches])
         gaps *= np.sign(gaps[0])
-        is_away = gaps > np.maximum.accumulate(gaps) / 4
-        is_away &= [series.contrast(each, usual) > self.price_of_two / 2 for each in stretches]
-        n = int(np.append(is_away, False).argmin())
+        contrasts = np.array([series.contrast(each, usual) for each in stretches])
+        is_away = (gaps > np.maximum.accumulate(gaps) / 4) & (contrasts > self.price_of_two / 2)
+        # A slight step must not pass on the strength of a far larger one that follows it.
+        largest = gaps[: _n_leading(is_away)].max(initial=0)
+        n = _n_leading(is_away & ((gaps > largest / 4) | (contrasts > self.price_of_two)))
         price = self.price if lasts and n == len(stretches) else self.price_of_two
         return n if n and series.contrast(np.concatenate(stretches[:n]), usual) > price else 0
+
+
+def _n_leading(is_met: Array) -> int:
+    return int(np.append(is_met, False).argmin())
 
 
 def _until_relapse(gain: Episode, held: Array) -> Episode:
