@@ -115,7 +115,7 @@ class Search:
         is_away = (gaps > np.maximum.accumulate(gaps) / 4) & (contrasts > self.price_of_two / 2)
         # A slight step must not pass on the strength of a far larger one that follows it.
         largest = gaps[: _n_leading(is_away)].max(initial=0)
-        n = _n_leading(is_away & ((gaps > largest / 4) | (contrasts > self.price_of_two)))
+        n = _n_leading(is_away & ((gaps > largest / 4) | (contrasts > self.price)))
         price = self.price if lasts and n == len(stretches) else self.price_of_two
         return n if n and series.contrast(np.concatenate(stretches[:n]), usual) > price else 0
 
