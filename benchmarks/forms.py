@@ -78,8 +78,8 @@ def _():
     return Contest(entrants)
 
 
-def as_an_expression(name, **given):
-    df = in_segments()
+def as_an_expression(name, dtype=pl.Int8, **given):
+    df = in_segments().cast({"y": dtype, "pred": dtype})
     query = df.lazy().group_by("g").agg(pl.col("y").clf.metric(name, **given)).sort("g")
     entrants = {
         OURS: lambda: query.collect()[name],
@@ -89,6 +89,9 @@ def as_an_expression(name, **given):
 
 
 contest("form: F1 as an expression in 20 groups")(lambda: as_an_expression("f1", pred="pred"))
+contest("form: F1 as an expression of Boolean labels")(
+    lambda: as_an_expression("f1", pl.Boolean, pred="pred")
+)
 contest("form: AUC as an expression in 20 groups")(lambda: as_an_expression("roc_auc", score="p"))
 
 

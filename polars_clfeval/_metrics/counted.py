@@ -147,16 +147,20 @@ class CountMetric(Metric):
             return self.value_from_counts(how.pooled(total), how.zero_division)
         undefined = self.undefined_in_average if how.zero_division is None else how.zero_division
 
-        def weight(c: Counts) -> Numbers:
-            has_false_alarms = how.is_only_predicted(c) & is_defined(self.formula(c))
-            return where(has_false_alarms, 1.0, class_weights(c.positives, how.average))
+        # Both sums ask about the same counts, and a gradient asks for many averages.
+        known: dict[int, tuple[Counts, Numbers, Numbers]] = {}
 
-        def term(c: Counts) -> Numbers:
-            own = weight(c)
-            return where(own > 0, own * self.value_from_counts(c, undefined), 0.0)
+        def weight_and_term(c: Counts) -> tuple[Numbers, Numbers]:
+            if id(c) not in known:
+                value = self.formula(c)
+                has_false_alarms = how.is_only_predicted(c) & is_defined(value)
+                weight = where(has_false_alarms, 1.0, class_weights(c.positives, how.average))
+                known[id(c)] = c, weight, where(weight > 0, weight * filled(value, undefined), 0.0)
+            return known[id(c)][1:]
 
         own = how.included(total)
-        return filled(own(term) / own(weight), how.zero_division)
+        weights, terms = own(lambda c: weight_and_term(c)[0]), own(lambda c: weight_and_term(c)[1])
+        return filled(terms / weights, how.zero_division)
 
     def _average_in(self, obs: Observations, scope: Scope, total: OverClasses) -> Array:
         value = np.asarray(self.averaged(total, Averaging.from_rows(obs, scope)))

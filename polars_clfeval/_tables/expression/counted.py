@@ -63,10 +63,10 @@ def from_cells(asked: GroupMetric, dtypes: Mapping[str, pl.DataType]) -> pl.Expr
         return groups["value"]
 
     tallied = _tallied(rows)
-    groups = pl.struct(
-        *check_results(checks), *(each.alias(name) for name, each in tallied.items())
-    ).struct.with_fields(cells=_cells(tallied, rows))
-    return in_batches(_with_value(groups, evaluation), checked)
+    groups = pl.struct(*check_results(checks), *(each.alias(n) for n, each in tallied.items()))
+    valued = _with_value(pl.element().struct.with_fields(cells=_cells(tallied, rows)), evaluation)
+    # Polars would not stream the sums if it saw `with_fields` on them, so that is within a List.
+    return in_batches(pl.concat_list(groups).list.eval(valued).list.first(), checked)
 
 
 def _tallied(rows: Rows) -> dict[str, pl.Expr]:
