@@ -102,3 +102,9 @@ def test_a_limit_on_the_selection_rate_holds_for_all_rows(call, more):
     rate = np.average(df["p"] >= picked["threshold"], weights=df["w"] if "weight" in more else None)
     assert picked["selection_rate"] == close(rate)
     assert 0.17 < rate <= 0.2
+
+
+@pytest.mark.filterwarnings("ignore:missing='drop' leaves out")
+def test_a_report_opens_with_the_selection_rate_of_all_rows():
+    report = BY_SCORE.clf.report("y", "pred", metrics="selection_rate", missing="drop", by="g")
+    assert report.findings.filter(kind="value")["size"].to_list() == close([DF["pred"].mean()])

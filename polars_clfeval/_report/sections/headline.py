@@ -1,12 +1,14 @@
 """The opening of a report: which rows were judged, and the figures over all of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.base import Metric
+from polars_clfeval._metrics.evaluation import Evaluation, is_selection_rate
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import SMALL_CLASS, in_groups
@@ -63,6 +65,11 @@ def facts(study: Study) -> Iterator[str]:
         yield "That is few cases to go by, so every figure below is rough."
     if study.n_dropped:
         yield f"{study.n_dropped:,} more had missing values and were left out."
+    if _rates_of_all(study):
+        yield (
+            "The overall selection rate takes in the rows without a label, and no other figure "
+            "does."
+        )
     if rows.weight:
         share = "" if study.prevalence is None else percent(study.prevalence)
         yield f"Figures are weighted by {rows.weight.name}" + (
@@ -124,16 +131,35 @@ def _cut(study: Study) -> str:
 
 def headline(study: Study, present: Study) -> Block:
     """`present` lacks the rows of episodes that are over."""
+    figures = _figures(study)
     rows: list[list[Cell]] = [
         [(metric_title(str(name)), _meaning(study, str(name))), *map(bounded, own.to_dicts())]
-        for (name,), own in study.intervals.group_by("metric", maintain_order=True)
+        for (name,), own in figures.group_by("metric", maintain_order=True)
     ]
     names = study.models if study.rows.names_models else ["Value"]
     findings = [*_reversed(present), *_refusals(study)]
     if len(study.models) == 1 and study.n:
-        findings.append(_lone_model_finding(study))
+        findings.append(_lone_model_finding(study, figures))
     findings += [*_without_skill(present), *_guessing(present), *labelling_findings(study)]
     return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
+
+
+def _rates_of_all(study: Study) -> list[Metric]:
+    """The selection rates, where the study has left out rows that lack only their label."""
+    is_lacking = (
+        study.rows.needs_truth and study.all_data.select(study.rows.truth.is_missing.any()).item()
+    )
+    return list(filter(is_selection_rate, study.metrics)) if is_lacking else []
+
+
+def _figures(study: Study) -> pl.DataFrame:
+    if not (rates := _rates_of_all(study)):
+        return study.intervals
+    rows = replace(study.rows, by=[], names_models=True)
+    of_all = in_groups(intervals(study.evaluation(rows, rates), study.options))
+    return study.intervals.update(
+        of_all["model", "metric", "value", "low", "high"], ["model", "metric"]
+    )
 
 
 def _meaning(study: Study, metric: str) -> str:
@@ -149,9 +175,9 @@ def _meaning(study: Study, metric: str) -> str:
     return meaning.replace("their share", printed(prevalence))
 
 
-def _lone_model_finding(study: Study) -> Finding:
+def _lone_model_finding(study: Study, figures: pl.DataFrame) -> Finding:
     metric = (study.primary_metric or study.metrics[0]).name
-    row = study.intervals.row(by_predicate=pl.col("metric") == metric, named=True)
+    row = figures.row(by_predicate=pl.col("metric") == metric, named=True)
     text = f"The model's {in_words(metric)} is {in_brackets(row)}."
     return Finding("value", text, metric=metric, size=row["value"] or 0)
 

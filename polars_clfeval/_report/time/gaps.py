@@ -87,8 +87,8 @@ def gap_findings(gaps: list[Gap], calendar: Calendar) -> Iterator[Finding]:
         where = f" where {listed(subjects)}" if subjects else ""
         text = (
             f"{lacking} are missing{where} {when}: {'up to ' * (len(some) > 1)}{percent(share)} of "
-            "those rows have none. That time is not judged for change. Its other rows may be "
-            "unlike them, and count in the overall figures."
+            "those rows have none. That time is not judged for change. Its complete rows may be "
+            "untypical, and count in the overall figures."
         )
         dates = {"start": keys[0], "end": None if lasts else keys[-1]}
         subject = ", ".join(subjects) or None
