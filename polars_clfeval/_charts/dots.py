@@ -189,7 +189,7 @@ class Dots:
                 "clip": True,
                 "aria": False,
             }
-            drawn.append(layer(tick, *each, **shared))
+            drawn.append(layer(tick, *each, **inked))
         # Vega-Lite can sort the rows by `x` only if every layer has its field. So the texts have
         # that for a place in pixels, from which they are moved to the panel's edge.
         beside: Spec = {"type": "text", "align": "left", "dx": 6, "fontSize": 10, "clip": False}
