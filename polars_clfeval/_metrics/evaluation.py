@@ -1,5 +1,6 @@
 """What to measure: rows together with its metrics and their averaging."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -100,9 +101,7 @@ class Evaluation:
 
     @property
     def rates_of_all(self) -> list[Metric]:
-        """The selection rates, if the other metrics may leave out rows for want of a label."""
-        leaves_out = self.rows.proxy or (self.rows.drops_missing and self.rows.needs_truth)
-        return list(filter(is_selection_rate, self.metrics)) if leaves_out else []
+        return rates_of_all(self.metrics, self.rows)
 
     def with_coverage(self) -> "Evaluation":
         return replace(self, metrics=with_coverage(self.metrics, self.rows))
@@ -187,6 +186,12 @@ def with_coverage(metrics: list[Metric], rows: Rows) -> list[Metric]:
     if rows.refusals is None or any(metric.is_coverage for metric in metrics):
         return metrics
     return several_metrics([*metrics, COVERAGE])
+
+
+def rates_of_all(metrics: Iterable[Metric], rows: Rows) -> list[Metric]:
+    """The selection rates, if the other metrics may leave out rows for want of a label."""
+    leaves_out = rows.proxy or (rows.drops_missing and rows.needs_truth)
+    return list(filter(is_selection_rate, metrics)) if leaves_out else []
 
 
 def needing_labels_for(rows: Rows, metrics: list[Metric]) -> Rows:

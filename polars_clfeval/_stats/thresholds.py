@@ -13,7 +13,7 @@ from polars_clfeval._core.sweep import CURVE, IS_LAST, Sweep, sweeps
 from polars_clfeval._errors import DataError, check_number, for_keys, listing, warn
 from polars_clfeval._metrics.counted import CountMetric, with_float_counts
 from polars_clfeval._metrics.custom import have_one_formula
-from polars_clfeval._metrics.evaluation import Evaluation
+from polars_clfeval._metrics.evaluation import rates_of_all
 from polars_clfeval._metrics.ranked import ROUNDING
 from polars_clfeval._metrics.registry import count_metric
 from polars_clfeval._numbers import COLUMNS, Numbers, where
@@ -51,11 +51,10 @@ def pick_threshold(
             raise DataError(f"Two metrics are named {metric.name!r}. Rename one with .alias().")
 
     rows = rows.for_curves("'pick_threshold'")
-    search = _Search(objective, constraints, confidence)
-    rates_of_all = Evaluation(rows, [*metrics.values()], None, None, None).rates_of_all
-    if rates_of_all:
+    search = _Search(objective, constraints, metrics, confidence)
+    if rates := rates_of_all(metrics.values(), rows):
         rows = rows.drawn_once()
-        found = _with_rates_of_all(search, rows, [rate.name for rate in rates_of_all])
+        found = _with_rates_of_all(search, rows, [rate.name for rate in rates])
     else:
         found = search.judged_sweeps(rows)
 
@@ -83,11 +82,9 @@ def pick_threshold(
 class _Search:
     objective: Constraint
     constraints: list[Constraint]
+    # Theirs, each once, by name.
+    metrics: dict[str, CountMetric]
     confidence: float | None
-
-    @property
-    def metrics(self) -> dict[str, CountMetric]:
-        return {each.metric.name: each.metric for each in [self.objective, *self.constraints]}
 
     def judged_name(self, constraint: Constraint) -> str:
         """The column that must meet a constraint: the metric's estimate, or its bound."""

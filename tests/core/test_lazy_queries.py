@@ -50,7 +50,7 @@ def queries(rows, score="p"):
 
 def collect_two_of_each():
     """On enough rows for every step to reach for threads."""
-    rows = in_parts(predictions(300_000)).lazy()
+    rows = in_parts(predictions(600_000)).lazy()
     first, second = queries(rows), queries(rows, "q")
     for engine in ("in-memory", "streaming"):
         for name in first:

@@ -178,7 +178,7 @@ def test_a_stray_label_does_not_make_a_search_an_average(dtype):
     x, y = np.arange(600.0)[:, None] / 100, (np.arange(600) >= 400).astype(dtype)
     y[0] = 2
     model = LogisticRegression().fit(x, y)
-    with pytest.raises(DataError, match=r"has 2(.0)? in 1 row"):
+    with pytest.raises(DataError, match=f"has {dtype(2)} in 1 row"):
         scorer("f1")(model, x, y)
     assert scorer("f1", positive=1)(model, x, y) == close(
         sk.f1_score(y == 1, model.predict(x) == 1)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from scipy.stats import binomtest
 from support import CLASS_SCORES, assert_same, close, in_parts, predictions, small_frames
 
@@ -226,7 +226,6 @@ def test_a_thinned_coverage_curve_keeps_true_rows_and_both_ends(call):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@settings(max_examples=settings().max_examples // 3)
 @given(df=small_frames(classes=3))
 @pytest.mark.engines
 def test_the_worst_rows_by_a_full_sort(call, form, df):

@@ -17,7 +17,7 @@ from polars_clfeval._metrics.counted import CountMetric
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._read.columns import Column
 from polars_clfeval._read.dropped_rows import size_in
-from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_findings, status
+from polars_clfeval._report.audit.words import FOUR_FIFTHS, Line, gap_findings, status, subject_of
 from polars_clfeval._report.findings import Finding, singly_or_together
 from polars_clfeval._report.groups import GROUP, SMALL_CLASS, encoded, in_groups, with_column_names
 from polars_clfeval._report.layout import Block, Cell, PageTable, as_a_title, chart_of
@@ -94,17 +94,13 @@ class Audit:
             pl.col("share") > of_others + MORE_DROPPED, dropped >= SMALL_CLASS, dropped < in_all
         )
         for some in singly_or_together(found.to_dicts()):
-            names = [" · ".join(filter(None, [row["place"], row["name"]])) for row in some]
-            each = [
-                f"{percent(row['share'])} of {strong(name)}"
-                for row, name in zip(some, names, strict=True)
-            ]
+            each = [f"{percent(row['share'])} of {strong(subject_of(row))}" for row in some]
             text = (
                 f"Missing values leave out {listed(each, most=12)}, far more than of the other "
                 "groups. The rates of the rest need not be those of the whole group."
             )
-            size = max(row["share"] for row in some)
-            yield Finding("missing labels", text, subject=", ".join(names), direction=-1, size=size)
+            subject, size = ", ".join(map(subject_of, some)), max(row["share"] for row in some)
+            yield Finding("missing labels", text, subject=subject, direction=-1, size=size)
 
     def _judged(self, metric: Metric, model: str, rates: pl.DataFrame) -> pl.DataFrame:
         """The rates, with each one's `cases`, and its ratio's columns from `compare`."""

@@ -114,7 +114,7 @@ def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Itera
     )
 
     def finding(kind: Kind, text: str, of: list[dict[str, Any]], **more: Any) -> Finding:
-        subject = ", ".join(" · ".join(filter(None, [row["place"], row["name"]])) for row in of)
+        subject = ", ".join(map(subject_of, of))
         return Finding(
             kind,
             place + text,
@@ -160,6 +160,11 @@ def gap_findings(metric: Metric, rates: pl.DataFrame, where: list[str]) -> Itera
         yield finding("few cases", text, reference)
     elif not (past or near or unjudged):
         yield finding("all clear", f"No group's {words} is {limit}, which is {standard}.", [])
+
+
+def subject_of(group: dict[str, Any]) -> str:
+    """Its name, after that of any segment."""
+    return " · ".join(filter(None, [group["place"], group["name"]]))
 
 
 def _named(rows: list[dict[str, Any]], detail: str = " (ratio {})") -> str:

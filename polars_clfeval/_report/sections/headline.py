@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from polars_clfeval._charts.names import metric_title
 from polars_clfeval._charts.style import printed
 from polars_clfeval._metrics.base import Metric
-from polars_clfeval._metrics.evaluation import Evaluation, is_selection_rate
+from polars_clfeval._metrics.evaluation import Evaluation, rates_of_all
 from polars_clfeval._metrics.registry import in_words
 from polars_clfeval._report.findings import Finding
 from polars_clfeval._report.groups import SMALL_CLASS, in_groups
@@ -140,16 +141,16 @@ def headline(study: Study, present: Study) -> Block:
     findings = [*_reversed(present), *_refusals(study)]
     if len(study.models) == 1 and study.n:
         findings.append(_lone_model_finding(study, figures))
-    findings += [*_without_skill(present), *_guessing(present), *labelling_findings(study)]
+    findings += [*_scores_at_chance(present), *_predictions_at_chance(present)]
+    findings += labelling_findings(study)
     return Block("headline", [PageTable(["Metric", *names], rows)], findings=findings)
 
 
 def _rates_of_all(study: Study) -> list[Metric]:
     """The selection rates, where the study has left out rows that lack only their label."""
-    is_lacking = (
-        study.rows.needs_truth and study.all_data.select(study.rows.truth.is_missing.any()).item()
-    )
-    return list(filter(is_selection_rate, study.metrics)) if is_lacking else []
+    rates = rates_of_all(study.metrics, study.rows) if study.rows.needs_truth else []
+    is_lacking = rates and study.all_data.select(study.rows.truth.is_missing.any()).item()
+    return rates if is_lacking else []
 
 
 def _figures(study: Study) -> pl.DataFrame:
@@ -182,37 +183,15 @@ def _lone_model_finding(study: Study, figures: pl.DataFrame) -> Finding:
     return Finding("value", text, metric=metric, size=row["value"] or 0)
 
 
-def _without_skill(study: Study) -> Iterator[Finding]:
-    is_useless = pl.col("high") < NEXT_TO_CHANCE
-    areas = study.intervals.filter(is_useless | (pl.col("low") <= 0.5), metric="roc_auc")
-    for row in areas.with_columns(is_useless=is_useless).to_dicts():
-        if row["model"] in study.reversed_models:
-            continue
-        verdict = (
-            "is no better than chance" if row["low"] <= 0.5 else "is hardly better than chance"
-        )
-        verdict = (
-            verdict
-            if row["is_useless"]
-            else "may be no better than chance, as far as these rows tell"
-        )
-        text = (
-            f"{opening(study.name_of(row['model']))} {verdict}: its ROC AUC is {in_brackets(row)}"
-            f"{study.caveat}, and guessing gets 0.5."
-        )
-        direction = -int(row["is_useless"])
-        yield Finding(
-            "value",
-            text,
-            model=row["model"],
-            metric="roc_auc",
-            direction=direction,
-            size=row["value"],
-        )
+def _scores_at_chance(study: Study) -> Iterator[Finding]:
+    is_doubtful = (pl.col("high") < NEXT_TO_CHANCE) | (pl.col("low") <= 0.5)
+    for row in study.intervals.filter(is_doubtful, metric="roc_auc").to_dicts():
+        if row["model"] not in study.reversed_models:
+            yield _at_chance(study, row, 0.5, "0.5", is_sure=row["high"] < NEXT_TO_CHANCE)
 
 
-def _guessing(study: Study) -> Iterator[Finding]:
-    """Of predictions without scores. For two classes, their balanced accuracy is their AUC."""
+def _predictions_at_chance(study: Study) -> Iterator[Finding]:
+    """Of those without scores. For two classes, their balanced accuracy is their AUC."""
     n_classes = 2 if study.positive is not None else sum(map(bool, study.support.values()))
     if study.is_ranked or study.has_label_sets or n_classes < 2 or not study.n:
         return
@@ -221,14 +200,25 @@ def _guessing(study: Study) -> Iterator[Finding]:
     margin = (2 * NEXT_TO_CHANCE - 1) * (1 - chance)
     found = in_groups(intervals(evaluation, study.options))
     for row in found.filter(pl.col("high") < chance + margin).to_dicts():
-        verdict = "no better" if row["low"] <= chance else "hardly better"
-        text = (
-            f"{opening(study.name_of(row['model']))} is {verdict} than chance: its balanced "
-            "accuracy "
-            f"is {in_brackets(row)}{study.caveat}, and guessing gets {printed(chance)}."
-        )
-        named = {"model": row["model"], "metric": row["metric"]}
-        yield Finding("value", text, direction=-1, size=row["value"], **named)
+        yield _at_chance(study, row, chance, printed(chance), is_sure=True)
+
+
+def _at_chance(
+    study: Study, row: dict[str, Any], chance: float, guessed: str, is_sure: bool
+) -> Finding:
+    """`row` is one of `intervals`, and `guessed` is the `chance` as it is printed."""
+    verdict = "may be no better than chance, as far as these rows tell"
+    if is_sure:
+        verdict = f"is {'no' if row['low'] <= chance else 'hardly'} better than chance"
+    model, metric = row["model"], row["metric"]
+    text = (
+        f"{opening(study.name_of(model))} {verdict}: its {in_words(metric)} is "
+        f"{in_brackets(row)}{study.caveat}, and guessing gets {guessed}."
+    )
+    direction = -1 if is_sure else 0
+    return Finding(
+        "value", text, model=model, metric=metric, direction=direction, size=row["value"]
+    )
 
 
 def _reversed(study: Study) -> Iterator[Finding]:
@@ -241,16 +231,14 @@ def _reversed(study: Study) -> Iterator[Finding]:
             text = (
                 f"The scores of {study.name_of(model)} rank worse than guessing, with a ROC AUC of "
                 f"{printed(area)}{study.caveat}. Check that they are in the order of their "
-                "classes, which "
-                "score_labels names, and that higher means likelier."
+                "classes, which score_labels names, and that higher means likelier."
             )
         else:
             would_lead = ", the highest of all" if len(areas) > 1 and 1 - area == best else ""
             text = (
                 f"The score of {study.name_of(model)} points the wrong way: higher scores go with "
                 f"the negatives. Its ROC AUC is {printed(area)}{study.caveat}, which is worse "
-                "than guessing. "
-                f"Turned around it would be {printed(1 - area)}{would_lead}."
+                f"than guessing. Turned around it would be {printed(1 - area)}{would_lead}."
             )
         yield Finding("reversed", text, model=model, metric="roc_auc", direction=-1, size=area)
 

@@ -164,8 +164,7 @@ def _worst_slices(study: Study, found: pl.DataFrame, metric: str) -> Iterator[Fi
             cases += f" with {several(row['positives'], 'positive')}"
         text = (
             f"{opening(study.name_of(str(model)))} does worst where {row['slice']} ({cases}): its "
-            f"{words} is "
-            f"{printed(row['value'])} there and {printed(row['rest'])} on the rest."
+            f"{words} is {printed(row['value'])} there and {printed(row['rest'])} on the rest."
         )
         if len(own) > 1:
             least = "at least " * (len(own) == MAX_FOUND)

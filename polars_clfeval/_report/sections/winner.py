@@ -27,7 +27,8 @@ def winner(study: Study, present: Study) -> Block | None:
     metrics = [each for each in study.metrics if each.greater_is_better is not None]
     compared = _compared(study, metrics, study.leader)
     titles: list[Cell] = [metric_title(name) for name in compared["metric"]]
-    overall, blocks = _overall(study, compared, metric.name, outside_training), []
+    ranked = _ranked(study, compared.filter(metric=metric.name))
+    overall, blocks = _overall(study, compared, ranked, outside_training), []
     if overall.direction and present is not study:
         since = _compared(present, [metric], study.leader).filter(pl.col("verdict") != "worse")
         if others := listed([*map(strong, since["model"])], most=8):
@@ -39,17 +40,14 @@ def winner(study: Study, present: Study) -> Block | None:
     if present.segments:
         # Without a sure winner over all rows, looking for one in the segments is one more search.
         alpha = 1 - study.level if overall.direction else search_alpha(study.level)
-        blocks = [_in_segments(present, present.segments, metric.name, alpha)]
-        blocks = [
-            replace(each, notes=each.notes + past_left_out(study, present)) for each in blocks
-        ]
+        block = _in_segments(present, present.segments, metric.name, alpha)
+        blocks = [replace(block, notes=block.notes + past_left_out(study, present))]
     notes = [
         f"The score of {strong(model)} is judged as given, though it points the wrong way."
         for model in study.reversed_models
     ]
     tables, charts = [_table(study, compared, "Metric", titles)], []
     if len(study.models) > 2:
-        ranked = _ranked(study, compared.filter(metric=metric.name))
         tables.insert(0, _ranking(ranked))
         charts = [chart_of(ranked.select("model", "metric", "value", "low", "high", "se"), "")]
     return Block("winner", tables, charts, [overall], notes, blocks=blocks)
@@ -92,9 +90,9 @@ def _ranking(ranked: pl.DataFrame) -> PageTable:
     return PageTable(["Model", metric_title(ranked["metric"][0]), "Standing"], rows)
 
 
-def _overall(study: Study, compared: pl.DataFrame, metric: str, where: str) -> Finding:
-    leader, words = study.leader, in_words(metric) + where
-    ranked = _ranked(study, compared.filter(metric=metric))
+def _overall(study: Study, compared: pl.DataFrame, ranked: pl.DataFrame, where: str) -> Finding:
+    leader, metric = study.leader, ranked["metric"][0]
+    words = in_words(metric) + where
     if not study.standings["n"].equals(study.intervals.filter(metric=metric)["n"]):
         words += " on the rows that all models answered"
     best, others = ranked.row(0, named=True), ranked[1:]

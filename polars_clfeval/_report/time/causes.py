@@ -27,7 +27,6 @@ from polars_clfeval._stats.intervals.estimates import Estimate, IntervalOptions,
 from polars_clfeval._stats.slices.conditions import Feature
 
 MAX_CONDITIONS, MAX_FEATURES_SHOWN = 30, 20
-RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -141,9 +140,7 @@ def _splits(watch: Watch, change: Change) -> Iterator[Split]:
     sample = read_sample(evaluation.rows.plan(columns).drop_nulls(GROUP).collect(), evaluation.rows)
     [answers] = sample.models
     obs, scope = evaluation.measured(change.watched.metric, answers)
-    options = IntervalOptions(
-        study.level, None if change.watched.metric.has_influence else RESAMPLES
-    )
+    options = IntervalOptions(study.level, change.watched.resamples)
     for column in columns:
         feature = Feature.of(column, sample)
         feature = feature if change.watched.metric.is_coverage else feature.answered_by(answers)

@@ -24,7 +24,7 @@ def change_findings(watch: Watch, causes: dict[Change, str]) -> Iterator[Finding
         )
     for changes in alike.values():
         for some in singly_or_together(changes):
-            yield _finding(watch, sorted(some, key=lambda c: -abs(c.new - c.old)), causes)
+            yield _finding(watch, sorted(some, key=lambda c: -c.size), causes)
 
 
 def _finding(watch: Watch, changes: list[Change], causes: dict[Change, str]) -> Finding:
@@ -43,7 +43,7 @@ def _finding(watch: Watch, changes: list[Change], causes: dict[Change, str]) -> 
         metric=change.watched.name,
         subject=", ".join(places) or None,
         direction=change.direction,
-        size=abs(change.new - change.old),
+        size=change.size,
         start=watch.keys[int(episode.periods[0])],
         end=None if episode.lasts else watch.keys[int(episode.periods[-1])],
     )

@@ -64,8 +64,7 @@ def _gaps(periods: pl.DataFrame, lacking: str, subject: str | None, price: float
     if not lacks.any():
         return
     series = Series(lacks / n, n, is_share=True)
-    stretches = series.stretches(price)
-    levels = np.concatenate([np.full(len(each), series.level(each)) for each in stretches])
+    levels = series.levels(series.stretches(price))
     is_gap = levels > np.quantile(levels, 0.25, method="lower") + MORE_LACKING
     is_lasting = np.logical_and.accumulate(is_gap[::-1])[::-1]
     for is_own, lasts in ((is_lasting, True), (is_gap & ~is_lasting, False)):

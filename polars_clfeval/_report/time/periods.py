@@ -34,7 +34,7 @@ def periods(watch: Watch | None) -> Block | None:
     found = groups.described(groups.study.intervals)
     causes, blocks = {}, []
     of_all_rows = (c for c in watch.changes if c.segment is None and c.watched.model is not None)
-    for change in sorted(of_all_rows, key=lambda c: -abs(c.new - c.old))[:MAX_CAUSES]:
+    for change in sorted(of_all_rows, key=lambda c: -c.size)[:MAX_CAUSES]:
         episode = change.episode
         when = (
             calendar.when(watch.keys[int(episode.periods[0])])
@@ -68,7 +68,7 @@ def _charts(study: Study, found: pl.DataFrame) -> list[Spec]:
 
 def _charts_of_changes(watch: Watch) -> Iterator[Spec]:
     """The courses that changed and have no chart yet: a segment's, or the prevalence."""
-    changes = sorted(watch.changes, key=lambda change: -abs(change.new - change.old))
+    changes = sorted(watch.changes, key=lambda change: -change.size)
     unseen = [
         (c.watched, c.segment) for c in changes if c.segment is not None or not c.watched.model
     ]

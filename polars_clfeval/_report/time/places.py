@@ -32,8 +32,9 @@ def placed(
         same = [
             (n, each) for n, each in alike if _is_same(each, episode, segments[n].series, price)
         ]
-        apart = {number for number, _ in same if _stands_out(number, episode, segments)}
-        moved = {number for number, _ in same} - apart
+        moved = {number for number, _ in same}
+        apart = _standing_out(moved, episode, segments)
+        moved -= apart
         if not alike or _is_everywhere(episode, whole.series, segments, moved, apart):
             told.append((None, episode))
             repeats += [each for number, each in same if number in moved]
@@ -106,11 +107,17 @@ def _is_everywhere(
     return bool(moved) and not gap - rest > SURE * np.sqrt(variance + of_rest)
 
 
-def _stands_out(number: int, episode: Episode, segments: list[Searched]) -> bool:
-    """Whether a segment surely moved over thrice as far as the others, so is told besides."""
+def _standing_out(moved: set[int], episode: Episode, segments: list[Searched]) -> set[int]:
+    """Those that surely moved over thrice as far as the others, and so are told besides."""
+    if episode.shape != "step":
+        return set()
     gaps = [_gap(episode, found.series, episode.during, episode.usual) for found in segments]
-    (gap, variance), (rest, of_rest) = gaps.pop(number), _pooled(gaps)
-    return bool(episode.shape == "step" and gap - 3 * rest > SURE * np.sqrt(variance + 9 * of_rest))
+
+    def stands_out(number: int) -> bool:
+        (gap, variance), (rest, of_rest) = gaps[number], _pooled(gaps[:number] + gaps[number + 1 :])
+        return bool(gap - 3 * rest > SURE * np.sqrt(variance + 9 * of_rest))
+
+    return set(filter(stands_out, moved))
 
 
 def _alike_periods(found: Searched) -> list[Array]:

@@ -54,6 +54,10 @@ class Series:
         weights = self.weights[periods]
         return float(weights @ self.values[periods] / weights.sum())
 
+    def levels(self, stretches: list[Array]) -> Array:
+        """For each of their periods in turn, the level of its stretch."""
+        return np.repeat([self.level(each) for each in stretches], list(map(len, stretches)))
+
     def variance(self, periods: Array) -> float:
         """Of their level. A share of none or all counts half a trial of the other kind."""
         weight = self.weights[periods].sum()

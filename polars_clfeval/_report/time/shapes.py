@@ -30,6 +30,11 @@ class Episode:
     # What ended it: a return, a fall from the level that it had reached, or its last rows.
     ending: Literal["back", "relapse", "no rows"] = "back"
 
+    @property
+    def is_over(self) -> bool:
+        """A gain that ended in a relapse is not, as it is the level to expect."""
+        return not self.lasts and self.ending != "relapse"
+
 
 def all_periods(episodes: list[Episode]) -> Array:
     return np.concatenate([np.empty(0, int), *(each.periods for each in episodes)])
@@ -68,7 +73,7 @@ def _is_a_slope(series: Series, periods: Array, steps: list[Episode], knees: Arr
     stretches = np.split(periods, periods.searchsorted([step.periods[0] for step in steps]))
     if len(periods) < LEAST_FOR_SCATTER or not all(map(len, stretches)):
         return False
-    levels = np.concatenate([np.full(len(each), series.level(each)) for each in stretches])
+    levels = series.levels(stretches)
 
     def misfit_of_line(knee: float) -> float:
         run, weight = np.minimum(periods, knee), np.sqrt(series.weights[periods])

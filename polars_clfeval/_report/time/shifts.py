@@ -202,7 +202,7 @@ def _effect(watch: Watch, first: pl.Series, shifted: pl.Series) -> str:
     # An episode that ended before the shift, or is far shorter, has another cause.
     for episode in (change.episode for change in watch.changes if change.watched.model):
         is_apart = 2 * len(episode.periods) < len(shifted) or is_earlier[episode.periods[-1]]
-        if not episode.lasts and episode.ending != "relapse" and is_apart:
+        if episode.is_over and is_apart:
             is_judged[episode.periods] = False
     usual, own = (np.flatnonzero(each & is_judged) for each in (is_earlier, is_during))
     words = in_words(metric.name)

@@ -33,6 +33,7 @@ MAX_CELLS, LEAST_SEGMENTS = 150_000, 5
 CONFIRMING_ALPHA = 0.01
 # If less than this share of the rows lies outside the past episodes, none is left out.
 LEAST_PRESENT = 0.2
+RESAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,13 @@ class Watched:
         """The sign of a gain, or 0 where neither way is one."""
         return 0 if self.metric.greater_is_better is None else self.metric.direction()
 
+    @property
+    def resamples(self) -> int | None:
+        return None if self.metric.has_influence else RESAMPLES
+
     def intervals(self, codes: pl.Series) -> pl.DataFrame:
         study = self.study.grouped(codes.alias(GROUP))
-        options = replace(study.options, resamples=None if self.metric.has_influence else 200)
+        options = replace(study.options, resamples=self.resamples)
         return in_groups(intervals(study.evaluation(study.pooled, self.metric), options))
 
 
@@ -67,6 +72,10 @@ class Change:
     # The values over the rows of the usual periods, and of its own.
     old: float
     new: float
+
+    @property
+    def size(self) -> float:
+        return abs(self.new - self.old)
 
     @property
     def direction(self) -> int:
@@ -145,7 +154,7 @@ class Watch:
             for watched in self.watched:
                 whole, *segments = (
                     Searched(*search.episodes(each, watched.better))
-                    for each in self._series(watched)
+                    for each in self.series[watched]
                 )
                 for segment, episode in placed(whole, segments, search.price):
                     if episode.lasts and segment is not None and self._is_retired(segment):
@@ -164,13 +173,11 @@ class Watch:
 
     def n_judged(self, watched: Watched) -> int:
         """How many periods have a value of all rows to judge."""
-        with np.errstate(all="ignore"):
-            return len(next(self._series(watched)).known)
+        return len(self.series[watched][0].known)
 
     def undefined_since(self, watched: Watched) -> Any:
         """The first of the latest periods, if these have no value although they have the rows."""
-        with np.errstate(all="ignore"):
-            known = next(self._series(watched)).known
+        known = self.series[watched][0].known
         if len(known) < 2:
             return None
         later = np.flatnonzero(self.is_judged())
@@ -179,17 +186,25 @@ class Watch:
         is_unusual = len(later) > max(3 * (np.diff(known).max() - 1), 1)
         return self.keys[int(later[0])] if is_unusual else None
 
-    def _series(self, watched: Watched) -> Iterator[Series]:
+    @cached_property
+    def series(self) -> dict[Watched, list[Series]]:
         """That of all rows, and then each segment's."""
-        course = self.courses[watched]
-        cells = np.full((3, 1 + self.n_segments, len(self.keys)), np.nan)
-        place = course["segment"].cast(pl.Int64).fill_null(-1).to_numpy() + 1
-        cells[:, place, course["period"].to_numpy()] = course["value", "low", "high"].to_numpy().T
-        z = float(critical_value((1 + self.study.level) / 2))
         subjects = [None, *(self.segments.table["subject"] if self.segments else [])]
-        for subject, value, low, high in zip(subjects, *cells, strict=True):
-            judged = np.where(self.is_judged(subject), value, np.nan)
-            yield Series.from_bounds(judged, low, high, z, watched.metric.range)
+        is_judged = np.array([self.is_judged(subject) for subject in subjects])
+        z, found = float(critical_value((1 + self.study.level) / 2)), {}
+        for watched, course in self.courses.items():
+            # Its axes are (value or bound, series, period).
+            cells = np.full((3, *is_judged.shape), np.nan)
+            place = course["segment"].cast(pl.Int64).fill_null(-1).to_numpy() + 1
+            period = course["period"].to_numpy()
+            cells[:, place, period] = course["value", "low", "high"].to_numpy().T
+            cells[0, ~is_judged] = np.nan
+            with np.errstate(all="ignore"):
+                found[watched] = [
+                    Series.from_bounds(value, low, high, z, watched.metric.range)
+                    for value, low, high in zip(*cells, strict=True)
+                ]
+        return found
 
     def _confirmed(
         self, watched: Watched, segment: int | None, episode: Episode
@@ -220,9 +235,8 @@ class Watch:
             is_past |= time.is_between(start, end).fill_null(False)
         for change in self.changes:
             episode, is_gain = change.episode, change.direction > 0 and change.watched.better
-            is_over = not episode.lasts and episode.ending != "relapse"
-            if is_over or (is_gain and episode.shape == "step"):
-                periods = episode.periods if is_over else episode.usual
+            if episode.is_over or (is_gain and episode.shape == "step"):
+                periods = episode.periods if episode.is_over else episode.usual
                 is_past |= self.sides(periods[:0], periods, change.segment).is_not_null()
         if not is_past.any() or (~is_past).sum() < LEAST_PRESENT * len(is_past):
             return self.study
